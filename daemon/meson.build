@@ -1,0 +1,6 @@
+subdir('host')
+subdir('os')
+subdir('state')
+subdir('kube')
+subdir('cluster')
+subdir('cli')

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fsops/root.hpp"
+#include "rendering/machine_config.hpp"
+
+namespace mcd::os {
+
+struct Deployment {
+  std::string checksum;
+  int serial = 0;
+  std::string version;
+  std::string image;  // As osImageURL spells it: a pull spec, or ostree://[REMOTE:]REF.
+  std::vector<std::string> kernel_arguments;
+  std::vector<std::string> packages;          // Layered.
+  std::vector<std::string> removed_packages;  // Overridden.
+  bool booted = false;                        // Offline, the default deployment stands for the booted one.
+  bool staged = false;
+  bool pending = false;  // Would boot next, staged or not.
+  bool rollback = false;
+};
+
+// Where the OS should get to, and from which config. Arguments that only `from` lists are removed; those that neither
+// lists are left alone.
+struct Transition {
+  rendering::OsSpec from;
+  rendering::OsSpec to;  // With layering, `to.image` is the layered image.
+  bool layered = false;  // The image already holds the kernel type and the extensions.
+};
+
+struct Mismatch {
+  std::string kind;  // "image", "kernel-arguments", "kernel-type", "extensions" or "fips".
+  std::string expected;
+  std::string found;
+  std::string message;  // One sentence, starting as upstream's does where it has one.
+};
+
+// The ostree system of a root. Every change can be repeated. Failures throw std::runtime_error.
+class System {
+ public:
+  // Null when the root has no ostree, which costs no more than a few lookups. `sysroot` names an offline sysroot, as
+  // this process spells it; when it is empty the root's own is used.
+  static std::unique_ptr<System> open(const fsops::Root& root, const std::string& sysroot);
+  virtual ~System() = default;
+
+  virtual bool is_booted() const = 0;
+  virtual std::vector<Deployment> deployments() = 0;
+  // How the booted deployment differs from where the transition ends. To validate a config, pass it as both ends.
+  virtual std::vector<Mismatch> mismatches(const Transition& transition) = 0;
+
+  // Throws when this host cannot make the transition. Writes nothing, and uses no network.
+  virtual void check(const Transition& transition) = 0;
+  // Fetches all that `stage` needs, with bounded retries, and leaves the next boot as it was. May throw loop::Stopped.
+  virtual void download(const Transition& transition) = 0;
+  // Replaces any pending deployment with the wanted one: staged when booted, deployed when offline. A failure leaves
+  // none pending.
+  virtual void stage(const Transition& transition) = 0;
+  virtual void drop_pending() = 0;
+  virtual void drop_rollback() = 0;
+
+  // Why the previous boot failed to finalize its staged deployment.
+  virtual std::optional<std::string> finalization_error() = 0;
+  virtual void enable_per_object_fsync() = 0;
+};
+
+}  // namespace mcd::os

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "fsops/root.hpp"
+
+// Single changes that are atomic, and on stable storage when they return. Several that belong together need a
+// Transaction. Links among the parents are followed; the last component never is.
+namespace mcd::fsops {
+
+// Missing parents are made 0755. The file gets the SELinux label of its path.
+void write_file(const Root& root, std::string_view path, std::string_view content, const Metadata& metadata);
+void write_link(const Root& root, std::string_view path, std::string_view target);
+void make_directories(const Root& root, std::string_view path);
+// Renames, or between mounts copies with mode, owner, times and extended attributes and then removes the source.
+void move(const Root& root, std::string_view from, std::string_view to);
+// Removes a path with all beneath it, staying on one mount. A missing path is no error.
+void remove_tree(const Root& root, std::string_view path);
+
+}  // namespace mcd::fsops

@@ -1,0 +1,42 @@
+#include "fsops/fd.hpp"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "fsops/error.hpp"
+
+namespace mcd::fsops {
+
+Fd::~Fd() {
+  const int saved = errno;
+  if (fd_ >= 0) ::close(fd_);
+  errno = saved;
+}
+
+std::string read_all(int fd, std::string_view name, std::size_t limit) {
+  std::string bytes;
+  std::array<char, 65536> buffer;
+  while (const auto count = must("read", name, [&] { return ::read(fd, buffer.data(), buffer.size()); })) {
+    if (bytes.size() + count > limit) {
+      throw Error("cannot read " + std::string(name) + ": larger than the limit of " + std::to_string(limit) + " bytes",
+                  EFBIG);
+    }
+    bytes.append(buffer.data(), count);
+  }
+  return bytes;
+}
+
+void write_all(int fd, std::string_view name, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const auto count = must("write", name, [&] { return ::write(fd, bytes.data(), bytes.size()); });
+    if (count == 0) fail("write", name, EIO);
+    bytes.remove_prefix(count);
+  }
+}
+
+void flush(int fd, std::string_view name) {
+  must("flush", name, [&] { return ::fsync(fd); });
+}
+
+}  // namespace mcd::fsops

@@ -1,0 +1,43 @@
+project(
+  'mcd-agent',
+  'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.63',
+  default_options: ['cpp_std=c++20', 'warning_level=3', 'werror=true', 'optimization=2', 'debug=false', 'b_pie=true'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(
+  '-Wshadow',
+  '-Wconversion',
+  '-Wno-sign-conversion',
+  # Designated initialisers leave out members on purpose.
+  '-Wno-missing-field-initializers',
+  '-ffunction-sections',
+  '-fdata-sections',
+  language: 'cpp',
+)
+add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
+
+top = include_directories('.')
+
+crypto = dependency('libcrypto')
+curl = dependency('libcurl', version: '>= 7.76')
+json = dependency('nlohmann_json', include_type: 'system')
+libsystemd = dependency('libsystemd')
+selinux = dependency('libselinux')
+yaml = dependency('yaml-0.1')
+zlib = dependency('zlib')
+
+# CoreOS ships none of these as a shared library, so only their headers are used.
+foreach header : ['CLI/CLI.hpp', 'spdlog/spdlog.h', 'toml++/toml.h']
+  cpp.has_header(header, required: true)
+endforeach
+
+subdir('fsops')
+subdir('rendering')
+subdir('systemd')
+subdir('daemon')
+subdir('packaging')
+subdir('tests')

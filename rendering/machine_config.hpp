@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// A checked MachineConfig: contents are decoded, paths are absolute and normalised, and the Ignition version is gone.
+namespace mcd::rendering {
+
+// A user or a group. A name wins when it is set; only the node can resolve it.
+struct Owner {
+  std::uint32_t id = 0;
+  std::string name;
+  bool operator==(const Owner&) const = default;
+};
+
+struct File {
+  std::string path;
+  std::string content;
+  std::uint32_t mode = 0644;
+  Owner user;
+  Owner group;
+  bool operator==(const File&) const = default;
+};
+
+struct Directory {
+  std::string path;
+  std::optional<std::uint32_t> mode;  // Unset: an existing directory keeps its mode, and a new one gets 0755.
+  Owner user;
+  Owner group;
+  bool operator==(const Directory&) const = default;
+};
+
+struct Link {
+  std::string path;
+  std::string target;  // Absolute and normalised when `hard`.
+  bool hard = false;
+  Owner user;
+  Owner group;
+  bool operator==(const Link&) const = default;
+};
+
+struct Dropin {
+  std::string name;
+  std::string contents;
+  bool operator==(const Dropin&) const = default;
+};
+
+struct Unit {
+  std::string name;
+  std::string contents;  // Empty when the config gives none.
+  std::optional<bool> enabled;
+  std::optional<bool> mask;
+  std::vector<Dropin> dropins;  // Sorted by name.
+  bool operator==(const Unit&) const = default;
+};
+
+struct CoreUser {
+  std::vector<std::string> ssh_keys;
+  std::optional<std::string> password_hash;
+  bool operator==(const CoreUser&) const = default;
+};
+
+struct OsSpec {
+  std::string image;  // Empty leaves the image unmanaged.
+  std::string extensions_image;
+  std::vector<std::string> kernel_arguments;  // One argument each.
+  std::string kernel_type = "default";        // "default", "realtime" or "64k-pages".
+  std::vector<std::string> extensions;        // Sorted, without repeats.
+  bool fips = false;
+  bool operator==(const OsSpec&) const = default;
+};
+
+struct MachineConfig {
+  std::string name;  // A bare Ignition config is named after a digest of itself.
+  std::string source;
+  std::string controller_version;
+
+  std::vector<File> files;
+  std::vector<Directory> directories;
+  std::vector<Link> links;
+  std::vector<Unit> units;
+  CoreUser core;
+  OsSpec os;
+
+  // What only provisioning can set, as canonical JSON by field name, such as "storage.disks". Empty ones are left out.
+  std::map<std::string, std::string> provisioning;
+
+  // Why this config can never be applied (append, a suspect mode, the force file). They do not fail parsing, because a
+  // node must still be able to move away from such a config.
+  std::vector<std::string> refusals;
+  // One message for each verification hash that does not match.
+  std::vector<std::string> wrong_hashes;
+  std::vector<std::string> warnings;
+
+  // The whole object as `currentconfig` stores it: compact, without managedFields, bare Ignition wrapped.
+  std::string json;
+};
+
+// Reads a MachineConfig or a bare Ignition config, as JSON or YAML. Throws ConfigError.
+MachineConfig parse_machine_config(std::string_view bytes, std::string_view source);
+
+}  // namespace mcd::rendering

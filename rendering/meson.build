@@ -1,0 +1,1 @@
+rendering = declare_dependency(include_directories: top)

@@ -1,0 +1,1 @@
+systemd = declare_dependency(include_directories: top, dependencies: fsops)
