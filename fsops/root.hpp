@@ -53,7 +53,7 @@ class Root {
   std::uint32_t owner_ = 0;
 };
 
-// Opens a regular file without following a link, and without waiting on a FIFO.
+// Opens a regular file without following a link, and without waiting on a FIFO. Empty when it is missing.
 Fd open_file_at(int directory, const std::string& name, std::string_view path);
 std::vector<std::string> list_at(int directory, std::string_view path);
 

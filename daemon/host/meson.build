@@ -1,0 +1,11 @@
+host = declare_dependency(
+  link_with: static_library(
+    'host',
+    'log.cpp',
+    'loop.cpp',
+    'process.cpp',
+    'text.cpp',
+    dependencies: [fsops, libsystemd],
+  ),
+  dependencies: [fsops, libsystemd],
+)

@@ -1,0 +1,84 @@
+#include "fsops/durable.hpp"
+
+#include <functional>
+
+#include "fsops/error.hpp"
+#include "fsops/labels.hpp"
+#include "fsops/path.hpp"
+#include "fsops/place.hpp"
+
+namespace mcd::fsops {
+namespace {
+
+Fd open_or_make(const Root& root, const std::string& physical) {
+  if (Fd existing = root.open_physical_directory(physical)) return existing;
+  const Fd parent = open_or_make(root, parent_of(physical));
+  const Place place{parent.get(), name_of(physical), physical};
+  Fd made;
+  try {
+    made = create_directory(place, owned_by_us(0755));
+  } catch (const Error& error) {
+    if (error.code() != EEXIST) throw;
+    // Another process may have been first.
+    made = root.open_physical_directory(physical);
+    if (!made) fail("create the directory", physical, ENOTDIR);
+  }
+  Labels(root).apply(place, physical);
+  flush(made.get(), physical);
+  flush(parent.get(), parent_of(physical));
+  return made;
+}
+
+void replace(const Root& root, std::string_view path, const std::function<Fd(const Place&)>& create) {
+  const auto physical = root.resolve(path);
+  const Fd directory = open_or_make(root, parent_of(physical));
+  const Place temporary{directory.get(), temporary_name, physical};
+  remove_node(temporary);
+  try {
+    const Fd file = create(temporary);
+    Labels(root).apply(temporary, physical);
+    if (file) flush(file.get(), physical);
+    move_node(temporary, {directory.get(), name_of(physical), physical});
+  } catch (const Error&) {
+    remove_node(temporary);
+    throw;
+  }
+  flush(directory.get(), parent_of(physical));
+}
+
+}  // namespace
+
+void write_file(const Root& root, std::string_view path, std::string_view content, const Metadata& metadata) {
+  replace(root, path, [&](const Place& place) { return create_file(place, content, metadata); });
+}
+
+void write_link(const Root& root, std::string_view path, std::string_view target) {
+  replace(root, path, [&](const Place& place) {
+    create_link(place, std::string(target), owned_by_us(0777));
+    return Fd();
+  });
+}
+
+void make_directories(const Root& root, std::string_view path) { open_or_make(root, root.resolve(path, Follow::all)); }
+
+void move(const Root& root, std::string_view from, std::string_view to) {
+  const auto source = root.resolve(from);
+  const auto target = root.resolve(to);
+  if (!root.inspect_physical(source)) fail("move", from, ENOENT);
+  const Fd source_directory = root.open_physical_directory(parent_of(source));
+  const Fd target_directory = open_or_make(root, parent_of(target));
+  move_node({source_directory.get(), name_of(source), source}, {target_directory.get(), name_of(target), target});
+  flush(target_directory.get(), parent_of(target));
+  flush(source_directory.get(), parent_of(source));
+}
+
+void remove_tree(const Root& root, std::string_view path) {
+  const auto physical = root.resolve(path);
+  if (physical == "/") fail("remove", path, EINVAL);
+  if (!root.inspect_physical(physical)) return;
+  const Fd directory = root.open_physical_directory(parent_of(physical));
+  remove_recursively({directory.get(), name_of(physical), physical});
+  flush(directory.get(), parent_of(physical));
+}
+
+}  // namespace mcd::fsops

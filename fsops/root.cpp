@@ -1,0 +1,175 @@
+#include "fsops/root.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "fsops/error.hpp"
+#include "fsops/path.hpp"
+
+namespace mcd::fsops {
+namespace {
+
+constexpr int max_links = 40;
+
+// Empty when `name` is missing or is anything but a directory, a link to one included.
+Fd enter(int directory, const std::string& name, std::string_view path, int access) {
+  Fd fd(retry([&] { return ::openat(directory, name.c_str(), access | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC); }));
+  if (!fd && errno != ENOENT && errno != ENOTDIR && errno != ELOOP) fail("open the directory", path);
+  return fd;
+}
+
+Fd descend(int root, std::string_view path, int access) {
+  auto names = components_of(path);
+  if (names.empty()) names.emplace_back(".");
+  Fd current;
+  for (const auto& name : names) {
+    if (name == "..") fail("open the directory", path, EINVAL);
+    current = enter(current ? current.get() : root, name, path, &name == &names.back() ? access : O_PATH);
+    if (!current) break;
+  }
+  return current;
+}
+
+}  // namespace
+
+struct Root::Walk {
+  std::string path = "/";
+  std::vector<Fd> directories;  // One for each component of `path`; empty where that is no directory.
+
+  // -1 beneath something that is no directory.
+  int innermost(int root) const { return directories.empty() ? root : directories.back().get(); }
+  // Steps back out of the last component, and returns its name.
+  std::string leave() {
+    if (directories.empty()) return ".";
+    auto name = name_of(path);
+    path = parent_of(path);
+    directories.pop_back();
+    return name;
+  }
+};
+
+Root::Root(std::string path) : path_(std::move(path)) {
+  fd_ = Fd(must("open the root", path_, [&] { return ::open(path_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC); }));
+  owner_ = inspect_at(fd(), "", path_).metadata.uid;
+}
+
+bool Root::trusts(const Node& node) const {
+  const auto uid = node.metadata.uid;
+  return uid == 0 || uid == owner_ || uid == ::geteuid();
+}
+
+// One component at a time, and not openat2: the walk must see each link to judge who could have made it, and must name
+// paths that do not exist yet. ".." goes back to a descriptor already held, so no rename can lead out of the root.
+Root::Walk Root::walk(std::string_view path, Follow follow,
+                      const std::function<bool(const std::string&)>& ignore) const {
+  auto pending = components_of(path);
+  std::reverse(pending.begin(), pending.end());
+  Walk walk;
+  for (int links = 0; !pending.empty();) {
+    const auto name = std::move(pending.back());
+    pending.pop_back();
+    if (name == "..") {
+      walk.leave();
+      continue;
+    }
+    const int directory = walk.innermost(fd());
+    auto here = join(walk.path, name);
+    const bool look = directory >= 0 && (!pending.empty() || follow == Follow::all);
+    Fd entered = look ? enter(directory, name, here, O_PATH) : Fd();
+    const Node node = look && !entered ? inspect_at(directory, name, here) : Node();
+    if (node.type != Type::link || (ignore && ignore(here))) {
+      walk.path = std::move(here);
+      walk.directories.push_back(std::move(entered));
+      continue;
+    }
+
+    const Node parent = inspect_at(directory, "", walk.path);
+    if (!trusts(parent) || ((parent.metadata.mode & 0022U) != 0 && !trusts(node))) {
+      const auto uid = (trusts(parent) ? node : parent).metadata.uid;
+      throw Error("cannot reach " + std::string(path) + ": " + here + " is a symbolic link that user " +
+                      std::to_string(uid) + " controls, so it is not followed",
+                  ELOOP);
+    }
+    if (++links > max_links) fail("resolve", path, ELOOP);
+    if (node.target.starts_with('/')) walk = Walk();
+    const auto target = components_of(node.target);
+    pending.insert(pending.end(), target.rbegin(), target.rend());
+  }
+  return walk;
+}
+
+std::string Root::resolve(std::string_view path, Follow follow,
+                          const std::function<bool(const std::string&)>& ignore) const {
+  return walk(path, follow, ignore).path;
+}
+
+Node Root::inspect(std::string_view path, Follow follow) const {
+  auto found = walk(path, follow, {});
+  const auto name = found.leave();
+  const int directory = found.innermost(fd());
+  return directory < 0 ? Node() : inspect_at(directory, name, path);
+}
+
+std::optional<std::string> Root::read(std::string_view path, std::size_t limit) const {
+  auto found = walk(path, Follow::all, {});
+  const auto name = found.leave();
+  const int directory = found.innermost(fd());
+  const Fd file = directory < 0 ? Fd() : open_file_at(directory, name, path);
+  if (!file) return std::nullopt;
+  return read_all(file.get(), path, limit);
+}
+
+std::vector<std::string> Root::list(std::string_view directory) const {
+  const auto found = walk(directory, Follow::all, {});
+  if (found.innermost(fd()) < 0) return {};
+  return list_at(found.innermost(fd()), directory);
+}
+
+std::string Root::outside_path(std::string_view path) const {
+  return join(path_, resolve(path, Follow::all).substr(1));
+}
+
+Fd Root::open_physical_directory(std::string_view path) const { return descend(fd(), path, O_RDONLY); }
+
+Node Root::inspect_physical(std::string_view path) const {
+  const Fd parent = descend(fd(), parent_of(path), O_PATH);
+  return parent ? inspect_at(parent.get(), name_of(path), path) : Node();
+}
+
+Fd open_file_at(int directory, const std::string& name, std::string_view path) {
+  // Looking first keeps a device from being opened at all; looking again closes the gap.
+  const auto is_file = [&](const Node& node) {
+    if (node && node.type != Type::file) {
+      throw Error("cannot read " + std::string(path) + ": it is not a regular file", EINVAL);
+    }
+    return static_cast<bool>(node);
+  };
+  if (!is_file(inspect_at(directory, name, path))) return {};
+  const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+  Fd file(retry([&] { return ::openat(directory, name.c_str(), flags); }));
+  if (!file && errno != ENOENT) fail("read", path);
+  if (file) is_file(inspect_at(file.get(), "", path));
+  return file;
+}
+
+std::vector<std::string> list_at(int directory, std::string_view path) {
+  const Fd fd(must("list", path, [&] { return ::openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
+  std::vector<std::string> names;
+  alignas(dirent64) std::array<char, 32768> buffer;
+  while (const auto size = must("list", path, [&] { return ::getdents64(fd.get(), buffer.data(), buffer.size()); })) {
+    for (ssize_t offset = 0; offset < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") names.emplace_back(name);
+      offset += entry->d_reclen;
+    }
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+}  // namespace mcd::fsops
