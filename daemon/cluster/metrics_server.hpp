@@ -1,0 +1,41 @@
+#pragma once
+
+#include <list>
+#include <string>
+
+#include "daemon/cluster/metrics.hpp"
+#include "daemon/host/loop.hpp"
+#include "fsops/fd.hpp"
+
+namespace mcd::cluster {
+
+// Serves /metrics over plain HTTP whenever the loop turns. Clients are bounded in number, size and time.
+class MetricsServer {
+ public:
+  // `address` is host:port, [IPv6]:port or :port. Throws when it cannot listen there.
+  MetricsServer(const std::string& address, const Metrics& metrics);
+  MetricsServer(const MetricsServer&) = delete;
+  MetricsServer& operator=(const MetricsServer&) = delete;
+
+ private:
+  struct Connection {
+    fsops::Fd socket;
+    std::string request;
+    std::string unsent;
+    loop::Source ready;
+    loop::Source deadline;
+  };
+  using Handle = std::list<Connection>::iterator;
+
+  void listen();
+  void accept();
+  void receive(Handle connection);
+  void send(Handle connection);
+
+  const Metrics& metrics_;
+  fsops::Fd listener_;
+  loop::Source source_;
+  std::list<Connection> connections_;  // Oldest first.
+};
+
+}  // namespace mcd::cluster

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "daemon/host/loop.hpp"
+#include "daemon/kube/error.hpp"
+
+namespace mcd::kube {
+
+// A random time from half of `longest` up to it.
+loop::Duration jittered(loop::Duration longest);
+
+// The pace of one task's retries. Waits double up to 30 s and are random, so that nodes which lost a server together
+// do not return together. Each cause is logged once, not on each retry.
+class Backoff {
+ public:
+  // `task` completes "waiting to ...".
+  explicit Backoff(std::string task) : task_(std::move(task)) {}
+
+  // How long to wait before the next try.
+  loop::Duration failed(const Error& error);
+  void succeeded();
+  // Empty unless the last try failed.
+  const std::string& reason() const { return reason_; }
+
+ private:
+  std::string task_;
+  std::string reason_;
+  unsigned logged_kinds_ = 0;
+  loop::Duration longest_{};
+};
+
+}  // namespace mcd::kube

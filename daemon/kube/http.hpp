@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/host/loop.hpp"
+#include "daemon/kube/credentials.hpp"
+#include "daemon/kube/error.hpp"
+
+namespace mcd::kube {
+
+struct HttpRequest {
+  std::string method = "GET";
+  std::string url;
+  std::vector<std::string> headers;
+  std::string body;
+  loop::Duration timeout = std::chrono::seconds(30);
+  std::size_t size_limit = std::size_t{1} << 20;  // Of the body, or with `on_line` of one line.
+  bool follow_redirects = false;
+  // Takes a successful response line by line, as it comes.
+  std::function<void(const std::string&)> on_line;
+};
+
+struct HttpResponse {
+  long status = 0;
+  std::string body;
+  loop::Duration retry_after{};
+  std::optional<Error> error;  // No whole response came.
+};
+
+// A request under way. Destroying it cancels the request, also from its own callbacks.
+class Transfer {
+ public:
+  struct State;
+  Transfer() = default;
+  explicit Transfer(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  Transfer(Transfer&&) noexcept = default;
+  Transfer& operator=(Transfer&&) noexcept = default;
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+// Connections that share one set of TLS settings, driven by the event loop. Peers are always verified. Transfers may
+// outlive the session. Callbacks run from the loop, never from `start`.
+class Session {
+ public:
+  // The server and the token play no part here.
+  explicit Session(const Credentials& credentials = {});
+
+  [[nodiscard]] Transfer start(HttpRequest request, std::function<void(HttpResponse)> done);
+
+  struct Pool;
+
+ private:
+  std::shared_ptr<Pool> pool_;
+};
+
+// The body at an http or https URL. Throws Error, and loop::Stopped.
+std::string download(const std::string& url, std::size_t size_limit = std::size_t{64} << 20);
+
+}  // namespace mcd::kube

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace mcd::kube {
+
+struct Url {
+  std::string scheme;
+  std::string host;  // An IPv6 address keeps its brackets.
+  std::string port;  // The scheme's own when none is given.
+  std::string rest;  // The path and query.
+
+  // Without any user name, password or query: fit for a message.
+  std::string shown() const;
+};
+
+// Throws Error unless it is an http or https URL.
+Url parse_url(const std::string& text);
+// As one path segment or query value.
+std::string url_escaped(std::string_view text);
+// What HTTPS_PROXY, HTTP_PROXY and NO_PROXY ask for, read as Go programs do. Empty means a direct connection.
+std::string proxy_for(const Url& url);
+
+}  // namespace mcd::kube
