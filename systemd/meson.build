@@ -1,1 +1,12 @@
-systemd = declare_dependency(include_directories: top, dependencies: fsops)
+systemd_library = static_library(
+  'mcd_systemd',
+  'catalog.cpp',
+  'install.cpp',
+  'links.cpp',
+  'specifiers.cpp',
+  'unit_file.cpp',
+  'unit_name.cpp',
+  'view.cpp',
+  dependencies: [fsops, libsystemd],
+)
+systemd = declare_dependency(link_with: systemd_library, include_directories: top, dependencies: [fsops, libsystemd])

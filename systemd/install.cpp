@@ -1,0 +1,198 @@
+#include "systemd/install.hpp"
+
+#include <algorithm>
+
+#include "fsops/path.hpp"
+#include "systemd/catalog.hpp"
+#include "systemd/links.hpp"
+
+namespace mcd::systemd {
+namespace {
+
+using fsops::Type;
+using Verb = InstallRequest::Verb;
+
+// Where wishes for one unit clash, the earliest of these wins.
+enum class Rank { disable, enable, disable_alias, enable_alias, also_enable, also_disable, preset_on, preset_off };
+
+struct Wish {
+  const InstallRequest* request;
+  const Unit* unit;
+  bool enable;
+  bool drop_stale_links = false;
+};
+
+class Planner {
+ public:
+  Planner(const fsops::Root& root, const Overlay& overlay) : view_(root, overlay), catalog_(view_) {}
+
+  InstallState plan(const std::vector<InstallRequest>& requests) {
+    for (const auto& request : requests) add_request(request);
+    while (!wishes_.empty()) {
+      const auto wish = wishes_.extract(wishes_.begin());
+      decide(wish.key(), wish.mapped());
+    }
+    // Removals come first, since they can free an alias for another unit.
+    for (const auto& decision : decisions_) remove_links(decision);
+    for (const auto& decision : decisions_) add_links(decision);
+    return std::move(state_);
+  }
+
+ private:
+  struct Decision {
+    Wish wish;
+    Installation installation;
+  };
+
+  void warn(std::string message) { state_.warnings.push_back(std::move(message)); }
+
+  void add_request(const InstallRequest& request) {
+    const auto name = UnitName::parse(request.unit);
+    if (!name) {
+      if (request.verb == Verb::enable) warn("not enabling " + request.unit + ": not a valid unit name");
+      return;
+    }
+    const auto& unit = catalog_.find(*name);
+    const bool is_alias = unit.name.text() != request.unit;
+    const Wish wish{&request, &unit, request.verb == Verb::enable, request.drop_stale_links};
+    if (request.verb == Verb::enable) wishes_.emplace(is_alias ? Rank::enable_alias : Rank::enable, wish);
+    if (request.verb == Verb::disable) wishes_.emplace(is_alias ? Rank::disable_alias : Rank::disable, wish);
+    if (request.verb == Verb::preset && !is_alias) add_preset(wish);
+  }
+
+  void add_preset(Wish wish) {
+    const auto& name = wish.unit->name;
+    const auto rule =
+        wish.unit->state == Unit::State::present ? catalog_.preset_for(name) : PresetRule{PresetRule::Action::disable};
+    if (rule.action == PresetRule::Action::ignore) return;
+    wish.enable = rule.action == PresetRule::Action::enable;
+    if (rule.instances.empty()) wishes_.emplace(wish.enable ? Rank::preset_on : Rank::preset_off, wish);
+    for (const auto& text : rule.instances) {
+      if (const auto instance = name.with_instance(text)) {
+        wish.unit = &catalog_.find(*instance);
+        wishes_.emplace(Rank::preset_on, wish);
+      }
+    }
+  }
+
+  bool is_decided(const std::string& name, bool enable) const {
+    const auto found = enabled_.find(name);
+    return found != enabled_.end() && found->second == enable;
+  }
+
+  void decide(Rank rank, const Wish& wish) {
+    const auto& unit = *wish.unit;
+    if (wish.enable && unit.state != Unit::State::present) {
+      if (wish.request->verb == Verb::enable) {
+        warn("not enabling " + unit.name.text() +
+             (unit.state == Unit::State::masked ? ": the unit is masked" : ": the unit file does not exist"));
+      }
+      return;
+    }
+    if (unit.state == Unit::State::masked) return;
+    if (rank > Rank::enable_alias && unit.name.is_instance() && is_decided(unit.name.template_text(), false)) return;
+    if (!enabled_.emplace(unit.name.text(), wish.enable).second) return;
+
+    auto installation = installation_of(unit, view_);
+    const auto also_rank = std::max(rank, wish.enable ? Rank::also_enable : Rank::also_disable);
+    for (const auto& name : installation.also) {
+      wishes_.emplace(also_rank, Wish{wish.request, &catalog_.find(name), wish.enable});
+    }
+    decisions_.push_back({wish, std::move(installation)});
+  }
+
+  // A template's links include those of its instances, each of which reads [Install] with its own name.
+  bool asks_for(const Decision& decision, const std::string& path) {
+    const auto lists = [&](const Installation& installation) {
+      return std::count(installation.dependencies.begin(), installation.dependencies.end(), path) > 0 ||
+             std::count(installation.aliases.begin(), installation.aliases.end(), path) > 0;
+    };
+    if (lists(decision.installation)) return true;
+    const auto& name = decision.wish.unit->name;
+    const auto link = UnitName::parse(fsops::name_of(path));
+    const auto instance = name.is_template() && link ? name.with_instance(link->instance) : std::nullopt;
+    return instance && lists(installation_of(catalog_.find(*instance), view_));
+  }
+
+  void remove_links(const Decision& decision) {
+    const auto& wish = decision.wish;
+    if (wish.enable && !wish.drop_stale_links) return;
+    if (!existing_) existing_ = index_links(view_, catalog_);
+    const auto [first, last] = existing_->equal_range(wish.unit->name.text());
+    for (auto link = first; link != last; ++link) {
+      const auto& path = link->second;
+      if (wish.enable ? asks_for(decision, path) : is_decided(fsops::name_of(path), true)) continue;
+      state_.links.emplace(path, InstallLink{wish.request->unit});
+    }
+  }
+
+  // Within the search path only a link's name counts, so it may still point at a file that another now overrides.
+  bool already_leads_to(const std::string& path, const std::string& file) {
+    const auto target = view_.target_of(path);
+    return view_.destination(path) == view_.destination(file) ||
+           (fsops::name_of(target) == fsops::name_of(file) && catalog_.is_in_search_path(target) &&
+            catalog_.is_in_search_path(file));
+  }
+
+  void add_link(const Wish& wish, const std::string& path, bool is_alias) {
+    const auto& unit = *wish.unit;
+    const auto refuse = [&](const std::string& why) {
+      warn("not linking " + path + " to " + unit.name.text() + ": " + why);
+    };
+    const auto type = view_.type_of(path);
+    const bool is_in_place = type == Type::link && already_leads_to(path, unit.path);
+    if (view_.is_pending(path)) {
+      if (is_alias && !is_in_place && type != Type::absent) refuse("the config puts something else there");
+      return;
+    }
+    if (type != Type::absent && type != Type::link) return refuse("it exists and is not a link");
+
+    const auto planned = state_.links.find(path);
+    if (planned != state_.links.end() && planned->second.target) {
+      if (!is_in_place && planned->second.target != unit.path) refuse("it is taken by " + planned->second.unit);
+      return;
+    }
+    if (is_alias && type == Type::link && !is_in_place && planned == state_.links.end()) {
+      const auto holder = view_.destination(path);
+      if (holder == "/dev/null" || view_.type_of(holder) != Type::absent) {
+        return refuse("it already points to " + view_.link_text(path));
+      }
+    }
+    state_.links[path] = {wish.request->unit, is_in_place ? view_.link_text(path) : unit.path};
+  }
+
+  void add_links(const Decision& decision) {
+    const auto& [wish, installation] = decision;
+    if (!wish.enable) return;
+    // A preset of a template with no instance is routine.
+    if (wish.request->verb == Verb::enable || !installation.linked_name.is_template()) {
+      for (const auto& problem : installation.problems) warn(problem);
+    }
+    for (const auto& path : installation.aliases) add_link(wish, path, true);
+
+    const auto linked_name = installation.linked_name.text();
+    if (is_decided(linked_name, false)) return;
+    if (catalog_.find(installation.linked_name).state == Unit::State::masked) {
+      return warn("not enabling " + linked_name + ": the unit is masked");
+    }
+    for (const auto& path : installation.dependencies) add_link(wish, path, false);
+  }
+
+  View view_;
+  Catalog catalog_;
+  std::multimap<Rank, Wish> wishes_;
+  std::map<std::string, bool> enabled_;  // Of each unit that is decided.
+  std::vector<Decision> decisions_;
+  std::optional<std::multimap<std::string, std::string>> existing_;
+  InstallState state_;
+};
+
+}  // namespace
+
+InstallState plan_install(const fsops::Root& root, const Overlay& overlay,
+                          const std::vector<InstallRequest>& requests) {
+  if (requests.empty()) return {};
+  return Planner(root, overlay).plan(requests);
+}
+
+}  // namespace mcd::systemd
