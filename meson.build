@@ -19,6 +19,10 @@ add_project_arguments(
   language: 'cpp',
 )
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+  add_project_link_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+endif
 
 top = include_directories('.')
 

@@ -10,10 +10,35 @@ test_support = declare_dependency(
 # Test code compiles without optimisation: it is most of the build time otherwise.
 test_program = {'build_by_default': false, 'override_options': ['optimization=0']}
 
-subdir('fsops')
-subdir('rendering')
-subdir('systemd')
-subdir('kube')
-subdir('os')
-subdir('daemon')
-subdir('fuzz')
+# The programs that pytest runs. A folder adds its own drivers and stand-ins.
+pytest_programs = [get_variable('agent', [])]
+
+fs = import('fs')
+foreach folder : ['fsops', 'rendering', 'systemd', 'kube', 'os', 'daemon', 'cli', 'faults', 'cluster', 'fuzz']
+  if fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach
+
+# Each folder of pytest files is one test. tests/vm is left to ./dev test-vm.
+python = find_program('/usr/bin/python3', 'python3', required: false)
+if python.found()
+  list_folders = '''
+import pathlib, sys
+print(*sorted({path.parent.name for path in pathlib.Path(sys.argv[1]).glob("*/test_*.py")}))'''
+  foreach folder : run_command(python, '-c', list_folders, meson.current_source_dir(), check: true).stdout().split()
+    if folder != 'vm'
+      test(
+        folder + '-programs',
+        files('rigs/box.sh')[0],
+        args: [python.full_path(), '-B', '-m', 'pytest', meson.current_source_dir() / folder],
+        env: {'MCD_BUILD_DIR': meson.project_build_root()},
+        depends: pytest_programs,
+        suite: ['pytest', folder],
+        # They are the long ones, so they start first.
+        priority: 1,
+        timeout: 1500,
+      )
+    endif
+  endforeach
+endif

@@ -1,0 +1,45 @@
+"""Fixtures for every folder, and the rule that nothing is skipped in CI."""
+
+import os
+from pathlib import Path
+from typing import Any, Generator, Optional
+
+import pytest
+
+import rigs
+
+
+@pytest.fixture(scope="session")
+def build_dir() -> Path:
+    return rigs.BUILD_DIR
+
+
+@pytest.fixture(scope="session")
+def agent(build_dir: Path) -> Path:
+    path = build_dir / "mcd-agent"
+    assert path.exists(), f"{path} is not built"
+    return path
+
+
+@pytest.fixture(scope="session")
+def shared() -> Optional[Path]:
+    return rigs.SHARED
+
+
+def fail_if_skipped_in_ci(report: Any) -> None:
+    if report.skipped and os.environ.get("CI") == "true":
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"nothing may be skipped when CI=true: {reason}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport() -> Generator[None, Any, None]:
+    outcome = yield
+    fail_if_skipped_in_ci(outcome.get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report() -> Generator[None, Any, None]:
+    outcome = yield
+    fail_if_skipped_in_ci(outcome.get_result())

@@ -1,0 +1,41 @@
+"""What a test needs of the machine. Each of these skips the test, saying why, when the need is not met."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def need_box() -> None:
+    """Mounts and the network are private."""
+    if os.environ.get("IN_BOX") != "1":
+        pytest.skip("needs private namespaces: run it through ./dev test or tests/rigs/box.sh")
+
+
+def need_root() -> None:
+    """Real root, inside the box. The root of a user namespace can neither change owners nor attach loop devices."""
+    if os.geteuid() != 0 or Path("/proc/self/uid_map").read_text().split()[2] == "1":
+        pytest.skip("needs root")
+    need_box()
+
+
+def need_program(name: str) -> str:
+    """Returns the program's path."""
+    directories = [os.environ.get("PATH"), os.environ.get("KUBEBUILDER_ASSETS"), "/usr/sbin", "/sbin"]
+    path = shutil.which(name, path=os.pathsep.join(filter(None, directories)))
+    if path is None:
+        pytest.skip(f"needs the program {name}")
+    return path
+
+
+def need_tree() -> Path:
+    """Containers can boot. Returns the Debian tree of tree.sh, which no test may change."""
+    need_root()
+    need_program("systemd-nspawn")
+    if os.environ.get("BOX_CGROUP") != "1":
+        pytest.skip("needs a writable cgroup v2 hierarchy")
+    tree = os.environ.get("MCD_TEST_TREE")
+    if not tree:
+        pytest.skip("needs a Debian tree: set MCD_TEST_TREE to what tests/rigs/tree.sh prints")
+    return Path(tree)
