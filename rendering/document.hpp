@@ -9,7 +9,7 @@ namespace mcd::rendering {
 inline constexpr std::size_t max_input_bytes = std::size_t{64} << 20;
 
 // The one object in JSON or YAML text, also when a List or a multi-document file wraps it. `source` names the text in
-// messages. Throws ConfigError.
-nlohmann::json parse_document(std::string_view bytes, std::string_view source);
+// messages. With a `kind`, objects that declare another kind are passed over. Throws ConfigError.
+nlohmann::json parse_document(std::string_view bytes, std::string_view source, std::string_view kind = {});
 
 }  // namespace mcd::rendering

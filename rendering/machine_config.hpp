@@ -74,11 +74,16 @@ struct OsSpec {
   bool operator==(const OsSpec&) const = default;
 };
 
+// Keys of `provisioning`: the users other than core, and core's fields other than its keys and password hash.
+inline constexpr const char* other_users = "passwd.users";
+inline constexpr const char* other_core_fields = "passwd.users.core";
+
 struct MachineConfig {
   std::string name;  // A bare Ignition config is named after a digest of itself.
   std::string source;
   std::string controller_version;
 
+  // Each is sorted by path or name.
   std::vector<File> files;
   std::vector<Directory> directories;
   std::vector<Link> links;
@@ -87,7 +92,9 @@ struct MachineConfig {
   OsSpec os;
 
   // What only provisioning can set, as canonical JSON by field name, such as "storage.disks". Empty ones are left out.
+  // The values can hold password hashes and keys: never print them.
   std::map<std::string, std::string> provisioning;
+  bool empty_core_user = false;  // The config lists core with neither keys nor a password hash.
 
   // Why this config can never be applied (append, a suspect mode, the force file). They do not fail parsing, because a
   // node must still be able to move away from such a config.

@@ -1,0 +1,126 @@
+#include "rendering/disruption.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "rendering/registries.hpp"
+
+namespace mcd::rendering {
+namespace {
+
+using Type = Action::Type;
+
+// In the order of Action::Type.
+constexpr std::array<std::string_view, 7> type_names = {"none",    "drain",  "daemon-reload", "reload",
+                                                        "restart", "reboot", "special"};
+
+// Joins sequences of actions into one that has each action once. Keeping simply the first or the last of a repeat
+// could restart CRI-O before the CA trust that it reads is updated, so each action waits for all that preceded it.
+class Schedule {
+ public:
+  void add(const std::vector<Action>& sequence) {
+    std::optional<std::size_t> previous;
+    for (const Action& action : sequence) {
+      if (action.type == Type::none || action.type == Type::special) continue;
+      const auto [found, added] = index_.try_emplace({action.type, action.service}, steps_.size());
+      if (added) steps_.push_back({.action = {.type = action.type, .service = action.service}});
+      Step& step = steps_[found->second];
+      for (const std::string& cause : action.causes) {
+        if (step.causes.insert(cause).second) step.action.causes.push_back(cause);
+      }
+      if (previous) step.after.insert(*previous);
+      previous = found->second;
+    }
+  }
+
+  std::vector<Action> finish() && {
+    if (const auto found = index_.find({Type::reboot, ""}); found != index_.end()) {
+      const Action reboot = steps_[found->second].action;
+      add({{.type = Type::drain, .causes = reboot.causes}});
+      return {steps_[index_.at({Type::drain, ""})].action, reboot};
+    }
+    std::vector<Action> actions;
+    for (std::size_t i = 0; i < steps_.size(); ++i) emit(i, actions);
+    // All files are in place before any action runs, so one early daemon-reload serves every restart.
+    for (const Type first : {Type::daemon_reload, Type::drain}) {
+      std::stable_partition(actions.begin(), actions.end(), [&](const Action& action) { return action.type == first; });
+    }
+    return actions;
+  }
+
+ private:
+  struct Step {
+    Action action;
+    std::set<std::string> causes;
+    std::set<std::size_t> after;
+    bool emitted = false;
+  };
+
+  void emit(std::size_t index, std::vector<Action>& actions) {
+    Step& step = steps_[index];
+    if (std::exchange(step.emitted, true)) return;
+    for (const std::size_t earlier : step.after) emit(earlier, actions);
+    actions.push_back(std::move(step.action));
+  }
+
+  std::vector<Step> steps_;
+  std::map<std::pair<Type, std::string>, std::size_t> index_;
+};
+
+// Null when the policy does not cover the change.
+const std::vector<Action>* rule_for(const Change& change, const DisruptionPolicy& policy) {
+  if (change.subject == Change::Subject::os) return nullptr;
+  if (change.subject == Change::Subject::passwd) return &policy.passwd;
+  if (change.subject == Change::Subject::unit) {
+    const auto found = policy.units.find(change.name);
+    return found == policy.units.end() ? nullptr : &found->second;
+  }
+  for (std::string path = change.name;;) {
+    if (const auto found = policy.paths.find(path); found != policy.paths.end()) return &found->second;
+    const std::size_t slash = path.rfind('/');
+    if (path == "/" || slash == std::string::npos) return nullptr;
+    path.resize(std::max<std::size_t>(slash, 1));
+  }
+}
+
+std::vector<Action> sequence_for(const Change& change, const DisruptionPolicy& policy) {
+  const std::vector<Action>* rule = rule_for(change, policy);
+  if (rule == nullptr) return {{.type = Type::reboot, .causes = {change.name}}};
+  std::vector<Action> sequence;
+  const auto add = [&](Type type, const std::string& service) { sequence.push_back({type, service, {change.name}}); };
+  for (const Action& action : *rule) {
+    if (action.type == Type::special) {
+      if (registries_change_needs_drain(change.before, change.after)) add(Type::drain, "");
+      add(Type::reload, "crio.service");
+    } else {
+      add(action.type, action.service);
+    }
+  }
+  return sequence;
+}
+
+}  // namespace
+
+std::string_view to_string(Type type) { return type_names.at(static_cast<std::size_t>(type)); }
+
+std::optional<Type> action_type_from(std::string_view name) {
+  const auto* const found = std::find(type_names.begin(), type_names.end(), name);
+  if (found == type_names.end()) return std::nullopt;
+  return static_cast<Type>(found - type_names.begin());
+}
+
+std::vector<Action> actions_for(const std::vector<Change>& changes, const DisruptionPolicy& policy) {
+  Schedule schedule;
+  for (const Change& change : changes) schedule.add(sequence_for(change, policy));
+  return std::move(schedule).finish();
+}
+
+std::vector<Action> merge_actions(const std::vector<Action>& earlier, const std::vector<Action>& later) {
+  Schedule schedule;
+  schedule.add(earlier);
+  schedule.add(later);
+  return std::move(schedule).finish();
+}
+
+}  // namespace mcd::rendering

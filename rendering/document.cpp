@@ -1,0 +1,132 @@
+#include "rendering/document.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "rendering/error.hpp"
+#include "rendering/message.hpp"
+#include "rendering/tree_builder.hpp"
+
+namespace mcd::rendering {
+namespace {
+
+using nlohmann::json;
+
+void append_utf8(std::string& out, std::uint32_t code) {
+  if (code < 0x80) {
+    out += static_cast<char>(code);
+    return;
+  }
+  const int trailing = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  out += static_cast<char>((0xff80 >> trailing) | (code >> (6 * trailing)));
+  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
+}
+
+// PowerShell redirects output as UTF-16. iconv would need glibc's converter modules, which small images leave out.
+std::optional<std::string> from_utf16(std::string_view bytes) {
+  if (bytes.size() < 2) return std::nullopt;
+  const bool little = bytes.starts_with("\xff\xfe") || (bytes[0] != '\0' && bytes[1] == '\0');
+  const bool big = bytes.starts_with("\xfe\xff") || (bytes[0] == '\0' && bytes[1] != '\0');
+  if (!little && !big) return std::nullopt;
+
+  std::string out;
+  const auto invalid = [&] { return ConfigError(line_at(out, out.size()) + ": invalid UTF-16; save it as UTF-8"); };
+  const auto next_unit = [&]() -> std::uint32_t {
+    if (bytes.size() < 2) throw invalid();
+    const auto high = static_cast<unsigned char>(bytes[little ? 1 : 0]);
+    const auto low = static_cast<unsigned char>(bytes[little ? 0 : 1]);
+    bytes.remove_prefix(2);
+    return high << 8 | low;
+  };
+  while (!bytes.empty()) {
+    std::uint32_t code = next_unit();
+    if ((code & 0xf800) == 0xd800) {
+      const std::uint32_t second = next_unit();
+      if (code >= 0xdc00 || (second & 0xfc00) != 0xdc00) throw invalid();
+      code = 0x10000 + ((code & 0x3ff) << 10 | (second & 0x3ff));
+    }
+    append_utf8(out, code);
+  }
+  return out;
+}
+
+// Broken JSON must not get a second try as YAML, which would fold a stray line break in a string into a space.
+bool looks_like_json(std::string_view text) {
+  const auto* const first = std::find_if(text.begin(), text.end(), [](unsigned char byte) { return byte > ' '; });
+  const auto* const inner =
+      std::find_if(first, text.end(), [](unsigned char byte) { return byte > ' ' && byte != '{' && byte != '['; });
+  if (inner == text.end()) return first != inner;
+  const std::string_view rest(inner, text.end());
+  if (rest.starts_with("//") || rest.starts_with("/*")) return true;
+  return first != inner && *inner == '"';
+}
+
+std::vector<json> documents_in(std::string_view bytes) {
+  if (bytes.size() > max_input_bytes) throw ConfigError("larger than the limit of 64 MiB");
+  if (bytes.starts_with("\x1f\x8b")) throw ConfigError("is compressed with gzip; decompress it first");
+  const std::optional<std::string> converted = from_utf16(bytes);
+  std::string_view text = converted ? *converted : bytes;
+  while (text.starts_with("\ufeff")) text.remove_prefix(3);
+  if (text.empty()) return {};
+  // nlohmann would take it for the end of the input.
+  if (const std::size_t at = text.find('\0'); at != std::string_view::npos) {
+    throw ConfigError(line_at(text, at) + ": a NUL byte; expected JSON or YAML text in UTF-8 or UTF-16");
+  }
+  return looks_like_json(text) ? read_json(text) : read_yaml(text);
+}
+
+std::string text_member(const json& object, const char* key) {
+  const auto member = object.find(key);
+  return member != object.end() && member->is_string() ? member->get<std::string>() : std::string();
+}
+
+void collect_objects(json& value, std::vector<json>& objects) {
+  if (value.is_array()) {
+    for (json& item : value) collect_objects(item, objects);
+  } else if (text_member(value, "kind").ends_with("List") && value.contains("items")) {
+    collect_objects(value["items"], objects);
+  } else if (value.is_object()) {
+    objects.push_back(std::move(value));
+  } else if (!value.is_null()) {
+    throw ConfigError(std::string("expected a JSON or YAML object, found a ") + value.type_name());
+  }
+}
+
+std::string several_objects(const std::vector<json>& objects) {
+  constexpr std::size_t most_named = 3;
+  std::string names;
+  for (std::size_t i = 0; i < std::min(objects.size(), most_named); ++i) {
+    const auto metadata = objects[i].find("metadata");
+    const std::string name = metadata == objects[i].end() ? "" : text_member(*metadata, "name");
+    names += (i == 0 ? "" : ", ") + (name.empty() ? "unnamed" : in_quotes(name));
+  }
+  return "holds " + std::to_string(objects.size()) + " objects (" + names +
+         (objects.size() > most_named ? ", ..." : "") +
+         ") where one is expected; put that one in a file of its own, as `oc get KIND NAME -o yaml` does";
+}
+
+json only_object(std::vector<json> documents, std::string_view kind) {
+  std::vector<json> objects;
+  for (json& document : documents) collect_objects(document, objects);
+  if (objects.empty()) throw ConfigError("is empty: it holds no JSON or YAML object");
+  const std::string first_kind = text_member(objects.front(), "kind");
+  std::erase_if(objects, [&](const json& object) {
+    const std::string declared = text_member(object, "kind");
+    return !kind.empty() && !declared.empty() && declared != kind;
+  });
+  if (objects.empty()) throw ConfigError("kind: expected " + std::string(kind) + ", found " + in_quotes(first_kind));
+  if (objects.size() > 1) throw ConfigError(several_objects(objects));
+  return std::move(objects.front());
+}
+
+}  // namespace
+
+json parse_document(std::string_view bytes, std::string_view source, std::string_view kind) {
+  try {
+    return only_object(documents_in(bytes), kind);
+  } catch (const ConfigError& error) {
+    throw ConfigError(escaped(source) + ": " + error.what());
+  }
+}
+
+}  // namespace mcd::rendering

@@ -1,0 +1,104 @@
+#include <algorithm>
+#include <iterator>
+
+#include "rendering/error.hpp"
+#include "rendering/message.hpp"
+#include "rendering/tree_builder.hpp"
+
+namespace mcd::rendering {
+namespace {
+
+using nlohmann::json;
+
+// To describe an error, nlohmann spells out each line break and tab since the last string, in eight bytes apiece.
+constexpr std::size_t max_breaks_and_tabs = 8'000'000;
+
+// Shares its position with the caller, since nlohmann gives one only for its own errors.
+struct Cursor {
+  using iterator_category = std::input_iterator_tag;
+  using value_type = char;
+  using difference_type = std::ptrdiff_t;
+  using pointer = const char*;
+  using reference = char;
+
+  const char** position;
+
+  char operator*() const { return **position; }
+  Cursor& operator++() {
+    ++*position;
+    return *this;
+  }
+  bool operator==(const Cursor& other) const { return *position == *other.position; }
+};
+
+// Keeps nlohmann's diagnosis and drops what it quotes, which can be a secret.
+std::string cause_of(std::string_view what) {
+  const std::size_t start = what.find(" - ");
+  if (start == std::string_view::npos) return "a number is out of range";
+  what.remove_prefix(start + 3);
+  return std::string(what.substr(0, what.find("; last read")));
+}
+
+struct Events {
+  TreeBuilder tree;
+
+  bool scalar(json value) {
+    tree.count(value);
+    tree.add(std::move(value));
+    return true;
+  }
+  bool open(json container) {
+    tree.open(std::move(container));
+    return true;
+  }
+  bool close() {
+    tree.add(tree.close());
+    return true;
+  }
+
+  bool null() { return scalar(nullptr); }
+  bool boolean(bool value) { return scalar(value); }
+  bool number_integer(std::int64_t value) { return scalar(value); }
+  bool number_unsigned(std::uint64_t value) { return scalar(value); }
+  bool number_float(double value, const std::string& /*text*/) { return scalar(number_from(value)); }
+  bool string(const std::string& value) { return scalar(value); }
+  static bool binary(const json::binary_t& /*value*/) { return false; }
+  bool start_object(std::size_t /*size*/) { return open(json::object()); }
+  bool start_array(std::size_t /*size*/) { return open(json::array()); }
+  bool end_object() { return close(); }
+  bool end_array() { return close(); }
+  bool key(const std::string& name) {
+    tree.key(name);
+    return true;
+  }
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const json::exception& error) const {
+    const std::string cause = cause_of(error.what());
+    if (tree.between_documents() && cause.starts_with("unexpected '{'")) {
+      throw ConfigError("a second JSON object starts here; put each object in a file of its own");
+    }
+    const bool after_number = cause.starts_with("unexpected number");
+    throw ConfigError("invalid JSON: " + cause + (after_number ? " (JSON has no octal: 0644 is 420)" : ""));
+  }
+};
+
+}  // namespace
+
+std::vector<json> read_json(std::string_view text) {
+  const auto is_control = [](unsigned char byte) { return byte < ' '; };
+  if (text.size() > max_breaks_and_tabs &&
+      static_cast<std::size_t>(std::count_if(text.begin(), text.end(), is_control)) > max_breaks_and_tabs) {
+    throw ConfigError("more than " + std::to_string(max_breaks_and_tabs) + " line breaks and tabs");
+  }
+  const char* position = text.data();
+  const char* end = text.data() + text.size();
+  Events events;
+  try {
+    json::sax_parse(Cursor{&position}, Cursor{&end}, &events, json::input_format_t::json, /*strict=*/true,
+                    /*ignore_comments=*/true);
+  } catch (const ConfigError& error) {
+    throw ConfigError(line_at(text, position - text.data() - 1) + ": " + error.what());
+  }
+  return events.tree.take_documents();
+}
+
+}  // namespace mcd::rendering

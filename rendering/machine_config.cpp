@@ -1,0 +1,121 @@
+#include "rendering/machine_config.hpp"
+
+#include <algorithm>
+
+#include "rendering/document.hpp"
+#include "rendering/encoding.hpp"
+#include "rendering/error.hpp"
+#include "rendering/ignition.hpp"
+#include "rendering/kernel_arguments.hpp"
+#include "rendering/message.hpp"
+#include "rendering/schema.hpp"
+#include "rendering/tree_builder.hpp"
+
+namespace mcd::rendering {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::size_t max_kernel_argument_bytes = std::size_t{1} << 20;
+constexpr const char* controller_version_annotation =
+    "machineconfiguration.openshift.io/generated-by-controller-version";
+
+// Throws unless the document is a bare Ignition config or a MachineConfig that holds one.
+bool is_bare_ignition(const Field& document) {
+  if (document["variant"].present() && !document["spec"].present()) {
+    document.fail("is a Butane source, not a config; run `butane FILE` and give its output instead");
+  }
+  if (!document["spec"].present() && !document["kind"].present()) {
+    if (document["ignition"].present()) return true;
+    document.fail("is neither a MachineConfig nor an Ignition config: it has no `spec` and no `ignition` key");
+  }
+  if (const Field config = document["spec"]["config"]; !config.present()) {
+    config.fail("is required; give a rendered MachineConfig, which holds a whole Ignition config");
+  }
+  return false;
+}
+
+json wrapped(json ignition) {
+  json object = {{"apiVersion", "machineconfiguration.openshift.io/v1"}, {"kind", "MachineConfig"}};
+  object["spec"]["config"] = std::move(ignition);
+  return object;
+}
+
+// Names the object if need be, and returns it as `currentconfig` stores it.
+std::string stored_form(json& object, std::string_view source) {
+  const Field root(object, source);
+  if (object["metadata"].is_object()) object["metadata"].erase("managedFields");
+  if (root["metadata"]["name"].text().empty()) {
+    constexpr std::size_t digest_digits = 32;
+    const std::string digest = sha256_hex(object["spec"].dump());
+    object["metadata"]["name"] = "ignition-" + digest.substr(0, digest_digits);
+  }
+  // Wrapping and escapes add to the size, and a node must be able to read back what it stores.
+  try {
+    Extent{}.grow(extent_of(object));
+  } catch (const ConfigError& error) {
+    root.fail(std::string("as a stored MachineConfig: ") + error.what());
+  }
+  std::string stored = object.dump();
+  if (stored.size() > max_input_bytes) root.fail("as JSON, is larger than the limit of 64 MiB");
+  stored.shrink_to_fit();
+  return stored;
+}
+
+std::vector<std::string> read_kernel_arguments(const Field& field) {
+  std::vector<std::string> arguments;
+  std::size_t bytes = 0;
+  for (const std::string& entry : field.texts()) {
+    bytes += entry.size();
+    if (bytes > max_kernel_argument_bytes) field.fail("are longer than the limit of 1 MiB");
+    for (std::string& argument : split_kernel_arguments(entry)) arguments.push_back(std::move(argument));
+  }
+  return arguments;
+}
+
+OsSpec read_os(const Field& spec, std::vector<std::string>& warnings) {
+  OsSpec os{.image = std::string(spec["osImageURL"].text_without_nul()),
+            .extensions_image = std::string(spec["baseOSExtensionsContainerImage"].text_without_nul()),
+            .kernel_arguments = read_kernel_arguments(spec["kernelArguments"]),
+            .extensions = spec["extensions"].texts(),
+            .fips = spec["fips"].flag().value_or(false)};
+  std::sort(os.extensions.begin(), os.extensions.end());
+  os.extensions.erase(std::unique(os.extensions.begin(), os.extensions.end()), os.extensions.end());
+
+  const Field type = spec["kernelType"];
+  if (type.text() == "realtime" || type.text() == "64k-pages") {
+    os.kernel_type = type.text();
+  } else if (!type.text().empty() && type.text() != "default") {
+    warnings.push_back(type.message("unknown kernel type " + in_quotes(type.text()) +
+                                    " is taken as default; the others are realtime and 64k-pages"));
+  }
+  return os;
+}
+
+}  // namespace
+
+MachineConfig parse_machine_config(std::string_view bytes, std::string_view source) {
+  json object = parse_document(bytes, source, "MachineConfig");
+  const Field root(object, source);
+  const bool bare = is_bare_ignition(root);
+  const IgnitionVersion version = read_version(bare ? root : root["spec"]["config"]);
+  if (bare) object = wrapped(std::move(object));
+
+  MachineConfig config;
+  config.source = source;
+  config.json = stored_form(object, source);
+  conform(object, root, "MachineConfig", config.warnings);
+  config.name = root["metadata"]["name"].text_without_nul();
+  config.controller_version = root["metadata"]["annotations"][controller_version_annotation].text();
+  config.os = read_os(root["spec"], config.warnings);
+
+  // Messages name fields as the input has them, which for a bare config is without "spec.config".
+  json& ignition = object["spec"]["config"];
+  const Field field = bare ? Field(ignition, source) : root["spec"]["config"];
+  conform(ignition, field, version.major == 2 ? "Ignition2" : "Ignition3", config.warnings);
+  Reading reading{.version = version, .config = config};
+  read_ignition(field, reading);
+  return config;
+}
+
+}  // namespace mcd::rendering

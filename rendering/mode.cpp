@@ -1,0 +1,71 @@
+#include <array>
+#include <charconv>
+
+#include "rendering/ignition.hpp"
+#include "rendering/message.hpp"
+
+namespace mcd::rendering {
+namespace {
+
+constexpr std::int64_t permission_bits = 0777;
+constexpr std::int64_t mode_bits = 07777;
+
+std::string in_octal(std::int64_t mode) {
+  std::array<char, 24> digits{'0'};
+  return {digits.data(), std::to_chars(digits.data() + 1, digits.data() + digits.size(), mode, 8).ptr};
+}
+
+// The owner can read, and can do all that the group can, which can do all that others can.
+bool is_usual(std::int64_t mode) {
+  const std::int64_t owner = mode >> 6 & 7;
+  const std::int64_t group = mode >> 3 & 7;
+  const std::int64_t others = mode & 7;
+  return (owner & 4) != 0 && (group & ~owner) == 0 && (others & ~group) == 0;
+}
+
+// The mode that was probably meant, when `mode` looks like octal digits without their leading zero.
+std::optional<std::int64_t> forgotten_octal(std::int64_t mode) {
+  const std::string digits = std::to_string(mode);
+  if (digits.size() > 4 || digits.find_first_not_of("01234567") != std::string::npos) return std::nullopt;
+  const std::int64_t meant = std::stoi(digits, nullptr, 8);
+  if (mode <= permission_bits) {
+    return mode == 400 || mode == 440 || mode == 444 || mode == 500 ? std::optional(meant) : std::nullopt;
+  }
+  // Four digits can be a sound decimal: 1023 is 01777, and 2541 is 04755.
+  if (digits.size() == 3 || mode > mode_bits || (is_usual(meant) && !is_usual(mode))) return meant;
+  return std::nullopt;
+}
+
+std::string both_spellings(std::int64_t mode, std::int64_t meant) {
+  return "decimal " + std::to_string(mode) + " is octal " + in_octal(mode) + "; for octal " + std::to_string(mode) +
+         " write " + in_octal(meant) + " (YAML only) or " + std::to_string(meant);
+}
+
+}  // namespace
+
+std::optional<std::uint32_t> read_mode(const Field& mode, std::string_view path, Reading& reading) {
+  const std::optional<std::int64_t> declared = mode.integer();
+  if (!declared) return std::nullopt;
+  const std::int64_t value = *declared;
+  const std::optional<std::int64_t> meant = forgotten_octal(value);
+  const std::string hint = meant ? both_spellings(value, *meant) : "";
+  if (value < 0 || value > mode_bits) {
+    mode.fail(std::to_string(value) + " is outside 0 to 4095 (07777)" + (meant ? ": " + hint : ""));
+  }
+
+  const std::int64_t honoured = reading.version.at_least(3, 6) ? mode_bits : permission_bits;
+  const auto refuse = [&](const std::string& cause) {
+    reading.config.refusals.push_back("invalid mode " + in_octal(value) + " for " + escaped(path) + cause);
+  };
+  if (value > honoured) {
+    refuse(", cannot exceed 0777: " + (meant ? hint : "special mode bits need Ignition 3.6.0"));
+  } else if (meant && value > permission_bits) {
+    refuse(": " + hint);
+  } else if (meant) {
+    // These are also valid permissions, such as 0764 for 500, and clusters run with them.
+    reading.config.warnings.push_back(mode.message(hint));
+  }
+  return static_cast<std::uint32_t>(value & honoured);
+}
+
+}  // namespace mcd::rendering

@@ -1,0 +1,73 @@
+#include "rendering/reconcile.hpp"
+
+#include "rendering/error.hpp"
+#include "rendering/message.hpp"
+
+namespace mcd::rendering {
+namespace {
+
+bool differs(const MachineConfig& current, const MachineConfig& wanted, const std::string& section) {
+  const auto value_in = [&](const MachineConfig& config) {
+    const auto found = config.provisioning.find(section);
+    return found == config.provisioning.end() ? std::string_view() : found->second;
+  };
+  return value_in(current) != value_in(wanted);
+}
+
+// Once anything about the users changes, they must be none at all, or core with only keys or a password hash.
+void add_passwd_causes(const MachineConfig& current, const MachineConfig& wanted, std::vector<std::string>& causes) {
+  const auto add = [&](const char* cause) { causes.push_back(std::string("invalid passwd change(s): ") + cause); };
+  if (differs(current, wanted, "passwd.groups")) add("ignition Passwd Groups section contains changes");
+  if (current.core == wanted.core && current.empty_core_user == wanted.empty_core_user &&
+      !differs(current, wanted, other_users) && !differs(current, wanted, other_core_fields)) {
+    return;
+  }
+  if (wanted.provisioning.contains(other_users)) {
+    add("ignition passwd user section contains unsupported changes: non-core user");
+  }
+  if (wanted.empty_core_user) {
+    add("ignition passwd user section contains unsupported changes: user must be core and have 1 or more sshKeys");
+  } else if (wanted.provisioning.contains(other_core_fields)) {
+    add("SSH keys and password hash are not reconcilable: core may set only sshAuthorizedKeys and passwordHash");
+  }
+}
+
+std::vector<std::string> forbidden_changes(const MachineConfig& current, const MachineConfig& wanted,
+                                           const std::set<std::string>& storage_overrides) {
+  std::vector<std::string> causes;
+  add_passwd_causes(current, wanted, causes);
+  if (differs(current, wanted, "kernelArguments")) causes.emplace_back("ignition kargs section contains changes");
+  const auto check_storage = [&](const std::string& section, const char* override_name) {
+    if (!storage_overrides.contains(override_name) && differs(current, wanted, "storage." + section)) {
+      causes.push_back("ignition " + section + " section contains changes");
+    }
+  };
+  check_storage("disks", "Disks");
+  check_storage("filesystems", "FileSystems");
+  check_storage("raid", "Raid");
+  if (current.os.fips != wanted.os.fips) {
+    causes.emplace_back("detected change to FIPS flag; refusing to modify FIPS on a running cluster");
+  }
+  return causes;
+}
+
+}  // namespace
+
+void check_reconcilable(const MachineConfig* current, const MachineConfig& wanted,
+                        const std::set<std::string>& storage_overrides) {
+  std::vector<std::string> causes;
+  if (current != nullptr) causes = forbidden_changes(*current, wanted, storage_overrides);
+  causes.insert(causes.end(), wanted.refusals.begin(), wanted.refusals.end());
+  if (causes.empty()) return;
+
+  std::string message = "can't reconcile config " + (current != nullptr ? escaped(current->name) : "(none)") +
+                        " with " + escaped(wanted.name);
+  const char* separator = ": ";
+  for (const std::string& cause : causes) {
+    message.append(separator).append(cause);
+    separator = "; ";
+  }
+  throw Unreconcilable(message);
+}
+
+}  // namespace mcd::rendering

@@ -1,0 +1,162 @@
+#include <yaml.h>
+
+#include <map>
+#include <memory>
+#include <new>
+
+#include "rendering/error.hpp"
+#include "rendering/message.hpp"
+#include "rendering/tree_builder.hpp"
+
+namespace mcd::rendering {
+namespace {
+
+using nlohmann::json;
+
+std::string_view view_of(const yaml_char_t* text) {
+  return text == nullptr ? std::string_view{} : reinterpret_cast<const char*>(text);
+}
+
+std::string_view text_of(const yaml_event_t& scalar) {
+  return {reinterpret_cast<const char*>(scalar.data.scalar.value), scalar.data.scalar.length};
+}
+
+// Tags and alias names stay out of messages: an unquoted password hash can look like either.
+json value_of(const yaml_event_t& scalar) {
+  const std::string_view tag = view_of(scalar.data.scalar.tag);
+  const bool plain = tag.empty() && scalar.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+  if (plain || tag == YAML_INT_TAG || tag == YAML_FLOAT_TAG || tag == YAML_BOOL_TAG || tag == YAML_NULL_TAG) {
+    return resolve_plain_scalar(text_of(scalar));
+  }
+  if (tag.empty() || tag == "!" || tag == YAML_STR_TAG || tag == YAML_TIMESTAMP_TAG) return text_of(scalar);
+  throw ConfigError("unsupported YAML tag; put a value that starts with ! in quotes");
+}
+
+// libyaml compares each %TAG directive with all earlier ones, and copies its prefix for each use, before any limit
+// of ours can apply.
+void refuse_tag_directives(std::string_view text) {
+  for (std::size_t at = text.find("%TAG"); at != std::string_view::npos; at = text.find("%TAG", at + 1)) {
+    const std::string_view before = text.substr(0, at);
+    for (const char* line_break : {"\n", "\r", "\u0085", "\u2028", "\u2029"}) {
+      if (at == 0 || before.ends_with(line_break)) throw ConfigError(line_at(text, at) + ": %TAG is not supported");
+    }
+  }
+}
+
+class Composer {
+ public:
+  void handle(const yaml_event_t& event) {
+    switch (event.type) {
+      case YAML_SCALAR_EVENT:
+        return scalar(event);
+      case YAML_ALIAS_EVENT:
+        return alias(view_of(event.data.alias.anchor));
+      case YAML_SEQUENCE_START_EVENT:
+        return open(json::array(), view_of(event.data.sequence_start.anchor));
+      case YAML_MAPPING_START_EVENT:
+        return open(json::object(), view_of(event.data.mapping_start.anchor));
+      case YAML_SEQUENCE_END_EVENT:
+      case YAML_MAPPING_END_EVENT:
+        return close();
+      case YAML_DOCUMENT_END_EVENT:
+        return anchors_.clear();
+      default:
+        return;
+    }
+  }
+
+  std::vector<json> take_documents() { return tree_.take_documents(); }
+
+ private:
+  void scalar(const yaml_event_t& event) {
+    const std::string_view anchor = view_of(event.data.scalar.anchor);
+    if (!tree_.wants_key()) {
+      json value = value_of(event);
+      tree_.count(value);
+      remember(anchor, value);
+      tree_.add(std::move(value));
+    } else if (text_of(event) == "<<" && event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE) {
+      tree_.merge_key();
+    } else {
+      if (!anchor.empty()) remember(anchor, text_of(event));
+      tree_.key(std::string(text_of(event)));
+    }
+  }
+
+  void alias(std::string_view name) {
+    const auto found = anchors_.find(name);
+    if (found == anchors_.end()) {
+      throw ConfigError("an alias has no finished anchor before it; put a value that starts with * in quotes");
+    }
+    const json& value = found->second;
+    if (!tree_.wants_key()) {
+      tree_.count(value);
+      tree_.add(value);
+    } else if (value.is_string()) {
+      tree_.key(value.get<std::string>());
+    } else {
+      throw ConfigError("an alias that is used as a key must stand for a string");
+    }
+  }
+
+  void open(json container, std::string_view anchor) {
+    tree_.open(std::move(container));
+    open_anchors_.emplace_back(anchor);
+  }
+
+  void close() {
+    json value = tree_.close();
+    remember(open_anchors_.back(), value);
+    open_anchors_.pop_back();
+    tree_.add(std::move(value));
+  }
+
+  void remember(std::string_view anchor, const json& value) {
+    if (anchor.empty()) return;
+    anchored_.grow(extent_of(value));
+    anchors_.insert_or_assign(std::string(anchor), value);
+  }
+
+  TreeBuilder tree_;
+  std::map<std::string, json, std::less<>> anchors_;
+  std::vector<std::string> open_anchors_;
+  Extent anchored_;  // Nested anchors each hold a copy.
+};
+
+std::string line_of(const yaml_mark_t& mark) { return "line " + std::to_string(mark.line + 1); }
+
+// libyaml's descriptions are fixed strings, and quote nothing.
+std::string syntax_error(const yaml_parser_t& parser, std::string_view text) {
+  if (parser.error == YAML_MEMORY_ERROR) throw std::bad_alloc();
+  const bool undecodable = parser.error == YAML_READER_ERROR;
+  std::string message = undecodable ? line_at(text, parser.problem_offset) : line_of(parser.problem_mark);
+  message += std::string(": invalid YAML: ") + parser.problem;
+  if (parser.context != nullptr) message += std::string(" ") + parser.context + " from " + line_of(parser.context_mark);
+  return message;
+}
+
+}  // namespace
+
+std::vector<json> read_yaml(std::string_view text) {
+  refuse_tag_directives(text);
+  yaml_parser_t parser;
+  if (yaml_parser_initialize(&parser) == 0) throw std::bad_alloc();
+  const std::unique_ptr<yaml_parser_t, decltype(&yaml_parser_delete)> parser_owner(&parser, yaml_parser_delete);
+  yaml_parser_set_encoding(&parser, YAML_UTF8_ENCODING);
+  yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()), text.size());
+
+  Composer composer;
+  for (;;) {
+    yaml_event_t event;
+    if (yaml_parser_parse(&parser, &event) == 0) throw ConfigError(syntax_error(parser, text));
+    const std::unique_ptr<yaml_event_t, decltype(&yaml_event_delete)> event_owner(&event, yaml_event_delete);
+    if (event.type == YAML_STREAM_END_EVENT) return composer.take_documents();
+    try {
+      composer.handle(event);
+    } catch (const ConfigError& error) {
+      throw ConfigError(line_of(event.start_mark) + ": " + error.what());
+    }
+  }
+}
+
+}  // namespace mcd::rendering
