@@ -1,0 +1,34 @@
+helper_directory = get_option('libexecdir') / 'mcd-agent'
+
+# libostree and GLib cost every start time and memory, so only this program links them.
+ostree_helper = executable(
+  'mcd-agent-ostree',
+  'helper/deployments.cpp',
+  'helper/enter.cpp',
+  'helper/main.cpp',
+  'helper/repository.cpp',
+  dependencies: [dependency('ostree-1', version: '>= 2020.1', include_type: 'system'), fsops, json],
+  install: true,
+  install_dir: helper_directory,
+)
+
+os = declare_dependency(
+  link_with: static_library(
+    'os',
+    'arguments.cpp',
+    'boot.cpp',
+    'containers.cpp',
+    'image.cpp',
+    'libostree_backend.cpp',
+    'nic_names.cpp',
+    'packages.cpp',
+    'programs.cpp',
+    'release.cpp',
+    'rpm_ostree_backend.cpp',
+    'sysroot.cpp',
+    'system.cpp',
+    cpp_args: '-DMCD_HELPER_DIRECTORY="@0@"'.format(get_option('prefix') / helper_directory),
+    dependencies: [host, json, rendering, systemd],
+  ),
+  dependencies: [host, rendering, systemd],
+)

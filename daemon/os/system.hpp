@@ -22,6 +22,7 @@ struct Deployment {
   bool staged = false;
   bool pending = false;  // Would boot next, staged or not.
   bool rollback = false;
+  std::vector<std::string> local_packages;  // Layered or replaced from RPM files.
 };
 
 // Where the OS should get to, and from which config. Arguments that only `from` lists are removed; those that neither
@@ -59,6 +60,7 @@ class System {
   // Replaces any pending deployment with the wanted one: staged when booted, deployed when offline. A failure leaves
   // none pending.
   virtual void stage(const Transition& transition) = 0;
+  // Offline these two do nothing: no deployment is pending, and none has proved itself by booting.
   virtual void drop_pending() = 0;
   virtual void drop_rollback() = 0;
 

@@ -1,0 +1,150 @@
+#include "daemon/os/arguments.hpp"
+
+#include <algorithm>
+
+#include "daemon/host/log.hpp"
+#include "daemon/host/text.hpp"
+#include "rendering/error.hpp"
+#include "rendering/kernel_arguments.hpp"
+
+namespace mcd::os {
+namespace {
+
+auto copies(const Arguments& list, const std::string& argument) {
+  return std::count(list.begin(), list.end(), argument);
+}
+
+Arguments without_ostree(Arguments arguments) {
+  std::erase_if(arguments, [](const auto& argument) { return argument.starts_with("ostree="); });
+  return arguments;
+}
+
+// The two ends of a transition.
+struct Lists {
+  explicit Lists(const Transition& transition)
+      : from(without_ostree(transition.from.kernel_arguments)), to(without_ostree(transition.to.kernel_arguments)) {}
+
+  bool owns(const std::string& argument) const { return copies(from, argument) + copies(to, argument) > 0; }
+
+  Arguments owned_among(Arguments present) const {
+    std::erase_if(present, [&](const auto& argument) { return !owns(argument); });
+    return present;
+  }
+
+  Arguments from;
+  Arguments to;
+};
+
+// What is left of `list` after taking out one copy for each in `taken`.
+Arguments minus(Arguments list, const Arguments& taken) {
+  for (const auto& argument : taken) {
+    if (const auto found = std::find(list.begin(), list.end(), argument); found != list.end()) list.erase(found);
+  }
+  return list;
+}
+
+std::string bracketed(const Arguments& arguments) { return "[" + text::printable(text::joined(arguments, " ")) + "]"; }
+
+// Empty when nothing is missing and nothing that the transition gives up is left.
+std::string presence_fault(const Lists& lists, const Arguments& present) {
+  std::vector<std::string> faults;
+  if (const auto missing = minus(lists.to, present); !missing.empty()) {
+    faults.push_back("missing expected kernel arguments: " + bracketed(missing));
+  }
+  auto left = minus(present, lists.to);
+  std::erase_if(left, [&](const auto& argument) { return copies(lists.from, argument) <= copies(lists.to, argument); });
+  if (!left.empty()) faults.push_back("old kernel arguments are still present: " + bracketed(left));
+  return text::joined(faults, "; ");
+}
+
+Mismatch mismatch(const Lists& lists, const Arguments& present, std::string message) {
+  return {"kernel-arguments", text::joined(lists.to, " "), text::joined(present, " "), std::move(message)};
+}
+
+// GRUB passes a="b c" as "a=b c", and escapes quotes and backslashes. What it makes of a variable is unknown.
+Arguments as_the_kernel_sees(Arguments arguments) {
+  std::erase_if(arguments, [](const auto& argument) { return argument.find('$') != std::string::npos; });
+  for (auto& argument : arguments) std::erase_if(argument, [](char c) { return c == '"' || c == '\'' || c == '\\'; });
+  return arguments;
+}
+
+bool names_root(const Arguments& arguments) {
+  return std::any_of(arguments.begin(), arguments.end(), [](const auto& each) { return each.starts_with("root="); });
+}
+
+}  // namespace
+
+Arguments parse_command_line(std::string_view line) { return without_ostree(rendering::split_kernel_arguments(line)); }
+
+void check_arguments(const Transition& transition, const Arguments& present) {
+  const auto edit = edit_for(transition, present);
+  for (const auto& argument : edit.appended) {
+    const auto refuse = [&](const std::string& cause) {
+      throw rendering::Unreconcilable("kernelArguments: " + text::quoted(argument) + " " + cause);
+    };
+    if (std::count(argument.begin(), argument.end(), '"') % 2 != 0) refuse("has an unclosed quote");
+    if (std::any_of(argument.begin(), argument.end(), [](unsigned char c) { return c < 0x20 || c == 0x7f; })) {
+      refuse("has a control character");
+    }
+  }
+  if (names_root(present) && !names_root(edit.applied_to(present))) {
+    throw rendering::Unreconcilable("kernelArguments: the node would not boot without its last root= argument");
+  }
+}
+
+std::optional<Mismatch> compare_boot_entry(const Transition& transition, const Arguments& present) {
+  const Lists lists(transition);
+  if (auto fault = presence_fault(lists, present); !fault.empty()) return mismatch(lists, present, std::move(fault));
+  // Upstream appends, and so may leave the image's own copy of an argument in front of the config's.
+  const auto owned = lists.owned_among(present);
+  if (lists.from == lists.to || std::equal(lists.to.rbegin(), lists.to.rend(), owned.rbegin())) return std::nullopt;
+  return mismatch(lists, present,
+                  "kernel arguments are out of order: expected " + bracketed(lists.to) + ", have " + bracketed(owned));
+}
+
+std::optional<Mismatch> compare_running_kernel(const Transition& transition, std::string_view command_line) {
+  const Lists lists(transition);
+  Lists seen = lists;
+  seen.from = as_the_kernel_sees(lists.from);
+  seen.to = as_the_kernel_sees(lists.to);
+  const auto present = parse_command_line(command_line);
+  const auto fault = presence_fault(seen, as_the_kernel_sees(present));
+  if (fault.empty()) return std::nullopt;
+  return mismatch(lists, present, fault + " in /proc/cmdline, although the boot entry is right");
+}
+
+Arguments ArgumentEdit::applied_to(Arguments arguments) const {
+  arguments = minus(std::move(arguments), removed);
+  arguments.insert(arguments.end(), appended.begin(), appended.end());
+  return arguments;
+}
+
+ArgumentEdit edit_for(const Transition& transition, const Arguments& present) {
+  if (!compare_boot_entry(transition, present)) return {};
+  const Lists lists(transition);
+  return {.removed = lists.owned_among(present), .appended = lists.to};
+}
+
+void add_requests(ArgumentEdit& edit, std::string_view requests, const Transition& transition, const Arguments& present,
+                  const std::optional<std::string>& only) {
+  const Lists lists(transition);
+  for (const auto& line : text::split(requests, '\n')) {
+    const auto words = rendering::split_kernel_arguments(line);
+    if (words.empty() || words[0].starts_with('#')) continue;
+    const bool well_formed = words.size() == 2 && (words[0] == "ADD" || words[0] == "DELETE") &&
+                             std::count(line.begin(), line.end(), '"') % 2 == 0;
+    if (!well_formed || (only && words[1] != *only) || lists.owns(words[1])) {
+      log::warn("skipping the kernel argument request " + text::quoted(line));
+      continue;
+    }
+    const auto& argument = words[1];
+    if (words[0] == "ADD") {
+      if (copies(edit.applied_to(present), argument) == 0) edit.appended.push_back(argument);
+    } else {
+      std::erase(edit.appended, argument);
+      edit.removed.insert(edit.removed.end(), copies(present, argument) - copies(edit.removed, argument), argument);
+    }
+  }
+}
+
+}  // namespace mcd::os

@@ -1,0 +1,86 @@
+#include "daemon/os/boot.hpp"
+
+#include <utility>
+
+#include "daemon/host/log.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/os/containers.hpp"
+#include "daemon/os/programs.hpp"
+#include "daemon/os/release.hpp"
+#include "systemd/manager.hpp"
+
+namespace mcd::os {
+namespace {
+
+constexpr std::size_t longest_error = 2000;
+
+// No lines when the journal does not reach back to that boot.
+std::vector<std::string> journal_of(const fsops::Root& root, const std::string& unit, const std::string& boot) {
+  const auto outcome = host::run(
+      root, {.argv = {"journalctl", "--boot=" + boot, "--unit=" + unit, "--output=cat", "--quiet", "--no-pager"},
+             .timeout = std::chrono::minutes(2)});
+  return text::split(outcome.output, '\n');
+}
+
+std::optional<std::string> last_after(const std::vector<std::string>& lines, std::string_view marker) {
+  for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+    if (const auto at = line->find(marker); at != std::string::npos) return line->substr(at + marker.size());
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> find_finalization_error(const fsops::Root& root) {
+  // libostree leaves the error in a file, which ostree-boot-complete.service moves to the next boot's journal.
+  if (auto stamp = root.read("/boot/ostree/finalize-failure.stamp")) return stamp;
+  if (!host::find_program(root, "journalctl")) return std::nullopt;
+  if (auto moved = last_after(journal_of(root, "ostree-boot-complete.service", "0"), "failed on previous boot: ")) {
+    return moved;
+  }
+  // There is no file when /boot was full, or the service timed out or was killed.
+  const auto lines = journal_of(root, "ostree-finalize-staged.service", "-1");
+  const auto result = last_after(lines, "Failed with result ");
+  if (!result) return std::nullopt;
+  return last_after(lines, "error: ").value_or("ostree-finalize-staged.service failed with result " + *result);
+}
+
+bool may_use_secure_boot(const fsops::Root& root) {
+  if (!host::find_program(root, "mokutil")) return root.exists("/sys/firmware/efi");
+  const auto outcome = host::run(root, {.argv = {"mokutil", "--sb-state"}});
+  if (outcome.status != 0) return root.exists("/sys/firmware/efi");
+  return outcome.output.find("SecureBoot enabled") != std::string::npos;
+}
+
+}  // namespace
+
+std::optional<bool> fips_enabled(const fsops::Root& root) {
+  const auto flag = root.read("/proc/sys/crypto/fips_enabled");
+  if (!flag) return std::nullopt;
+  return text::trimmed(*flag) != "0";
+}
+
+std::optional<std::string> read_finalization_error(const fsops::Root& root) {
+  const auto error = find_finalization_error(root);
+  if (!error) return std::nullopt;
+  return text::truncated(text::printable(text::trimmed(*error)), longest_error);
+}
+
+void update_boot_loader(const fsops::Root& root, const std::string& image) {
+  warn_on_failure("update the boot loader", [&] {
+    const auto release = read_release(root);
+    if (!release.is_coreos() || !may_use_secure_boot(root)) return;
+    if (std::pair(release.base_major, release.base_minor) >= std::pair(9, 6)) {
+      try {
+        return systemd::Manager(root).start("bootloader-update.service");
+      } catch (const std::runtime_error& error) {
+        log::warn(std::string(error.what()) + "; trying the new image's bootupctl");
+      }
+    }
+    store_image(root, image, false);
+    // bootupctl hands over to systemd unless it seems to run as a unit already.
+    host::run_checked(root, logged({"podman", "run", "--rm", "--privileged", "--pid=host", "--net=host", "--pull=never",
+                                    "--env=INVOCATION_ID=mcd-agent", "--volume=/boot:/boot:rslave",
+                                    "--volume=/dev:/dev", "--", image, "bootupctl", "update"}));
+  });
+}
+
+}  // namespace mcd::os

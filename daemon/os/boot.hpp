@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "fsops/root.hpp"
+
+// What only a booted system can tell or do.
+namespace mcd::os {
+
+// Nothing when the kernel does not say.
+std::optional<bool> fips_enabled(const fsops::Root& root);
+
+// Why the previous boot failed to finalize its staged deployment.
+std::optional<std::string> read_finalization_error(const fsops::Root& root);
+
+// Under Secure Boot an old shim may refuse a new image's kernel. A failure only warns.
+void update_boot_loader(const fsops::Root& root, const std::string& image);
+
+}  // namespace mcd::os

@@ -1,0 +1,95 @@
+#include "daemon/os/containers.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/host/text.hpp"
+#include "daemon/os/image.hpp"
+#include "daemon/os/programs.hpp"
+#include "fsops/durable.hpp"
+
+namespace mcd::os {
+namespace {
+
+using nlohmann::json;
+
+constexpr const char* internal_registry_secret = "/etc/mco/internal-registry-pull-secret.json";
+constexpr const char* kubelet_secret = "/var/lib/kubelet/config.json";
+constexpr const char* policy_file = "/etc/containers/policy.json";
+constexpr const char* repository_file = "/etc/yum.repos.d/coreos-extensions.repo";
+constexpr const char* extensions_directory = "/run/mco-extensions/mcd-agent";
+constexpr const char* extensions_container = "mcd-agent-extensions";
+
+// The internal registry's secret includes the kubelet's.
+std::string pull_secret(const fsops::Root& root) {
+  const auto merged = root.read(internal_registry_secret);
+  return merged && json::accept(*merged) ? internal_registry_secret : kubelet_secret;
+}
+
+}  // namespace
+
+void link_pull_secret(const fsops::Root& root) { fsops::write_link(root, "/run/ostree/auth.json", pull_secret(root)); }
+
+std::optional<std::string> stored_image_id(const fsops::Root& root, const std::string& image) {
+  if (!host::find_program(root, "podman")) return std::nullopt;
+  const auto outcome = host::run(root, {.argv = {"podman", "image", "inspect", "--format={{.Id}}", "--", image}});
+  if (outcome.status != 0) return std::nullopt;
+  return std::string(text::trimmed(outcome.output));
+}
+
+void store_image(const fsops::Root& root, const std::string& image, bool refresh) {
+  if ((!refresh || is_pinned_by_digest(image)) && stored_image_id(root, image)) return;
+  std::vector<std::string> argv{"podman", "pull"};
+  if (const auto secret = pull_secret(root); root.exists(secret)) argv.push_back("--authfile=" + secret);
+  argv.insert(argv.end(), {"--", image});
+  with_retries("pull " + image, [&] {
+    auto command = logged(argv);
+    command.stoppable = true;
+    host::run_checked(root, command);
+  });
+}
+
+std::optional<std::string> policy_accepting(const fsops::Root& root, const std::string& image) {
+  const auto content = root.read(policy_file);
+  const auto id = stored_image_id(root, image);
+  if (!content || !id) return std::nullopt;
+  try {
+    auto policy = json::parse(*content);
+    const auto accept = json::array({{{"type", "insecureAcceptAnything"}}});
+    if (policy["default"] == accept && !policy["transports"].contains("containers-storage")) return std::nullopt;
+    const auto store = host::run_checked(
+        root, {.argv = {"podman", "info", "--format={{.Store.GraphDriverName}}@{{.Store.GraphRoot}}"}});
+    const auto scope = "[" + std::string(text::trimmed(store)) + "]" + image + "@" + *id;
+    policy["transports"]["containers-storage"][scope] = accept;
+    return policy.dump(2);
+  } catch (const json::exception& error) {
+    throw std::runtime_error(std::string(policy_file) + ": " + error.what());
+  }
+}
+
+void add_extensions_repository(const fsops::Root& root, const std::string& image) {
+  const std::string directory = extensions_directory;
+  const std::string container = extensions_container;
+  fsops::make_directories(root, directory);
+  // The container is never started, so any command will do. --replace takes over one that a crash left.
+  host::run_checked(root, logged({"podman", "create", "--replace", "--net=none", "--pull=never", "--name=" + container,
+                                  "--", image, "true"}));
+  host::run_checked(root, logged({"podman", "cp", container + ":/usr/share/rpm-ostree/extensions", directory}));
+  host::run_checked(root, logged({"podman", "rm", "--force", container}));
+  // podman's label is one that rpm-ostreed may not read.
+  if (root.exists("/sys/fs/selinux/enforce"))
+    host::run_checked(root, logged({"chcon", "-R", "-t", "var_run_t", directory}));
+  fsops::write_file(root, repository_file,
+                    "[coreos-extensions]\nenabled=1\nmetadata_expire=1m\nbaseurl=" + directory +
+                        "/extensions/\ngpgcheck=0\nskip_if_unavailable=False\n",
+                    fsops::owned_by_us(0644));
+}
+
+void remove_extensions_repository(const fsops::Root& root) {
+  // The file outlives a power cut and the directory does not. One that names another directory is not ours.
+  if (root.read(repository_file).value_or("").find("baseurl=/run/mco-extensions/") != std::string::npos) {
+    fsops::remove_tree(root, repository_file);
+  }
+  fsops::remove_tree(root, extensions_directory);
+}
+
+}  // namespace mcd::os

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <ostree.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "daemon/os/records.hpp"
+
+namespace mcd::os::helper {
+
+// The deployments of a loaded sysroot. A writer holds libostree's lock for as long as this lasts.
+class Deployments {
+ public:
+  Deployments(const std::string& path, bool booted, bool for_writing);
+
+  OstreeRepo* repo() const { return ostree_sysroot_repo(sysroot_.get()); }
+  std::vector<DeploymentRecord> list() const;
+  // Stages when booted, and deploys when offline.
+  void deploy(const DeployRequest& request);
+  // Both keep what is pinned, and what belongs to another stateroot.
+  void drop_pending();
+  void drop_rollback();
+
+ private:
+  // These are in boot order, and owned by the sysroot.
+  std::vector<OstreeDeployment*> all() const;
+  OstreeDeployment* current() const;
+  bool is_expendable(OstreeDeployment* deployment) const;
+  std::string directory_of(OstreeDeployment* deployment) const;
+  void write(const std::vector<OstreeDeployment*>& deployments);
+
+  std::unique_ptr<OstreeSysroot, decltype(&g_object_unref)> sysroot_;
+  std::string path_;
+  bool booted_;
+};
+
+}  // namespace mcd::os::helper

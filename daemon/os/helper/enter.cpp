@@ -1,0 +1,51 @@
+#include "daemon/os/helper/enter.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "fsops/error.hpp"
+#include "fsops/fd.hpp"
+
+namespace mcd::os::helper {
+namespace {
+
+fsops::Fd open_namespace(const std::string& path) {
+  return fsops::Fd(fsops::must("open", path, [&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); }));
+}
+
+// libostree writes through /proc/self/fd, which leads nowhere when the root is a container that we are outside of.
+bool is_another_container(const std::string& root) {
+  return access((root + "/proc/self/fd").c_str(), F_OK) != 0 && access((root + "/proc/1").c_str(), F_OK) == 0;
+}
+
+// Returns in a child, because only children enter a PID namespace.
+void join_container(const std::string& root) {
+  const auto processes = open_namespace(root + "/proc/1/ns/pid");
+  const auto mounts = open_namespace(root + "/proc/1/ns/mnt");
+  fsops::must("join the processes of", root, [&] { return setns(processes.get(), CLONE_NEWPID); });
+  fsops::must("join the mounts of", root, [&] { return setns(mounts.get(), CLONE_NEWNS); });
+  const pid_t child = fsops::must("start a process in", root, fork);
+  if (child == 0) return die_with_parent();
+  int status = 0;
+  fsops::must("wait for the process in", root, [&] { return waitpid(child, &status, 0); });
+  _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
+}  // namespace
+
+void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
+
+void enter(const std::string& root, bool for_writing) {
+  const bool joins = for_writing && is_another_container(root);
+  if (joins) join_container(root);
+  if (for_writing) fsops::must("make a mount namespace for", root, [] { return unshare(CLONE_NEWNS); });
+  if (!joins && root != "/") fsops::must("enter", root, [&] { return chroot(root.c_str()); });
+  fsops::must("enter", root, [] { return chdir("/"); });
+}
+
+}  // namespace mcd::os::helper

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+namespace mcd::os::helper {
+
+// Makes a booted system's root this process's root, the only place from which libostree sees it as booted. A writer
+// also gets a mount namespace of its own, in which libostree may remount /sysroot and /boot. Call it before any thread
+// starts.
+void enter(const std::string& root, bool for_writing);
+
+// So that no change lands after the agent has been killed and its successor has looked at the deployments.
+void die_with_parent();
+
+}  // namespace mcd::os::helper

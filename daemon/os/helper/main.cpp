@@ -1,0 +1,70 @@
+// mcd-agent-ostree: the only program that links libostree. It reads one JSON request from standard input and prints one
+// JSON reply, which has "error" on failure. Progress goes to standard error. The protocol is private to one build.
+
+#include <iostream>
+
+#include "daemon/os/helper/deployments.hpp"
+#include "daemon/os/helper/enter.hpp"
+#include "daemon/os/helper/repository.hpp"
+#include "daemon/os/records_json.hpp"
+
+namespace mcd::os::helper {
+namespace {
+
+using nlohmann::json;
+
+json serve(const json& request) {
+  const std::string operation = request.at("operation");
+  const std::string path = request.at("path");
+  const bool booted = request.at("booted");
+  const bool writes = operation != "list";
+  if (booted) enter(path, writes);
+  Deployments deployments(booted ? "/" : path, booted, writes);
+
+  if (operation == "list") return {{"deployments", deployments.list()}};
+  if (operation == "deploy") {
+    deployments.deploy(request.at("deployment").get<DeployRequest>());
+  } else if (operation == "drop-pending") {
+    deployments.drop_pending();
+  } else if (operation == "drop-rollback") {
+    deployments.drop_rollback();
+  } else if (operation == "fetch") {
+    fetch(deployments.repo(), request.at("refspec"), request.at("refresh"));
+  } else if (operation == "hold-container-images") {
+    hold_container_images(deployments.repo());
+  } else if (operation == "release-holds") {
+    release_holds(deployments.repo());
+  } else if (operation == "enable-per-object-fsync") {
+    enable_per_object_fsync(deployments.repo());
+  } else {
+    throw std::runtime_error("unknown operation " + operation);
+  }
+  return json::object();
+}
+
+void reply(const json& answer) { std::cout << answer.dump(-1, ' ', false, json::error_handler_t::replace) << '\n'; }
+
+int run() {
+  die_with_parent();
+  // GIO must not load the plug-ins of the root that we enter, which were built for another GLib.
+  g_setenv("GIO_USE_VFS", "local", TRUE);
+  g_setenv("GIO_USE_PROXY_RESOLVER", "dummy", TRUE);
+  g_setenv("GIO_MODULE_DIR", "/dev/null", TRUE);
+  // Staging runs systemctl, which otherwise does nothing in a chroot and fails from another PID namespace.
+  g_setenv("SYSTEMD_IGNORE_CHROOT", "1", TRUE);
+  g_setenv("SYSTEMCTL_FORCE_BUS", "1", TRUE);
+  // libostree prints its own news, and standard output is for the reply.
+  g_set_print_handler([](const char* text) { std::cerr << text; });
+  try {
+    reply(serve(json::parse(std::cin)));
+    return 0;
+  } catch (const std::exception& error) {
+    reply({{"error", error.what()}});
+    return 1;
+  }
+}
+
+}  // namespace
+}  // namespace mcd::os::helper
+
+int main() { return mcd::os::helper::run(); }  // NOLINT(bugprone-exception-escape): only when out of memory.

@@ -1,0 +1,129 @@
+#include "daemon/os/packages.hpp"
+
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "daemon/host/text.hpp"
+#include "rendering/error.hpp"
+
+namespace mcd::os {
+namespace {
+
+// Older releases installed the ipsec extension without it.
+constexpr std::string_view optional_package = "openvswitch3.5-ipsec";
+
+const std::map<std::string, Packages>& extension_table() {
+  static const std::map<std::string, Packages> table{
+      {"ipsec", {"NetworkManager-libreswan", "libreswan", std::string(optional_package)}},
+      {"kerberos", {"krb5-workstation", "libkadm5"}},
+      {"kernel-devel", {"kernel-devel", "kernel-headers"}},
+      {"sandboxed-containers", {"kata-containers"}},
+      {"sysstat", {"sysstat"}},
+      {"two-node-ha", {"pacemaker", "pcs", "fence-agents-all"}},
+      {"usbguard", {"usbguard"}},
+  };
+  return table;
+}
+
+bool has(const Packages& packages, const std::string& name) {
+  return std::find(packages.begin(), packages.end(), name) != packages.end();
+}
+
+std::string bracketed(const Packages& names) { return "[" + text::printable(text::joined(names, " ")) + "]"; }
+
+// Empty when all are known.
+std::string unknown_extensions_fault(std::vector<std::string> extensions) {
+  std::erase_if(extensions, [](const auto& name) { return extension_table().contains(name); });
+  return extensions.empty() ? "" : "invalid extensions found: " + bracketed(extensions);
+}
+
+}  // namespace
+
+const Packages& kernel_packages(const std::string& kernel_type) {
+  static const Packages standard{"kernel", "kernel-core", "kernel-modules", "kernel-modules-core",
+                                 "kernel-modules-extra"};
+  static const Packages realtime{"kernel-rt-core", "kernel-rt-modules", "kernel-rt-modules-extra"};
+  static const Packages large_pages{"kernel-64k-core", "kernel-64k-modules", "kernel-64k-modules-core",
+                                    "kernel-64k-modules-extra"};
+  if (kernel_type == "realtime") return realtime;
+  return kernel_type == "64k-pages" ? large_pages : standard;
+}
+
+std::string kernel_type_of(const Packages& layered) {
+  for (const char* type : {"realtime", "64k-pages"}) {
+    if (has(layered, kernel_packages(type).front())) return type;
+  }
+  return "default";
+}
+
+Packages extension_packages(const std::vector<std::string>& extensions) {
+  std::set<std::string> packages;
+  for (const auto& [name, members] : extension_table()) {
+    if (has(extensions, name)) packages.insert(members.begin(), members.end());
+  }
+  return {packages.begin(), packages.end()};
+}
+
+void check_packages(const rendering::OsSpec& spec) {
+  if (const auto fault = unknown_extensions_fault(spec.extensions); !fault.empty()) {
+    throw rendering::Unreconcilable(fault);
+  }
+  utsname machine{};
+  if (spec.kernel_type == "64k-pages" && uname(&machine) == 0 && std::string_view(machine.machine) != "aarch64") {
+    throw rendering::Unreconcilable("64k-pages is only supported for aarch64 architecture");
+  }
+}
+
+std::vector<Mismatch> compare_packages(const Transition& transition, const Packages& layered,
+                                       const std::function<bool(const std::string&)>& in_image) {
+  std::vector<Mismatch> mismatches;
+  const auto& wanted_type = transition.to.kernel_type;
+  const auto type = kernel_type_of(layered);
+  // A kernel that neither config asks for is the administrator's.
+  const bool wrong_kernel =
+      type != wanted_type &&
+      (wanted_type == "default" ? type == transition.from.kernel_type
+                                : type != "default" || !in_image(kernel_packages(wanted_type).front()));
+  if (wrong_kernel) {
+    mismatches.push_back({"kernel-type", wanted_type, type,
+                          "expected kernel type " + text::quoted(wanted_type) + ", have " + text::quoted(type)});
+  }
+
+  const auto wanted = extension_packages(transition.to.extensions);
+  auto missing = wanted;
+  std::erase_if(missing,
+                [&](const auto& name) { return name == optional_package || has(layered, name) || in_image(name); });
+  auto left = extension_packages(transition.from.extensions);
+  std::erase_if(left, [&](const auto& name) { return has(wanted, name) || !has(layered, name); });
+
+  std::vector<std::string> faults;
+  if (auto fault = unknown_extensions_fault(transition.to.extensions); !fault.empty())
+    faults.push_back(std::move(fault));
+  if (!missing.empty()) faults.push_back("missing expected extension packages: " + bracketed(missing));
+  if (!left.empty()) faults.push_back("old extension packages are still layered: " + bracketed(left));
+  if (!faults.empty()) {
+    mismatches.push_back(
+        {"extensions", text::joined(wanted, " "), text::joined(layered, " "), text::joined(faults, "; ")});
+  }
+  return mismatches;
+}
+
+std::size_t count_unsupported_packages(const std::vector<Deployment>& deployments) {
+  const auto is_unsupported = [](const std::string& name) {
+    return std::none_of(extension_table().begin(), extension_table().end(),
+                        [&](const auto& extension) { return has(extension.second, name); });
+  };
+  std::size_t count = 0;
+  for (const auto& deployment : deployments) {
+    if (!deployment.booted) continue;
+    for (const auto* list : {&deployment.packages, &deployment.removed_packages, &deployment.local_packages}) {
+      count += std::count_if(list->begin(), list->end(), is_unsupported);
+    }
+  }
+  return count;
+}
+
+}  // namespace mcd::os

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "daemon/os/system.hpp"
+
+// Kernel types and extensions, as the packages that RHCOS and SCOS layer for them.
+namespace mcd::os {
+
+using Packages = std::vector<std::string>;
+
+const Packages& kernel_packages(const std::string& kernel_type);
+// The type that a deployment's layered packages amount to.
+std::string kernel_type_of(const Packages& layered);
+// Sorted. An unknown extension has none.
+Packages extension_packages(const std::vector<std::string>& extensions);
+
+// Throws rendering::Unreconcilable for an unknown extension, or a kernel that this architecture lacks.
+void check_packages(const rendering::OsSpec& spec);
+
+// `in_image` is asked only about packages that are wanted and not layered.
+std::vector<Mismatch> compare_packages(const Transition& transition, const Packages& layered,
+                                       const std::function<bool(const std::string&)>& in_image);
+
+// For mcd_local_unsupported_packages: the booted deployment's package changes that no extension accounts for.
+std::size_t count_unsupported_packages(const std::vector<Deployment>& deployments);
+
+}  // namespace mcd::os

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace mcd::os {
+
+// A deployment as libostree records it. The helper writes these and the agent reads them.
+struct DeploymentRecord {
+  std::string checksum;
+  int serial = 0;
+  std::string directory;  // Relative to the sysroot.
+  std::string version;
+  std::string options;  // The boot entry's kernel command line.
+  bool booted = false;
+  bool staged = false;
+  bool pending = false;
+  bool rollback = false;
+
+  // From the origin file.
+  std::string refspec;
+  std::string container_reference;
+  std::string custom_url;
+  std::vector<std::string> packages;
+  std::vector<std::string> removed_packages;
+  std::vector<std::string> local_packages;  // Layered or replaced from RPM files.
+
+  // From the commit's metadata, where it lists them; only for the booted deployment.
+  std::vector<std::string> listed_packages;
+};
+
+// What a new deployment is made of.
+struct DeployRequest {
+  bool on_pending = false;  // Start from the pending deployment, and not the booted one.
+  std::string refspec;      // Empty keeps the commit and its origin.
+  std::vector<std::string> kernel_arguments;
+};
+
+}  // namespace mcd::os

@@ -1,0 +1,16 @@
+#pragma once
+
+// The wire format between the agent and its helper. Each includes this in one file only.
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/os/records.hpp"
+
+namespace mcd::os {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeploymentRecord, checksum, serial, directory, version, options, booted, staged,
+                                   pending, rollback, refspec, container_reference, custom_url, packages,
+                                   removed_packages, local_packages, listed_packages)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeployRequest, on_pending, refspec, kernel_arguments)
+
+}  // namespace mcd::os

@@ -1,0 +1,82 @@
+#include "daemon/os/sysroot.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "daemon/host/log.hpp"
+#include "daemon/host/process.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/os/records_json.hpp"
+
+namespace mcd::os {
+namespace {
+
+using nlohmann::json;
+
+// A helper near this executable comes first, so that a build or an unpacked release never runs another version's.
+std::string find_helper() {
+  std::vector<std::filesystem::path> directories;
+  struct stat self {};
+  if (stat("/proc/self/exe", &self) == 0) {
+    const auto here = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    directories = {here, here / "../libexec/mcd-agent", here / "daemon/os"};
+  }
+  directories.emplace_back(MCD_HELPER_DIRECTORY);
+  std::vector<std::string> tried;
+  for (const auto& directory : directories) {
+    tried.push_back((directory / "mcd-agent-ostree").lexically_normal());
+    // A neighbouring directory may be one that anybody can write to.
+    struct stat helper {};
+    if (stat(tried.back().c_str(), &helper) == 0 && (helper.st_uid == 0 || helper.st_uid == self.st_uid)) {
+      return tried.back();
+    }
+  }
+  throw std::runtime_error("cannot find the ostree helper at any of " + text::joined(tried, ", "));
+}
+
+json ask(const Sysroot& sysroot, const std::string& operation, json request = json::object()) {
+  request["operation"] = operation;
+  request["path"] = sysroot.path();
+  request["booted"] = sysroot.is_booted();
+  const auto log_progress = [](std::string_view line) {
+    if (!line.empty() && !line.starts_with('{')) log::info("ostree: " + std::string(line));
+  };
+  const auto outcome = host::run(
+      fsops::Root("/"),
+      {.argv = {find_helper()}, .input = request.dump(), .on_line = log_progress, .stoppable = operation == "fetch"});
+
+  const auto lines = text::split(outcome.output, '\n');
+  auto reply = json::parse(lines.empty() ? "" : lines.back(), nullptr, false);
+  if (outcome.status == 0 && reply.is_object()) return reply;
+  const auto cause = reply.contains("error") ? reply["error"].get<std::string>()
+                                             : "the helper ended with status " + std::to_string(outcome.status) + ": " +
+                                                   text::truncated(text::trimmed(outcome.errors), 1000);
+  throw std::runtime_error("ostree in " + sysroot.path() + ": " + cause);
+}
+
+}  // namespace
+
+// Links are left as they are: /proc/PID/root reads as "/".
+Sysroot::Sysroot(const std::string& path, bool booted) : path_(std::filesystem::absolute(path)), booted_(booted) {}
+
+std::vector<DeploymentRecord> Sysroot::list() const { return ask(*this, "list").at("deployments"); }
+
+DeploymentRecord Sysroot::booted() const {
+  const auto records = list();
+  return *std::find_if(records.begin(), records.end(), [](const auto& record) { return record.booted; });
+}
+
+void Sysroot::fetch(const std::string& refspec, bool refresh) const {
+  ask(*this, "fetch", {{"refspec", refspec}, {"refresh", refresh}});
+}
+
+void Sysroot::hold_container_images() const { ask(*this, "hold-container-images"); }
+void Sysroot::release_holds() const { ask(*this, "release-holds"); }
+void Sysroot::deploy(const DeployRequest& request) const { ask(*this, "deploy", {{"deployment", request}}); }
+void Sysroot::drop_pending() const { ask(*this, "drop-pending"); }
+void Sysroot::drop_rollback() const { ask(*this, "drop-rollback"); }
+void Sysroot::enable_per_object_fsync() const { ask(*this, "enable-per-object-fsync"); }
+
+}  // namespace mcd::os

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/os/records.hpp"
+
+namespace mcd::os {
+
+// A sysroot, through the helper executable. Each call is one process, and throws std::runtime_error.
+class Sysroot {
+ public:
+  // `path` is the root of a booted system, or an offline sysroot.
+  Sysroot(const std::string& path, bool booted);
+
+  const std::string& path() const { return path_; }
+  bool is_booted() const { return booted_; }
+
+  // In boot order; exactly one is `booted`. Writes nothing.
+  std::vector<DeploymentRecord> list() const;
+  DeploymentRecord booted() const;
+
+  // Makes the commit of [REMOTE:]REF present and holds it. With `refresh` it asks the remote in any case.
+  void fetch(const std::string& refspec, bool refresh) const;
+  // What is held survives the pruning that follows every change to the deployments.
+  void hold_container_images() const;
+  void release_holds() const;
+
+  void deploy(const DeployRequest& request) const;
+  void drop_pending() const;
+  void drop_rollback() const;
+  void enable_per_object_fsync() const;
+
+ private:
+  std::string path_;
+  bool booted_;
+};
+
+}  // namespace mcd::os

@@ -1,0 +1,261 @@
+#include "daemon/os/system.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "daemon/host/log.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/os/backend.hpp"
+#include "daemon/os/boot.hpp"
+#include "daemon/os/image.hpp"
+#include "daemon/os/nic_names.hpp"
+#include "daemon/os/programs.hpp"
+#include "daemon/os/release.hpp"
+#include "rendering/error.hpp"
+
+namespace mcd::os {
+namespace {
+
+constexpr const char* pivot_arguments_file = "/etc/pivot/kernel-args";
+
+bool has(const Packages& packages, const std::string& name) {
+  return std::find(packages.begin(), packages.end(), name) != packages.end();
+}
+
+bool has_kind(const std::vector<Mismatch>& mismatches, std::string_view kind) {
+  return std::any_of(mismatches.begin(), mismatches.end(), [&](const auto& each) { return each.kind == kind; });
+}
+
+// A bootable container image has a repository too, but no deployment.
+bool has_deployments(const fsops::Root& sysroot) {
+  const auto stateroots = sysroot.list("/ostree/deploy");
+  return sysroot.exists("/ostree/repo") && std::any_of(stateroots.begin(), stateroots.end(), [&](const auto& name) {
+           return !sysroot.list("/ostree/deploy/" + name + "/deploy").empty();
+         });
+}
+
+class OstreeSystem final : public System {
+ public:
+  OstreeSystem(const fsops::Root& root, Sysroot sysroot)
+      : root_(root.path()),
+        sysroot_(std::move(sysroot)),
+        backend_(sysroot_.is_booted() && host::find_program(root_, "rpm-ostree")
+                     ? make_rpm_ostree_backend(root_, sysroot_)
+                     : make_libostree_backend(root_, sysroot_)) {}
+
+  bool is_booted() const override { return sysroot_.is_booted(); }
+
+  std::vector<Deployment> deployments() override {
+    std::vector<Deployment> result;
+    for (const auto& record : sysroot_.list()) {
+      result.push_back({.checksum = record.checksum,
+                        .serial = record.serial,
+                        .version = record.version,
+                        .image = image_of(record),
+                        .kernel_arguments = parse_command_line(record.options),
+                        .packages = record.packages,
+                        .removed_packages = record.removed_packages,
+                        .booted = record.booted,
+                        .staged = record.staged,
+                        .pending = record.pending,
+                        .rollback = record.rollback,
+                        .local_packages = record.local_packages});
+    }
+    return result;
+  }
+
+  std::vector<Mismatch> mismatches(const Transition& transition) override {
+    auto found = compare(transition, sysroot_.booted());
+    if (!is_booted()) return found;
+    const auto command_line = root_.read("/proc/cmdline");
+    if (command_line && !has_kind(found, "kernel-arguments")) {
+      if (auto mismatch = compare_running_kernel(transition, *command_line)) found.push_back(std::move(*mismatch));
+    }
+    if (auto mismatch = compare_fips(transition)) found.push_back(std::move(*mismatch));
+    return found;
+  }
+
+  void check(const Transition& transition) override {
+    if (compare_fips(transition)) {
+      throw rendering::Unreconcilable("detected change to FIPS flag; refusing to modify FIPS on a running cluster");
+    }
+    const auto work = checked_work(transition);
+    if (is_booted() || work.empty()) return;
+    // The new deployment takes the default one's /etc, and older ones are deleted.
+    for (const auto& record : sysroot_.list()) {
+      if (!record.booted && std::filesystem::equivalent(directory_of(record), root_.path())) {
+        throw std::runtime_error(root_.path() + " is not the default deployment; use " + directory_of(work.booted));
+      }
+    }
+  }
+
+  void download(const Transition& transition) override { backend_->download(checked_work(transition)); }
+
+  void stage(const Transition& transition) override {
+    try {
+      drop_pending();
+      const auto work = checked_work(transition);
+      if (!work.empty()) {
+        backend_->stage(work);
+        verify_next_boot(transition);
+      }
+    } catch (const std::exception&) {
+      warn_on_failure("remove the pending deployment", [&] { drop_pending(); });
+      throw;
+    }
+    warn_on_failure("release the downloaded image", [&] { sysroot_.release_holds(); });
+  }
+
+  void drop_pending() override {
+    if (is_booted()) backend_->drop_pending();
+  }
+
+  void drop_rollback() override {
+    if (!is_booted()) return;
+    const auto records = sysroot_.list();
+    if (std::any_of(records.begin(), records.end(), [](const auto& each) { return each.rollback; })) {
+      backend_->drop_rollback();
+    }
+  }
+
+  std::optional<std::string> finalization_error() override {
+    return is_booted() ? read_finalization_error(root_) : std::nullopt;
+  }
+
+  void enable_per_object_fsync() override { sysroot_.enable_per_object_fsync(); }
+
+ private:
+  std::string directory_of(const DeploymentRecord& record) const { return sysroot_.path() + "/" + record.directory; }
+
+  Release release_of(const DeploymentRecord& booted) const {
+    return is_booted() ? read_release(root_) : read_release(fsops::Root(directory_of(booted)));
+  }
+
+  bool manages_packages(const Transition& transition, const DeploymentRecord& booted) const {
+    return !transition.layered && release_of(booted).is_enterprise_coreos();
+  }
+
+  // Offline only the commit's metadata is asked: rpm may write beside its database, into files that the repository
+  // shares.
+  bool holds_package(const DeploymentRecord& booted, const std::string& name) const {
+    if (has(booted.listed_packages, name)) return true;
+    return is_booted() && host::find_program(root_, "rpm") &&
+           host::run(root_, {.argv = {"rpm", "--query", "--quiet", "--whatprovides", name}}).status == 0;
+  }
+
+  std::vector<Mismatch> compare_image_and_arguments(const Transition& transition,
+                                                    const DeploymentRecord& record) const {
+    std::vector<Mismatch> found;
+    const auto& wanted = transition.to.image;
+    if (const auto image = image_of(record); !wanted.empty() && image != wanted) {
+      found.push_back({"image", wanted, image,
+                       "expected target osImageURL " + text::quoted(wanted) + ", have " + text::quoted(image)});
+    }
+    if (auto mismatch = compare_boot_entry(transition, parse_command_line(record.options))) {
+      found.push_back(std::move(*mismatch));
+    }
+    return found;
+  }
+
+  std::vector<Mismatch> compare(const Transition& transition, const DeploymentRecord& booted) const {
+    auto found = compare_image_and_arguments(transition, booted);
+    if (!manages_packages(transition, booted)) return found;
+    const auto in_image = [&](const std::string& name) { return holds_package(booted, name); };
+    for (auto& mismatch : compare_packages(transition, booted.packages, in_image)) found.push_back(std::move(mismatch));
+    return found;
+  }
+
+  std::optional<Mismatch> compare_fips(const Transition& transition) const {
+    const auto enabled = is_booted() ? fips_enabled(root_) : std::nullopt;
+    if (!enabled || *enabled == transition.to.fips) return std::nullopt;
+    const std::string expected = transition.to.fips ? "enabled" : "disabled";
+    const std::string found = *enabled ? "enabled" : "disabled";
+    return Mismatch{"fips", expected, found, "expected FIPS mode to be " + expected + ", but it is " + found};
+  }
+
+  // The configs' edit, with what the node's own request files add.
+  ArgumentEdit edit_arguments(const Transition& transition, const Arguments& present) const {
+    auto edit = edit_for(transition, present);
+    if (!is_booted()) return edit;
+    add_requests(edit, root_.read(nic_arguments_file).value_or(""), transition, present);
+    if (const auto release = read_release(root_); release.is_coreos()) {
+      add_requests(edit, root_.read(pivot_arguments_file).value_or(""), transition, present,
+                   release.is_enterprise_coreos() ? std::optional<std::string>("nosmt") : std::nullopt);
+    }
+    return edit;
+  }
+
+  static void add_package_work(Work& work, const Transition& transition, const std::vector<Mismatch>& found) {
+    const auto& to = transition.to;
+    const auto& layered = work.booted.packages;
+    const bool new_image = !work.image.empty();
+    const bool wrong_kernel = has_kind(found, "kernel-type");
+    // The swap is made afresh on a new image, whose kernel may come in other packages.
+    if (wrong_kernel || (new_image && to.kernel_type != "default")) {
+      work.restore_kernel = kernel_type_of(layered) != "default";
+      if (to.kernel_type != "default") work.kernel_type = to.kernel_type;
+    }
+    if (new_image || has_kind(found, "extensions")) {
+      const auto wanted = extension_packages(to.extensions);
+      work.install = wanted;
+      std::erase_if(work.install, [&](const auto& name) { return has(layered, name); });
+      work.uninstall = extension_packages(transition.from.extensions);
+      std::erase_if(work.uninstall, [&](const auto& name) { return has(wanted, name) || !has(layered, name); });
+    }
+    // rpm-ostree resolves what is layered again for a new image.
+    if (work.changes_packages() || (new_image && !layered.empty())) work.extensions_image = to.extensions_image;
+  }
+
+  // The result refers to `transition`.
+  Work checked_work(const Transition& transition) const {
+    Work work{.booted = sysroot_.booted(),
+              .edit_arguments = [&](const Arguments& present) { return edit_arguments(transition, present); }};
+    const auto found = compare(transition, work.booted);
+    if (has_kind(found, "image")) {
+      work.image = transition.to.image;
+      check_image("osImageURL", work.image);
+    }
+    check_arguments(transition, parse_command_line(work.booted.options));
+    if (manages_packages(transition, work.booted)) {
+      check_packages(transition.to);
+      add_package_work(work, transition, found);
+      if (!work.extensions_image.empty()) check_pull_spec("baseOSExtensionsContainerImage", work.extensions_image);
+    }
+    backend_->check(work);
+    return work;
+  }
+
+  // A tool's success is not taken on trust: a wrong deployment found now costs no reboot.
+  void verify_next_boot(const Transition& transition) const {
+    const auto next = sysroot_.list().front();
+    auto found = compare_image_and_arguments(transition, next);
+    if (manages_packages(transition, next)) {
+      // What the new image holds is known only once it has booted.
+      const auto assume_in_image = [](const std::string&) { return true; };
+      for (auto& each : compare_packages(transition, next.packages, assume_in_image)) found.push_back(std::move(each));
+    }
+    if (!found.empty()) throw std::runtime_error("the new deployment is wrong: " + found.front().message);
+    log::info("the next boot is deployment " + next.checksum + "." + std::to_string(next.serial));
+  }
+
+  fsops::Root root_;
+  Sysroot sysroot_;
+  std::unique_ptr<Backend> backend_;
+};
+
+}  // namespace
+
+std::unique_ptr<System> System::open(const fsops::Root& root, const std::string& sysroot) {
+  const bool booted = root.exists("/run/ostree-booted");
+  if (sysroot.empty()) {
+    if (!booted && !has_deployments(root)) return nullptr;
+    return std::make_unique<OstreeSystem>(root, Sysroot(root.path(), booted));
+  }
+  if (booted) throw std::runtime_error(root.path() + " is a booted ostree system, so it takes no offline sysroot");
+  if (!has_deployments(fsops::Root(sysroot))) {
+    throw std::runtime_error(sysroot + " is not an ostree sysroot: it has no ostree/repo, or no deployment");
+  }
+  return std::make_unique<OstreeSystem>(root, Sysroot(sysroot, false));
+}
+
+}  // namespace mcd::os
