@@ -1,0 +1,115 @@
+#include "fsops/batch.hpp"
+
+#include <algorithm>
+
+#include "fsops/error.hpp"
+#include "fsops/path.hpp"
+
+namespace mcd::fsops {
+namespace {
+
+using Kind = Step::Kind;
+
+[[noreturn]] void refuse(const std::string& path, const std::string& cause, int code) {
+  throw Error("cannot change " + path + ": " + cause, code);
+}
+
+}  // namespace
+
+// Nothing of the disk shows at or beneath a path that an earlier step replaced.
+Node Batch::disk_node(const std::string& path) const {
+  for (auto above = path; above != "/"; above = parent_of(above)) {
+    if (changed_.contains(above)) return {};
+  }
+  return root_.inspect_physical(path);
+}
+
+Type Batch::type_at(const std::string& path) const {
+  const auto changed = changed_.find(path);
+  return changed != changed_.end() ? changed->second : disk_node(path).type;
+}
+
+bool Batch::leaves_empty(const std::string& directory) const {
+  const auto prefix = join(directory, "");
+  for (auto it = changed_.lower_bound(prefix); it != changed_.end() && it->first.starts_with(prefix); ++it) {
+    if (it->second != Type::absent) return false;
+  }
+  if (disk_node(directory).type != Type::directory) return true;
+  const auto names = root_.list(directory);
+  return std::all_of(names.begin(), names.end(), [&](const auto& name) { return changed_.contains(prefix + name); });
+}
+
+void Batch::need_directory(const std::string& directory, const std::string& for_path) {
+  const Type type = type_at(directory);
+  if (type == Type::absent) {
+    add({.kind = Kind::make_directory, .path = directory, .metadata = owned_by_us(0755)});
+  } else if (type != Type::directory) {
+    refuse(for_path, directory + " is a " + std::string(to_string(type)) + ", not a directory", ENOTDIR);
+  }
+}
+
+void Batch::refuse_obstacles(const Item& item) const {
+  const auto& path = item.step.path;
+  const auto parent_path = parent_of(path);
+  const Node parent = disk_node(parent_path);
+  if (item.before.immutable) refuse(path, "it is immutable or append-only (see lsattr)", EPERM);
+  if (item.step.kind == Kind::set_metadata) return;
+  if (parent.immutable) refuse(path, parent_path + " is immutable or append-only (see lsattr)", EPERM);
+  if (item.before && item.before.mount != parent.mount) refuse(path, "it is a mount point; unmount it first", EBUSY);
+  if (item.before.type == Type::directory && !leaves_empty(path)) {
+    refuse(path, "it is a directory that is not empty; move it away first", ENOTEMPTY);
+  }
+}
+
+void Batch::add(Step step) {
+  const auto path = step.path;
+  Item item{.before = disk_node(path), .bytes = step.content.size()};
+  switch (step.kind) {
+    case Kind::write:
+      item.after = Type::file;
+      break;
+    case Kind::symlink:
+      item.after = Type::link;
+      break;
+    case Kind::make_directory:
+      item.after = Type::directory;
+      break;
+    case Kind::hard_link:
+      item.after = type_at(step.source);
+      if (item.after != Type::file) refuse(path, "its target " + step.source + " is not a regular file", ENOENT);
+      break;
+    case Kind::carry:
+    case Kind::copy: {
+      const Node source = root_.inspect_physical(step.source);
+      if (!source) fail("copy", step.source, ENOENT);
+      item.after = source.type;
+      item.bytes = source.size;
+      break;
+    }
+    case Kind::set_metadata:
+      item.after = item.before.type;
+      break;
+    case Kind::remove:
+    case Kind::remove_if_empty:
+      if (!item.before) return;
+      break;
+  }
+
+  // Undo relies on a path being put at most once.
+  if (item.after != Type::absent && changed_.contains(path) && changed_.at(path) != Type::absent) {
+    refuse(path, "the update needs it twice, as a " + std::string(to_string(changed_.at(path))) + " already", EEXIST);
+  }
+  const bool puts = item.after != Type::absent && step.kind != Kind::set_metadata;
+  if (puts && item.before && (item.before.type == Type::directory) != (item.after == Type::directory)) {
+    add({.kind = Kind::remove, .path = path});
+    item.before = {};
+  }
+  if (puts) need_directory(parent_of(path), path);
+
+  item.step = std::move(step);
+  refuse_obstacles(item);
+  if (item.step.kind != Kind::set_metadata) changed_[path] = item.after;
+  items_.push_back(std::move(item));
+}
+
+}  // namespace mcd::fsops

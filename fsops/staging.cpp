@@ -1,0 +1,210 @@
+#include "fsops/staging.hpp"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <map>
+
+#include "fsops/durable.hpp"
+#include "fsops/error.hpp"
+#include "fsops/labels.hpp"
+#include "fsops/path.hpp"
+#include "fsops/place.hpp"
+
+namespace mcd::fsops {
+namespace {
+
+using Kind = Step::Kind;
+using MountKey = std::pair<std::uint64_t, std::uint64_t>;
+
+MountKey mount_of(const Node& node) { return {node.mount, node.device}; }
+
+// What a transaction will put on one mount.
+struct Demand {
+  std::string directory;  // An existing one there.
+  std::string first_path;
+  std::vector<std::uint64_t> sizes;
+};
+
+std::string nearest_directory(const Root& root, std::string path) {
+  while (root.inspect_physical(path).type != Type::directory) path = parent_of(path);
+  return path;
+}
+
+// As high on the mount as can be, far from the directories that kubelet and systemd read. The root itself is the last
+// resort, because ostree makes it immutable.
+std::string stage_above(const Root& root, const Batch& batch, const std::string& directory) {
+  const auto mount = mount_of(root.inspect_physical(directory));
+  std::string best = "/";
+  for (auto above = directory; above != "/"; above = parent_of(above)) {
+    const Node node = root.inspect_physical(above);
+    if (mount_of(node) != mount) break;
+    if (!node.immutable && batch.type_at(above) == Type::directory) best = above;
+  }
+  return join(best, stage_name);
+}
+
+void check_room(const Root& root, const Demand& demand) {
+  const Fd directory = root.open_physical_directory(demand.directory);
+  struct statvfs status {};
+  must("inspect the file system of", demand.directory, [&] { return ::fstatvfs(directory.get(), &status); });
+  const auto refusal = "cannot change " + demand.first_path + ": the file system that holds " + demand.directory;
+  if ((status.f_flag & ST_RDONLY) != 0) throw Error(refusal + " is mounted read-only", EROFS);
+
+  const std::uint64_t block = std::max<std::uint64_t>(status.f_frsize, 512);
+  std::uint64_t blocks = 2 + demand.sizes.size() / 32;  // For directories that grow.
+  for (const auto size : demand.sizes) blocks += (size + block - 1) / block;
+  const std::uint64_t free = ::geteuid() == 0 ? status.f_bfree : status.f_bavail;
+  if (status.f_blocks != 0 && free < blocks) {
+    throw Error(refusal + " has " + std::to_string(free * block) + " bytes free, and the update needs " +
+                    std::to_string(blocks * block) + " (No space left on device)",
+                ENOSPC);
+  }
+  if (status.f_files != 0 && status.f_ffree <= demand.sizes.size()) {
+    throw Error(refusal + " has " + std::to_string(status.f_ffree) + " inodes free, and the update needs " +
+                    std::to_string(demand.sizes.size() + 1) + " (No space left on device)",
+                ENOSPC);
+  }
+}
+
+// Flushes files in groups. Starting all the writes first lets the file system commit them together.
+class FlushQueue {
+ public:
+  void add(Fd fd, const std::string& path) {
+    if (!fd) return;
+    // Only a hint: fsync reports whatever goes wrong with the writes.
+    ::sync_file_range(fd.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+    pending_.emplace_back(std::move(fd), path);
+    if (pending_.size() == max_open) drain();
+  }
+  void drain() {
+    for (const auto& [fd, path] : pending_) flush(fd.get(), path);
+    pending_.clear();
+  }
+
+ private:
+  static constexpr std::size_t max_open = 256;
+  std::vector<std::pair<Fd, std::string>> pending_;
+};
+
+// A node of the live tree, with its directory held open.
+struct LiveNode {
+  Fd directory;
+  Place place;
+
+  LiveNode(const Root& root, const std::string& path)
+      : directory(root.open_physical_directory(parent_of(path))), place{directory.get(), name_of(path), path} {
+    if (!directory) throw Error("cannot read " + path + ": its directory was replaced during the update", ENOENT);
+  }
+};
+
+void link_to(const Place& target, const Place& link) {
+  must("make a hard link to " + target.path + " at", link.path,
+       [&] { return ::linkat(target.directory, target.name.c_str(), link.directory, link.name.c_str(), 0); });
+}
+
+}  // namespace
+
+Journal prepare_journal(const Root& root, const Batch& batch, const std::string& journal_directory) {
+  Journal journal;
+  std::map<MountKey, std::size_t> stage_of;
+  std::map<MountKey, Demand> demands;
+  const auto demand_at = [&](const std::string& directory, const std::string& path) {
+    return demands.try_emplace(mount_of(root.inspect_physical(directory)), Demand{directory, path, {}}).first;
+  };
+
+  for (const auto& item : batch.items()) {
+    const auto& step = item.step;
+    const auto directory = nearest_directory(root, step.kind == Kind::set_metadata ? step.path : parent_of(step.path));
+    auto& [mount, demand] = *demand_at(directory, step.path);
+    if (stage_of.try_emplace(mount, journal.stages.size()).second) {
+      journal.stages.push_back(stage_above(root, batch, directory));
+    }
+    const bool linked = step.kind == Kind::carry && mount_of(root.inspect_physical(step.source)) == mount;
+    if (item.after != Type::absent && !linked) demand.sizes.push_back(item.after == Type::directory ? 1 : item.bytes);
+    journal.records.push_back({
+        .in_place = step.kind == Kind::set_metadata,
+        .outlives_revert = step.outlives_revert,
+        .stage = stage_of.at(mount),
+        .new_type = item.after,
+        .old_type = item.before.type,
+        .old_metadata = item.before.metadata,
+        .old_size = item.before.size,
+        .old_modified_ns = item.before.modified_ns,
+        .path = step.path,
+    });
+  }
+  demand_at(nearest_directory(root, journal_directory), journal_directory)
+      ->second.sizes.push_back(encode_journal(journal).size());
+  for (const auto& [mount, demand] : demands) check_room(root, demand);
+  return journal;
+}
+
+void fill_stages(const Root& root, const Batch& batch, const Journal& journal) {
+  // A stage with no journal holds nothing that is needed: ostree copies one along with /etc.
+  remove_stages(root, journal);
+  std::vector<Fd> stages;
+  std::vector<Fd> parents;
+  for (const auto& path : journal.stages) {
+    LiveNode stage(root, path);
+    create_directory(stage.place, owned_by_us(0700));
+    parents.push_back(std::move(stage.directory));
+  }
+  stages = open_stages(root, journal);
+
+  const Labels labels(root);
+  FlushQueue queue;
+  std::map<std::string, Place> staged;
+  for (std::size_t i = 0; i < journal.records.size(); ++i) {
+    const auto& record = journal.records[i];
+    const auto& step = batch.items()[i].step;
+    const int stage = stages[record.stage].get();
+    if (record.keeps_old()) {
+      queue.add(duplicate_node(LiveNode(root, step.path).place, {stage, old_name(i), step.path}), step.path);
+    }
+    if (!record.stages_new()) continue;
+
+    const Place place{stage, new_name(i), step.path};
+    Fd made;
+    if (step.kind == Kind::write) {
+      made = create_file(place, step.content, step.metadata);
+    } else if (step.kind == Kind::symlink) {
+      create_link(place, step.source, step.metadata);
+    } else if (step.kind == Kind::make_directory) {
+      made = create_directory(place, step.metadata);
+    } else if (step.kind == Kind::hard_link) {
+      link_to(staged.contains(step.source) ? staged.at(step.source) : LiveNode(root, step.source).place, place);
+    } else {
+      made = (step.kind == Kind::carry ? duplicate_node : copy_node)(LiveNode(root, step.source).place, place);
+    }
+    const bool fresh = step.kind == Kind::write || step.kind == Kind::symlink || step.kind == Kind::make_directory;
+    if (fresh || step.relabel) labels.apply(place, step.path);
+    queue.add(std::move(made), step.path);
+    staged.emplace(step.path, place);
+  }
+  queue.drain();
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    flush(stages[i].get(), journal.stages[i]);
+    flush(parents[i].get(), parent_of(journal.stages[i]));
+  }
+}
+
+std::vector<Fd> open_stages(const Root& root, const Journal& journal) {
+  std::vector<Fd> stages;
+  for (const auto& path : journal.stages) {
+    stages.push_back(root.open_physical_directory(path));
+    if (!stages.back()) continue;
+    const Metadata metadata = inspect_at(stages.back().get(), "", path).metadata;
+    if (metadata.uid != ::geteuid() || (metadata.mode & 0022U) != 0) {
+      throw Error("cannot use " + path + ": another user can write to it", EPERM);
+    }
+  }
+  return stages;
+}
+
+void remove_stages(const Root& root, const Journal& journal) {
+  for (const auto& path : journal.stages) remove_tree(root, path);
+}
+
+}  // namespace mcd::fsops

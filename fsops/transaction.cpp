@@ -1,0 +1,128 @@
+#include "fsops/transaction.hpp"
+
+#include <array>
+
+#include "fsops/durable.hpp"
+#include "fsops/error.hpp"
+#include "fsops/path.hpp"
+#include "fsops/place.hpp"
+#include "fsops/staging.hpp"
+#include "fsops/undo.hpp"
+
+namespace mcd::fsops {
+
+Transaction::Transaction(const Root& root, const std::string& directory)
+    : root_(root), directory_(root.resolve(directory, Follow::all)) {}
+
+std::string Transaction::journal_path(Phase phase) const {
+  constexpr std::array names{"journal.scratch", "journal.undo", "journal.committed", "journal.revert"};
+  return join(directory_, names.at(static_cast<std::size_t>(phase)));
+}
+
+std::optional<Transaction::Phase> Transaction::phase() const {
+  for (const Phase phase : {Phase::undo, Phase::revert, Phase::committed, Phase::scratch}) {
+    if (root_.inspect_physical(journal_path(phase))) return phase;
+  }
+  return std::nullopt;
+}
+
+Journal Transaction::load(Phase phase) const {
+  const auto path = journal_path(phase);
+  const auto text = root_.read(path).value_or("");
+  try {
+    return decode_journal(text);
+  } catch (const Error& error) {
+    throw Error("the journal " + path + " is damaged: " + error.what(), EBADMSG);
+  }
+}
+
+void Transaction::rename_journal(const std::string& from, const std::string& to) {
+  const Fd directory = root_.open_physical_directory(directory_);
+  move_node({directory.get(), name_of(from), from}, {directory.get(), name_of(to), to});
+  flush(directory.get(), directory_);
+}
+
+void Transaction::publish(const Batch& batch, const Journal& journal) {
+  const auto stages = open_stages(root_, journal);
+  for (std::size_t i = 0; i < journal.records.size(); ++i) {
+    const auto& record = journal.records[i];
+    const auto& step = batch.items()[i].step;
+    const Fd directory = root_.open_physical_directory(parent_of(step.path));
+    if (!directory) {
+      throw Error(
+          "cannot change " + step.path + ": its directory was removed, or replaced by a link, during the update",
+          ENOENT);
+    }
+    const Place place{directory.get(), name_of(step.path), step.path};
+    if (record.in_place) {
+      flush(change_metadata(place, step.metadata).get(), step.path);
+    } else if (record.stages_new()) {
+      move_node({stages[record.stage].get(), new_name(i), step.path}, place,
+                record.keeps_old() ? Existing::replace : Existing::refuse);
+    } else if (!remove_node(place) && step.kind != Step::Kind::remove_if_empty) {
+      fail("remove", step.path, ENOTEMPTY);
+    }
+  }
+  flush_parents(root_, journal);
+}
+
+void Transaction::commit(const Batch& batch) {
+  if (const auto unfinished = phase()) throw Error(journal_path(*unfinished) + " is from an unfinished transaction");
+  const Journal journal = prepare_journal(root_, batch, directory_);
+  try {
+    // The journal names the stages before they exist, so that none can be left behind unknown.
+    write_file(root_, journal_path(Phase::scratch), encode_journal(journal), owned_by_us(0600));
+    fill_stages(root_, batch, journal);
+    rename_journal(journal_path(Phase::scratch), journal_path(Phase::undo));
+    publish(batch, journal);
+    rename_journal(journal_path(Phase::undo), journal_path(Phase::committed));
+  } catch (const Error& error) {
+    std::string message = error.what();
+    try {
+      // A commit whose flush failed does not count.
+      if (phase() == Phase::committed) rename_journal(journal_path(Phase::committed), journal_path(Phase::undo));
+      for (const auto& note : recover()) message += "; " + note;
+    } catch (const Error& second) {
+      message += std::string("; cleaning up failed too: ") + second.what();
+    }
+    throw Error(message, error.code());
+  }
+}
+
+std::vector<std::string> Transaction::recover() {
+  remove_tree(root_, join(directory_, temporary_name));
+  const auto found = phase();
+  if (!found) return {};
+  const Journal journal = load(*found);
+  // The process that renamed the journal may have died before it flushed the new name.
+  flush(root_.open_physical_directory(directory_).get(), directory_);
+  if (found == Phase::committed) return {};
+
+  std::vector<std::string> notes;
+  if (found != Phase::scratch) notes = undo(root_, journal, found == Phase::revert, join(directory_, "salvaged"));
+  clean_up(*found, journal);
+  return notes;
+}
+
+std::vector<std::string> Transaction::revert() {
+  rename_journal(journal_path(Phase::committed), journal_path(Phase::revert));
+  return recover();
+}
+
+void Transaction::finish() {
+  if (phase() == Phase::committed) clean_up(Phase::committed, load(Phase::committed));
+}
+
+void Transaction::clean_up(Phase phase, const Journal& journal) {
+  if (phase != Phase::scratch) rename_journal(journal_path(phase), journal_path(Phase::scratch));
+  remove_stages(root_, journal);
+  remove_tree(root_, journal_path(Phase::scratch));
+}
+
+std::string Transaction::abandon() {
+  const auto aside = join(directory_, "journal.abandoned");
+  while (const auto found = phase()) move(root_, journal_path(*found), aside);
+  return aside;
+}
+
+}  // namespace mcd::fsops
