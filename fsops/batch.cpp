@@ -95,9 +95,12 @@ void Batch::add(Step step) {
       break;
   }
 
-  // Undo relies on a path being put at most once.
+  // Undo tells the old node from the new by type alone when one step removes a path and another puts it.
   if (item.after != Type::absent && changed_.contains(path) && changed_.at(path) != Type::absent) {
     refuse(path, "the update needs it twice, as a " + std::string(to_string(changed_.at(path))) + " already", EEXIST);
+  }
+  if (item.after != Type::absent && changed_.contains(path) && root_.inspect_physical(path).type == item.after) {
+    refuse(path, "the update both removes it and needs it", EEXIST);
   }
   const bool puts = item.after != Type::absent && step.kind != Kind::set_metadata;
   if (puts && item.before && (item.before.type == Type::directory) != (item.after == Type::directory)) {

@@ -28,7 +28,6 @@ struct Step {
   std::string source;        // A physical path, or the target of a symlink.
   Metadata metadata;
   bool relabel = false;          // A copy takes the SELinux label of `path`, and not that of its source.
-  bool outlives_revert = false;  // Undone with an interrupted transaction, but not with a committed one.
 };
 
 // The steps of one transaction, in order. Each is checked against the disk as it is added; nothing is written.

@@ -99,7 +99,6 @@ class Fields {
 Journal::Record read_record(Fields& fields) {
   Journal::Record record;
   record.in_place = fields.choice("in-place", "replace");
-  record.outlives_revert = fields.choice("stays", "reverts");
   fields.read(record.stage);
   record.new_type = fields.type();
   record.old_type = fields.type();
@@ -120,7 +119,7 @@ std::string encode_journal(const Journal& journal) {
   for (const auto& stage : journal.stages) text << "stage " << escaped(stage) << '\n';
   for (const auto& record : journal.records) {
     const auto& old = record.old_metadata;
-    text << "step " << (record.in_place ? "in-place " : "replace ") << (record.outlives_revert ? "stays " : "reverts ")
+    text << "step " << (record.in_place ? "in-place " : "replace ")
          << record.stage << ' ' << to_string(record.new_type) << ' ' << to_string(record.old_type) << ' ' << std::oct
          << old.mode << std::dec << ' ' << old.uid << ' ' << old.gid << ' ' << record.old_size << ' '
          << record.old_modified_ns << ' ' << escaped(record.path) << '\n';

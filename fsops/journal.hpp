@@ -16,7 +16,6 @@ inline constexpr const char* stage_name = ".mcd-agent-stage";
 struct Journal {
   struct Record {
     bool in_place = false;  // Only the owner and mode change.
-    bool outlives_revert = false;
     std::size_t stage = 0;
     Type new_type = Type::absent;
     Type old_type = Type::absent;

@@ -125,7 +125,6 @@ Journal prepare_journal(const Root& root, const Batch& batch, const std::string&
     if (item.after != Type::absent && !linked) demand.sizes.push_back(item.after == Type::directory ? 1 : item.bytes);
     journal.records.push_back({
         .in_place = step.kind == Kind::set_metadata,
-        .outlives_revert = step.outlives_revert,
         .stage = stage_of.at(mount),
         .new_type = item.after,
         .old_type = item.before.type,

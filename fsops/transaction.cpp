@@ -15,12 +15,12 @@ Transaction::Transaction(const Root& root, const std::string& directory)
     : root_(root), directory_(root.resolve(directory, Follow::all)) {}
 
 std::string Transaction::journal_path(Phase phase) const {
-  constexpr std::array names{"journal.scratch", "journal.undo", "journal.committed", "journal.revert"};
+  constexpr std::array names{"journal.scratch", "journal.undo", "journal.committed"};
   return join(directory_, names.at(static_cast<std::size_t>(phase)));
 }
 
 std::optional<Transaction::Phase> Transaction::phase() const {
-  for (const Phase phase : {Phase::undo, Phase::revert, Phase::committed, Phase::scratch}) {
+  for (const Phase phase : {Phase::undo, Phase::committed, Phase::scratch}) {
     if (root_.inspect_physical(journal_path(phase))) return phase;
   }
   return std::nullopt;
@@ -80,8 +80,7 @@ void Transaction::commit(const Batch& batch) {
     std::string message = error.what();
     try {
       // A commit whose flush failed does not count.
-      if (phase() == Phase::committed) rename_journal(journal_path(Phase::committed), journal_path(Phase::undo));
-      for (const auto& note : recover()) message += "; " + note;
+      for (const auto& note : revert()) message += "; " + note;
     } catch (const Error& second) {
       message += std::string("; cleaning up failed too: ") + second.what();
     }
@@ -99,13 +98,13 @@ std::vector<std::string> Transaction::recover() {
   if (found == Phase::committed) return {};
 
   std::vector<std::string> notes;
-  if (found != Phase::scratch) notes = undo(root_, journal, found == Phase::revert, join(directory_, "salvaged"));
+  if (found == Phase::undo) notes = undo(root_, journal, join(directory_, "salvaged"));
   clean_up(*found, journal);
   return notes;
 }
 
 std::vector<std::string> Transaction::revert() {
-  rename_journal(journal_path(Phase::committed), journal_path(Phase::revert));
+  if (phase() == Phase::committed) rename_journal(journal_path(Phase::committed), journal_path(Phase::undo));
   return recover();
 }
 

@@ -15,14 +15,13 @@ namespace mcd::fsops {
 //
 //   scratch -> undo -> committed -> scratch        an update
 //              undo -> scratch                     an interrupted one
-//                      committed -> revert -> scratch
+//                      committed -> undo -> scratch a reverted one
 class Transaction {
  public:
   enum class Phase {
     scratch,    // The tree is whole; only the stages and the journal are left to delete.
     undo,       // The tree may be a mix, and goes back.
     committed,  // The tree is new; the old nodes are kept until `finish`.
-    revert,     // As `undo`, but sparing the steps that outlive a revert.
   };
 
   // `directory` holds the journal.

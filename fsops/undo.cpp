@@ -101,15 +101,11 @@ class Undo {
 
 }  // namespace
 
-std::vector<std::string> undo(const Root& root, const Journal& journal, bool was_committed,
+std::vector<std::string> undo(const Root& root, const Journal& journal,
                               const std::string& salvage_directory) {
-  std::vector<std::size_t> last_first;
-  for (auto index = journal.records.size(); index-- > 0;) {
-    if (!was_committed || !journal.records[index].outlives_revert) last_first.push_back(index);
-  }
   Undo work(root, journal, salvage_directory);
-  for (const auto index : last_first) work.require_old_node(index);
-  for (const auto index : last_first) work.take_back(index);
+  for (auto index = journal.records.size(); index-- > 0;) work.require_old_node(index);
+  for (auto index = journal.records.size(); index-- > 0;) work.take_back(index);
   flush_parents(root, journal);
   return std::move(work.notes);
 }
