@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 
@@ -14,7 +15,8 @@ class Manager {
   // False for an offline tree.
   static bool is_running(const fsops::Root& root);
 
-  explicit Manager(const fsops::Root& root);
+  // Connects when first needed, and again after the bus restarts. A job that outlasts `job_limit` is left running.
+  explicit Manager(const fsops::Root& root, std::chrono::seconds job_limit = std::chrono::minutes(15));
   Manager(const Manager&) = delete;
   Manager& operator=(const Manager&) = delete;
   ~Manager();
@@ -24,10 +26,12 @@ class Manager {
   void stop(const std::string& unit);
   void restart(const std::string& unit);
   void reload(const std::string& unit);
-  // Returns once the reboot is queued.
+  // Returns once the reboot is queued. It honours delay inhibitors, such as kubelet's, and a staged ostree deployment
+  // is finalized on the way down.
   void reboot(const std::string& why);
   // Of the running manager, as 32 hex digits. A container has its own.
   std::string boot_id();
+  // Also while inhibitors delay the shutdown.
   bool is_shutting_down();
 
  private:

@@ -1,8 +1,11 @@
 systemd_library = static_library(
   'mcd_systemd',
+  'bus.cpp',
   'catalog.cpp',
   'install.cpp',
   'links.cpp',
+  'manager.cpp',
+  'notify.cpp',
   'specifiers.cpp',
   'unit_file.cpp',
   'unit_name.cpp',

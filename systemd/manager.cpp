@@ -1,0 +1,203 @@
+#include "systemd/manager.hpp"
+
+#include <cstdlib>
+
+#include "systemd/bus.hpp"
+#include "systemd/unit_name.hpp"
+
+namespace mcd::systemd {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// Generators alone may take 90 s of a reload.
+constexpr auto call_limit = 180s;
+constexpr auto outage_limit = 30s;
+constexpr auto retry_pause = 100ms;
+constexpr auto job_check_interval = 1s;
+
+constexpr const char* unit_interface = "org.freedesktop.systemd1.Unit";
+constexpr const char* service_interface = "org.freedesktop.systemd1.Service";
+constexpr const char* properties_interface = "org.freedesktop.DBus.Properties";
+
+BusObject logind_object() {
+  return {"org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager"};
+}
+
+BusObject unit_object(const std::string& unit, const char* interface) {
+  char* encoded = nullptr;
+  if (sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit.c_str(), &encoded) < 0) throw std::bad_alloc();
+  const std::unique_ptr<char, decltype(&std::free)> path(encoded, std::free);
+  return {manager_object().service, path.get(), interface};
+}
+
+template <typename Work>
+auto attempting(const std::string& operation, Work work) {
+  try {
+    return work();
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error("cannot " + operation + ": " + error.what());
+  }
+}
+
+}  // namespace
+
+struct Manager::Connection {
+  fsops::Root root;
+  std::chrono::seconds job_limit;
+  std::unique_ptr<Bus> bus;
+
+  Bus& open() {
+    if (!bus || !bus->is_open()) bus = Bus::connect(root);
+    return *bus;
+  }
+
+  // Repeats a call that a restart of the bus or of the manager swallowed. Each call that is made here bears repeating.
+  Reply call(const BusObject& object, const char* method, const std::vector<Bus::Argument>& arguments = {}) {
+    const auto deadline = Clock::now() + outage_limit;
+    for (;;) {
+      try {
+        return open().call(object, method, arguments, call_limit);
+      } catch (const BusError& error) {
+        // A socket that has never answered is no outage.
+        if (!bus || !error.is_unanswered() || Clock::now() >= deadline) throw;
+      }
+      Bus::wait([] { return false; }, retry_pause);
+    }
+  }
+
+  std::string property(const BusObject& object, const std::string& name) {
+    return call({object.service, object.path, properties_interface}, "Get", {std::string(object.interface), name})
+        .text();
+  }
+
+  bool job_exists(const std::string& path) {
+    try {
+      property({manager_object().service, path, "org.freedesktop.systemd1.Job"}, "State");
+      return true;
+    } catch (const BusError& error) {
+      if (error.name() != SD_BUS_ERROR_UNKNOWN_OBJECT) throw;
+      return false;
+    }
+  }
+
+  // Unset when the job ended while nobody was listening.
+  std::optional<std::string> await(const Reply& queued) {
+    const auto deadline = Clock::now() + job_limit;
+    const auto has_news = [&] { return bus->result_of(queued) || !bus->is_open(); };
+    for (;;) {
+      Bus::wait(has_news, job_check_interval);
+      if (bus->result_of(queued) || !job_exists(queued.text())) return bus->result_of(queued);
+      if (Clock::now() >= deadline) {
+        throw std::runtime_error("the job is still running after " + std::to_string(job_limit.count()) + " s");
+      }
+    }
+  }
+
+  std::string service_property(const std::string& unit, const std::string& name) {
+    return unit.ends_with(".service") ? property(unit_object(unit, service_interface), name) : "";
+  }
+
+  // The job of a Type=simple service is done once it has forked, whatever the program does next.
+  void expect_not_failed(const std::string& unit) {
+    const auto state = property(unit_object(unit, unit_interface), "SubState");
+    if (state != "failed" && !state.starts_with("auto-restart")) return;
+    const auto result = service_property(unit, "Result");
+    if (state == "failed" || result != "success") {
+      throw std::runtime_error("the unit failed" + (result.empty() ? "" : " with result " + result));
+    }
+  }
+
+  void infer_success(const std::string& verb, const std::string& unit) {
+    const auto state = property(unit_object(unit, unit_interface), "ActiveState");
+    const bool is_down = state == "inactive" || state == "failed";
+    const bool is_up = state == "active" || (state == "inactive" && service_property(unit, "Type") == "oneshot");
+    if (verb == "stop" ? !is_down : !is_up) {
+      throw std::runtime_error("the job's result was lost, and the unit is " + state);
+    }
+    const auto result = verb == "reload" ? service_property(unit, "ReloadResult") : "";
+    if (!result.empty() && result != "success") throw std::runtime_error("the reload ended with result " + result);
+  }
+
+  void run_job(const std::string& verb, const char* method, const std::string& name) {
+    const auto unit = UnitName::parse(name) ? name : name + ".service";  // As systemctl reads it.
+    attempting(verb + " " + unit, [&] {
+      if (bus) bus->forget_jobs();
+      const auto result = await(call(manager_object(), method, {unit, std::string("replace")}));
+      if (!result) infer_success(verb, unit);
+      if (result && result != "done" && result != "skipped") {
+        throw std::runtime_error("the job ended with result " + *result + "; see journalctl -u " + unit);
+      }
+      if (verb != "stop") expect_not_failed(unit);
+    });
+  }
+
+  // Not through `call`: a node need not have logind, so its silence is not waited out.
+  std::optional<Reply> ask_logind(const BusObject& object, const char* method,
+                                  const std::vector<Bus::Argument>& arguments) {
+    try {
+      if (!open().is_direct()) return bus->call(object, method, arguments, outage_limit);
+    } catch (const BusError& error) {
+      if (error.name() == SD_BUS_ERROR_ACCESS_DENIED || error.name().ends_with(".BlockedByInhibitorLock")) throw;
+    }
+    return {};
+  }
+
+  bool is_shutting_down() {
+    if (property(manager_object(), "SystemState") == "stopping") return true;
+    const auto logind = logind_object();
+    const auto preparing = ask_logind({logind.service, logind.path, properties_interface}, "Get",
+                                      {std::string(logind.interface), std::string("PreparingForShutdown")});
+    return preparing && preparing->text() == "true";
+  }
+
+  void reboot(const std::string& why) {
+    if (bus && bus->is_direct()) bus.reset();  // The bus daemon may be there by now, and logind with it.
+    if (is_shutting_down()) return;
+    // It finalizes as it stops. A path unit starts it after staging, but a prompt reboot would cancel that job.
+    if (root.exists("/run/ostree/staged-deployment")) run_job("start", "StartUnit", "ostree-finalize-staged.service");
+
+    ask_logind(logind_object(), "SetWallMessage", {why, true});
+    if (ask_logind(logind_object(), "Reboot", {false})) return;
+    // The shutdown can swallow logind's answer, or someone else may have asked first.
+    if (is_shutting_down()) return;
+    call(manager_object(), "StartUnit", {std::string("reboot.target"), std::string("replace-irreversibly")});
+  }
+};
+
+bool Manager::is_running(const fsops::Root& root) { return Bus::has_socket(root); }
+
+Manager::Manager(const fsops::Root& root, std::chrono::seconds job_limit)
+    : connection_(new Connection{fsops::Root(root.path()), job_limit}) {}
+
+Manager::~Manager() = default;
+
+void Manager::daemon_reload() {
+  attempting("reload systemd", [&] { connection_->call(manager_object(), "Reload"); });
+}
+
+void Manager::start(const std::string& unit) { connection_->run_job("start", "StartUnit", unit); }
+void Manager::stop(const std::string& unit) { connection_->run_job("stop", "StopUnit", unit); }
+void Manager::restart(const std::string& unit) { connection_->run_job("restart", "RestartUnit", unit); }
+void Manager::reload(const std::string& unit) { connection_->run_job("reload", "ReloadUnit", unit); }
+
+void Manager::reboot(const std::string& why) {
+  attempting("reboot", [&] { connection_->reboot(why); });
+}
+
+std::string Manager::boot_id() {
+  constexpr const char* path = "/proc/sys/kernel/random/boot_id";
+  auto id = connection_->root.read(path).value_or("");
+  std::erase_if(id, [](char c) { return c == '-' || c == '\n'; });
+  if (id.size() != 32 || id.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    throw std::runtime_error("no boot ID in " + std::string(path) + " beneath " + connection_->root.path());
+  }
+  return id;
+}
+
+bool Manager::is_shutting_down() {
+  return attempting("ask whether the node is shutting down", [&] { return connection_->is_shutting_down(); });
+}
+
+}  // namespace mcd::systemd
