@@ -126,6 +126,7 @@ struct Manager::Connection {
       if (bus) bus->forget_jobs();
       const auto result = await(call(manager_object(), method, {unit, std::string("replace")}));
       if (!result) infer_success(verb, unit);
+      if (result == "invalid") throw std::runtime_error("the unit is not active");
       if (result && result != "done" && result != "skipped") {
         throw std::runtime_error("the job ended with result " + *result + "; see journalctl -u " + unit);
       }

@@ -1,0 +1,1 @@
+pytest_programs += executable('systemd-driver', 'driver.cpp', dependencies: [systemd, host], kwargs: test_program)
