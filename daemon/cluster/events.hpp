@@ -48,7 +48,7 @@ class Events {
   std::int64_t last_stamp_ = 0;
   bool busy_ = false;
   bool flushing_ = false;
-  std::string last_refusal_;
+  bool refused_ = false;
   kube::Backoff backoff_{"send events"};
   kube::Transfer transfer_;
   loop::Source timer_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <set>
 #include <string>
@@ -50,6 +51,7 @@ class NodeStatus {
     bool resets = false;
   };
 
+  void schedule();
   void read();
   void create();
   void write(const std::string& body);
@@ -62,9 +64,8 @@ class NodeStatus {
   bool image_mode_;
   std::vector<Change> changes_;  // Unwritten, in order, one for each type.
   std::uint64_t last_number_ = 0;
-  std::uint64_t last_tried_ = 0;
   bool busy_ = false;
-  int conflicts_ = 0;
+  int setbacks_ = 0;
   std::string last_refusal_;
   kube::Backoff backoff_{"write the MachineConfigNode"};
   kube::Transfer transfer_;

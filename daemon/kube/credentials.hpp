@@ -20,7 +20,7 @@ struct Credentials {
   bool operator==(const Credentials&) const = default;
 };
 
-// Reads the credentials as they are now. Throws Error, which names the file and the field.
+// Reads the credentials as they are now. A failure throws, naming the file and the field.
 using CredentialSource = std::function<Credentials()>;
 
 // The current context. The path, and those inside the file, resolve in `root`, which must outlive the source.

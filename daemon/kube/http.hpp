@@ -21,7 +21,6 @@ struct HttpRequest {
   std::string body;
   loop::Duration timeout = std::chrono::seconds(30);
   std::size_t size_limit = std::size_t{1} << 20;  // Of the body, or with `on_line` of one line.
-  bool follow_redirects = false;
   // Takes a successful response line by line, as it comes.
   std::function<void(const std::string&)> on_line;
 };
@@ -29,6 +28,7 @@ struct HttpRequest {
 struct HttpResponse {
   long status = 0;
   std::string body;
+  std::string redirect;  // Never followed unasked.
   loop::Duration retry_after{};
   std::optional<Error> error;  // No whole response came.
 };
@@ -41,6 +41,9 @@ class Transfer {
   explicit Transfer(std::shared_ptr<State> state) : state_(std::move(state)) {}
   Transfer(Transfer&&) noexcept = default;
   Transfer& operator=(Transfer&&) noexcept = default;
+
+  // One that could not start, and says so from the loop.
+  static Transfer failed(const Error& error, std::function<void(HttpResponse)> done);
 
  private:
   std::shared_ptr<State> state_;

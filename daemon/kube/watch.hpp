@@ -27,7 +27,7 @@ class ObjectWatch {
   // A copy that came another way, such as the answer to a patch. The handler gets it unless it has had a newer one.
   void offer(const nlohmann::json& object);
   // Why the owner's copy may be out of date; empty when it is not.
-  const std::string& waiting_for() const { return backoff_.reason(); }
+  const std::string& waiting_for() const { return waiting_for_; }
 
  private:
   void list();
@@ -44,6 +44,7 @@ class ObjectWatch {
   Handler handler_;
   loop::Duration renewal_;
   Backoff backoff_;
+  std::string waiting_for_;
   std::string resume_version_;
   std::optional<std::uint64_t> delivered_version_;
   bool offered_since_list_ = false;

@@ -1,0 +1,104 @@
+#include "daemon/cluster/server_ca.hpp"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "daemon/cluster/api.hpp"
+#include "daemon/host/log.hpp"
+#include "daemon/kube/credentials.hpp"
+#include "fsops/durable.hpp"
+
+namespace mcd::cluster {
+namespace {
+
+constexpr std::string_view record_path = "/var/lib/mcd-agent/kubelet-ca-owed";
+// The first word is the format's version. Any other content counts as `now`, which is always safe.
+constexpr std::string_view record_now = "1 now\n";
+constexpr std::string_view record_when_needed = "1 when-needed\n";
+
+struct Certificate {
+  std::string pem;
+  std::unique_ptr<X509, decltype(&X509_free)> parsed;
+};
+
+// Leaves out blocks that are not certificates: one of them would make OpenSSL reject the whole bundle.
+std::vector<Certificate> certificates_in(std::string_view bundle) {
+  constexpr std::string_view first_line = "-----BEGIN CERTIFICATE-----";
+  constexpr std::string_view last_line = "-----END CERTIFICATE-----";
+  std::vector<Certificate> certificates;
+  for (auto end = bundle.find(last_line); end != std::string_view::npos; end = bundle.find(last_line)) {
+    const auto block = bundle.substr(0, end + last_line.size());
+    bundle.remove_prefix(block.size());
+    std::string pem = std::string(block.substr(std::min(block.rfind(first_line), end))) + "\n";
+    const std::unique_ptr<BIO, decltype(&BIO_free)> input(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())),
+                                                          BIO_free);
+    std::array<char, 1> no_password{};
+    if (X509* parsed = PEM_read_bio_X509(input.get(), nullptr, nullptr, no_password.data())) {
+      certificates.push_back({std::move(pem), {parsed, X509_free}});
+    } else {
+      ERR_clear_error();  // libcurl reads the same queue.
+      log::warn("leaving out a malformed certificate of the API server's CA bundle");
+    }
+  }
+  return certificates;
+}
+
+bool rotates_routinely(const Certificate& certificate) {
+  std::array<char, 256> name{};
+  X509_NAME_get_text_by_NID(X509_get_subject_name(certificate.parsed.get()), NID_commonName, name.data(), name.size());
+  const std::array signers = {"kube-apiserver-localhost-signer", "kube-apiserver-lb-signer",
+                              "openshift-kube-apiserver-operator_localhost-recovery-serving-signer"};
+  return std::any_of(signers.begin(), signers.end(), [&](const char* signer) {
+    return std::string_view(name.data()).find(signer) != std::string_view::npos;
+  });
+}
+
+void replace_authority(const fsops::Root& host, std::string_view kubeconfig, std::string_view bundle) {
+  fsops::write_file(host, host.resolve(kubeconfig, fsops::Follow::all), kube::with_authority(host, kubeconfig, bundle),
+                    host.inspect(kubeconfig, fsops::Follow::all).metadata);
+}
+
+}  // namespace
+
+ServerCa::ServerCa(const fsops::Root& host, std::function<void()> restart_kubelet)
+    : host_(host), restart_kubelet_(std::move(restart_kubelet)) {
+  if (const auto record = host.read(record_path)) owed_ = record == record_when_needed ? Owed::when_needed : Owed::now;
+}
+
+void ServerCa::adopt(std::string_view bundle) {
+  const auto known = certificates_in(kube::authority_of(host_, kube::host_kubeconfig));
+  std::string valid;
+  Owed owed = Owed::nothing;
+  for (const Certificate& certificate : certificates_in(bundle)) {
+    valid += certificate.pem;
+    const bool is_new = std::none_of(known.begin(), known.end(), [&](const Certificate& other) {
+      return X509_cmp(certificate.parsed.get(), other.parsed.get()) == 0;
+    });
+    if (is_new) owed = std::max(owed, rotates_routinely(certificate) ? Owed::when_needed : Owed::now);
+  }
+  if (owed == Owed::nothing) return;
+  // The record comes first: once the kubeconfig is written, nothing else shows that a certificate was new.
+  owed = std::max(owed, owed_);
+  fsops::write_file(host_, record_path, owed == Owed::now ? record_now : record_when_needed, fsops::owned_by_us(0600));
+  owed_ = owed;
+  replace_authority(host_, kube::host_kubeconfig, valid);
+  log::info("wrote the API server's new CA bundle to " + std::string(kube::host_kubeconfig));
+}
+
+void ServerCa::update_kubelet() {
+  // Without a kubeconfig of its own, the kubelet makes one from the host's.
+  if (host_.exists(kubelet_kubeconfig)) {
+    replace_authority(host_, kubelet_kubeconfig, kube::authority_of(host_, kube::host_kubeconfig));
+  }
+  log::info("restarting the kubelet with the API server's new CA bundle");
+  restart_kubelet_();
+  fsops::remove_tree(host_, record_path);
+  owed_ = Owed::nothing;
+}
+
+}  // namespace mcd::cluster

@@ -1,0 +1,44 @@
+#include "daemon/kube/backoff.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "daemon/host/log.hpp"
+
+namespace mcd::kube {
+namespace {
+
+constexpr loop::Duration first_wait = std::chrono::milliseconds(400);
+constexpr loop::Duration longest_wait = std::chrono::seconds(15);
+// A mistaken Retry-After must not park the node for a day.
+constexpr loop::Duration longest_asked_wait = std::chrono::minutes(5);
+
+}  // namespace
+
+loop::Duration jittered(loop::Duration longest) {
+  static std::minstd_rand generator{std::random_device{}()};
+  return loop::Duration(std::uniform_int_distribution(longest.count() / 2, longest.count())(generator));
+}
+
+loop::Duration Backoff::failed(const Error& error) {
+  reason_ = "waiting to " + task_ + ": " + error.what();
+  // By kind, since messages differ from try to try in ports and times. An expired watch is routine.
+  const unsigned kind = 1U << static_cast<unsigned>(error.kind());
+  if ((logged_kinds_ & kind) != 0 || error.kind() == Error::Kind::expired) {
+    log::debug(reason_);
+  } else {
+    logged_kinds_ |= kind;
+    log::warn(reason_);
+  }
+  longest_ = std::clamp(longest_ * 2, first_wait, longest_wait);
+  return std::min(error.retry_after(), longest_asked_wait) + jittered(longest_);
+}
+
+void Backoff::succeeded() {
+  if (logged_kinds_ != 0) log::info("no longer waiting to " + task_);
+  reason_.clear();
+  logged_kinds_ = 0;
+  longest_ = {};
+}
+
+}  // namespace mcd::kube
