@@ -39,6 +39,14 @@ std::string cause_of(std::string_view what) {
   return std::string(what.substr(0, what.find("; last read")));
 }
 
+const char* likely_cause(std::string_view cause) {
+  if (cause.starts_with("unexpected number")) return " (JSON has no octal: write 0644 as 420)";
+  if (cause == "unexpected '}'; expected string literal" || cause.starts_with("unexpected ']'; expected '['")) {
+    return " (JSON allows no comma after the last item)";
+  }
+  return "";
+}
+
 struct Events {
   TreeBuilder tree;
 
@@ -76,8 +84,7 @@ struct Events {
     if (tree.between_documents() && cause.starts_with("unexpected '{'")) {
       throw ConfigError("a second JSON object starts here; put each object in a file of its own");
     }
-    const bool after_number = cause.starts_with("unexpected number");
-    throw ConfigError("invalid JSON: " + cause + (after_number ? " (JSON has no octal: 0644 is 420)" : ""));
+    throw ConfigError("invalid JSON: " + cause + likely_cause(cause));
   }
 };
 

@@ -103,6 +103,9 @@ MachineConfig parse_machine_config(std::string_view bytes, std::string_view sour
 
   MachineConfig config;
   config.source = source;
+  if (const Field name = root["metadata"]["name"]; !bare && name.text().empty()) {
+    config.warnings.push_back(name.message("is missing, so the config is named after a digest of its spec"));
+  }
   config.json = stored_form(object, source);
   conform(object, root, "MachineConfig", config.warnings);
   config.name = root["metadata"]["name"].text_without_nul();

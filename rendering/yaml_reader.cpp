@@ -1,8 +1,10 @@
 #include <yaml.h>
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include "rendering/error.hpp"
 #include "rendering/message.hpp"
@@ -125,14 +127,33 @@ class Composer {
 
 std::string line_of(const yaml_mark_t& mark) { return "line " + std::to_string(mark.line + 1); }
 
+// Names what editors and web pages slip in, which is hard to see and which libyaml describes only by its effect.
+std::string likely_cause(std::string_view text, std::size_t line_index) {
+  std::string_view previous;
+  std::string_view line;
+  for (std::size_t i = 0; i <= line_index; ++i) {
+    previous = std::exchange(line, text.substr(0, text.find('\n')));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+  }
+  if (line.starts_with("```")) return "; remove the Markdown code fence";
+  if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
+    return "; indent with spaces, not tabs";
+  }
+  if (previous.find("\u00a0") != std::string_view::npos || line.find("\u00a0") != std::string_view::npos) {
+    return "; this line or the one before has a no-break space (U+00A0)";
+  }
+  return "";
+}
+
 // libyaml's descriptions are fixed strings, and quote nothing.
 std::string syntax_error(const yaml_parser_t& parser, std::string_view text) {
   if (parser.error == YAML_MEMORY_ERROR) throw std::bad_alloc();
-  const bool undecodable = parser.error == YAML_READER_ERROR;
-  std::string message = undecodable ? line_at(text, parser.problem_offset) : line_of(parser.problem_mark);
-  message += std::string(": invalid YAML: ") + parser.problem;
+  if (parser.error == YAML_READER_ERROR) {
+    return line_at(text, parser.problem_offset) + ": not UTF-8 text: " + parser.problem;
+  }
+  std::string message = line_of(parser.problem_mark) + ": invalid YAML: " + parser.problem;
   if (parser.context != nullptr) message += std::string(" ") + parser.context + " from " + line_of(parser.context_mark);
-  return message;
+  return message + likely_cause(text, parser.problem_mark.line);
 }
 
 }  // namespace

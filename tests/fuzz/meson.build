@@ -1,0 +1,14 @@
+# Target name to dependencies. Each has seeds in corpus/<name>/, and a source file of its name with _ for -.
+fuzz_targets = {
+  'data-url': [rendering],
+  'document': [rendering, json],
+  'ignition': [rendering],
+  'kernel-arguments': [rendering],
+  'registries': [rendering],
+}
+
+if get_option('fuzz')
+  foreach name, dependencies : fuzz_targets
+    executable('fuzz-' + name, name.underscorify() + '.cpp', dependencies: dependencies, link_args: '-fsanitize=fuzzer')
+  endforeach
+endif
