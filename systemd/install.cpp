@@ -93,7 +93,8 @@ class Planner {
     if (rank > Rank::enable_alias && unit.name.is_instance() && is_decided(unit.name.template_text(), false)) return;
     if (!enabled_.emplace(unit.name.text(), wish.enable).second) return;
 
-    auto installation = installation_of(unit, view_);
+    // A preset that disables a unit does not read it, so Also= has no effect.
+    auto installation = rank == Rank::preset_off ? Installation{} : installation_of(unit, view_);
     const auto also_rank = std::max(rank, wish.enable ? Rank::also_enable : Rank::also_disable);
     for (const auto& name : installation.also) {
       wishes_.emplace(also_rank, Wish{wish.request, &catalog_.find(name), wish.enable});
