@@ -5,6 +5,7 @@ fuzz_targets = {
   'ignition': [rendering],
   'kernel-arguments': [rendering],
   'registries': [rendering],
+  'unit-file': [systemd],
 }
 
 if get_option('fuzz')

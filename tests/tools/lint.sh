@@ -1,0 +1,44 @@
+#!/bin/bash
+# Runs every linter on all code, also after one has failed. Run from the top of the checkout, with build/ configured.
+set -uo pipefail
+
+mapfile -t files < <(find dev .ci daemon fsops packaging rendering systemd tests \
+    \( -name corpus -o -name '.*_cache' -o -name __pycache__ \) -prune -o -type f -print | sort)
+
+named() { printf '%s\n' "${files[@]}" | grep -E "\.($1)\$"; }
+# By suffix, or by the first line.
+scripts() {
+    {
+        named "$1"
+        awk -v interpreter="$2" '$0 ~ "^#!.*[/ ]" interpreter { print FILENAME } { nextfile }' "${files[@]}"
+    } | sort -u
+}
+
+check_format() { named 'cpp|hpp' | xargs clang-format --dry-run --Werror; }
+
+check_shell() { scripts 'sh|bash' '(ba)?sh' | xargs shellcheck --external-sources; }
+
+# A folder at a time, as pytest imports them: each may have a conftest.py and helpers of its own.
+check_python() {
+    local folder status=0
+    for folder in $(scripts py python | xargs dirname | sort -u); do
+        scripts py python | grep -E "^$folder/[^/]+\$" |
+            MYPYPATH=tests xargs mypy --cache-dir=build/mypy --check-untyped-defs --scripts-are-modules \
+                --no-error-summary || status=1
+    done
+    return "$status"
+}
+
+# The largest files first, so that no core waits for the last one.
+check_cpp() {
+    named cpp | xargs ls -S | xargs -P "$(nproc)" -n 1 clang-tidy -p build --quiet 2>&1 |
+        sed '/^[0-9]* warnings* generated\.$/d'
+}
+
+status=0
+for check in check_format check_shell check_python check_cpp; do
+    start=$SECONDS
+    if $check; then result=passed; else result=FAILED status=1; fi
+    echo "${check/_/ } $result in $((SECONDS - start)) s"
+done
+[ "$status" = 0 ]
