@@ -1,0 +1,188 @@
+// Lets pytest use daemon/kube and daemon/cluster. Each line of input is a JSON array, a command and its arguments, and
+// gets one line of output. The loop turns in between, as it does in the daemon.
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "daemon/cluster/certificates.hpp"
+#include "daemon/cluster/events.hpp"
+#include "daemon/cluster/kubelet_probe.hpp"
+#include "daemon/cluster/metrics_server.hpp"
+#include "daemon/cluster/node_status.hpp"
+#include "daemon/host/log.hpp"
+#include "daemon/kube/json.hpp"
+#include "daemon/kube/url.hpp"
+
+namespace {
+
+using namespace mcd;
+using nlohmann::json;
+
+template <typename Names>
+std::size_t index_of(const Names& names, const json& name) {
+  return std::find(names.begin(), names.end(), name.get<std::string>()) - names.begin();
+}
+
+json to_json(const std::optional<cluster::NodeView>& node) {
+  if (!node) return nullptr;
+  return {{"version", node->resource_version},
+          {"annotations", node->annotations},
+          {"pool", node->pool()},
+          {"unschedulable", node->unschedulable}};
+}
+
+cluster::AnnotationPatch patch_from(const json& object) {
+  cluster::AnnotationPatch patch;
+  for (const auto& item : object.items()) {
+    patch[item.key()] = item.value().is_null() ? std::nullopt : std::optional(item.value().get<std::string>());
+  }
+  return patch;
+}
+
+class Driver {
+ public:
+  explicit Driver(const char* root) : host_(root) {}
+
+  json run(const std::string& command, const json& a) {
+    if (command == "proxy_for") return kube::proxy_for(kube::parse_url(a[0]));
+    if (command == "download") return kube::download(a[0], a[1]);
+    if (command == "call") return client_.call({.path = a[0], .timeout = loop::Duration(a[1])});
+    if (command == "watched") return {{"seen", seen_}, {"waiting", watch_->waiting_for()}};
+    if (command == "identities") return api_->identities();
+    if (command == "node") return to_json(api_->node());
+    if (command == "node_changes") return api_->node_changes();
+    if (command == "waiting_for") return api_->waiting_for();
+    if (command == "read_node") return to_json(api_->read_node());
+    if (command == "annotate_if") return api_->annotate_if(patch_from(a[0]), a[1]);
+    if (command == "machine_config") return json::parse(api_->machine_config(a[0].get<std::string>()).value_or("null"));
+    if (command == "feature_gates") return api_->feature_gates(a[0].get<std::string>());
+    if (command == "flush_events") return events_->flush(loop::Duration(a[0]));
+    if (command == "flush_status") return status_->flush(loop::Duration(a[0]));
+    if (command == "has_work") return certificates_->has_work();
+    if (command == "kubelet_restarts") return kubelet_restarts_;
+    if (command == "policy") {
+      const auto found = api_->disruption_policy();
+      return {{"lagging", found.lagging}, {"covers", found.policy.paths.contains(a[0])}};
+    }
+    act(command, a);
+    return nullptr;
+  }
+
+ private:
+  void act(const std::string& command, const json& a) {
+    if (command == "watch") {
+      const auto note = [this](const json* object) { seen_.push_back(object ? (*object)["value"] : json()); };
+      watch_.emplace(client_, "/things", a[0], note, loop::Duration(a[1]));
+    } else if (command == "offer") {
+      watch_->offer(a[0]);
+    } else if (command == "api") {
+      cluster::ApiOptions options{a[0], a[1], a[2]};
+      if (!a[3].is_null()) options.patience = loop::Duration(a[3]);
+      events_.emplace(api_.emplace(host_, options));
+    } else if (command == "watch_node") {
+      api_->watch_node();
+    } else if (command == "annotate") {
+      api_->annotate(patch_from(a[0]));
+    } else if (command == "events") {
+      for (const json& event : a) {
+        const auto record = event[0] == "Normal" ? &cluster::Events::normal : &cluster::Events::warning;
+        ((*events_).*record)(event[1].get<std::string>(), event[2].get<std::string>());
+      }
+    } else if (command == "status") {
+      status_.emplace(*api_, a.get<std::set<std::string>>());
+    } else if (command == "conditions") {
+      for (const json& change : a) set_condition(change);
+    } else if (command == "certificates") {
+      certificates_.emplace(*api_, host_, [this, die = a[0].get<bool>()] {
+        if (die) raise(SIGKILL);
+        ++kubelet_restarts_;
+      });
+    } else if (command == "sync") {
+      certificates_->sync([&](const std::string& directory) { return std::count(a.begin(), a.end(), directory) > 0; });
+    } else if (command == "serve_metrics") {
+      server_.emplace(a[0], metrics_);
+    } else if (command == "fill_metrics") {
+      fill_metrics(a[0]);
+    } else if (command == "drift") {
+      metrics_.set_config_drift(!a.empty());
+      metrics_.set_drift_findings(a.get<cluster::Metrics::DriftCounts>());
+    } else if (command == "probe") {
+      probe_.emplace(a[0], metrics_, loop::Duration(a[1]));
+    } else {
+      throw std::invalid_argument("unknown command " + command);
+    }
+  }
+
+  void set_condition(const json& change) {
+    const std::array conditions = {"updated",      "prepared",    "executed", "applied_files", "applied_os",
+                                   "image_pulled", "post_action", "rebooted", "resumed",       "degraded"};
+    status_->set(static_cast<cluster::Condition>(index_of(conditions, change[0])),
+                 static_cast<cluster::Truth>(index_of(std::array{"no", "yes", "unknown"}, change[1])),
+                 change[2].get<std::string>());
+  }
+
+  void fill_metrics(const std::string& text) {
+    metrics_.set_host_os("rhcos", "9.6");
+    metrics_.set_state("Working", "");
+    metrics_.set_state("Degraded", text + "\xff");
+    metrics_.set_update_state("rendered-worker-1", text);
+    metrics_.set_unsupported_packages("node-1", 3);
+    metrics_.pivot_failed();
+    metrics_.pivot_succeeded();
+    metrics_.pivot_failed();
+    metrics_.reboot_failed();
+  }
+
+  fsops::Root host_;
+  kube::Client client_{kube::kubeconfig_source(host_, "/etc/kubeconfig")};
+  json seen_ = json::array();
+  int kubelet_restarts_ = 0;
+  cluster::Metrics metrics_;
+  std::optional<kube::ObjectWatch> watch_;
+  std::optional<cluster::Api> api_;
+  std::optional<cluster::Events> events_;
+  std::optional<cluster::NodeStatus> status_;
+  std::optional<cluster::Certificates> certificates_;
+  std::optional<cluster::MetricsServer> server_;
+  std::optional<cluster::KubeletProbe> probe_;
+};
+
+json answer(Driver& driver, json request) {
+  const std::array kinds = {"network",  "tls",        "credentials", "unauthorized", "throttled",
+                            "server",   "not_served", "expired",     "not_found",    "forbidden",
+                            "conflict", "invalid",    "too_large"};
+  const std::string command = request[0];
+  request.erase(0);
+  try {
+    return {{"result", driver.run(command, request)}};
+  } catch (const kube::Error& error) {
+    return {{"error", error.what()},
+            {"kind", kinds.at(static_cast<std::size_t>(error.kind()))},
+            {"transient", error.transient()}};
+  } catch (const std::exception& error) {
+    return {{"error", error.what()}, {"kind", "other"}, {"transient", false}};
+  }
+}
+
+}  // namespace
+
+int main(int, char** argv) try {
+  log::configure(log::Style::service, false);
+  loop::defer_stop_signals();
+  Driver driver(argv[1]);
+  for (std::string line;;) {
+    {
+      bool readable = false;
+      const auto input = loop::Source::on_ready(STDIN_FILENO, EPOLLIN, [&](std::uint32_t) { readable = true; });
+      loop::run_until([&] { return readable; });
+    }
+    if (!std::getline(std::cin, line)) return 0;
+    std::cout << kube::serialized(answer(driver, json::parse(line))) << std::endl;
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 2;
+}
