@@ -12,6 +12,7 @@
 #include "daemon/os/programs.hpp"
 #include "daemon/os/release.hpp"
 #include "rendering/error.hpp"
+#include "systemd/manager.hpp"
 
 namespace mcd::os {
 namespace {
@@ -97,7 +98,7 @@ class OstreeSystem final : public System {
       const auto work = checked_work(transition);
       if (!work.empty()) {
         backend_->stage(work);
-        verify_next_boot(transition);
+        secure_next_boot(transition);
       }
     } catch (const std::exception&) {
       warn_on_failure("remove the pending deployment", [&] { drop_pending(); });
@@ -226,7 +227,7 @@ class OstreeSystem final : public System {
   }
 
   // A tool's success is not taken on trust: a wrong deployment found now costs no reboot.
-  void verify_next_boot(const Transition& transition) const {
+  void secure_next_boot(const Transition& transition) const {
     const auto next = sysroot_.list().front();
     auto found = compare_image_and_arguments(transition, next);
     if (manages_packages(transition, next)) {
@@ -235,6 +236,8 @@ class OstreeSystem final : public System {
       for (auto& each : compare_packages(transition, next.packages, assume_in_image)) found.push_back(std::move(each));
     }
     if (!found.empty()) throw std::runtime_error("the new deployment is wrong: " + found.front().message);
+    // Older libostree leaves this to a path unit, which a prompt reboot can outrun.
+    if (next.staged) systemd::Manager(root_).start("ostree-finalize-staged.service");
     log::info("the next boot is deployment " + next.checksum + "." + std::to_string(next.serial));
   }
 

@@ -1,0 +1,305 @@
+"""Real ostree systems: an offline sysroot, and a node booted from one. Each has a remote, "origin", on loopback.
+
+    with OstreeNode(tmp_path / "node") as node:
+        image = node.sysroot.remote.publish("os/next", {"usr/share/marker": "2"})  # ostree://origin:os/next
+        ...  # Stage it.
+        node.reboot()
+
+libostree freezes the file system that holds boot/, so every sysroot is on a tmpfs. They share one, so that the
+Debian tree is committed once a process and hard-linked from then on.
+"""
+
+import functools
+import http.server
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+import uuid
+from pathlib import Path
+from typing import Any, Mapping, Optional, Sequence
+
+from rigs import BUILD_DIR
+from rigs.needs import need_box, need_program
+from rigs.node import CORE_ID, Argument, Node, add_core_user, install_executables
+
+Files = Mapping[str, str]
+
+STATEROOT = "os"
+FIRST_REF = "os/main"
+FIRST_IMAGE = f"ostree://origin:{FIRST_REF}"
+FIRST_ARGUMENTS = ["root=LABEL=root", "rw"]
+RHCOS_RELEASE = 'ID="rhel"\nVARIANT_ID=coreos\nVERSION_ID="9.6"\nPRETTY_NAME="Test CoreOS"\n'
+STANDINS = Path(__file__).parent / "standins"
+# No sync() of the whole machine, and no immutable directories.
+OSTREE_ENVIRONMENT = {"OSTREE_SYSROOT_OPTS": "skip-sync", "OSTREE_SYSROOT_DEBUG": "mutable-deployments"}
+KERNEL = {"usr/lib/modules/1.0/vmlinuz": "kernel\n", "usr/lib/modules/1.0/initramfs.img": "initramfs\n"}
+# systemd-nspawn cannot bind a file over /proc, so the node does that itself.
+CMDLINE_UNIT = """[Unit]
+DefaultDependencies=no
+Before=sysinit.target
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/usr/bin/mount --bind /run/boot-entry-options /proc/cmdline
+"""
+
+
+def ostree(*argv: Argument) -> str:
+    result = subprocess.run(["ostree", *argv], capture_output=True, text=True)
+    assert result.returncode == 0, f"ostree {argv} failed: {result.stderr}"
+    return result.stdout.strip()
+
+
+def write_files(root: Path, files: Files) -> None:
+    for name, content in files.items():
+        path = root / name.lstrip("/")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content)
+
+
+@functools.cache
+def _tmpfs() -> Path:
+    """It ends with the box. From here on this process and its children have OSTREE_ENVIRONMENT."""
+    need_box()
+    need_program("ostree")
+    os.environ.update(OSTREE_ENVIRONMENT)
+    path = Path(tempfile.mkdtemp(prefix="ostree-rig-", dir="/run"))
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", path], check=True)
+    return path
+
+
+def _new_directory() -> Path:
+    path = Path(tempfile.mkdtemp(dir=_tmpfs()))
+    path.chmod(0o755)
+    return path
+
+
+def _commit_base(repo: Path, *trees: str) -> Path:
+    ostree("init", f"--repo={repo}", "--mode=bare")
+    ostree("commit", f"--repo={repo}", "--branch=base", "--no-xattrs", "--no-bindings", *trees)
+    return repo
+
+
+@functools.cache
+def _tiny_base() -> Path:
+    """A repository whose ref "base" is the least that libostree deploys."""
+    tree = _new_directory()
+    write_files(tree, {**KERNEL, "usr/lib/os-release": "ID=test\nPRETTY_NAME=Test\n", "usr/etc/shipped": "1\n"})
+    return _commit_base(_new_directory(), f"--tree=dir={tree}")
+
+
+@functools.cache
+def _bootable_base(tree: Path, build_dir: Path) -> Path:
+    """A repository whose ref "base" is the Debian tree, laid out like CoreOS, with the build's executables."""
+    repo, top = _new_directory(), _new_directory()
+    skipped = _new_directory() / "list"
+    skipped.write_text("/dev\n/etc\n/home\n/run\n/usr/local\n/var\n")
+    _commit_base(repo, f"--skip-list={skipped}", f"--tree=dir={tree}")
+
+    units = "usr/lib/systemd/system"
+    environment = " ".join(f"{name}={value}" for name, value in OSTREE_ENVIRONMENT.items())
+    write_files(top, {**KERNEL, f"{units}/imitate-cmdline.service": CMDLINE_UNIT})
+    write_files(top, {"usr/lib/systemd/system.conf.d/rig.conf": f"[Manager]\nDefaultEnvironment={environment}\n"})
+    for name in ("dev", "run", "sysroot", "var"):
+        (top / name).mkdir()
+    for link, target in {
+        "home": "var/home",
+        "ostree": "sysroot/ostree",
+        "usr/local": "../var/usrlocal",
+        f"{units}/sysinit.target.wants/imitate-cmdline.service": "../imitate-cmdline.service",
+        # ostree's generator adds this one on a machine with a real command line.
+        f"{units}/multi-user.target.wants/ostree-boot-complete.service": "../ostree-boot-complete.service",
+    }.items():
+        (top / link).parent.mkdir(exist_ok=True)
+        (top / link).symlink_to(target)
+    subprocess.run(["cp", "-a", tree / "etc", top / "usr/etc"], check=True)
+    add_core_user(top / "usr/etc")
+    install_executables(top, build_dir)
+    return _commit_base(repo, "--tree=ref=base", f"--tree=dir={top}")
+
+
+class Remote:
+    """A repository served over HTTP. It holds only what its commits add to the base, which every sysroot has."""
+
+    def __init__(self, repo: Path, base: Path) -> None:
+        self.repo = repo
+        self.available = True  # Otherwise every request gets 404.
+        self.requests = 0
+        self._base = ostree("rev-parse", f"--repo={base}", "base")
+        self._versions = 0
+        ostree("init", f"--repo={repo}", "--mode=archive")
+        ostree("config", f"--repo={repo}", "set", "core.parent", base)
+        remote = self
+
+        class Handler(http.server.SimpleHTTPRequestHandler):
+            def do_GET(self) -> None:
+                remote.requests += 1
+                if remote.available:
+                    super().do_GET()
+                else:
+                    self.send_error(404)
+
+            def log_message(self, *_: Any) -> None:
+                pass
+
+        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=str(repo)))
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def publish(self, ref: str, files: Optional[Files] = None, options: Sequence[str] = ()) -> str:
+        """Commits the base with these files on top, as the next version: 1, 2 and so on. Returns the osImageURL."""
+        self._versions += 1
+        top = _new_directory()
+        write_files(top, files or {})
+        trees = [f"--tree=ref={self._base}", f"--tree=dir={top}"]
+        version = f"--add-metadata-string=version={self._versions}"
+        ostree("commit", f"--repo={self.repo}", f"--branch={ref}", "--no-xattrs", version, *options, *trees)
+        shutil.rmtree(top)
+        return f"ostree://origin:{ref}"
+
+    def checksum(self, ref: str) -> str:
+        return ostree("rev-parse", f"--repo={self.repo}", ref)
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class Sysroot:
+    """An offline sysroot with one deployment, of FIRST_IMAGE. `files` go into its commit."""
+
+    def __init__(
+        self, arguments: Sequence[str] = FIRST_ARGUMENTS, files: Optional[Files] = None, base: Optional[Path] = None
+    ) -> None:
+        base = base or _tiny_base()
+        self._directory = _new_directory()
+        self.path = self._directory / "sysroot"
+        self.repo = self.path / "ostree/repo"
+        self.var = self.path / "ostree/deploy" / STATEROOT / "var"
+        self.remote = Remote(self._directory / "remote", base)
+        self.path.mkdir()
+        ostree("admin", "init-fs", "--modern", self.path)
+        self.admin("os-init", STATEROOT)
+        self.configure("sysroot.bootloader", "none")
+        subprocess.run(["cp", "-al", base / "objects", self.repo], check=True)
+        shutil.copy(base / "refs/heads/base", self.repo / "refs/heads")
+        ostree("remote", "add", f"--repo={self.repo}", "--no-gpg-verify", "origin", self.remote.url)
+        self.remote.publish(FIRST_REF, files)
+        self.deploy(FIRST_REF, *(f"--karg-append={argument}" for argument in arguments))
+
+    def admin(self, command: str, *argv: Argument) -> str:
+        return ostree("admin", command, f"--sysroot={self.path}", *argv)
+
+    def configure(self, key: str, value: str) -> None:
+        ostree("config", f"--repo={self.repo}", "set", key, value)
+
+    def deploy(self, ref: str, *options: Argument) -> None:
+        """Pulls a ref and deploys it with ostree's own command. Not for a node that is on."""
+        ostree("pull", f"--repo={self.repo}", "origin", ref)
+        self.admin("deploy", f"--os={STATEROOT}", *options, f"origin:{ref}")
+
+    def boot_entries(self) -> list[str]:
+        """The kernel command line of each entry, the default first."""
+        paths = (self.path / "boot/loader/entries").glob("*.conf")
+        entries = [dict(line.split(" ", 1) for line in path.read_text().splitlines()) for path in paths]
+        return [entry["options"] for entry in sorted(entries, key=lambda entry: -int(entry["version"]))]
+
+    def arguments(self) -> str:
+        """The default entry's command line, without ostree=."""
+        return " ".join(word for word in self.boot_entries()[0].split(" ") if not word.startswith("ostree="))
+
+    def deployment(self) -> Path:
+        """The directory that the default entry boots."""
+        link = next(word for word in self.boot_entries()[0].split() if word.startswith("ostree="))
+        return (self.path / link.removeprefix("ostree=/")).resolve()
+
+    def close(self) -> None:
+        self.remote.close()
+        subprocess.run(["rm", "-rf", "--one-file-system", self._directory], check=True)
+
+    def __enter__(self) -> "Sysroot":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class OstreeNode(Node):
+    """A node that boots its sysroot's default entry, each time. Its /usr is read-only and its journal is persistent.
+
+    While it is off, `path` reaches the deployment's /etc but not /var, which is `sysroot.var`.
+    """
+
+    def __init__(
+        self, directory: Path, build_dir: Path = BUILD_DIR, arguments: Sequence[str] = FIRST_ARGUMENTS
+    ) -> None:
+        self._arguments = arguments
+        super().__init__(directory, build_dir)
+
+    def prepare(self) -> None:
+        self.sysroot = Sysroot(self._arguments, base=_bootable_base(self.tree, self.build_dir))
+        self.disk = self.sysroot.deployment()
+        var = self.sysroot.var
+        (self.disk / "etc/machine-id").write_text(uuid.uuid4().hex + "\n")
+        for name in ("home/core", "lib", "log/journal", "usrlocal/bin"):
+            (var / name).mkdir(parents=True, exist_ok=True)
+        (var / "home/core").chmod(0o700)
+        os.chown(var / "home/core", CORE_ID, CORE_ID)
+
+    def next_boot(self) -> tuple[Path, Sequence[Argument]]:
+        sysroot, deployment = self.sysroot.path, self.sysroot.deployment()
+        write_files(self.directory, {"options": self.sysroot.boot_entries()[0] + "\n", "booted": ""})
+        return deployment, [
+            f"--bind={sysroot}:/sysroot:norbind",
+            f"--bind={sysroot}/boot:/boot",
+            f"--bind={self.sysroot.var}:/var",
+            f"--bind-ro={deployment}/usr:/usr",
+            f"--bind-ro={self.directory}/booted:/run/ostree-booted",
+            f"--bind-ro={self.directory}/options:/run/boot-entry-options",
+        ]
+
+    def command(self, argv: Sequence[Argument]) -> list[str]:
+        return super().command([*(f"{name}={value}" for name, value in OSTREE_ENVIRONMENT.items()), *argv])
+
+    def stop(self) -> None:
+        super().stop()
+        self.sysroot.close()
+
+    def reboot(self) -> None:
+        before = self.boot_id()
+        self.run(["systemctl", "reboot"], check=False)
+        self.wait_boot(after=before)
+
+    def break_finalization(self, broken: bool = True) -> None:
+        """Names a boot loader that the node lacks. Staging works; writing boot entries fails, as at shutdown."""
+        self.sysroot.configure("sysroot.bootloader", "grub2" if broken else "none")
+
+    def install_standins(self, *names: str) -> None:
+        """Puts programs of standins/ first in the node's PATH. With rpm-ostree, the node also calls itself RHCOS."""
+        for name in (*names, "standin.sh"):
+            shutil.copy(STANDINS / name, self.sysroot.var / "usrlocal/bin")
+        for name in ("registry", "storage"):
+            (self.standin_state / name).mkdir(parents=True, exist_ok=True)
+        if "rpm-ostree" in names:
+            shutil.copy(STANDINS / "rpm-ostreed.service", self.disk / "etc/systemd/system")
+            (self.disk / "etc/os-release").unlink()
+            (self.disk / "etc/os-release").write_text(RHCOS_RELEASE)
+
+    @property
+    def standin_state(self) -> Path:
+        return self.sysroot.var / "lib/standins"
+
+    def publish_container(self, image: str, files: Optional[Files] = None) -> str:
+        """Offers a container image to the stand-ins, which pull it as a commit from the remote. Returns `image`."""
+        self.sysroot.remote.publish("container", files, ["--parent=none"])
+        write_files(self.standin_state, {"registry/" + image.replace("/", "_"): self.sysroot.remote.checksum("container")})
+        return image
+
+    def take_calls(self, program: Optional[str] = None) -> list[str]:
+        """The stand-ins' command lines since the last call of this, or those of one program."""
+        log = self.standin_state / "calls"
+        calls = log.read_text().splitlines() if log.exists() else []
+        log.unlink(missing_ok=True)
+        return [call for call in calls if program in (None, call.split(" ")[0])]

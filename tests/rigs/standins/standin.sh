@@ -1,0 +1,63 @@
+# shellcheck shell=sh
+# What the stand-ins share. Each records its command line, knows only the options that the agent uses, and refuses what
+# the real program refuses. A container image is an ostree commit, which a file in registry/ names. Deployments are real.
+set -eu
+
+state=/var/lib/standins
+repo=/sysroot/ostree/repo
+# The parts of the pending deployment: commit, source (a line of the origin file), packages, removed and kargs.
+next=/run/standins-next
+
+line="$(basename "$0") $*"
+printf '%s\n' "$line" >>"$state/calls"
+
+die() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+# A test makes command lines fail by writing their beginning to this file.
+if [ -e "$state/fail" ]; then
+    case $line in "$(cat "$state/fail")"*) die "made to fail" ;; esac
+fi
+
+key_of() { printf %s "$1" | tr / _; }
+
+# Prints the image's commit. What the repository still has costs no download.
+pull_image() {
+    commit=$(cat "$state/registry/$(key_of "$1")" 2>/dev/null) || die "reading manifest of $1: manifest unknown"
+    ostree show --repo=$repo "$commit" >/dev/null 2>&1 || ostree pull --repo=$repo origin "$commit" >&2 || exit 1
+    ostree refs --repo=$repo --force --create="$2/$commit" "$commit" >&2
+    echo "$commit"
+}
+
+stored_commit() { cat "$state/storage/$(key_of "$1")" 2>/dev/null || die "$1: image not known"; }
+
+# As in rpm-ostree, an image is pruned whenever the deployments change, unless another ref holds it.
+prune_images() {
+    ostree refs --repo=$repo --delete ostree/container/image
+    ostree admin cleanup >/dev/null
+}
+
+origin_list() { sed -n "s/^$1=//p" "$2" | tr ';' '\n' | sed '/^$/d'; }
+
+load_next() {
+    if [ -d $next ] && [ -e /run/ostree/staged-deployment ]; then return; fi
+    mkdir -p $next
+    booted=$(ostree admin status | sed -n 's/^\* os //p')
+    origin=/sysroot/ostree/deploy/os/deploy/$booted.origin
+    echo "${booted%.*}" >$next/commit
+    grep -E '^(refspec|container-image-reference)=' "$origin" >$next/source
+    origin_list requested "$origin" >$next/packages
+    origin_list remove "$origin" >$next/removed
+    tr ' ' '\n' </proc/cmdline | sed '/^ostree=/d' >$next/kargs
+}
+
+stage_next() {
+    printf '[origin]\n%s\n[packages]\nrequested=%s\n[overrides]\nremove=%s\n' "$(cat $next/source)" \
+        "$(tr '\n' ';' <$next/packages)" "$(tr '\n' ';' <$next/removed)" >$next/origin
+    set --
+    while read -r argument; do set -- "$@" "--karg-append=$argument"; done <$next/kargs
+    ostree admin deploy --stage --origin-file=$next/origin --karg-none "$@" "$(cat $next/commit)"
+    prune_images
+}
