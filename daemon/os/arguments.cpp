@@ -83,6 +83,8 @@ void check_arguments(const Transition& transition, const Arguments& present) {
       throw rendering::Unreconcilable("kernelArguments: " + text::quoted(argument) + " " + cause);
     };
     if (std::count(argument.begin(), argument.end(), '"') % 2 != 0) refuse("has an unclosed quote");
+    // Parts of ostree look for it without regard to quotes.
+    if (argument.find(" ostree=") != std::string::npos) refuse("hides an ostree= argument");
     if (std::any_of(argument.begin(), argument.end(), [](unsigned char c) { return c < 0x20 || c == 0x7f; })) {
       refuse("has a control character");
     }

@@ -98,7 +98,7 @@ class OstreeSystem final : public System {
       const auto work = checked_work(transition);
       if (!work.empty()) {
         backend_->stage(work);
-        secure_next_boot(transition);
+        secure_next_boot(transition, work);
       }
     } catch (const std::exception&) {
       warn_on_failure("remove the pending deployment", [&] { drop_pending(); });
@@ -227,13 +227,13 @@ class OstreeSystem final : public System {
   }
 
   // A tool's success is not taken on trust: a wrong deployment found now costs no reboot.
-  void secure_next_boot(const Transition& transition) const {
+  void secure_next_boot(const Transition& transition, const Work& work) const {
     const auto next = sysroot_.list().front();
     auto found = compare_image_and_arguments(transition, next);
     if (manages_packages(transition, next)) {
-      // What the new image holds is known only once it has booted.
-      const auto assume_in_image = [](const std::string&) { return true; };
-      for (auto& each : compare_packages(transition, next.packages, assume_in_image)) found.push_back(std::move(each));
+      // What a new image holds is known only once it has booted.
+      const auto in_image = [&](const std::string& name) { return !work.image.empty() || holds_package(work.booted, name); };
+      for (auto& each : compare_packages(transition, next.packages, in_image)) found.push_back(std::move(each));
     }
     if (!found.empty()) throw std::runtime_error("the new deployment is wrong: " + found.front().message);
     // Older libostree leaves this to a path unit, which a prompt reboot can outrun.

@@ -1,0 +1,192 @@
+"""The rpm-ostree and bootc backends. The programs are stand-ins; the deployments that they make are real."""
+
+import json
+from pathlib import Path
+from typing import Iterator
+
+import pytest
+from os_driver import Failed, Unreconcilable, change, spec, steady, system_of
+
+from rigs.ostree import OstreeNode, write_files
+
+IMAGE = "example.com/os@sha256:" + "1" * 64
+EXTENSIONS = "example.com/extensions@sha256:" + "3" * 64
+KERNEL = "kernel kernel-core kernel-modules kernel-modules-core kernel-modules-extra"
+REALTIME = "{0} kernel-rt-core {0} kernel-rt-modules {0} kernel-rt-modules-extra"
+CLEANUP = "rpm-ostree cleanup -p"
+SWAP = f"rpm-ostree override remove {KERNEL} " + REALTIME.format("--install")
+UNSWAP = f"rpm-ostree override reset {KERNEL} " + REALTIME.format("--uninstall")
+REPOSITORY = "/etc/yum.repos.d/coreos-extensions.repo"
+
+
+@pytest.fixture
+def node(tmp_path: Path) -> Iterator[OstreeNode]:
+    made = OstreeNode(tmp_path / "node", arguments=["root=LABEL=root", "a", "mine"])
+    made.install_standins("rpm-ostree", "podman", "rpm")
+    with made:
+        yield made
+
+
+@pytest.mark.parametrize("place", ["pod", "outside"])
+def test_an_image_is_downloaded_first_and_then_staged_with_its_arguments(node: OstreeNode, place: str) -> None:
+    system = system_of(node, place)
+    wanted = change(spec("a gone"), spec("--reboot a a", image=node.publish_container(IMAGE, {"usr/marker": "2"})))
+    system("check", wanted)
+    assert node.take_calls() == []
+    system("download", wanted)
+    assert node.take_calls("rpm-ostree") == [
+        f"rpm-ostree rebase --experimental --download-only ostree-unverified-registry:{IMAGE}"
+    ]
+    assert system.roles() == ["booted"]
+    assert str(node.path("/run/ostree/auth.json").readlink()) == "/var/lib/kubelet/config.json"
+    assert "InaccessiblePaths=\n" in node.run(["systemctl", "cat", "rpm-ostreed"]).stdout
+
+    # `cleanup -p` prunes images that are not deployed, and must spare this one.
+    node.sysroot.remote.available = False
+    write_files(node.path(), {"etc/mco/internal-registry-pull-secret.json": "{}"})
+    for _ in range(2):
+        system("stage", wanted)
+        assert node.take_calls("rpm-ostree") == [
+            CLEANUP,
+            f"rpm-ostree rebase --experimental ostree-unverified-registry:{IMAGE}",
+            "rpm-ostree kargs --delete-if-present=a --append=--reboot --append=a --append=a",
+        ]
+        system("download", wanted)
+        node.take_calls()
+    assert str(node.path("/run/ostree/auth.json").readlink()) == "/etc/mco/internal-registry-pull-secret.json"
+
+    node.reboot()
+    assert node.path("/usr/marker").exists() and node.sysroot.arguments() == "root=LABEL=root mine --reboot a a"
+    assert system.faults(wanted) == []
+    system("drop_rollback")
+    system("drop_rollback")
+    assert node.take_calls("rpm-ostree") == ["rpm-ostree cleanup -r"]
+    assert system.roles() == ["booted"]
+
+
+def test_kernel_type_and_extensions_come_move_to_a_new_image_and_go(node: OstreeNode) -> None:
+    system = system_of(node)
+    policy = {"default": [{"type": "reject"}]}
+    write_files(node.path(), {"etc/containers/policy.json": json.dumps(policy)})
+    packages = {"kernel_type": "realtime", "extensions_image": node.publish_container(EXTENSIONS)}
+    first = spec(extensions=["kerberos"], **packages)
+    second = spec(extensions=["usbguard"], image=node.publish_container(IMAGE), **packages)
+    third = spec(image=IMAGE, extensions_image=EXTENSIONS)
+    for transition, commands in [
+        (change(spec(), first), [SWAP, "rpm-ostree update --install krb5-workstation --install libkadm5"]),
+        (
+            change(first, second),
+            [
+                UNSWAP,
+                f"rpm-ostree rebase --experimental ostree-unverified-image:containers-storage:{IMAGE}",
+                SWAP,
+                "rpm-ostree update --install usbguard --uninstall krb5-workstation --uninstall libkadm5",
+            ],
+        ),
+        (change(second, third), [UNSWAP, "rpm-ostree update --uninstall usbguard"]),
+    ]:
+        assert system.faults(transition) != []
+        node.sysroot.remote.available = True
+        system("download", transition)
+        node.sysroot.remote.available = False
+        system("stage", transition)
+        assert node.take_calls("rpm-ostree") == [CLEANUP, *commands]
+        assert not node.path(REPOSITORY).exists()
+        assert "BindReadOnlyPaths" not in node.run(["systemctl", "cat", "rpm-ostreed"]).stdout
+        if transition["to"] is second:
+            seen = json.loads((node.standin_state / "policy-seen").read_text())
+            ((scope, rule),) = seen["transports"]["containers-storage"].items()
+            assert scope.startswith(f"[overlay@/var/lib/containers/storage]{IMAGE}@")
+            assert (rule, seen["default"]) == ([{"type": "insecureAcceptAnything"}], policy["default"])
+        node.reboot()
+        assert system.faults(transition) == []
+    assert json.loads(node.path("/etc/containers/policy.json").read_text()) == policy
+
+
+def test_packages_that_the_image_holds_and_layering(node: OstreeNode) -> None:
+    system = system_of(node)
+    image = node.sysroot.remote.publish("os/next", {"usr/share/image-packages": "sysstat\n"})
+    held = spec(image=image, extensions=["sysstat"], extensions_image=node.publish_container(EXTENSIONS))
+    system.update(change(spec(), held))
+    assert node.take_calls("rpm-ostree")[1:] == [
+        "rpm-ostree rebase --cache-only origin:os/next",
+        "rpm-ostree update --install sysstat",
+    ]
+    node.reboot()
+    assert system("deployments")[0]["packages"] == []
+    assert system.faults(change(held, held)) == []
+
+    layered = spec(image=node.publish_container(IMAGE), extensions=["usbguard"], kernel_type="realtime")
+    system("stage", change(held, layered, layered=True))
+    assert node.take_calls("rpm-ostree")[1:] == [f"rpm-ostree rebase --experimental ostree-unverified-registry:{IMAGE}"]
+
+
+def test_failures_leave_nothing_pending(node: OstreeNode) -> None:
+    system = system_of(node)
+    with pytest.raises(Unreconcilable, match="baseOSExtensionsContainerImage: .* is not a container image"):
+        system("check", steady(extensions=["usbguard"], extensions_image="--help"))
+    with pytest.raises(Failed, match="after 3 attempts: .*manifest unknown"):
+        system("download", steady(image=IMAGE))
+    assert len(node.take_calls("rpm-ostree")) == 3
+
+    wanted = steady("b", extensions=["usbguard"], extensions_image=node.publish_container(EXTENSIONS))
+    write_files(node.standin_state, {"fail": "rpm-ostree update", "busy": ""})
+    with pytest.raises(Failed, match="rpm-ostree update --install usbguard failed .*made to fail"):
+        system("stage", wanted)
+    commands = [call.split()[1] for call in node.take_calls("rpm-ostree")]
+    assert commands == ["cleanup", "cancel", "cleanup", "kargs", "update", "cleanup"]
+    assert system.roles() == ["booted"] and not node.path(REPOSITORY).exists()
+
+    # A tool that reports success without doing the work.
+    (node.sysroot.var / "usrlocal/bin/rpm-ostree").write_text("#!/bin/sh\n")
+    with pytest.raises(Failed, match=r"the new deployment is wrong: missing expected kernel arguments: \[b\]"):
+        system("stage", steady("b"))
+    with pytest.raises(Failed, match=r"the new deployment is wrong"):
+        system("stage", steady(kernel_type="realtime"))
+
+
+def test_a_failed_boot_loader_update_only_warns(node: OstreeNode) -> None:
+    node.install_standins("mokutil")
+    write_files(node.standin_state, {"fail": "podman run"})
+    system = system_of(node)
+    system("stage", steady(image=node.publish_container(IMAGE)))
+    assert "bootloader-update.service" in system.log and "cannot update the boot loader" in system.log
+    assert node.take_calls("podman")[-1].endswith(f"-- {IMAGE} bootupctl update")
+    assert system.roles() == ["staged", "booted"]
+
+
+def test_nic_names_and_pivot_requests_survive_staging(node: OstreeNode) -> None:
+    node.install_standins("nmstatectl")
+    system, pin = system_of(node), "ifname=ens3:52:54:00:00:00:01"
+    system("persist_nic_names")
+    assert node.take_calls() == [
+        "nmstatectl persist-nic-names --root / --kargs-out /run/mcd-agent/nmstate-kargs",
+        f"rpm-ostree kargs --append-if-missing={pin}",
+    ]
+    write_files(node.path(), {"etc/pivot/kernel-args": "ADD nosmt\nDELETE mine\nnonsense\n"})
+    system("stage", steady("b"))
+    assert system("deployments")[0]["kernel_arguments"] == ["root=LABEL=root", "a", "mine", "b", pin, "nosmt"]
+
+    node.path("/etc/os-release").write_text("ID=scos\nVERSION_ID=10\n")
+    node.take_calls()
+    system("persist_nic_names")
+    nmstate, kargs = node.take_calls()
+    assert "--cleanup" in nmstate and kargs == f"rpm-ostree kargs --delete-if-present={pin}"
+
+
+def test_bootc_switches_and_libostree_adds_the_arguments(tmp_path: Path) -> None:
+    with OstreeNode(tmp_path / "node") as node:
+        node.install_standins("bootc", "podman")
+        system = system_of(node)
+        image = node.publish_container("example.com/os:2", {"usr/share/image-kargs": "from-image\n"})
+        wanted = change(spec(), spec("a", image=image))
+        system("check", wanted)
+        system("download", wanted)
+        assert node.take_calls() == [f"podman pull -- {image}"]
+        node.sysroot.remote.available = False
+        for _ in range(2):
+            system("stage", wanted)
+            assert node.take_calls("bootc") == [f"bootc switch --transport=containers-storage -- {image}"]
+        node.reboot()
+        assert node.sysroot.arguments() == "root=LABEL=root rw from-image a"
+        assert system.faults(wanted) == []
