@@ -10,6 +10,11 @@ from rigs.ostree import FIRST_IMAGE, OstreeNode, write_files
 
 PAGES = "hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=4"
 DRIVER = "/var/driver/bin/os-driver"
+WITH_FIPS = """
+id=$(cat /proc/sys/kernel/random/boot_id)
+mount -t tmpfs tmpfs /proc/sys && cd /proc/sys && mkdir -p crypto kernel/random
+echo 1 >crypto/fips_enabled && echo "$id" >kernel/random/boot_id && exec "$@"
+"""
 
 
 @pytest.fixture
@@ -129,8 +134,7 @@ def test_what_the_running_kernel_says(node: OstreeNode) -> None:
         "missing expected kernel arguments: [new] in /proc/cmdline, although the boot entry is right"
     ]
 
-    script = 'mount -t tmpfs tmpfs /proc/sys; mkdir /proc/sys/crypto; echo 1 >/proc/sys/crypto/fips_enabled; exec "$@"'
-    with_fips = System(lambda: node.command(["unshare", "--mount", "sh", "-ec", script, "sh", DRIVER, "/", ""]))
+    with_fips = System(lambda: node.command(["unshare", "--mount", "sh", "-ec", WITH_FIPS, "sh", DRIVER, "/", ""]))
     assert with_fips.faults(steady()) == ["expected FIPS mode to be disabled, but it is enabled"]
     assert with_fips.faults(steady(fips=True)) == []
     with_fips("check", change(spec(), spec(fips=True)))

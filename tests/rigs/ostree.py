@@ -117,7 +117,7 @@ def _bootable_base(tree: Path, build_dir: Path) -> Path:
     subprocess.run(["cp", "-a", tree / "etc", top / "usr/etc"], check=True)
     add_core_user(top / "usr/etc")
     install_executables(top, build_dir)
-    return _commit_base(repo, "--tree=ref=base", f"--tree=dir={top}")
+    return _commit_base(repo, "--base=base", f"--tree=dir={top}")
 
 
 class Remote:
@@ -153,7 +153,7 @@ class Remote:
         self._versions += 1
         top = _new_directory()
         write_files(top, files or {})
-        trees = [f"--tree=ref={self._base}", f"--tree=dir={top}"]
+        trees = [f"--base={self._base}", f"--tree=dir={top}"]
         version = f"--add-metadata-string=version={self._versions}"
         ostree("commit", f"--repo={self.repo}", f"--branch={ref}", "--no-xattrs", version, *options, *trees)
         shutil.rmtree(top)
