@@ -11,7 +11,7 @@ namespace {
 using nlohmann::json;
 
 // To describe an error, nlohmann spells out each line break and tab since the last string, in eight bytes apiece.
-constexpr std::size_t max_breaks_and_tabs = 8'000'000;
+constexpr std::size_t max_breaks_and_tabs = 2'000'000;
 
 // Shares its position with the caller, since nlohmann gives one only for its own errors.
 struct Cursor {

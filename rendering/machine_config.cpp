@@ -41,21 +41,42 @@ json wrapped(json ignition) {
   return object;
 }
 
+// What JSON's six-byte escapes add to the strings and keys of `value`.
+std::size_t escape_bytes_in(const json& value) {
+  const auto added_to = [](std::string_view text) -> std::size_t {
+    return 5 * std::count_if(text.begin(), text.end(), [](unsigned char byte) {
+             return byte < ' ' && (byte < '\b' || byte == '\v' || byte > '\r');
+           });
+  };
+  if (!value.is_structured()) return value.is_string() ? added_to(value.get_ref<const std::string&>()) : 0;
+  std::size_t bytes = 0;
+  for (auto member = value.begin(); member != value.end(); ++member) {
+    bytes += escape_bytes_in(*member) + (value.is_object() ? added_to(member.key()) : 0);
+  }
+  return bytes;
+}
+
+// Wrapping and escapes add to the size, and a node must be able to read back what it stores.
+void check_storable(const json& object, const Field& root) {
+  try {
+    Extent extent;
+    extent.grow(extent_of(object));
+    // Writing such escapes is slow, so a document that they could take past the limit is measured first.
+    if (extent.text_bytes > max_input_bytes / 6) extent.grow({.text_bytes = escape_bytes_in(object)});
+  } catch (const ConfigError& error) {
+    root.fail(std::string("as a stored MachineConfig: ") + error.what());
+  }
+}
+
 // Names the object if need be, and returns it as `currentconfig` stores it.
 std::string stored_form(json& object, std::string_view source) {
   const Field root(object, source);
   if (object["metadata"].is_object()) object["metadata"].erase("managedFields");
-  if (root["metadata"]["name"].text().empty()) {
-    constexpr std::size_t digest_digits = 32;
-    const std::string digest = sha256_hex(object["spec"].dump());
-    object["metadata"]["name"] = "ignition-" + digest.substr(0, digest_digits);
-  }
-  // Wrapping and escapes add to the size, and a node must be able to read back what it stores.
-  try {
-    Extent{}.grow(extent_of(object));
-  } catch (const ConfigError& error) {
-    root.fail(std::string("as a stored MachineConfig: ") + error.what());
-  }
+  const bool unnamed = root["metadata"]["name"].text().empty();
+  constexpr std::size_t digest_digits = 32;
+  if (unnamed) object["metadata"]["name"] = nullptr;  // So that it is counted.
+  check_storable(object, root);
+  if (unnamed) object["metadata"]["name"] = "ignition-" + sha256_hex(object["spec"].dump()).substr(0, digest_digits);
   std::string stored = object.dump();
   if (stored.size() > max_input_bytes) root.fail("as JSON, is larger than the limit of 64 MiB");
   stored.shrink_to_fit();

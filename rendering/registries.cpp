@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
+#include "rendering/toml.hpp"
 
 namespace mcd::rendering {
 namespace {
@@ -60,9 +59,23 @@ void refuse_oversized(std::string_view text) {
   }
 }
 
+// toml++ 3.3 has undefined behaviour on some letters, such as an accented one outside a string. Values are only
+// compared, so any ASCII spelling serves.
+std::string in_ascii(std::string_view text) {
+  std::string ascii;
+  for (const unsigned char byte : text) {
+    if (byte < 0x80) {
+      ascii += static_cast<char>(byte);
+    } else {
+      ascii += '%' + std::to_string(byte);
+    }
+  }
+  return ascii;
+}
+
 Registries parse_registries(std::string_view text) {
   refuse_oversized(text);
-  const toml::table root = toml::parse(text);
+  const toml::table root = toml::parse(in_ascii(text));
   Registries registries;
   for (const toml::node& name : list(root, "unqualified-search-registries")) {
     registries.search.push_back(as<std::string>(name).get());

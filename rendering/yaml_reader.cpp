@@ -15,6 +15,9 @@ namespace {
 
 using nlohmann::json;
 
+// libyaml visits every open bracket for each token.
+constexpr std::size_t max_total_depth = 40'000'000;
+
 std::string_view view_of(const yaml_char_t* text) {
   return text == nullptr ? std::string_view{} : reinterpret_cast<const char*>(text);
 }
@@ -48,6 +51,8 @@ void refuse_tag_directives(std::string_view text) {
 class Composer {
  public:
   void handle(const yaml_event_t& event) {
+    total_depth_ += open_anchors_.size();
+    if (total_depth_ > max_total_depth) throw ConfigError("too many deeply nested values");
     switch (event.type) {
       case YAML_SCALAR_EVENT:
         return scalar(event);
@@ -122,6 +127,7 @@ class Composer {
   TreeBuilder tree_;
   std::map<std::string, json, std::less<>> anchors_;
   std::vector<std::string> open_anchors_;
+  std::size_t total_depth_ = 0;
   Extent anchored_;  // Nested anchors each hold a copy.
 };
 

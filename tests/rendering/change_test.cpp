@@ -225,6 +225,10 @@ TEST_CASE("registries.conf drains unless it only gains ways to pull by digest") 
       {registry + mirror, registry + mirror + by_digest, false},
       {registry + mirror + by_digest, registry + mirror, true},
       {"", "not toml", true},
+      {search, "# Café.\n" + search, false},
+      {"", "é = 1", true},
+      {"", "[!]", true},
+      {"", "a = [}", true},
       {"", "registry = 1", true},
       {"", repeated("a.", 100'000) + "a = 1", true},
   }));

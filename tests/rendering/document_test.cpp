@@ -175,6 +175,10 @@ TEST_CASE("input past a limit is refused") {
   CHECK_THAT(error_of(nodes), Contains("more than 2000000 keys and values"));
   const std::string bytes = "a: &a " + std::string(1 << 20, 'x') + "\nb: [" + repeated("*a,", 64) + "]";
   CHECK_THAT(error_of(bytes), Contains("more than 64 MiB of text"));
+  const std::string escapes = "a: &a \"" + repeated("\\0", 1 << 16) + "\", b: [" + repeated("*a,", 180) + "]";
+  CHECK_THAT(error_of(text(escapes)), Contains("as a stored MachineConfig: expands to more than 64 MiB"));
+  CHECK_THAT(error_of("{\"a\":" + std::string(2'000'001, '\n')), Contains("line breaks and tabs"));
+  CHECK_THAT(error_of("a: " + repeated("[", 99) + repeated("0,", 410'000)), Contains("too many deeply nested"));
   CHECK_THAT(error_of(text("", "3.5.0", "kernelArguments: [" + std::string((1 << 20) + 1, 'a') + "]")),
              Contains("limit of 1 MiB"));
 }
