@@ -37,7 +37,8 @@ make_cgroup() {
 }
 
 if may_unshare --cgroup "${basic[@]}" "${processes[@]}" && cgroup=$(make_cgroup); then
-    trap 'for _ in {1..100}; do
+    trap 'trap "" INT TERM
+          for _ in {1..100}; do
               find "$cgroup" -depth -type d -exec rmdir {} + 2>/dev/null && break
               sleep 0.1
           done' EXIT
