@@ -76,7 +76,10 @@ void append_or_reset(std::vector<std::string>& list, std::string_view value) {
 }  // namespace
 
 void InstallSection::merge(std::string_view text) {
-  if (text.find("[Install]") == npos) return;
+  const auto header = text.find("[Install]");
+  if (header == npos) return;
+  // Most of a unit comes before it, and no statement continues past an empty line.
+  if (const auto gap = text.rfind("\n\n", header); gap != npos) text.remove_prefix(gap);
   if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF"; text.starts_with(byte_order_mark)) {
     text.remove_prefix(byte_order_mark.size());
   }
