@@ -232,7 +232,9 @@ class OstreeSystem final : public System {
     auto found = compare_image_and_arguments(transition, next);
     if (manages_packages(transition, next)) {
       // What a new image holds is known only once it has booted.
-      const auto in_image = [&](const std::string& name) { return !work.image.empty() || holds_package(work.booted, name); };
+      const auto in_image = [&](const std::string& name) {
+        return !work.image.empty() || holds_package(work.booted, name);
+      };
       for (auto& each : compare_packages(transition, next.packages, in_image)) found.push_back(std::move(each));
     }
     if (!found.empty()) throw std::runtime_error("the new deployment is wrong: " + found.front().message);

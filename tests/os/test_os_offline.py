@@ -57,7 +57,7 @@ def test_only_the_helper_links_libostree(driver: Path) -> None:
     assert "libc.so" in libraries and "ostree" not in libraries and "glib" not in libraries
 
 
-def test_the_helper_is_found_in_a_build_tree_or_named_as_missing(driver: Path, sysroot: Sysroot, tmp_path: Path) -> None:
+def test_the_helper_is_found_in_a_build_tree_or_missed(driver: Path, sysroot: Sysroot, tmp_path: Path) -> None:
     system = opened(Path(shutil.copy(driver, tmp_path)), sysroot.path)
     with pytest.raises(Failed, match=f"cannot find the ostree helper .*{tmp_path}/daemon/os/mcd-agent-ostree"):
         system("deployments")
@@ -221,19 +221,19 @@ def test_the_image_is_read_from_every_form_of_origin(system: System, sysroot: Sy
     assert system.faults(steady(image="")) == []
 
 
-REALTIME = {"kernel_type": "realtime"}
+BOTH = spec(extensions=["usbguard"], kernel_type="realtime")
 
 
 @pytest.mark.parametrize(
     "layered, transition, kinds",
     [
-        ("", steady(extensions=["usbguard"], **REALTIME), ["kernel-type", "extensions"]),
-        ("usbguard;kernel-rt-core", steady(extensions=["usbguard"], **REALTIME), []),
-        ("usbguard;kernel-rt-core", change(spec(extensions=["usbguard"], **REALTIME), spec()), ["kernel-type", "extensions"]),
+        ("", change(BOTH, BOTH), ["kernel-type", "extensions"]),
+        ("usbguard;kernel-rt-core", change(BOTH, BOTH), []),
+        ("usbguard;kernel-rt-core", change(BOTH, spec()), ["kernel-type", "extensions"]),
         pytest.param("usbguard;kernel-rt-core;vim", steady(), [], id="an administrator's packages"),
         pytest.param("", steady(extensions=["sysstat"]), [], id="the image holds the package"),
         pytest.param("libreswan;NetworkManager-libreswan", steady(extensions=["ipsec"]), [], id="an optional package"),
-        pytest.param("", change(spec(), spec(extensions=["usbguard"], **REALTIME), layered=True), [], id="layering"),
+        pytest.param("", change(spec(), BOTH, layered=True), [], id="layering"),
         pytest.param("", steady(extensions=["unheard-of"]), ["extensions"], id="an unknown extension"),
     ],
 )
@@ -276,8 +276,8 @@ def test_per_object_fsync(system: System, sysroot: Sysroot) -> None:
     "files, release",
     [
         ({}, ["", "", False, False]),
-        ({"usr/lib/os-release": "#ID=no\nID=fedora\nVERSION_ID='41'\nVARIANT_ID=coreos"}, ["fedora", "41", True, False]),
-        ({"usr/lib/os-release": "ID=other", "etc/os-release": 'ID="rhcos"\nVERSION_ID="4.18"'}, ["rhcos", "4.18", True, True]),
+        ({"usr/lib/os-release": "ID=fedora\n#ID=x\nVERSION_ID='4'\nVARIANT_ID=coreos"}, ["fedora", "4", True, False]),
+        ({"usr/lib/os-release": "ID=other", "etc/os-release": 'ID="rhcos"'}, ["rhcos", "", True, True]),
         ({"etc/os-release": RHCOS_RELEASE}, ["rhel", "9.6", True, True]),
         ({"etc/os-release": 'ID=rhel\nVERSION_ID="a\\"b"'}, ["rhel", 'a"b', False, False]),
     ],

@@ -144,7 +144,8 @@ class Remote:
             def log_message(self, *_: Any) -> None:
                 pass
 
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=str(repo)))
+        handler = functools.partial(Handler, directory=str(repo))
+        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -294,7 +295,8 @@ class OstreeNode(Node):
     def publish_container(self, image: str, files: Optional[Files] = None) -> str:
         """Offers a container image to the stand-ins, which pull it as a commit from the remote. Returns `image`."""
         self.sysroot.remote.publish("container", files, ["--parent=none"])
-        write_files(self.standin_state, {"registry/" + image.replace("/", "_"): self.sysroot.remote.checksum("container")})
+        commit = self.sysroot.remote.checksum("container")
+        write_files(self.standin_state / "registry", {image.replace("/", "_"): commit})
         return image
 
     def take_calls(self, program: Optional[str] = None) -> list[str]:

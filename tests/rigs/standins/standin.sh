@@ -1,7 +1,11 @@
 # shellcheck shell=sh
 # What the stand-ins share. Each records its command line, knows only the options that the agent uses, and refuses what
-# the real program refuses. A container image is an ostree commit, which a file in registry/ names. Deployments are real.
+# the real program refuses. A container image is an ostree commit, which a file in registry/ names.
+# The deployments are real.
 set -eu
+
+# The real client leaves the work to a daemon on the node. ostree needs /proc/self, which a chroot from outside lacks.
+[ -e /proc/self ] || exec nsenter --pid=/proc/1/ns/pid --mount=/proc/1/ns/mnt "$0" "$@"
 
 state=/var/lib/standins
 repo=/sysroot/ostree/repo
@@ -33,7 +37,7 @@ pull_image() {
 
 stored_commit() { cat "$state/storage/$(key_of "$1")" 2>/dev/null || die "$1: image not known"; }
 
-# As in rpm-ostree, an image is pruned whenever the deployments change, unless another ref holds it.
+# As in rpm-ostree, an image that is not deployed is pruned at every change, unless another ref holds it.
 prune_images() {
     ostree refs --repo=$repo --delete ostree/container/image
     ostree admin cleanup >/dev/null
@@ -56,8 +60,12 @@ load_next() {
 stage_next() {
     printf '[origin]\n%s\n[packages]\nrequested=%s\n[overrides]\nremove=%s\n' "$(cat $next/source)" \
         "$(tr '\n' ';' <$next/packages)" "$(tr '\n' ';' <$next/removed)" >$next/origin
+    commit=$(cat $next/commit)
     set --
     while read -r argument; do set -- "$@" "--karg-append=$argument"; done <$next/kargs
-    ostree admin deploy --stage --origin-file=$next/origin --karg-none "$@" "$(cat $next/commit)"
+    ostree admin deploy --stage --origin-file=$next/origin --karg-none "$@" "$commit"
     prune_images
+    if grep -q ^container $next/source; then
+        ostree refs --repo=$repo --create="ostree/container/image/$commit" "$commit"
+    fi
 }
