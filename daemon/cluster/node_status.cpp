@@ -89,7 +89,9 @@ void NodeStatus::set(Condition condition, Truth truth, std::string_view message)
   const auto earlier =
       std::find_if(changes_.begin(), changes_.end(), [&](const Change& other) { return other.type == change.type; });
   if (earlier != changes_.end()) {
-    if (earlier->status == change.status && earlier->message == change.message && !change.resets) {
+    if (earlier->status == change.status && !change.resets) {
+      // It keeps its place: an Updated that moved behind later steps would reset them.
+      if (std::exchange(earlier->message, change.message) != change.message) earlier->number = change.number;
       return schedule();
     }
     // The server will never see the change that this one replaces, but its reset is still due.

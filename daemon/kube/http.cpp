@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <map>
 
 #include "daemon/host/log.hpp"
@@ -243,6 +244,7 @@ Transfer Transfer::failed(const Error& error, std::function<void(HttpResponse)> 
 }
 
 Session::Session(const Credentials& credentials) : pool_(std::make_shared<Pool>()) {
+  std::signal(SIGPIPE, SIG_IGN);  // libcurl does not guard each of OpenSSL's writes to a peer that has gone.
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (initialised == CURLE_OK) pool_->multi = curl_multi_init();
   if (pool_->multi == nullptr) throw Error(Error::Kind::network, "cannot initialise libcurl");

@@ -95,6 +95,16 @@ def test_conditions_through_an_update(pod: Driver, cluster: Cluster, node: str) 
     assert len(writes) == 3
 
 
+def test_changes_that_share_a_write_keep_their_order(pod: Driver, cluster: Cluster, node: str) -> None:
+    pod("status")
+    report(pod, ("updated", "yes"))
+    pod("conditions", ["updated", "no", "first"], ["prepared", "yes", ""], ["updated", "no", "second"])
+    assert pod("flush_status", LONG) and cluster.conditions(node)["Updated"]["message"] == "second"
+    assert true_conditions(cluster, node) == {"UpdatePrepared"}
+    report(pod, ("updated", "yes"), ("updated", "no"), ("executed", "yes"))
+    assert true_conditions(cluster, node) == {"UpdateExecuted"}
+
+
 def test_the_image_mode_gate_splits_the_conditions(pod: Driver, cluster: Cluster, node: str) -> None:
     pod("status", "ImageModeStatusReporting")
     report(pod, ("applied_files", "yes"), ("image_pulled", "yes"))
