@@ -106,7 +106,8 @@ def test_idle_means_no_requests(pod: Driver, cluster: Cluster, node: str) -> Non
 def test_machine_configs_are_fetched_by_name(pod: Driver, cluster: Cluster, node: str) -> None:
     spec = {"config": {"ignition": {"version": "3.4.0"}}, "kernelArguments": ["a" * 900000]}
     assert pod("machine_config", node) is None
-    cluster.create({"apiVersion": kube.PREFIX + "v1", "kind": "MachineConfig", "metadata": {"name": node}, "spec": spec})
+    config = {"apiVersion": kube.PREFIX + "v1", "kind": "MachineConfig", "metadata": {"name": node}, "spec": spec}
+    cluster.create(config)
     assert pod("machine_config", node)["spec"] == spec
 
 
@@ -142,6 +143,6 @@ def test_a_type_that_is_not_served_yet_is_waited_for(
 
     cluster.create(singleton("config.openshift.io/v1", "FeatureGate", {}))
     cleanup.callback(cluster.delete, kube.FEATURE_GATE)
-    gates = [{"version": v, "enabled": [{"name": f"On{v[-2:]}"}], "disabled": [{"name": "Off"}]} for v in ("4.19", "4.20")]
+    gates = [{"version": f"4.{n}", "enabled": [{"name": f"On{n}"}], "disabled": [{"name": "Off"}]} for n in (19, 20)]
     cluster.patch(kube.FEATURE_GATE + "/status", {"status": {"featureGates": gates}})
     assert pod("feature_gates", "4.20") == ["On20"] and pod("feature_gates", "5") == []

@@ -23,7 +23,7 @@ def report(driver: Driver, *changes: tuple[str, str]) -> None:
 
 
 def drained(conditions: list[Any]) -> list[Any]:
-    return [{**condition, "status": "True"} if condition["type"] == "Drained" else condition for condition in conditions]
+    return [{**each, "status": "True"} if each["type"] == "Drained" else each for each in conditions]
 
 
 def test_events_are_ordered_and_repeats_counted(pod: Driver, cluster: Cluster, node: str) -> None:
