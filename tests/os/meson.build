@@ -1,1 +1,1 @@
-os_driver = executable('os-driver', 'driver.cpp', dependencies: [json, os], kwargs: test_program)
+pytest_programs += [executable('os-driver', 'driver.cpp', dependencies: [json, os], kwargs: test_program), ostree_helper]
