@@ -1,1 +1,1 @@
-pytest_programs += [executable('os-driver', 'driver.cpp', dependencies: [json, os], kwargs: test_program), ostree_helper]
+pytest_programs += executable('os-driver', 'driver.cpp', dependencies: [json, os], kwargs: test_program)
