@@ -140,7 +140,7 @@ class Cluster:
     def _spawn(self, name: str, flags: Mapping[str, object]) -> None:
         argv = [self._programs[name], *(f"--{flag}={value}" for flag, value in flags.items())]
         with open(self.directory / f"{name}.log", "ab") as log:
-            self._processes[name] = subprocess.Popen(argv, stdout=log, stderr=log, env={})
+            self._processes[name] = subprocess.Popen(argv, stdout=log, stderr=log, env={"NO_PROXY": "*"})
 
     def _end(self, name: str) -> None:
         process = self._processes.pop(name)
