@@ -119,10 +119,9 @@ std::string encode_journal(const Journal& journal) {
   for (const auto& stage : journal.stages) text << "stage " << escaped(stage) << '\n';
   for (const auto& record : journal.records) {
     const auto& old = record.old_metadata;
-    text << "step " << (record.in_place ? "in-place " : "replace ")
-         << record.stage << ' ' << to_string(record.new_type) << ' ' << to_string(record.old_type) << ' ' << std::oct
-         << old.mode << std::dec << ' ' << old.uid << ' ' << old.gid << ' ' << record.old_size << ' '
-         << record.old_modified_ns << ' ' << escaped(record.path) << '\n';
+    text << "step " << (record.in_place ? "in-place " : "replace ") << record.stage << ' ' << to_string(record.new_type)
+         << ' ' << to_string(record.old_type) << ' ' << std::oct << old.mode << std::dec << ' ' << old.uid << ' '
+         << old.gid << ' ' << record.old_size << ' ' << record.old_modified_ns << ' ' << escaped(record.path) << '\n';
   }
   const auto body = text.str();
   return body + trailer_for(body);

@@ -101,8 +101,7 @@ class Undo {
 
 }  // namespace
 
-std::vector<std::string> undo(const Root& root, const Journal& journal,
-                              const std::string& salvage_directory) {
+std::vector<std::string> undo(const Root& root, const Journal& journal, const std::string& salvage_directory) {
   Undo work(root, journal, salvage_directory);
   for (auto index = journal.records.size(); index-- > 0;) work.require_old_node(index);
   for (auto index = journal.records.size(); index-- > 0;) work.take_back(index);

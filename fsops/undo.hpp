@@ -12,8 +12,7 @@ namespace mcd::fsops {
 // it changes anything when an old node is gone.
 //
 // An old node whose place someone else has taken is copied into `salvage_directory`. Returns a sentence for each.
-std::vector<std::string> undo(const Root& root, const Journal& journal,
-                              const std::string& salvage_directory);
+std::vector<std::string> undo(const Root& root, const Journal& journal, const std::string& salvage_directory);
 
 // Makes the names that a transaction changed durable: each directory once.
 void flush_parents(const Root& root, const Journal& journal);
