@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "fsops/node.hpp"
+#include "rendering/machine_config.hpp"
+
+namespace mcd::state {
+
+using Config = std::shared_ptr<const rendering::MachineConfig>;
+
+// The part of a config that asks for an entry.
+enum class Role { file, directory, link, unit, dropin, mask, enablement, ssh_keys, password };
+
+// What one path should be.
+struct Entry {
+  std::string path;  // As the config spells it.
+  Role role = Role::file;
+  fsops::Type type = fsops::Type::absent;
+  // A file's bytes or a link's target. Shares the config's own string where there is one.
+  std::shared_ptr<const std::string> data;
+  fsops::Metadata metadata;
+  std::string unit;
+  bool hard_link = false;  // `data` names the file.
+  bool any_mode = false;   // A directory whose mode the config leaves open.
+  bool checked_upstream = false;
+
+  std::string_view text() const { return data ? std::string_view(*data) : std::string_view(); }
+};
+
+inline std::shared_ptr<const std::string> make_data(std::string data) {
+  return std::make_shared<const std::string>(std::move(data));
+}
+
+// Whether the content must stay out of output unless the operator asks for it.
+bool is_secret(const Entry& entry);
+
+}  // namespace mcd::state

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/state/entry.hpp"
+#include "fsops/root.hpp"
+
+namespace mcd::state {
+
+// One way in which the node differs from a config. No field ever holds file content.
+struct Finding {
+  enum class Severity {
+    degrade,
+    strict,  // Upstream ignores it, so it degrades a node only with --strict.
+    warn,    // The drift policy allows it.
+    repair,  // The drift policy asks for it to be put right.
+  };
+  std::string path;  // As the config spells it; empty for the OS.
+  std::string kind;
+  std::string expected;
+  std::string found;
+  std::string message;
+  std::string unit;
+  Severity severity = Severity::degrade;
+};
+
+std::string_view to_string(Finding::Severity severity);
+
+struct Comparison {
+  fsops::Node node;
+  std::vector<Finding> findings;
+  bool data_differs = false;  // Not only the mode or the owner.
+};
+
+// Every difference between an entry and what is at its physical path. Throws when that cannot be read.
+Comparison compare(const fsops::Root& root, const std::string& physical, const Entry& entry);
+
+}  // namespace mcd::state

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/state/entry.hpp"
+#include "daemon/state/records.hpp"
+#include "fsops/root.hpp"
+
+namespace mcd::state {
+
+// A config, and the layered image that replaces its osImageURL, if any.
+struct Target {
+  Config config;
+  std::string image;
+};
+
+Config parse_config(std::string_view bytes, const std::string& source);
+
+// From currentconfig and currentimage. Unset when there is none; throws ConfigError when it is damaged.
+std::optional<Target> load_current(const fsops::Root& root);
+// As load_current, but a missing or damaged currentconfig is made good from the history, with a warning.
+std::optional<Target> load_current_or_copy(const fsops::Root& root, std::vector<std::string>& warnings);
+
+// The last configs that were applied, one file each: a header line, then the config.
+struct HistoryEntry {
+  std::string path;
+  std::uint64_t number = 0;
+  std::int64_t time = 0;
+  HistoryHeader header;  // Empty when the file is damaged.
+};
+
+inline constexpr std::size_t history_length = 5;
+
+// Oldest first.
+std::vector<HistoryEntry> list_history(const fsops::Root& root);
+Target load_from_history(const fsops::Root& root, const HistoryEntry& entry);
+// The newest entry for the config of that name.
+std::optional<Target> find_in_history(const fsops::Root& root, const std::string& name);
+// What was current before the current config.
+std::optional<HistoryEntry> previous_in_history(const fsops::Root& root, const Target& current);
+
+std::string encode(const Target& target);
+// Zero-padded, so that names sort by number.
+std::string sequence_name(std::uint64_t number);
+// 0 for a name that is none.
+std::uint64_t sequence_number(const std::string& name);
+
+}  // namespace mcd::state

@@ -1,0 +1,56 @@
+#include "daemon/state/originals.hpp"
+
+#include "daemon/host/process.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/state/paths.hpp"
+#include "fsops/path.hpp"
+
+namespace mcd::state {
+namespace {
+
+std::string existing(const fsops::Root& root, const std::string& path) {
+  auto physical = root.resolve(path);
+  return root.inspect_physical(physical) ? physical : "";
+}
+
+bool has_rpm_database(const fsops::Root& root) {
+  const auto holds_one = [&](const char* directory) { return !root.list(directory).empty(); };
+  return host::find_program(root, "rpm") &&
+         (holds_one("/usr/share/rpm") || holds_one("/usr/lib/sysimage/rpm") || holds_one("/var/lib/rpm"));
+}
+
+bool a_package_owns(const fsops::Root& root, const std::string& path) {
+  const auto outcome = host::run(
+      root, {.argv = {"rpm", "-qf", "--", path}, .environment = {"LC_ALL=C"}, .timeout = std::chrono::minutes(1)});
+  if (outcome.status == 0) return true;
+  // rpm also says "not owned" when it cannot open its database, and a guess here would delete a file.
+  const auto errors = text::split(outcome.errors, '\n');
+  const bool only_about_the_file = errors.empty() || (errors.size() == 1 && errors[0].starts_with("error: file "));
+  if (outcome.status == 1 && (only_about_the_file || outcome.errors.find("error:") == std::string::npos)) return false;
+  throw std::runtime_error("cannot tell whether the OS ships " + path +
+                           ": rpm -qf failed: " + text::truncated(text::trimmed(outcome.errors), 300));
+}
+
+// Older upstream releases saved a config's own content as the original, so the OS has to vouch for the path.
+bool trusts_inherited_backup(const fsops::Root& root, const std::string& path, bool in_usr_etc) {
+  if (in_usr_etc) return true;
+  if (has_rpm_database(root)) return a_package_owns(root, path);
+  return !root.exists("/usr/etc");
+}
+
+}  // namespace
+
+Original find_original(const fsops::Root& root, const std::string& path, const Ledger::Claim& claim) {
+  using Known = Ledger::Claim::Original;
+  // An enablement link that was absent had been turned off on purpose, whatever the OS ships.
+  const bool may_be_shipped = fsops::is_within(path, "/etc") && claim.unit.empty();
+  const auto shipped = may_be_shipped ? existing(root, "/usr" + path) : "";
+  const auto backup = claim.original == Known::none ? "" : existing(root, paths::backup_of(path));
+  if (backup.empty()) return {shipped, !shipped.empty()};
+  if (claim.original == Known::saved) return {backup};
+  // Upstream's stamp says that there was no original, whatever an older backup claims.
+  if (!root.inspect(paths::stamp_of(path)) && trusts_inherited_backup(root, path, !shipped.empty())) return {backup};
+  return {shipped, !shipped.empty(), true};
+}
+
+}  // namespace mcd::state

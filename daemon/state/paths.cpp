@@ -1,0 +1,33 @@
+#include "daemon/state/paths.hpp"
+
+#include <climits>
+
+#include "fsops/path.hpp"
+#include "rendering/encoding.hpp"
+
+namespace mcd::state::paths {
+namespace {
+
+constexpr std::string_view cloud_bundle = "/etc/kubernetes/static-pod-resources/configmaps/cloud-config/ca-bundle.pem";
+
+std::string record_of(const std::string& directory, std::string_view path, std::string_view suffix) {
+  auto name = fsops::name_of(path);
+  if (name.size() + suffix.size() > NAME_MAX) name = rendering::sha256_hex(name);
+  return (directory + fsops::join(fsops::parent_of(path), name)).append(suffix);
+}
+
+}  // namespace
+
+std::string backup_of(std::string_view path) { return record_of(backups, path, ".mcdorig"); }
+std::string stamp_of(std::string_view path) { return record_of(stamps, path, ".mcdnoorig"); }
+
+bool is_rotated(std::string_view path) {
+  return path == kubelet_ca || path == cloud_bundle || path == "/etc/mco/internal-registry-pull-secret.json";
+}
+
+bool outlasts_config(std::string_view path) {
+  return path == kubelet_ca || path == cloud_bundle || fsops::is_within(path, "/etc/docker/certs.d") ||
+         path == "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt";
+}
+
+}  // namespace mcd::state::paths

@@ -1,0 +1,83 @@
+#include "daemon/state/update.hpp"
+
+#include "daemon/host/log.hpp"
+#include "daemon/state/paths.hpp"
+#include "daemon/state/planning.hpp"
+#include "daemon/state/steps.hpp"
+#include "fsops/durable.hpp"
+#include "fsops/error.hpp"
+#include "fsops/staging.hpp"
+
+namespace mcd::state {
+namespace {
+
+using rendering::Action;
+
+Owed owed_after(const Plan& plan, const std::optional<Owed>& earlier, const std::string& boot_id) {
+  Owed owed{plan.target.config->name, plan.target.image, boot_id, plan.actions, plan.os};
+  const bool reboots = has_action(plan.actions, Action::Type::reboot);
+  owed.daemon_reboots = (plan.in_cluster && reboots) || (earlier && earlier->daemon_reboots);
+  // On an offline tree nothing is running that an earlier update could have left stale.
+  if (!earlier || !earlier->os_failure.empty() || (earlier->boot_id.empty() && !earlier->os)) return owed;
+  if (reboots) {
+    owed.actions = rendering::merge_actions(earlier->actions, owed.actions);
+  } else {
+    // Not merged: a reboot that is put off must not hold up this update's reloads.
+    owed.actions.insert(owed.actions.end(), earlier->actions.begin(), earlier->actions.end());
+  }
+  if (!owed.os) {
+    owed.os = earlier->os;
+    owed.os_staged = earlier->os_staged && earlier->boot_id == boot_id;
+    owed.os_attempts = earlier->os_attempts;
+  }
+  return owed;
+}
+
+void record_outcome(const Machine& machine, const Plan& plan, Steps& steps) {
+  const auto earlier = load_owed(machine.root());
+  const Owed owed = owed_after(plan, earlier, machine.boot_id());
+  if (owed.actions.empty() && !owed.os) {
+    steps.remove(paths::owed);
+  } else {
+    steps.record(paths::owed, encode(owed), 0600);
+  }
+  const bool gives_up_os = earlier && !earlier->os_failure.empty();
+  const Result result = gives_up_os
+                            ? Result{Result::Outcome::os_failed, earlier->config, earlier->image, earlier->os_failure}
+                            : Result{Result::Outcome::applied, plan.target.config->name, plan.target.image};
+  steps.record(paths::last_result, encode(result), 0644);
+}
+
+}  // namespace
+
+void check_feasible(const Machine& machine, const Plan& plan) {
+  const Steps steps(machine.root(), plan);
+  fsops::prepare_journal(machine.root(), steps.batch(), machine.root().resolve(paths::own_directory));
+}
+
+std::vector<KeptEdit> commit(const Machine& machine, const Plan& plan) {
+  Steps steps(machine.root(), plan);
+  if (!plan.is_repair) record_outcome(machine, plan, steps);
+  auto transaction = machine.transaction();
+  try {
+    transaction.commit(steps.batch());
+  } catch (const fsops::Error& error) {
+    const bool unfinished = transaction.phase().has_value();
+    throw fsops::Error(error.what() + std::string(unfinished ? "; mend that, then run `mcd-agent recover`"
+                                                             : "; the node is as it was"),
+                       error.code());
+  }
+  return steps.edits();
+}
+
+void record_result(const Machine& machine, const Result& result) {
+  try {
+    const auto text = encode(result);
+    if (machine.root().read(paths::last_result) == text) return;
+    fsops::write_file(machine.root(), paths::last_result, text, fsops::owned_by_us(0644));
+  } catch (const fsops::Error& error) {
+    log::warn(error.what());
+  }
+}
+
+}  // namespace mcd::state

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "daemon/state/edits.hpp"
+#include "daemon/state/machine.hpp"
+#include "daemon/state/plan.hpp"
+
+namespace mcd::state {
+
+// Throws for all that could stop the plan's transaction and is known beforehand, such as a full or read-only mount.
+// Writes nothing.
+void check_feasible(const Machine& machine, const Plan& plan);
+
+// Runs the plan's transaction, which also records what is owed. `settle` must follow, under the same exclusive lock.
+// On failure the node is as it was. Returns the hand edits that were overwritten.
+std::vector<KeptEdit> commit(const Machine& machine, const Plan& plan);
+
+// For `status`. A failure to write it is only logged.
+void record_result(const Machine& machine, const Result& result);
+
+}  // namespace mcd::state
