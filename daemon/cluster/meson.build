@@ -14,3 +14,20 @@ cluster = declare_dependency(
   ),
   dependencies: [kube],
 )
+
+node_daemon = declare_dependency(
+  link_with: static_library(
+    'node_daemon',
+    'auto_repair.cpp',
+    'configs.cpp',
+    'drain.cpp',
+    'drift_monitor.cpp',
+    'host_chores.cpp',
+    'node_daemon.cpp',
+    'observer.cpp',
+    'path_watch.cpp',
+    'reporter.cpp',
+    dependencies: [cluster, json, state],
+  ),
+  dependencies: [cluster, state],
+)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "daemon/cluster/api.hpp"
+#include "daemon/cluster/metrics.hpp"
+#include "daemon/state/machine.hpp"
+
+namespace mcd::cluster {
+
+struct DaemonOptions {
+  std::string payload_version;
+  bool strict = false;
+};
+
+// Each runs until a stop is requested, and then throws loop::Stopped at a safe point.
+
+// Keeps the node at the cluster's desiredConfig.
+[[noreturn]] void manage_node(const state::Machine& machine, Api& api, Metrics& metrics, const DaemonOptions& options);
+
+// Reports drift in events and metrics. Writes nothing to the node, and no annotation.
+[[noreturn]] void observe_node(const state::Machine& machine, Api& api, Metrics& metrics, const DaemonOptions& options);
+
+}  // namespace mcd::cluster

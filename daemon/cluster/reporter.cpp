@@ -1,0 +1,157 @@
+#include "daemon/cluster/reporter.hpp"
+
+#include "daemon/host/log.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/state/update.hpp"
+#include "systemd/notify.hpp"
+
+namespace mcd::cluster {
+namespace {
+
+using namespace std::chrono_literals;
+using rendering::Action;
+
+constexpr const char* finalization_annotation = "ostree-finalize-staged-failure";
+
+}  // namespace
+
+Reporter::Reporter(const state::Machine& machine, Api& api, Events& events, Metrics& metrics,
+                   const std::string& payload_version)
+    : machine_(machine),
+      api_(api),
+      events_(events),
+      metrics_(metrics),
+      status_(api, api.feature_gates(payload_version)) {}
+
+bool Reporter::enter(const std::string& state, const std::string& reason, AnnotationPatch more) {
+  more["state"] = state;
+  more["reason"] = reason;
+  const auto node = api_.node().value_or(NodeView());
+  if (!more.contains("post-config-action") && !node.annotation("post-config-action").empty()) {
+    more["post-config-action"] = "";
+  }
+  const auto holds = [&](const auto& item) {
+    return item.second ? node.annotation(item.first) == *item.second : !node.annotations.contains(item.first);
+  };
+  const bool patches = !std::all_of(more.begin(), more.end(), holds);
+  const auto line = reason.empty() ? state : state + ": " + reason;
+  const bool is_new = line != said_;
+  // First, so that it shows on the node even when the API is out of reach.
+  if (is_new) {
+    (reason.empty() ? log::info : log::error)("state " + line);
+    metrics_.set_state(state, reason);
+    systemd::notify_status(line);
+    said_ = line;
+  }
+  if (patches) api_.annotate(more);
+  return is_new || patches;
+}
+
+void Reporter::working(const TargetName& target) {
+  if (!enter("Working", "")) return;
+  status_.set(Condition::updated, Truth::no, "Updating to " + target.config);
+  status_.set(Condition::degraded, Truth::no, "");
+  status_.set(Condition::prepared, Truth::yes, "The update to " + target.config + " can be made in place");
+}
+
+void Reporter::applying() {
+  for (const auto step : {Condition::executed, Condition::applied_files, Condition::applied_os}) {
+    status_.set(step, Truth::unknown, "Applying the files and the OS");
+  }
+}
+
+void Reporter::settled(const state::Settled& settled) {
+  for (const auto step : {Condition::executed, Condition::applied_files, Condition::applied_os}) {
+    status_.set(step, Truth::yes, "Applied the files and the OS");
+  }
+  if (settled.staged_os) {
+    metrics_.pivot_succeeded();
+    status_.set(Condition::image_pulled, Truth::yes, "Pulled the OS image");
+    events_.normal("OSUpdateStaged", "Changes to OS staged");
+  }
+  for (const auto& action : settled.done) {
+    events_.normal(action.type == Action::Type::restart ? "ServiceRestart" : "ServiceReload",
+                   "Config changes do not require reboot. Done: " + state::describe(action));
+  }
+  if (settled.rebooted) {
+    status_.set(Condition::rebooted, Truth::yes, "The node has a new boot ID");
+  } else if (settled.owed.empty()) {
+    status_.set(Condition::post_action_complete, Truth::yes, "The update needs no reboot");
+    if (settled.done.empty()) events_.normal("SkipReboot", "Config changes do not require reboot.");
+  }
+}
+
+void Reporter::rebooting(const std::string& why) {
+  enter("Working", "", {{"post-config-action", "Rebooting"}});
+  status_.set(Condition::rebooted, Truth::unknown, why);
+  events_.normal("Reboot", why);
+  flush();
+}
+
+void Reporter::done(const TargetName& target) {
+  const auto node = api_.node().value_or(NodeView());
+  const bool is_update = node.annotation("state") == "Working" || current_of(node) != target;
+  AnnotationPatch patch{{"currentConfig", target.config}, {"currentImage", std::nullopt}};
+  if (!target.image.empty()) patch["currentImage"] = target.image;
+  if (!node.annotation(finalization_annotation).empty()) patch[finalization_annotation] = "";
+  // The pool wants the image annotations absent and not empty, but the controller may be setting one right now.
+  if (node.annotations.contains("desiredImage") && node.annotation("desiredImage").empty()) {
+    if (!api_.annotate_if({{"desiredImage", std::nullopt}}, node.resource_version)) return done(target);
+  }
+  if (!enter("Done", "", patch)) return;
+
+  metrics_.set_update_state(target.config, "");
+  metrics_.pivot_succeeded();
+  if (is_update) {
+    status_.set(Condition::resumed, Truth::yes, "Resuming normal operations");
+    events_.normal("NodeDone", "Setting node " + api_.node_name() + ", currentConfig " + target.config + " to Done");
+  }
+  status_.set(Condition::degraded, Truth::no, "");
+  status_.set(Condition::updated, Truth::yes, "Node " + api_.node_name() + " is at " + target.config);
+  if (const auto last = state::load_result(machine_.root()); last && last->outcome != state::Result::Outcome::applied) {
+    state::record_result(machine_, {state::Result::Outcome::applied, target.config, target.image});
+  }
+}
+
+bool Reporter::enter_failure(const std::string& state, const std::string& reason) {
+  const auto shown = text::truncated(text::printable(reason), max_reason_bytes);
+  const auto desired = desired_of(api_.node().value_or(NodeView()));
+  AnnotationPatch more;
+  // A failed OS update is what keeps that update from being tried again, so its record stays.
+  const auto os_failure = state::failed_os_update(machine_.root());
+  if (!os_failure) {
+    state::record_result(machine_, {state::Result::Outcome::failed, desired.config, desired.image, shown});
+  } else if (const auto error = state::finalization_error_in(os_failure->reason); !error.empty()) {
+    more[finalization_annotation] = text::truncated(text::printable(error), max_reason_bytes);
+  }
+  if (!enter(state, shown, more)) return false;
+  metrics_.set_update_state(desired.config, shown);
+  status_.set(Condition::degraded, Truth::yes, shown);
+  return true;
+}
+
+void Reporter::degraded(const std::string& reason) { enter_failure("Degraded", reason); }
+
+void Reporter::unreconcilable(const std::string& reason) {
+  if (!enter_failure("Unreconcilable", reason)) return;
+  status_.set(Condition::updated, Truth::no, "The desired config cannot be applied");
+  status_.set(Condition::prepared, Truth::unknown, reason);
+  events_.warning("FailedToReconcile", reason);
+}
+
+void Reporter::update_failed(const state::UpdateFailed& failure) {
+  if (const auto action = failure.action()) {
+    events_.warning(action == Action::Type::restart ? "FailedServiceRestart" : "FailedServiceReload", failure.what());
+  } else {
+    metrics_.pivot_failed();
+    events_.warning("OSUpdateFailed", failure.what());
+  }
+  degraded(failure.what());
+}
+
+void Reporter::flush() {
+  status_.flush(3s);
+  events_.flush(3s);
+}
+
+}  // namespace mcd::cluster

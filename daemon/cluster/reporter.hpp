@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "daemon/cluster/configs.hpp"
+#include "daemon/cluster/events.hpp"
+#include "daemon/cluster/metrics.hpp"
+#include "daemon/cluster/node_status.hpp"
+#include "daemon/state/machine.hpp"
+#include "daemon/state/settle.hpp"
+
+namespace mcd::cluster {
+
+inline constexpr std::size_t max_reason_bytes = 2000;
+
+// Says each of the node's states everywhere that it shows: annotations, the MachineConfigNode, events, metrics, the
+// log and systemd's status line. Saying what is already said costs no request.
+class Reporter {
+ public:
+  Reporter(const state::Machine& machine, Api& api, Events& events, Metrics& metrics,
+           const std::string& payload_version);
+
+  void working(const TargetName& target);
+  void applying();
+  // What followed a commit or a recovery.
+  void settled(const state::Settled& settled);
+  void rebooting(const std::string& why);
+  void done(const TargetName& target);
+  void degraded(const std::string& reason);
+  void unreconcilable(const std::string& reason);
+  void update_failed(const state::UpdateFailed& failure);
+
+  void flush();
+
+ private:
+  // Returns whether that changed anything.
+  bool enter(const std::string& state, const std::string& reason, AnnotationPatch more = {});
+  bool enter_failure(const std::string& state, const std::string& reason);
+
+  const state::Machine& machine_;
+  Api& api_;
+  Events& events_;
+  Metrics& metrics_;
+  NodeStatus status_;
+  std::string said_;
+};
+
+}  // namespace mcd::cluster
