@@ -43,5 +43,8 @@ subdir('fsops')
 subdir('rendering')
 subdir('systemd')
 subdir('daemon')
+
+agent = executable('mcd-agent', 'daemon/cli/main.cpp', dependencies: cli, install: true)
+
 subdir('packaging')
 subdir('tests')

@@ -11,7 +11,7 @@ test_support = declare_dependency(
 test_program = {'build_by_default': false, 'override_options': ['optimization=0']}
 
 # The programs that pytest runs. A folder adds its own drivers and stand-ins.
-pytest_programs = [get_variable('agent', []), ostree_helper]
+pytest_programs = [agent, ostree_helper]
 
 fs = import('fs')
 foreach folder : ['fsops', 'rendering', 'systemd', 'kube', 'os', 'daemon', 'cli', 'faults', 'cluster', 'fuzz']

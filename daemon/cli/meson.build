@@ -1,0 +1,18 @@
+version_argument = '-DMCD_VERSION="@0@"'.format(meson.project_version())
+
+cli = declare_dependency(
+  link_with: static_library(
+    'cli',
+    'change.cpp',
+    'converge.cpp',
+    'firstboot.cpp',
+    'input.cpp',
+    'inspect.cpp',
+    'output.cpp',
+    'start.cpp',
+    cpp_args: version_argument,
+    dependencies: [json, node_daemon],
+  ),
+  compile_args: version_argument,
+  dependencies: node_daemon,
+)

@@ -1,0 +1,98 @@
+// The local commands that change the node.
+#include <algorithm>
+
+#include "daemon/cli/commands.hpp"
+#include "daemon/cli/converge.hpp"
+#include "daemon/cli/input.hpp"
+#include "daemon/host/log.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/state/paths.hpp"
+#include "daemon/state/planning.hpp"
+#include "daemon/state/validation.hpp"
+#include "fsops/path.hpp"
+
+namespace mcd::cli {
+namespace {
+
+// As the config spells them, which need not be how the operator does.
+std::set<std::string> paths_to_repair(const state::Machine& machine, const state::Target& current,
+                                      const std::vector<std::string>& operands) {
+  if (operands.empty()) return {"/"};
+  const auto desired = state::validate(machine, current, state::Check::paths).desired;
+  std::set<std::string> paths;
+  for (const auto& operand : operands) {
+    if (!operand.starts_with('/')) throw std::runtime_error(text::quoted(operand) + " is not an absolute path");
+    const auto spelled = "/" + text::joined(fsops::components_of(operand), "/");
+    const auto covers = [&](const auto& item) { return fsops::is_within(item.second.path, spelled); };
+    if (std::any_of(desired.begin(), desired.end(), covers)) {
+      paths.insert(spelled);
+    } else if (const auto found = desired.find(machine.root().resolve(spelled)); found != desired.end()) {
+      paths.insert(found->second.path);
+    } else {
+      throw std::runtime_error(current.config->name + " does not manage " + text::quoted(operand));
+    }
+  }
+  return paths;
+}
+
+// The pod is not running while the API is down, but it will be again.
+bool is_in_a_cluster(const state::Machine& machine) {
+  return machine.has_daemon() || machine.root().exists(state::paths::used_initial_annotations);
+}
+
+}  // namespace
+
+ExitCode run_apply(const Options& options) {
+  const state::Machine machine(options.root, options.sysroot);
+  const auto named = options.config.empty() ? nullptr : read_config(options.config);
+  const auto policy = read_policy(options);
+  if (named && machine.has_daemon()) {
+    log::warn("the daemon manages this node, and will return it to the cluster's desiredConfig");
+  }
+  converge(machine, options, [&] {
+    return state::plan_update(machine, named ? on_current_image(machine, named) : current_target(machine),
+                              {.policy = policy});
+  });
+  return exit_ok;
+}
+
+ExitCode run_repair(const Options& options) {
+  const state::Machine machine(options.root, options.sysroot);
+  const auto named = options.config.empty() ? nullptr : read_config(options.config);
+  converge(machine, options, [&] {
+    std::vector<std::string> warnings;
+    const auto recorded = named ? state::load_current_or_copy(machine.root(), warnings) : current_target(machine);
+    if (named && recorded && recorded->config->json != named->json &&
+        (recorded->config->name != named->name || !rendering::changes_between(*recorded->config, *named).empty())) {
+      throw std::runtime_error(options.config + " is not the node's current config, " + recorded->config->name +
+                               "; use `mcd-agent apply` to change the config");
+    }
+    const auto current = named ? on_current_image(machine, named) : recorded.value();
+    return state::plan_repair(machine, current, paths_to_repair(machine, current, options.operands));
+  });
+  return exit_ok;
+}
+
+ExitCode run_rollback(const Options& options) {
+  const state::Machine machine(options.root, options.sysroot);
+  const auto policy = read_policy(options);
+  if (!options.force && is_in_a_cluster(machine)) {
+    throw std::runtime_error(
+        "a cluster manages this node, and its daemon would undo a rollback by applying desiredConfig again; withdraw "
+        "the MachineConfig in the cluster instead, or pass --force");
+  }
+  converge(machine, options, [&] {
+    const auto current = current_target(machine);
+    const auto previous = state::previous_in_history(machine.root(), current);
+    if (!previous) throw std::runtime_error("the history holds no config from before " + current.config->name);
+    return state::plan_update(machine, state::load_from_history(machine.root(), *previous), {.policy = policy});
+  });
+  return exit_ok;
+}
+
+ExitCode run_recover(const Options& options) {
+  recover_and_report(state::Machine(options.root, options.sysroot), options);
+  return exit_ok;
+}
+
+}  // namespace mcd::cli

@@ -1,0 +1,162 @@
+#include "daemon/cli/converge.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/input.hpp"
+#include "daemon/cli/output.hpp"
+#include "daemon/host/log.hpp"
+#include "daemon/host/loop.hpp"
+#include "daemon/state/paths.hpp"
+#include "daemon/state/planning.hpp"
+#include "daemon/state/update.hpp"
+#include "fsops/error.hpp"
+
+namespace mcd::cli {
+namespace {
+
+using rendering::Action;
+using state::Settled;
+
+std::string describe(Settled::Recovery recovery) {
+  if (recovery == Settled::Recovery::rolled_back) return "rolled back an unfinished transaction";
+  return recovery == Settled::Recovery::completed ? "cleaned up after an unfinished transaction" : "nothing to recover";
+}
+
+void print_settled(const Settled& settled) {
+  print_actions("done:", settled.done);
+  print_actions("owed:", settled.owed);
+}
+
+void print_outcome(const state::Plan& plan, const std::vector<state::KeptEdit>& edits, const Settled& settled) {
+  const auto& name = plan.target.config->name;
+  if (plan.is_empty()) {
+    print_line("nothing to change: the node is at " + name, Colour::green);
+  } else {
+    print_line(
+        (plan.is_repair ? "repaired " : "applied ") + name + ": " + counted(plan.changes.size(), "path") + " changed",
+        Colour::bold);
+  }
+  print_changes(plan);
+  for (const auto& edit : edits) print_line(state::describe(edit));
+  if (plan.is_repair && !plan.changes.empty()) {
+    print_actions("these may be needed:", plan.actions);
+    print_line("nothing was restarted: a program that read a drifted file may still be using it");
+  }
+  print_settled(settled);
+}
+
+void print_outcome_json(const state::Plan& plan, const std::vector<state::KeptEdit>& edits, const Settled& settled) {
+  auto result = plan_json(plan);
+  result["edits"] = nlohmann::json::array();
+  for (const auto& edit : edits) {
+    result["edits"].push_back(
+        {{"path", edit.path}, {"copy", edit.copy.empty() ? nlohmann::json() : nlohmann::json(edit.copy)}});
+  }
+  result["done"] = actions_json(settled.done);
+  result["owed"] = actions_json(settled.owed);
+  print_json(result);
+}
+
+// Exit 2 says that the node is as it was, so once it has changed, a report that cannot be written is only a warning.
+void report_change(const std::function<void()>& print) {
+  try {
+    print();
+  } catch (const fsops::Error& error) {
+    log::warn(error.what());
+  }
+}
+
+void reboot_if_asked(const state::Machine& machine, const Options& options, const Settled& settled) {
+  if (!options.reboot || !state::has_action(settled.owed, Action::Type::reboot)) return;
+  if (machine.boot_id().empty()) return log::warn("this root is an offline tree, so nothing is rebooted");
+  state::reboot(machine, "the applied config needs it");
+}
+
+Settled recover_first(const state::Machine& machine) {
+  try {
+    auto settled = state::recover(machine);
+    if (settled.recovery != Settled::Recovery::nothing) log::info(describe(settled.recovery));
+    return settled;
+  } catch (const state::UpdateFailed& failure) {
+    log::warn("an earlier update failed: " + std::string(failure.what()));
+    return state::recover(machine);
+  }
+}
+
+Settled settle_committed(const state::Machine& machine, const state::Plan& plan) {
+  try {
+    return state::settle(machine);
+  } catch (const state::UpdateFailed&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    if (machine.transaction().phase() == fsops::Transaction::Phase::committed && !plan.os &&
+        !machine.root().inspect(state::paths::setback)) {
+      log::warn(error.what() + std::string("; the files are applied, and `mcd-agent recover` will finish the rest"));
+      return {.owed = plan.actions};
+    }
+    throw std::runtime_error(error.what() + std::string("; the update is unfinished: run `mcd-agent recover`"));
+  }
+}
+
+}  // namespace
+
+Settled converge(const state::Machine& machine, const Options& options, const std::function<state::Plan()>& make_plan) {
+  loop::defer_stop_signals();
+  // Taking the lock is the first write to a new root, and a plan that is refused or empty must write nothing.
+  std::optional<state::Plan> plan;
+  if (!machine.root().inspect(state::paths::lock)) {
+    plan = make_plan();
+    if (!plan->is_empty()) state::check_feasible(machine, *plan);
+  }
+
+  Settled settled;
+  std::optional<fsops::Lock> lock;
+  if (!plan || !plan->is_empty() || machine.root().inspect(state::paths::own_directory)) {
+    lock = machine.lock(fsops::Lock::Mode::exclusive, options.patience());
+    settled = recover_first(machine);
+    plan = make_plan();
+  }
+  log_warnings(plan->warnings);
+
+  std::vector<state::KeptEdit> edits;
+  if (!plan->is_empty()) {
+    if (plan->os) {
+      state::check_feasible(machine, *plan);
+      machine.os()->download(*plan->os);
+      plan = make_plan();  // The download may have taken minutes.
+    }
+    if (loop::stop_requested()) throw loop::Stopped();
+    edits = state::commit(machine, *plan);
+    settled = settle_committed(machine, *plan);
+  }
+  report_change([&] { (options.wants_json() ? print_outcome_json : print_outcome)(*plan, edits, settled); });
+  reboot_if_asked(machine, options, settled);
+  return settled;
+}
+
+Settled recover_and_report(const state::Machine& machine, const Options& options) {
+  loop::defer_stop_signals();
+  Settled settled;
+  std::optional<fsops::Lock> lock;
+  if (machine.root().inspect(state::paths::own_directory)) {
+    lock = machine.lock(fsops::Lock::Mode::exclusive, options.patience());
+    if (options.abandon && machine.transaction().phase()) {
+      log::warn("set the journal aside as " + machine.transaction().abandon() +
+                "; the files may be a mix of two configs until the next apply");
+    }
+    settled = state::recover(machine, options.skip_os ? state::OsWork::leave : state::OsWork::run);
+  }
+  if (options.wants_json()) {
+    constexpr std::array names{"nothing", "rolled-back", "completed"};
+    print_json({{"recovery", names.at(static_cast<std::size_t>(settled.recovery))},
+                {"done", actions_json(settled.done)},
+                {"owed", actions_json(settled.owed)}});
+  } else {
+    print_line(describe(settled.recovery));
+    print_settled(settled);
+  }
+  reboot_if_asked(machine, options, settled);
+  return settled;
+}
+
+}  // namespace mcd::cli

@@ -1,0 +1,56 @@
+#include "daemon/cli/input.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "daemon/host/log.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/state/paths.hpp"
+#include "fsops/error.hpp"
+#include "rendering/document.hpp"
+
+namespace mcd::cli {
+namespace {
+
+std::string name_of_input(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+}  // namespace
+
+std::string read_input(const std::string& path) {
+  if (path == "-") return fsops::read_all(STDIN_FILENO, name_of_input(path), rendering::max_input_bytes);
+  const fsops::Fd file(fsops::must("read", path, [&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); }));
+  return fsops::read_all(file.get(), path, rendering::max_input_bytes);
+}
+
+state::Config read_config(const std::string& path) {
+  auto config = state::parse_config(read_input(path), name_of_input(path));
+  log_warnings(config->warnings);
+  return config;
+}
+
+rendering::DisruptionPolicy read_policy(const Options& options) {
+  if (options.policy.empty()) return rendering::default_disruption_policy();
+  return rendering::parse_disruption_policy(read_input(options.policy), name_of_input(options.policy));
+}
+
+state::Target current_target(const state::Machine& machine) {
+  std::vector<std::string> warnings;
+  auto current = state::load_current_or_copy(machine.root(), warnings);
+  if (current) {
+    log_warnings(warnings);
+    return *current;
+  }
+  const auto problem = warnings.empty() ? machine.root().outside_path(state::paths::current_config) + " does not exist"
+                                        : warnings.front();
+  throw std::runtime_error(problem + "; name a config with --config FILE");
+}
+
+state::Target on_current_image(const state::Machine& machine, state::Config config) {
+  return {std::move(config), std::string(text::trimmed(machine.root().read(state::paths::current_image).value_or("")))};
+}
+
+void log_warnings(const std::vector<std::string>& warnings) {
+  for (const auto& warning : warnings) log::warn(warning);
+}
+
+}  // namespace mcd::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/cli/options.hpp"
+#include "daemon/state/history.hpp"
+#include "daemon/state/machine.hpp"
+#include "rendering/disruption.hpp"
+
+namespace mcd::cli {
+
+// A file that the command line names, among this process's own files. "-" is standard input.
+std::string read_input(const std::string& path);
+// Logs the config's warnings.
+state::Config read_config(const std::string& path);
+// --policy, or the default one.
+rendering::DisruptionPolicy read_policy(const Options& options);
+
+// The root's current config, or the history's copy of it. Throws, with the way out, when there is none.
+state::Target current_target(const state::Machine& machine);
+// `config` with the node's layered image, which no config names.
+state::Target on_current_image(const state::Machine& machine, state::Config config);
+
+void log_warnings(const std::vector<std::string>& warnings);
+
+}  // namespace mcd::cli

@@ -1,0 +1,105 @@
+// The commands that print a plan, and write nothing.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/commands.hpp"
+#include "daemon/cli/input.hpp"
+#include "daemon/cli/output.hpp"
+#include "daemon/cluster/configs.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/state/planning.hpp"
+#include "daemon/state/update.hpp"
+#include "daemon/state/validation.hpp"
+#include "rendering/error.hpp"
+
+namespace mcd::cli {
+namespace {
+
+using state::Finding;
+
+bool is_allowed(const Finding& finding) { return finding.severity == Finding::Severity::warn; }
+
+state::Target target_in_cluster(const state::Machine& machine, const Options& options) {
+  if (!options.config.empty()) throw std::runtime_error("give either --config or --node-name");
+  cluster::Api api(
+      machine.root(),
+      {.node_name = options.node_name, .kubeconfig = options.kubeconfig, .patience = std::chrono::seconds(10)});
+  const auto node = api.read_node();
+  if (!node) throw std::runtime_error("the cluster has no node " + text::quoted(options.node_name));
+  const auto current = cluster::current_of(*node);
+  if (current.config.empty()) {
+    throw std::runtime_error("node " + text::quoted(options.node_name) + " has no currentConfig annotation");
+  }
+  return cluster::fetch_target(api, machine.root(), current);
+}
+
+void print_findings(const state::Plan& plan, std::size_t differences) {
+  if (differences == 0) {
+    print_line(
+        "the node matches " + plan.target.config->name + " (" + counted(plan.desired.size(), "path") + " checked)",
+        Colour::green);
+  } else {
+    print_line(state::drift_headline(plan.target) + ": " + counted(differences, "difference"), Colour::bold);
+  }
+  for (const auto& finding : plan.findings) {
+    print_line((is_allowed(finding) ? "  allowed by the drift policy: " : "  ") + finding.message,
+               is_allowed(finding) ? Colour::yellow : Colour::red);
+  }
+}
+
+}  // namespace
+
+ExitCode run_once(const Options& options) {
+  const state::Machine machine(options.root, options.sysroot);
+  state::Target target;
+  if (!options.node_name.empty()) {
+    target = target_in_cluster(machine, options);
+  } else if (!options.config.empty()) {
+    target = on_current_image(machine, read_config(options.config));
+  }
+  const auto lock = machine.lock(fsops::Lock::Mode::shared, options.patience());
+  if (!target.config) target = current_target(machine);
+  if (!target.config->refusals.empty()) {
+    throw rendering::ConfigError(text::joined(target.config->refusals, "; "));
+  }
+  log_warnings(target.config->wrong_hashes);
+
+  const auto plan = state::validate(machine, target);
+  log_warnings(plan.warnings);
+  const std::size_t allowed = std::count_if(plan.findings.begin(), plan.findings.end(), is_allowed);
+  if (options.wants_json()) {
+    print_json({{"config", target.config->name}, {"findings", findings_json(plan.findings)}});
+  } else {
+    print_findings(plan, plan.findings.size() - allowed);
+  }
+  return plan.findings.size() == allowed ? exit_ok : exit_differs;
+}
+
+ExitCode run_plan(const Options& options) {
+  const state::Machine machine(options.root, options.sysroot);
+  const auto named = options.config.empty() ? nullptr : read_config(options.config);
+  const auto policy = read_policy(options);
+  const auto lock = machine.lock(fsops::Lock::Mode::shared, options.patience());
+  if (machine.transaction().phase() == fsops::Transaction::Phase::undo) {
+    throw std::runtime_error("an unfinished transaction has left a mix of two configs; run `mcd-agent recover` first");
+  }
+  const auto target = named ? on_current_image(machine, named) : current_target(machine);
+  const auto plan = state::plan_update(machine, target, {.policy = policy});
+  log_warnings(plan.warnings);
+  if (!plan.is_empty()) state::check_feasible(machine, plan);
+
+  if (options.wants_json()) {
+    print_json(plan_json(plan));
+  } else if (plan.is_empty()) {
+    print_line("nothing to change: the node is at " + target.config->name, Colour::green);
+  } else {
+    print_line("applying " + target.config->name + " would change " + counted(plan.changes.size(), "path") +
+                   (plan.records_config ? ", and make it the current config" : ""),
+               Colour::bold);
+    print_changes(plan);
+    print_actions("it would then owe:", plan.actions);
+  }
+  return plan.is_empty() ? exit_ok : exit_differs;
+}
+
+}  // namespace mcd::cli

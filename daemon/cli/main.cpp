@@ -1,0 +1,198 @@
+#include <sys/stat.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "daemon/cli/commands.hpp"
+#include "daemon/cli/output.hpp"
+#include "daemon/host/log.hpp"
+
+namespace mcd::cli {
+namespace {
+
+using Run = ExitCode (*)(const Options&);
+
+ExitCode run_version(const Options&) {
+  print_line("MachineConfigDaemon " MCD_VERSION "-mcd-agent");
+  return exit_ok;
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.require_subcommand(0, 1)->fallthrough();
+    app_.set_version_flag("--version", "mcd-agent " MCD_VERSION);
+    app_.get_formatter()->column_width(34);
+    add_common_options();
+    add_once();
+    add_inspecting_commands();
+    add_changing_commands();
+    add_upstream_commands();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      throw std::runtime_error(error.what() + std::string("; see `mcd-agent --help`"));
+    }
+    if (once_ == (chosen_ != nullptr)) {
+      throw std::runtime_error("give either --once or one command; see `mcd-agent --help`");
+    }
+    const bool is_service = chosen_ == run_start || chosen_ == run_firstboot;
+    // Upstream's DaemonSet passes --v=2, and means debugging from 4.
+    log::configure(is_service ? log::Style::service : log::Style::command, options_.verbosity >= 4);
+    return (once_ ? run_once : chosen_)(options_);
+  }
+
+ private:
+  CLI::App* add_command(const std::string& name, const std::string& purpose, Run command, const std::string& examples) {
+    return app_.add_subcommand(name, purpose)->footer("Examples:\n" + examples)->callback([this, command] {
+      chosen_ = command;
+    });
+  }
+
+  // Options that stand before or after the command.
+  void add_local_options(CLI::App* command) {
+    command->add_option("--root", options_.root, "The directory that stands for / (default: /)")->type_name("DIR");
+    command
+        ->add_option("--config", options_.config,
+                     "A MachineConfig or Ignition config; - is standard input (default: the root's currentconfig)")
+        ->type_name("FILE");
+    command->add_option("--sysroot", options_.sysroot, "An offline ostree sysroot")->type_name("DIR");
+    command->add_option("-o,--output", options_.output, "The form of the result (default: text)")
+        ->check(CLI::IsMember({"text", "json"}));
+    command->add_option("--lock-timeout", options_.lock_timeout, "How long to wait for another agent (default: 60)")
+        ->type_name("SECONDS");
+  }
+
+  CLI::App* add_local_command(const std::string& name, const std::string& purpose, Run run_command,
+                              const std::string& examples) {
+    auto* command = add_command(name, purpose, run_command, examples);
+    add_local_options(command);
+    return command;
+  }
+
+  void add_policy(CLI::App* command) {
+    command->add_option("--policy", options_.policy, "A MachineConfiguration with a node disruption policy")
+        ->type_name("FILE");
+  }
+
+  void add_reboot(CLI::App* command) { command->add_flag("--reboot", options_.reboot, "Reboot if that is owed"); }
+
+  void add_common_options() {
+    app_.add_option("-v,--v", options_.verbosity, "Log level; 4 and above adds debugging");
+    app_.add_option("--payload-version", options_.payload_version, "The release whose feature gates apply")
+        ->envname("RELEASE_VERSION");
+  }
+
+  void add_once() {
+    app_.add_flag("--once", once_, "Report every difference between the node and a config; write nothing");
+    add_local_options(&app_);
+    app_.add_option("--node-name", options_.node_name,
+                    "With --once: validate against this node's config in the cluster");
+    app_.add_option("--kubeconfig", options_.kubeconfig, "With --node-name: the credentials")
+        ->type_name("FILE")
+        ->envname("KUBECONFIG");
+    app_.footer(
+        "Exit codes: 0 done or no difference, 1 differences, 2 error.\n\n"
+        "Examples:\n"
+        "  mcd-agent --once\n"
+        "  mcd-agent --once --root /mnt/node --config rendered.yaml --output json\n"
+        "  oc get mc rendered-worker-1234 -o yaml | mcd-agent --once --config -");
+  }
+
+  void add_inspecting_commands() {
+    add_policy(add_local_command("plan", "Show what an apply would change, and what it would owe", run_plan,
+                                 "  mcd-agent plan --config rendered.yaml\n"
+                                 "  mcd-agent plan --config rendered.yaml --policy machineconfiguration.yaml"));
+  }
+
+  void add_changing_commands() {
+    auto* apply = add_local_command("apply", "Bring the node to a config, as one transaction", run_apply,
+                                    "  mcd-agent apply --config rendered.yaml --reboot\n"
+                                    "  mcd-agent apply --root /mnt/node --config config.ign");
+    add_policy(apply);
+    add_reboot(apply);
+
+    add_local_command("repair", "Put drifted paths right, with no restart or reboot", run_repair,
+                      "  mcd-agent repair\n  mcd-agent repair /etc/chrony.conf")
+        ->add_option("PATH", options_.operands, "Only these paths, and those beneath them");
+
+    auto* rollback = add_local_command("rollback", "Go back to the previous config, the OS included", run_rollback,
+                                       "  mcd-agent rollback\n  mcd-agent rollback --force --reboot");
+    rollback->add_flag("--force", options_.force, "Also on a node that a cluster manages");
+    add_policy(rollback);
+    add_reboot(rollback);
+
+    auto* recover =
+        add_local_command("recover", "Finish or undo an interrupted update", run_recover, "  mcd-agent recover");
+    recover->add_flag("--abandon", options_.abandon, "Set aside a journal that cannot be recovered; apply must follow");
+    recover->add_flag("--skip-os", options_.skip_os, "Leave an owed OS update for later, as early boot must");
+    add_reboot(recover);
+  }
+
+  void add_root_mount(CLI::App* command) {
+    command->add_option("--root-mount", options_.root_mount, "Where the host's root is (default: /rootfs)")
+        ->type_name("DIR");
+  }
+
+  void add_upstream_commands() {
+    auto* start = add_command("start", "Run as the node's daemon in a cluster", run_start,
+                              "  mcd-agent start --node-name worker-1\n"
+                              "  mcd-agent start --root-mount / --once-from config.ign --skip-reboot");
+    add_root_mount(start);
+    start->add_option("--node-name", options_.node_name, "This node's name")->envname("NODE_NAME");
+    start->add_option("--kubeconfig", options_.kubeconfig, "Credentials for reading (default: the pod's)")
+        ->envname("KUBECONFIG");
+    start->add_option("--metrics-url", options_.metrics_url,
+                      "Where to serve metrics (default: 127.0.0.1:8797, or 127.0.0.1:8798 with --observe)");
+    start->add_flag("--kubelet-healthz-enabled", options_.kubelet_healthz_enabled,
+                    "Probe the kubelet; =false turns it off");
+    start->add_option("--kubelet-healthz-endpoint", options_.kubelet_healthz_endpoint, "The kubelet's health URL");
+    start->add_option("--once-from", options_.once_from, "Apply this file or URL with no cluster, then reboot");
+    start->add_flag("--skip-reboot", options_.skip_reboot, "With --once-from: do not reboot");
+    start->add_flag("--strict", options_.strict, "Degrade also for differences that upstream ignores");
+    start->add_flag("--observe", options_.observe,
+                    "Run beside upstream: change nothing, and report by events and metrics");
+    start->add_option("--desired-configmap", options_.desired_configmap, "Not supported");
+    for (const char* unused : {"--tls-cipher-suites", "--tls-min-version"}) {
+      start->add_option(unused, "Accepted and unused, as in upstream: metrics are plain HTTP")
+          ->expected(0, 1)
+          ->take_all();
+    }
+
+    auto* firstboot = add_command("firstboot-complete-machineconfig", "Bring a new node's OS to its first config",
+                                  run_firstboot, "  mcd-agent firstboot-complete-machineconfig --root-mount /");
+    add_root_mount(firstboot);
+    firstboot->add_flag("--persist-nics", options_.persist_nics, "Only pin the network interfaces' names");
+    firstboot->add_option("--machineconfig-file", options_.machineconfig_file,
+                          "In the host's root (default: /etc/ignition-machine-config-encapsulated.json)");
+
+    add_command("version", "Print the version", run_version, "  mcd-agent version");
+  }
+
+  CLI::App app_{"Compares a node with a MachineConfig, and applies it all or not at all.", "mcd-agent"};
+  Options options_;
+  bool once_ = false;
+  Run chosen_ = nullptr;
+};
+
+}  // namespace
+}  // namespace mcd::cli
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  ::umask(022);
+  try {
+    return mcd::cli::CommandLine().run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    mcd::log::error("out of memory");
+  } catch (const std::exception& error) {
+    mcd::log::error(error.what());
+  }
+  return mcd::cli::exit_error;
+}

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/state/plan.hpp"
+
+// Standard output. A failed write throws, so that a full disk or a closed pipe never passes for success.
+namespace mcd::cli {
+
+enum class Colour { none, red, green, yellow, cyan, bold };
+
+// One line, with control characters escaped. Coloured only on a terminal, and not with NO_COLOR.
+void print_line(std::string_view line, Colour colour = Colour::none);
+void print_bytes(std::string_view bytes);
+void print_json(const nlohmann::json& value);
+
+// "1 path", "2 paths"
+std::string counted(std::size_t count, std::string_view noun);
+
+// A plan's paths and OS changes, one a line.
+void print_changes(const state::Plan& plan);
+// Each with its causes, under a heading. Prints nothing when there are none.
+void print_actions(std::string_view heading, const std::vector<rendering::Action>& actions);
+
+nlohmann::json findings_json(const std::vector<state::Finding>& findings);
+nlohmann::json actions_json(const std::vector<rendering::Action>& actions);
+// config, previous, changes, os and actions.
+nlohmann::json plan_json(const state::Plan& plan);
+
+}  // namespace mcd::cli

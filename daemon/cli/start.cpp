@@ -1,0 +1,128 @@
+#include "daemon/cli/commands.hpp"
+#include "daemon/cli/converge.hpp"
+#include "daemon/cli/input.hpp"
+#include "daemon/cluster/host_chores.hpp"
+#include "daemon/cluster/kubelet_probe.hpp"
+#include "daemon/cluster/metrics_server.hpp"
+#include "daemon/cluster/node_daemon.hpp"
+#include "daemon/host/log.hpp"
+#include "daemon/kube/http.hpp"
+#include "daemon/os/release.hpp"
+#include "daemon/state/paths.hpp"
+#include "daemon/state/planning.hpp"
+#include "systemd/notify.hpp"
+
+namespace mcd::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Upstream enters the host's root first, so a path is looked for there before it is among our own files.
+state::Config read_once_from(const fsops::Root& root, const std::string& source) {
+  if (source.starts_with("http://") || source.starts_with("https://")) {
+    // A URL can carry a credential, so it does not name the config in messages.
+    return state::parse_config(kube::download(source), "the --once-from URL");
+  }
+  const auto on_host = source.starts_with('/') ? root.read(source) : std::nullopt;
+  return state::parse_config(on_host ? *on_host : read_input(source), source);
+}
+
+void apply_once(const state::Machine& machine, Options options) {
+  const auto config = read_once_from(machine.root(), options.once_from);
+  log_warnings(config->warnings);
+  options.reboot = !options.skip_reboot;
+  converge(machine, options,
+           [&] { return state::plan_addition(machine, on_current_image(machine, config), options.reboot); });
+}
+
+fsops::Lock become_the_only_daemon(const state::Machine& machine) {
+  fsops::Lock lock(machine.root(), state::paths::daemon_lock, fsops::Lock::Mode::exclusive);
+  for (int tries = 0; !lock.try_acquire(); ++tries) {
+    if (tries == 1) log::warn("another mcd-agent daemon manages this node; waiting for it to end");
+    loop::sleep(250ms);
+  }
+  return lock;
+}
+
+// Before the API is asked for anything: a mix of two configs may be why it is out of reach.
+void undo_interrupted_update(const state::Machine& machine) {
+  if (machine.transaction().phase() != fsops::Transaction::Phase::undo) return;
+  try {
+    const auto lock = machine.lock(fsops::Lock::Mode::exclusive, std::nullopt);
+    log_warnings(machine.transaction().recover());
+    log::warn("rolled back an interrupted update");
+  } catch (const loop::Stopped&) {
+    throw;
+  } catch (const std::exception& error) {
+    log::error(error.what());  // The first pass meets it again, and reports it.
+  }
+}
+
+[[noreturn]] void serve(const state::Machine& machine, const Options& options) {
+  cluster::Api api(machine.root(), {.node_name = options.node_name, .kubeconfig = options.kubeconfig});
+  log::info("mcd-agent " MCD_VERSION " " + std::string(options.observe ? "observes" : "manages") + " node " +
+            options.node_name + ", " + api.identities());
+  systemd::notify_ready();
+
+  std::optional<fsops::Lock> lock;
+  if (!options.observe) {
+    lock = become_the_only_daemon(machine);
+    undo_interrupted_update(machine);
+  }
+
+  cluster::Metrics metrics;
+  const auto release = os::read_release(machine.root());
+  metrics.set_host_os(release.id, release.version_id);
+  const std::string default_address = options.observe ? "127.0.0.1:8798" : "127.0.0.1:8797";
+  const cluster::MetricsServer server(options.metrics_url.empty() ? default_address : options.metrics_url, metrics);
+  std::optional<cluster::KubeletProbe> probe;
+  if (options.kubelet_healthz_enabled && !options.observe) probe.emplace(options.kubelet_healthz_endpoint, metrics);
+
+  api.watch_node();
+  const cluster::DaemonOptions daemon_options{options.payload_version, options.strict};
+  if (options.observe) cluster::observe_node(machine, api, metrics, daemon_options);
+  cluster::manage_node(machine, api, metrics, daemon_options);
+}
+
+// Upstream's daemon holds the metrics port too, so this comes before anything is bound.
+void wait_for_upstream_to_end(const fsops::Root& root) {
+  const auto pid = cluster::find_upstream_daemon(root);
+  if (!pid) return;
+  const auto message = cluster::upstream_refusal(*pid);
+  log::error(message);
+  systemd::notify_ready();
+  systemd::notify_status(message);
+  while (cluster::find_upstream_daemon(root)) loop::sleep(2s);
+}
+
+}  // namespace
+
+ExitCode run_start(const Options& options) {
+  if (!options.desired_configmap.empty()) {
+    throw std::runtime_error(
+        "--desired-configmap is not supported: mcd-agent does not run HyperShift's in-place upgrades");
+  }
+  if (options.once_from.empty() && options.node_name.empty()) {
+    throw std::runtime_error("node-name is required: pass --node-name, or set NODE_NAME");
+  }
+  if (options.observe && !options.once_from.empty()) {
+    throw std::runtime_error("--observe changes nothing, so it cannot go with --once-from");
+  }
+  const state::Machine machine(options.root_mount, "");
+  if (!options.once_from.empty()) {
+    apply_once(machine, options);
+    return exit_ok;
+  }
+
+  loop::defer_stop_signals();
+  try {
+    if (!options.observe) wait_for_upstream_to_end(machine.root());
+    serve(machine, options);
+  } catch (const loop::Stopped&) {
+    systemd::notify_stopping();
+    log::info("stopping, as a signal asked");
+  }
+  return exit_ok;
+}
+
+}  // namespace mcd::cli
