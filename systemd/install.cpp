@@ -15,6 +15,9 @@ using Verb = InstallRequest::Verb;
 // Where wishes for one unit clash, the earliest of these wins.
 enum class Rank { disable, enable, disable_alias, enable_alias, also_enable, also_disable, preset_on, preset_off };
 
+// With specifiers, Also= can name ever more instances: "Also=t@%ia.service t@%ib.service".
+constexpr int most_also_units = 128;
+
 struct Wish {
   const InstallRequest* request;
   const Unit* unit;
@@ -97,6 +100,13 @@ class Planner {
     auto installation = rank == Rank::preset_off ? Installation{} : installation_of(unit, view_);
     const auto also_rank = std::max(rank, wish.enable ? Rank::also_enable : Rank::also_disable);
     for (const auto& name : installation.also) {
+      if (enabled_.contains(name.text())) continue;
+      const int count = ++also_units_[wish.request];
+      if (count == most_also_units + 1) {
+        warn("Also= of " + wish.request->unit + " leads to too many units: ignoring all after the first " +
+             std::to_string(most_also_units));
+      }
+      if (count > most_also_units) break;
       wishes_.emplace(also_rank, Wish{wish.request, &catalog_.find(name), wish.enable});
     }
     decisions_.push_back({wish, std::move(installation)});
@@ -184,6 +194,7 @@ class Planner {
   std::multimap<Rank, Wish> wishes_;
   std::map<std::string, bool> enabled_;  // Of each unit that is decided.
   std::vector<Decision> decisions_;
+  std::map<const InstallRequest*, int> also_units_;
   std::optional<std::multimap<std::string, std::string>> existing_;
   InstallState state_;
 };

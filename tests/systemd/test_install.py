@@ -326,3 +326,10 @@ def test_a_value_that_is_a_path_is_ignored(tmp_path: Path, key: str) -> None:
         result = plan(root, "enable t@.service", {TEMPLATE: install(f"{key}={value}")})
         assert result.links == {}
         assert f"ignoring {key}={value}" in result.warnings
+
+
+def test_also_cannot_multiply_instances_without_end(tmp_path: Path) -> None:
+    root = make_root(tmp_path, {TEMPLATE: WANTED + "Also=t@%ia.service t@%ib.service\n"})
+    result = plan(root, "enable t@x.service")
+    assert len(result.links) == 1 + 128
+    assert "Also= of t@x.service leads to too many units" in result.warnings

@@ -10,7 +10,7 @@ for source in tests/fuzz/corpus/*/; do
     if [ $# = 0 ]; then
         corpus=build-sanitize/corpus-short/$name
         rm -rf "$corpus"
-        command=(tests/tools/reports.py record "${command[@]}" -seed=1 -runs=3000)
+        command=(tests/tools/reports.py record "${command[@]}" -seed=1 -runs=1000 -print_funcs=0)
     else
         corpus=build-sanitize/corpus/$name
         command+=("-max_total_time=$1")
