@@ -227,11 +227,18 @@ class Cluster:
         self._serve_from(authority or self.new_ca())
         self.restart()
 
-    def request(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Any:
+    def send(
+        self, method: str, path: str, body: Any = None, content_type: str = "application/json"
+    ) -> http.client.HTTPSConnection:
+        """The caller reads the response, and closes the connection."""
         connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=60)
+        headers = {"Authorization": f"Bearer {self._admin_token}", "Content-Type": content_type}
+        connection.request(method, path, None if body is None else json.dumps(body), headers)
+        return connection
+
+    def request(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Any:
+        connection = self.send(method, path, body, content_type)
         try:
-            headers = {"Authorization": f"Bearer {self._admin_token}", "Content-Type": content_type}
-            connection.request(method, path, None if body is None else json.dumps(body), headers)
             response = connection.getresponse()
             text = response.read().decode()
         finally:
