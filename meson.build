@@ -4,7 +4,17 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>= 0.63',
-  default_options: ['cpp_std=c++20', 'warning_level=3', 'werror=true', 'optimization=2', 'debug=false', 'b_pie=true'],
+  default_options: [
+    'cpp_std=c++20',
+    'warning_level=3',
+    'werror=true',
+    'optimization=2',
+    'debug=false',
+    'b_pie=true',
+    # Each library compiles as one unit, since headers are most of the time. -Dunity=off suits editing one file.
+    'unity=on',
+    'unity_size=1000',
+  ],
 )
 
 cpp = meson.get_compiler('cpp')

@@ -4,6 +4,7 @@
 
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
+#include "daemon/os/words.hpp"
 #include "rendering/error.hpp"
 #include "rendering/kernel_arguments.hpp"
 
@@ -42,8 +43,6 @@ Arguments minus(Arguments list, const Arguments& taken) {
   }
   return list;
 }
-
-std::string bracketed(const Arguments& arguments) { return "[" + text::printable(text::joined(arguments, " ")) + "]"; }
 
 // Empty when nothing is missing and nothing that the transition gives up is left.
 std::string presence_fault(const Lists& lists, const Arguments& present) {

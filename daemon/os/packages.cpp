@@ -7,6 +7,7 @@
 #include <set>
 
 #include "daemon/host/text.hpp"
+#include "daemon/os/words.hpp"
 #include "rendering/error.hpp"
 
 namespace mcd::os {
@@ -27,12 +28,6 @@ const std::map<std::string, Packages>& extension_table() {
   };
   return table;
 }
-
-bool has(const Packages& packages, const std::string& name) {
-  return std::find(packages.begin(), packages.end(), name) != packages.end();
-}
-
-std::string bracketed(const Packages& names) { return "[" + text::printable(text::joined(names, " ")) + "]"; }
 
 // Empty when all are known.
 std::string unknown_extensions_fault(std::vector<std::string> extensions) {

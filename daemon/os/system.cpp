@@ -11,6 +11,7 @@
 #include "daemon/os/nic_names.hpp"
 #include "daemon/os/programs.hpp"
 #include "daemon/os/release.hpp"
+#include "daemon/os/words.hpp"
 #include "rendering/error.hpp"
 #include "systemd/manager.hpp"
 
@@ -18,10 +19,6 @@ namespace mcd::os {
 namespace {
 
 constexpr const char* pivot_arguments_file = "/etc/pivot/kernel-args";
-
-bool has(const Packages& packages, const std::string& name) {
-  return std::find(packages.begin(), packages.end(), name) != packages.end();
-}
 
 bool has_kind(const std::vector<Mismatch>& mismatches, std::string_view kind) {
   return std::any_of(mismatches.begin(), mismatches.end(), [&](const auto& each) { return each.kind == kind; });

@@ -33,7 +33,7 @@ std::optional<std::size_t> first_difference(const fsops::Fd& file, const Entry& 
   }
 }
 
-std::string describe(Type type, std::string_view target) {
+std::string in_words(Type type, std::string_view target) {
   if (type == Type::absent) return "nothing";
   if (type == Type::link) return "a link to " + text::printable(target);
   return type == Type::special ? "a device, FIFO or socket" : "a " + std::string(to_string(type));
@@ -79,8 +79,8 @@ class Comparer {
   const Node& node() const { return result_.node; }
   std::string quoted() const { return text::quoted(entry_.path); }
   std::string subject() const { return std::string(to_string(entry_.type)) + " " + quoted(); }
-  std::string wanted() const { return describe(entry_.type, entry_.text()); }
-  std::string found() const { return describe(node().type, node().target); }
+  std::string wanted() const { return in_words(entry_.type, entry_.text()); }
+  std::string found() const { return in_words(node().type, node().target); }
 
   void note(const std::string& kind, const std::string& headline, const std::string& expected,
             const std::string& actual) {

@@ -6,7 +6,7 @@ namespace mcd::state {
 namespace {
 
 using fsops::Type;
-using Verb = systemd::InstallRequest::Verb;
+using Install = systemd::InstallRequest::Verb;
 
 bool concerns_systemd(const std::string& path) { return path.find("/systemd/") != std::string::npos; }
 
@@ -28,14 +28,14 @@ std::vector<systemd::InstallRequest> requests_for(const PlanRequest& request, co
     const auto old = before.extract(unit.name);
     const bool text_changed = old && (old.mapped()->contents != unit.contents || old.mapped()->dropins != unit.dropins);
     if (unit.enabled) {
-      requests.push_back({unit.name, *unit.enabled ? Verb::enable : Verb::disable, text_changed});
+      requests.push_back({unit.name, *unit.enabled ? Install::enable : Install::disable, text_changed});
     } else if (unit.mask != true && (!old || *old.mapped() != unit)) {
-      requests.push_back({unit.name, Verb::preset, text_changed});
+      requests.push_back({unit.name, Install::preset, text_changed});
     }
   }
   // The links of a unit that leaves go back to what they were. Where nobody recorded that, the presets decide.
   for (const auto& [name, unit] : before) {
-    if (!owned.claimed_units.contains(name) && !request.additive) requests.push_back({name, Verb::preset, true});
+    if (!owned.claimed_units.contains(name) && !request.additive) requests.push_back({name, Install::preset, true});
   }
   return requests;
 }

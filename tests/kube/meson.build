@@ -1,1 +1,1 @@
-executable('kube-driver', 'driver.cpp', dependencies: cluster, kwargs: test_program)
+pytest_programs += executable('kube-driver', 'driver.cpp', dependencies: cluster, kwargs: test_program)

@@ -29,9 +29,12 @@ check_python() {
     return "$status"
 }
 
-# The largest files first, so that no core waits for the last one.
+# What the compiler sees, which is one unit for each library, and the fuzz targets, which only another build has.
 check_cpp() {
-    named cpp | xargs ls -S | xargs -P "$(nproc)" -n 1 clang-tidy -p build --quiet 2>&1 |
+    {
+        sed -n 's|^ *"file": "\(.*\)",\?$|build/\1|p' build/compile_commands.json
+        named cpp | grep ^tests/fuzz/
+    } | xargs -P "$(nproc)" -n 1 clang-tidy -p build --quiet 2>&1 |
         sed '/^[0-9]* warnings* generated\.$/d'
 }
 

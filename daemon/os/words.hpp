@@ -1,0 +1,20 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "daemon/host/text.hpp"
+
+// Lists of kernel arguments or of package names.
+namespace mcd::os {
+
+inline bool has(const std::vector<std::string>& words, const std::string& word) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+inline std::string bracketed(const std::vector<std::string>& words) {
+  return "[" + text::printable(text::joined(words, " ")) + "]";
+}
+
+}  // namespace mcd::os
