@@ -15,12 +15,14 @@ Fd::~Fd() {
 }
 
 std::string read_all(int fd, std::string_view name, std::size_t limit) {
+  constexpr std::size_t mebibyte = std::size_t{1} << 20;
   std::string bytes;
   std::array<char, 65536> buffer;
   while (const auto count = must("read", name, [&] { return ::read(fd, buffer.data(), buffer.size()); })) {
     if (bytes.size() + count > limit) {
-      throw Error("cannot read " + std::string(name) + ": larger than the limit of " + std::to_string(limit) + " bytes",
-                  EFBIG);
+      const auto size =
+          limit % mebibyte == 0 ? std::to_string(limit / mebibyte) + " MiB" : std::to_string(limit) + " bytes";
+      throw Error("cannot read " + std::string(name) + ": larger than the limit of " + size, EFBIG);
     }
     bytes.append(buffer.data(), count);
   }
