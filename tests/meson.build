@@ -14,7 +14,7 @@ test_program = {'build_by_default': false, 'override_options': ['optimization=0'
 pytest_programs = [agent, ostree_helper]
 
 fs = import('fs')
-foreach folder : ['fsops', 'rendering', 'systemd', 'kube', 'os', 'daemon', 'cli', 'faults', 'cluster', 'fuzz']
+foreach folder : ['fsops', 'rendering', 'systemd', 'kube', 'os', 'daemon', 'cli', 'faults', 'cluster', 'bench', 'fuzz']
   if fs.exists(folder / 'meson.build')
     subdir(folder)
   endif

@@ -1,0 +1,80 @@
+"""Rows for the local commands."""
+
+import json
+import re
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Optional, Sequence
+
+import workload
+from measuring import AGENT, CONFIG, PEER, BenchNode, cells, heading, row, time_outside
+from rigs import BUILD_DIR
+from rigs.scratch import Scratch
+
+APPLY = [AGENT, "apply", "--config", CONFIG]
+PEER_APPLY = [PEER, "start", "--root-mount=/", "--node-name=bench", "--skip-reboot", f"--once-from={CONFIG}"]
+WRITING_CALL = re.compile(r"^\d+ +(rename|link|symlink|unlink|mkdir|fsync|fchmod|fchown|open.*O_(CREAT|WRONLY|RDWR))")
+
+
+def count_calls(node: BenchNode, argv: Sequence[str]) -> str:
+    log = node.storage / "calls"
+    subprocess.run(["strace", "-f", "-o", log, *node.command(argv)], check=True, capture_output=True)
+    calls = log.read_text().split(f'execve("{argv[0]}"', 1)[1].splitlines()[1:]
+    programs = sum("execve(" in call and "ENOENT" not in call for call in calls)
+    return f"{programs} programs, {sum(bool(WRITING_CALL.match(call)) for call in calls)} writing calls"
+
+
+def run_commands(storage: Path, peer: Optional[Path], runs: int) -> None:
+    first, floor, peer_first = [], [], []
+    for run in range(runs):
+        with BenchNode(storage, None) as node:
+            first += node.time(1, *APPLY)
+            sizes = [str(workload.FILES_WRITTEN), str(workload.MEAN_FILE_BYTES)]
+            floor += node.time(1, "/usr/bin/bench-tool", "write", "/var/tmp", *sizes)
+            if run == runs - 1:
+                again, once = node.time(runs * 10, *APPLY), node.time(runs * 10, AGENT, "--once")
+                empty, calls = node.time(runs * 10, "/usr/bin/bench-empty"), count_calls(node, APPLY)
+    peer_again, peer_calls = [], ""
+    for run in range(runs if peer else 0):
+        with BenchNode(storage, peer) as node:
+            peer_first += node.time(1, *PEER_APPLY)
+            if run == runs - 1:
+                peer_again, peer_calls = node.time(runs, *PEER_APPLY), count_calls(node, PEER_APPLY)
+    row("First apply", "ms", first, floor, peer_first)
+    row("Apply with nothing to change", "ms", again, empty, peer_again)
+    cells("... which runs", calls, "", peer_calls, "")
+    row("`--once`", "ms", once, empty)
+
+
+def stripped_mib(*programs: Path) -> float:
+    total = 0
+    with tempfile.NamedTemporaryFile() as copy:
+        for program in programs:
+            subprocess.run(["strip", "-o", copy.name, program], check=True)
+            total += Path(copy.name).stat().st_size
+    return total / 2**20
+
+
+def run_sizes(peer: Optional[Path]) -> None:
+    ours = stripped_mib(BUILD_DIR / "mcd-agent", BUILD_DIR / "daemon/os/mcd-agent-ostree")
+    row("Stripped executables", "MiB", [ours], peer=[stripped_mib(peer)] if peer else [])
+
+
+def run_scaling(storage: Path, runs: int) -> None:
+    heading("Generated config", "First apply", "Peak memory", "`--once`", "Peak memory")
+    for name, files, size in (("1x", 1, 1), ("10x the files", 10, 1), ("10x the bytes", 1, 10)):
+        config = storage / "scaled.json"
+        config.write_text(json.dumps(workload.generated(files, size)))
+        applies, checks = [], []
+        for _ in range(runs):
+            root = Scratch(Path(tempfile.mkdtemp(dir=storage)), mount=False).root
+            subprocess.run(["sync", "--file-system", storage], check=True)
+            applies += time_outside(1, BUILD_DIR / "mcd-agent", "apply", "--root", root, "--config", config)
+            checks += time_outside(5, BUILD_DIR / "mcd-agent", "--once", "--root", root)
+        shown = []
+        for samples in (applies, checks):
+            shown.append(f"{statistics.median(time for time, _ in samples):,.1f} ms")
+            shown.append(f"{statistics.median(peak for _, peak in samples) / 1024:.1f} MiB")
+        cells(name, *shown)

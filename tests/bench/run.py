@@ -1,0 +1,56 @@
+"""Prints the benchmark's tables. docs/performance.md gives the method."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(1, str(Path(__file__).resolve().parents[1]))
+
+import commands
+import daemons
+import endurance
+import workload
+from measuring import heading
+from rigs.kube import session_cluster
+
+PARTS = ["commands", "daemon", "scaling", "soak", "fleet"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench")
+    parser.add_argument("--peer", type=Path, help="upstream's machine-config-daemon, to run beside ours")
+    parser.add_argument("--only", choices=PARTS, action="append", help="run this part; may be repeated")
+    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--updates", type=int, default=1000, help="for the soak")
+    parser.add_argument("--nodes", type=int, default=100, help="for the fleet")
+    parser.add_argument("--storage", default="/var/tmp", help="a directory on ext4")
+    options = parser.parse_args()
+    parts = options.only or PARTS
+
+    with tempfile.TemporaryDirectory(prefix="mcd-bench-", dir=options.storage) as directory:
+        storage = Path(directory)
+        file_system = subprocess.check_output(["findmnt", "-no", "FSTYPE", "--target", storage], text=True).strip()
+        name = workload.full_size()["metadata"]["name"]
+        print(f"{name} on {file_system}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}; medians")
+        if {"commands", "daemon"} & set(parts):
+            heading("", "mcd-agent", "Floor", "Upstream", "Ratio")
+        if "commands" in parts:
+            commands.run_commands(storage, options.peer, options.runs)
+            commands.run_sizes(options.peer)
+        if {"daemon", "soak", "fleet"} & set(parts):
+            daemons.add_singletons(session_cluster(), for_peer=options.peer is not None)
+        if "daemon" in parts:
+            daemons.run_daemons(session_cluster(), storage, options.peer, options.runs)
+        if "scaling" in parts:
+            commands.run_scaling(storage, options.runs)
+        if "soak" in parts:
+            endurance.run_soak(session_cluster(), storage, options.updates)
+        if "fleet" in parts:
+            endurance.run_fleet(session_cluster(), storage, options.nodes)
+
+
+if __name__ == "__main__":
+    main()
