@@ -90,29 +90,32 @@ def _tiny_base() -> Path:
     return _commit_base(_new_directory(), f"--tree=dir={tree}")
 
 
+def _imitate_kernel(top: Path) -> None:
+    """Adds what a container needs to pass for a machine that booted a deployment."""
+    units = "usr/lib/systemd/system"
+    environment = " ".join(f"{name}={value}" for name, value in OSTREE_ENVIRONMENT.items())
+    write_files(top, {**KERNEL, f"{units}/imitate-cmdline.service": CMDLINE_UNIT})
+    write_files(top, {"usr/lib/systemd/system.conf.d/rig.conf": f"[Manager]\nDefaultEnvironment={environment}\n"})
+    # ostree's generator adds the second on a machine with a real command line.
+    for target, unit in (("sysinit", "imitate-cmdline.service"), ("multi-user", "ostree-boot-complete.service")):
+        wants = top / units / f"{target}.target.wants"
+        wants.mkdir()
+        (wants / unit).symlink_to(f"../{unit}")
+
+
 @functools.cache
-def _bootable_base(tree: Path, build_dir: Path) -> Path:
+def bootable_base(tree: Path, build_dir: Path) -> Path:
     """A repository whose ref "base" is the Debian tree, laid out like CoreOS, with the build's executables."""
     repo, top = _new_directory(), _new_directory()
     skipped = _new_directory() / "list"
     skipped.write_text("/dev\n/etc\n/home\n/run\n/usr/local\n/var\n")
     _commit_base(repo, f"--skip-list={skipped}", f"--tree=dir={tree}")
 
-    units = "usr/lib/systemd/system"
-    environment = " ".join(f"{name}={value}" for name, value in OSTREE_ENVIRONMENT.items())
-    write_files(top, {**KERNEL, f"{units}/imitate-cmdline.service": CMDLINE_UNIT})
-    write_files(top, {"usr/lib/systemd/system.conf.d/rig.conf": f"[Manager]\nDefaultEnvironment={environment}\n"})
-    for name in ("dev", "run", "sysroot", "var"):
-        (top / name).mkdir()
-    for link, target in {
-        "home": "var/home",
-        "ostree": "sysroot/ostree",
-        "usr/local": "../var/usrlocal",
-        f"{units}/sysinit.target.wants/imitate-cmdline.service": "../imitate-cmdline.service",
-        # ostree's generator adds this one on a machine with a real command line.
-        f"{units}/multi-user.target.wants/ostree-boot-complete.service": "../ostree-boot-complete.service",
-    }.items():
-        (top / link).parent.mkdir(exist_ok=True)
+    if not any(tree.glob("usr/lib/modules/*/vmlinuz")):
+        _imitate_kernel(top)
+    for name in ("dev", "run", "sysroot", "usr", "var"):
+        (top / name).mkdir(exist_ok=True)
+    for link, target in {"home": "var/home", "ostree": "sysroot/ostree", "usr/local": "../var/usrlocal"}.items():
         (top / link).symlink_to(target)
     subprocess.run(["cp", "-a", tree / "etc", top / "usr/etc"], check=True)
     add_core_user(top / "usr/etc")
@@ -240,7 +243,7 @@ class OstreeNode(Node):
         super().__init__(directory, build_dir)
 
     def prepare(self) -> None:
-        self.sysroot = Sysroot(self._arguments, base=_bootable_base(self.tree, self.build_dir))
+        self.sysroot = Sysroot(self._arguments, base=bootable_base(self.tree, self.build_dir))
         self.disk = self.sysroot.deployment()
         var = self.sysroot.var
         (self.disk / "etc/machine-id").write_text(uuid.uuid4().hex + "\n")

@@ -110,6 +110,11 @@ find_rig_parts() {
     export MCD_TEST_TREE
 }
 
+find_vm_parts() {
+    MCD_VM_TREE=${MCD_VM_TREE:-$(with_rig_parts tests/rigs/vm-tree.sh)}
+    export MCD_VM_TREE
+}
+
 # Runs a command as root, with the variables that sudo would drop.
 with_rig_parts() {
     local name variables=("PATH=$PATH" "XDG_CACHE_HOME=${cache%/*}")
