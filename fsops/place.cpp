@@ -170,7 +170,8 @@ Fd duplicate_node(const Place& from, const Place& to) {
 
 void move_node(const Place& from, const Place& to, Existing existing) {
   if (rename_node(from, to, existing) == 0) return;
-  if (errno != EXDEV) fail("put in place", to.path);
+  // Within one directory a copy would meet the same refusal, and `from` may be the temporary name itself.
+  if (errno != EXDEV || from.directory == to.directory) fail("put in place", to.path);
 
   if (from.inspect().type == Type::directory && !list_at(open_directory(from).get(), from.path).empty()) {
     fail("move to another mount", from.path, ENOTEMPTY);
