@@ -27,7 +27,8 @@ struct Step {
   std::string_view content;  // Borrowed until the batch is committed.
   std::string source;        // A physical path, or the target of a symlink.
   Metadata metadata;
-  bool relabel = false;  // A copy takes the SELinux label of `path`, and not that of its source.
+  bool relabel = false;        // A copy takes the SELinux label of `path`, and not that of its source.
+  bool uses_metadata = false;  // A copied directory takes `metadata`, and not that of its source.
 };
 
 // The steps of one transaction, in order. Each is checked against the disk as it is added; nothing is written.

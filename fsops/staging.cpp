@@ -6,7 +6,6 @@
 
 #include <map>
 
-#include "fsops/durable.hpp"
 #include "fsops/error.hpp"
 #include "fsops/labels.hpp"
 #include "fsops/path.hpp"
@@ -55,7 +54,10 @@ void check_room(const Root& root, const Demand& demand) {
   const std::uint64_t block = std::max<std::uint64_t>(status.f_frsize, 512);
   std::uint64_t blocks = 2 + demand.sizes.size() / 32;  // For directories that grow.
   for (const auto size : demand.sizes) blocks += (size + block - 1) / block;
-  const std::uint64_t free = ::geteuid() == 0 ? status.f_bfree : status.f_bavail;
+  // Root may use the reserved blocks, except for those that ext4 keeps for itself and counts as free all the same.
+  constexpr std::uint64_t most_kept_by_ext4 = 4096;
+  std::uint64_t free = status.f_bavail;
+  if (::geteuid() == 0 && status.f_bfree > free + most_kept_by_ext4) free = status.f_bfree - most_kept_by_ext4;
   if (status.f_blocks != 0 && free < blocks) {
     throw Error(refusal + " has " + std::to_string(free * block) + " bytes free, and the update needs " +
                     std::to_string(blocks * block) + " (No space left on device)",
@@ -141,12 +143,12 @@ Journal prepare_journal(const Root& root, const Batch& batch, const std::string&
 }
 
 void fill_stages(const Root& root, const Batch& batch, const Journal& journal) {
-  // A stage with no journal holds nothing that is needed: ostree copies one along with /etc.
-  remove_stages(root, journal);
   std::vector<Fd> stages;
   std::vector<Fd> parents;
   for (const auto& path : journal.stages) {
     LiveNode stage(root, path);
+    // A stage with no journal holds nothing that is needed: ostree copies one along with /etc.
+    remove_recursively(stage.place);
     create_directory(stage.place, owned_by_us(0700));
     parents.push_back(std::move(stage.directory));
   }
@@ -176,6 +178,7 @@ void fill_stages(const Root& root, const Batch& batch, const Journal& journal) {
       link_to(staged.contains(step.source) ? staged.at(step.source) : LiveNode(root, step.source).place, place);
     } else {
       made = (step.kind == Kind::carry ? duplicate_node : copy_node)(LiveNode(root, step.source).place, place);
+      if (step.uses_metadata) made = change_metadata(place, step.metadata);
     }
     const bool fresh = step.kind == Kind::write || step.kind == Kind::symlink || step.kind == Kind::make_directory;
     if (fresh || step.relabel) labels.apply(place, step.path);
@@ -203,7 +206,13 @@ std::vector<Fd> open_stages(const Root& root, const Journal& journal) {
 }
 
 void remove_stages(const Root& root, const Journal& journal) {
-  for (const auto& path : journal.stages) remove_tree(root, path);
+  for (const auto& path : journal.stages) {
+    const Fd parent = root.open_physical_directory(parent_of(path));
+    if (!parent) continue;
+    remove_recursively({parent.get(), name_of(path), path});
+    // Also when the stage is gone already: whoever removed it may have died before the flush.
+    flush(parent.get(), parent_of(path));
+  }
 }
 
 }  // namespace mcd::fsops

@@ -10,6 +10,11 @@
 #include "fsops/undo.hpp"
 
 namespace mcd::fsops {
+namespace {
+
+constexpr std::string_view abandoned_name = "journal.abandoned";
+
+}  // namespace
 
 Transaction::Transaction(const Root& root, const std::string& directory)
     : root_(root), directory_(root.resolve(directory, Follow::all)) {}
@@ -119,9 +124,13 @@ void Transaction::clean_up(Phase phase, const Journal& journal) {
 }
 
 std::string Transaction::abandon() {
-  const auto aside = join(directory_, "journal.abandoned");
+  auto aside = join(directory_, abandoned_name);
   while (const auto found = phase()) move(root_, journal_path(*found), aside);
   return aside;
+}
+
+bool Transaction::was_ever_abandoned() const {
+  return static_cast<bool>(root_.inspect_physical(join(directory_, abandoned_name)));
 }
 
 }  // namespace mcd::fsops

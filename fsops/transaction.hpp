@@ -40,6 +40,7 @@ class Transaction {
   void finish();
   // Sets the journal aside unread, and leaves the tree as it is. Returns where the journal went.
   std::string abandon();
+  bool was_ever_abandoned() const;
 
  private:
   Journal load(Phase phase) const;

@@ -9,6 +9,7 @@
 #include "daemon/state/paths.hpp"
 #include "daemon/state/unit_links.hpp"
 #include "fsops/path.hpp"
+#include "fsops/transaction.hpp"
 #include "rendering/error.hpp"
 
 namespace mcd::state {
@@ -155,7 +156,10 @@ class Planner {
         (entry.type == Type::directory || (entry.role == Role::ssh_keys && found.node.link_count == 1));
     bool is_saved = false;
     if (owned != nullptr) {
-      plan_.ledger.claims[owned->spelled] = owned->claim;
+      auto& claim = plan_.ledger.claims[owned->spelled] = owned->claim;
+      if (changes && !in_place && entry.type != Type::directory && claim.original == Known::directory) {
+        displace_directory(physical, owned->spelled, found.node, claim);
+      }
     } else {
       is_saved = take_over(physical, entry, found, changes && !in_place);
     }
@@ -163,12 +167,31 @@ class Planner {
 
     PathChange change{.physical = physical, .entry = entry, .in_place = in_place};
     change.verb = entry.type == Type::absent ? Verb::remove : found.node ? Verb::change : Verb::create;
+    if (owned != nullptr && owned->claim.original == Known::saved && entry.type == Type::directory && !in_place) {
+      const auto backup = root_.resolve(paths::backup_of(owned->spelled));
+      if (root_.inspect_physical(backup).type == Type::directory) change.pattern = backup;
+    }
     if (entry.any_mode && found.node.type == Type::directory) change.entry.metadata.mode = found.node.metadata.mode;
     if (found.node && found.node.type != Type::directory && found.data_differs && !is_saved &&
         entry.role != Role::password && (entry.role != Role::enablement || found.node.type != Type::link)) {
       change.overwrites_edit = owned == nullptr || was_edited(physical, *owned);
     }
     changes_[physical] = std::move(change);
+  }
+
+  // The original was a directory that stayed in place, and now it has to make way.
+  void displace_directory(const std::string& physical, const std::string& spelled, const fsops::Node& node,
+                          Ledger::Claim& claim) {
+    if (node.type != Type::directory || was_made_as_a_parent(physical)) {
+      claim = {.original = Known::none};
+      return;
+    }
+    plan_.takeovers.push_back({Takeover::Record::backup, spelled, physical, true, claim.metadata});
+    claim = {.original = Known::saved};
+  }
+
+  bool was_made_as_a_parent(const std::string& physical) const {
+    return request_.ledger.directories.contains(physical);
   }
 
   // Records the original. Returns whether that is what the disk holds now.
@@ -180,15 +203,19 @@ class Planner {
     if (is_unit_link) claim.unit = entry.unit;
 
     // A backup is never overwritten. With the previous config lost, a stamp shows that it owned this path.
-    if (root_.inspect(paths::backup_of(entry.path))) return false;
+    if (root_.inspect(paths::backup_of(entry.path))) {
+      if (ledger_may_lag()) claim.original = Known::saved;
+      return false;
+    }
     const bool laid_by_a_config = !request_.previous && (root_.inspect(paths::stamp_of(entry.path)) ||
                                                          (found.findings.empty() && was_provisioned()));
     if (laid_by_a_config) return false;
 
-    if (!found.node) {
+    const bool is_directory = found.node.type == Type::directory;
+    if (!found.node || (is_directory && entry.type != Type::directory && was_made_as_a_parent(physical))) {
       claim.original = Known::none;
       if (entry.role == Role::file) plan_.takeovers.push_back({Takeover::Record::stamp, entry.path, physical});
-    } else if (found.node.type == Type::directory && entry.type == Type::directory) {
+    } else if (is_directory && entry.type == Type::directory) {
       claim.original = Known::directory;
       claim.metadata = found.node.metadata;
     } else {
@@ -197,6 +224,9 @@ class Planner {
     }
     return true;
   }
+
+  // An abandoned transaction may have saved or restored an original without recording it.
+  bool ledger_may_lag() const { return fsops::Transaction(root_, paths::own_directory).was_ever_abandoned(); }
 
   bool was_provisioned() const { return root_.exists("/etc/.ignition-result.json"); }
 
@@ -227,12 +257,14 @@ class Planner {
     if (node.type == Type::directory && (!source || source.type == Type::directory)) {
       // Others may keep files in it by now, so it goes only when it is empty.
       if (owned.claim.original == Known::none) plan_.ledger.directories.insert(physical);
-      if (owned.claim.original != Known::directory || node.metadata == owned.claim.metadata) return;
+      const bool is_saved = source && owned.claim.original == Known::saved;
+      change.entry.metadata = is_saved ? source.metadata : owned.claim.metadata;
+      if ((!is_saved && owned.claim.original != Known::directory) || node.metadata == change.entry.metadata) return;
       change.original = {};
-      change.entry.metadata = owned.claim.metadata;
       change.in_place = true;
     } else if (!source) {
       if (!node || was_directory) return;
+      if (owned.claim.original != Known::none && ledger_may_lag() && was_edited(physical, owned)) return;
       change.verb = Verb::remove;
     } else if (node.type == Type::link && node.target == source.target && node.metadata == source.metadata) {
       return;

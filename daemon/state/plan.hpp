@@ -20,6 +20,7 @@ struct PathChange {
   std::string physical;
   Entry entry;            // Of a path that is given up, only `path`, `role` and `unit` count.
   Original original;      // Of a restore; with no source, a directory gets `entry.metadata` back.
+  std::string pattern;    // The backup of a directory that a new one is made from, for its extended attributes.
   bool in_place = false;  // Only the owner and the mode change.
   bool overwrites_edit = false;
 };
@@ -34,6 +35,7 @@ struct Takeover {
   std::string path;
   std::string physical;
   bool is_replaced = false;
+  std::optional<fsops::Metadata> metadata;  // What a directory had before a config changed it in place.
 };
 
 struct PlanRequest {

@@ -56,7 +56,9 @@ void Steps::save_originals() {
     need_private_directory(paths::backups);
     batch_.add({.kind = takeover.is_replaced ? Kind::carry : Kind::copy,
                 .path = root_.resolve(paths::backup_of(takeover.path)),
-                .source = takeover.physical});
+                .source = takeover.physical,
+                .metadata = takeover.metadata.value_or(fsops::Metadata()),
+                .uses_metadata = takeover.metadata.has_value()});
     remove(paths::stamp_of(takeover.path));
   }
 }
@@ -101,6 +103,10 @@ void Steps::put(const PathChange& change) {
     step.kind = change.original.from_os ? Kind::copy : Kind::carry;
     step.source = change.original.source;
     step.relabel = change.original.from_os;
+  } else if (!change.pattern.empty()) {
+    step.kind = Kind::copy;
+    step.source = change.pattern;
+    step.uses_metadata = true;
   } else if (entry.type == Type::directory) {
     step.kind = Kind::make_directory;
   } else if (entry.type == Type::link) {
