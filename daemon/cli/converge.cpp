@@ -105,8 +105,13 @@ Settled converge(const state::Machine& machine, const Options& options, const st
   // Taking the lock is the first write to a new root, and a plan that is refused or empty must write nothing.
   std::optional<state::Plan> plan;
   if (!machine.root().inspect(state::paths::lock)) {
-    plan = make_plan();
-    if (!plan->is_empty()) state::check_feasible(machine, *plan);
+    try {
+      plan = make_plan();
+      if (!plan->is_empty()) state::check_feasible(machine, *plan);
+    } catch (const std::runtime_error&) {
+      // Another agent has begun meanwhile, so this plan may have seen half of its work.
+      if (!machine.root().inspect(state::paths::lock)) throw;
+    }
   }
 
   Settled settled;

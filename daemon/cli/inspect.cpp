@@ -7,6 +7,7 @@
 #include "daemon/cli/output.hpp"
 #include "daemon/cluster/configs.hpp"
 #include "daemon/host/text.hpp"
+#include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
 #include "daemon/state/update.hpp"
 #include "daemon/state/validation.hpp"
@@ -31,6 +32,15 @@ state::Target target_in_cluster(const state::Machine& machine, const Options& op
     throw std::runtime_error("node " + text::quoted(options.node_name) + " has no currentConfig annotation");
   }
   return cluster::fetch_target(api, machine.root(), current);
+}
+
+// A node's first update has no currentconfig until its last step.
+state::Target current_target_or_hint(const state::Machine& machine) {
+  if (machine.transaction().phase() && !machine.root().inspect(state::paths::current_config)) {
+    throw std::runtime_error("an unfinished transaction has left no " + state::paths::current_config +
+                             "; run `mcd-agent recover` first");
+  }
+  return current_target(machine);
 }
 
 void print_findings(const state::Plan& plan, std::size_t differences) {
@@ -58,7 +68,7 @@ ExitCode run_once(const Options& options) {
     target = on_current_image(machine, read_config(options.config));
   }
   const auto lock = machine.lock(fsops::Lock::Mode::shared, options.patience());
-  if (!target.config) target = current_target(machine);
+  if (!target.config) target = current_target_or_hint(machine);
   if (!target.config->refusals.empty()) {
     throw rendering::ConfigError(text::joined(target.config->refusals, "; "));
   }
