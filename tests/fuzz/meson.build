@@ -3,6 +3,7 @@ fuzz_targets = {
   'data-url': [rendering],
   'document': [rendering, json],
   'ignition': [rendering],
+  'journal': [fsops, zlib],
   'kernel-arguments': [rendering],
   'registries': [rendering],
   'unit-file': [systemd],
