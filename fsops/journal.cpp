@@ -113,6 +113,12 @@ Journal::Record read_record(Fields& fields) {
 
 }  // namespace
 
+std::set<std::string> Journal::parents() const {
+  std::set<std::string> found;
+  for (const auto& record : records) found.insert(parent_of(record.path));
+  return found;
+}
+
 std::string encode_journal(const Journal& journal) {
   std::ostringstream text;
   text << header;

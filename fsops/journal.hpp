@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,9 @@ struct Journal {
   std::vector<std::string> stages;
   std::vector<Record> records;
   bool operator==(const Journal&) const = default;
+
+  // The directories whose entries change.
+  std::set<std::string> parents() const;
 };
 
 // The names, in its stage, of the nodes of one record.

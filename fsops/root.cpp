@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,7 +24,20 @@ Fd enter(int directory, const std::string& name, std::string_view path, int acce
   return fd;
 }
 
+// In one call, for the usual path with no link on it; empty when it is missing. Unset when only a walk can tell: there
+// is a link or "..", something is wrong that needs a name, or the kernel has no openat2.
+std::optional<Fd> open_directly(int root, std::string_view path, int access) {
+  if (path.find("..") != std::string_view::npos) return std::nullopt;
+  const auto relative = "./" + std::string(path);
+  open_how how{.flags = static_cast<std::uint64_t>(access | O_DIRECTORY | O_CLOEXEC),
+               .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+  Fd fd(static_cast<int>(::syscall(SYS_openat2, root, relative.c_str(), &how, sizeof how)));
+  if (!fd && errno != ENOENT && errno != ENOTDIR) return std::nullopt;
+  return fd;
+}
+
 Fd descend(int root, std::string_view path, int access) {
+  if (auto direct = open_directly(root, path, access)) return std::move(*direct);
   auto names = components_of(path);
   if (names.empty()) names.emplace_back(".");
   Fd current;
@@ -38,7 +53,7 @@ Fd descend(int root, std::string_view path, int access) {
 
 struct Root::Walk {
   std::string path = "/";
-  std::vector<Fd> directories;  // One for each component of `path`; empty where that is no directory.
+  std::vector<Fd> directories;  // For the last components of `path`; empty where that is no directory.
 
   // -1 beneath something that is no directory.
   int innermost(int root) const { return directories.empty() ? root : directories.back().get(); }
@@ -62,13 +77,25 @@ bool Root::trusts(const Node& node) const {
   return uid == 0 || uid == owner_ || uid == ::geteuid();
 }
 
-// One component at a time, and not openat2: the walk must see each link to judge who could have made it, and must name
-// paths that do not exist yet. ".." goes back to a descriptor already held, so no rename can lead out of the root.
+// Not RESOLVE_IN_ROOT: the walk must see each link to judge who could have made it, and must name paths that do not
+// exist yet. ".." goes back to a descriptor already held, so no rename can lead out of the root.
 Root::Walk Root::walk(std::string_view path, Follow follow,
                       const std::function<bool(const std::string&)>& ignore) const {
   auto pending = components_of(path);
-  std::reverse(pending.begin(), pending.end());
   Walk walk;
+  if (pending.size() > 1 && pending.back() != "..") {
+    for (std::size_t i = 0; i + 1 < pending.size(); ++i) walk.path = join(walk.path, pending[i]);
+    auto parent = open_directly(fd(), walk.path, O_PATH);
+    // A link at the end may lead back up, through directories that this has not opened.
+    if (parent &&
+        (!*parent || follow == Follow::parents || inspect_at(parent->get(), pending.back(), path).type != Type::link)) {
+      walk.directories.push_back(std::move(*parent));
+      pending.erase(pending.begin(), pending.end() - 1);
+    } else {
+      walk = Walk();
+    }
+  }
+  std::reverse(pending.begin(), pending.end());
   for (int links = 0; !pending.empty();) {
     const auto name = std::move(pending.back());
     pending.pop_back();
@@ -95,6 +122,8 @@ Root::Walk Root::walk(std::string_view path, Follow follow,
                   ELOOP);
     }
     if (++links > max_links) fail("resolve", path, ELOOP);
+    // This link was made after the shortcut above looked.
+    if (walk.directories.size() != components_of(walk.path).size()) fail("resolve", path, EAGAIN);
     if (node.target.starts_with('/')) walk = Walk();
     const auto target = components_of(node.target);
     pending.insert(pending.end(), target.rbegin(), target.rend());

@@ -157,6 +157,7 @@ void fill_stages(const Root& root, const Batch& batch, const Journal& journal) {
   const Labels labels(root);
   FlushQueue queue;
   std::map<std::string, Place> staged;
+  const auto flushed_later = journal.parents();
   for (std::size_t i = 0; i < journal.records.size(); ++i) {
     const auto& record = journal.records[i];
     const auto& step = batch.items()[i].step;
@@ -182,7 +183,8 @@ void fill_stages(const Root& root, const Batch& batch, const Journal& journal) {
     }
     const bool fresh = step.kind == Kind::write || step.kind == Kind::symlink || step.kind == Kind::make_directory;
     if (fresh || step.relabel) labels.apply(place, step.path);
-    queue.add(std::move(made), step.path);
+    // A new directory that gets entries is flushed with them, before the commit.
+    if (record.new_type != Type::directory || !flushed_later.contains(step.path)) queue.add(std::move(made), step.path);
     staged.emplace(step.path, place);
   }
   queue.drain();

@@ -1,7 +1,5 @@
 #include "fsops/undo.hpp"
 
-#include <set>
-
 #include "fsops/durable.hpp"
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"
@@ -110,9 +108,7 @@ std::vector<std::string> undo(const Root& root, const Journal& journal, const st
 }
 
 void flush_parents(const Root& root, const Journal& journal) {
-  std::set<std::string> parents;
-  for (const auto& record : journal.records) parents.insert(parent_of(record.path));
-  for (const auto& path : parents) {
+  for (const auto& path : journal.parents()) {
     if (const Fd directory = root.open_physical_directory(path)) flush(directory.get(), path);
   }
 }

@@ -22,7 +22,7 @@ def changes_seen_by_strace(command: Command, log: Path) -> list[str]:
     subprocess.run([*strace, *command.argv], check=True, capture_output=True)
     names = []
     for name, arguments in re.findall(r"^\d+ +(\w+)\((.*)", log.read_text(), re.MULTILINE):
-        reads = name in ("open", "openat") and not re.search("O_WRONLY|O_RDWR|O_CREAT|O_TRUNC", arguments)
+        reads = name in ("open", "openat", "openat2") and not re.search("O_WRONLY|O_RDWR|O_CREAT|O_TRUNC", arguments)
         prints = name == "write" and arguments.startswith(("1,", "2,"))
         maps_privately = name == "mmap" and not re.search("PROT_WRITE.*MAP_SHARED", arguments)
         if name not in HARMLESS and not reads and not prints and not maps_privately:

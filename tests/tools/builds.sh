@@ -23,7 +23,7 @@ configure_build() {
 
 build_agent() {
     configure_build
-    ninja -C build
+    ninja -C build mcd-agent daemon/os/mcd-agent-ostree
 }
 
 build_sanitized() {
