@@ -16,7 +16,7 @@ BLKFLSBUF = 0x1261
 SHUTDOWN, WITH_LOG_FLUSH, WITHOUT_LOG_FLUSH = 0x8004587D, 1, 2
 
 SIZES = {"ext4": 16 << 20, "xfs": 300 << 20}
-FORMAT_OPTIONS = {"ext4": ["-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=0"], "xfs": []}
+FORMAT_OPTIONS: dict[str, list[str]] = {"ext4": ["-b", "4096", "-E", "lazy_itable_init=0"], "xfs": []}
 # ext4 neither commits by the clock nor covers for a missing fsync.
 MOUNT_OPTIONS = {"ext4": b"noauto_da_alloc,commit=600", "xfs": b""}
 

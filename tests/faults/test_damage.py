@@ -52,7 +52,8 @@ def test_lost_stage(update: Update) -> None:
 def test_abandoning_loses_no_original(update: Update, swept: Swept) -> None:
     root = update.root
     start = next(call for call in update.calls if call.path.endswith(JOURNAL))
-    steps = [call for call in update.calls[start.number : update.commit.number] if call.name in ("renameat2", "unlinkat")]
+    publishing = update.calls[start.number : update.commit.number]
+    steps = [call for call in publishing if call.name in ("renameat2", "unlinkat")]
     for call in steps:
         update.crash(call)
         root.write(JOURNAL, "damaged")

@@ -33,8 +33,9 @@ OWED = """{"format":1,"config":"second","image":"","bootId":"","daemonReboots":f
 SETBACK = '{"format":1,"reason":"a.service would not start","owed":' + OWED.replace('"second"', '"third"') + "}"
 RESULT = '{"format":1,"outcome":"applied","config":"second","image":"","reason":""}'
 FIRST_IN_HISTORY = """{"config":"first","format":1,"image":""}
-{"apiVersion":"machineconfiguration.openshift.io/v1","kind":"MachineConfig","metadata":{"name":"first"},"spec":{"config":
-{"ignition":{"version":"3.5.0"},"storage":{"files":[{"path":"/etc/first","contents":{"source":"data:,1"}}]}}}}
+{"apiVersion":"machineconfiguration.openshift.io/v1","kind":"MachineConfig","metadata":{"name":"first"},
+"spec":{"config":{"ignition":{"version":"3.5.0"},
+"storage":{"files":[{"path":"/etc/first","contents":{"source":"data:,1"}}]}}}}
 """
 UNIT = "[Install]\nWantedBy=b.target\n"
 SECOND = machine_config(

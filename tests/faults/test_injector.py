@@ -13,7 +13,8 @@ from updates import OWN, SSH, Update
 # Whatever else takes a path or a descriptor counts as a change, so a call that is new to the agent cannot slip by.
 HARMLESS = set(
     "access close epoll_create1 epoll_ctl execve faccessat faccessat2 fcntl fgetxattr flistxattr flock fstat fstatfs "
-    "getdents64 ioctl lgetxattr llistxattr lseek newfstatat pread64 read readlink readlinkat signalfd4 statfs statx".split()
+    "getdents64 ioctl lgetxattr llistxattr lseek newfstatat pread64 read readlink readlinkat signalfd4 statfs "
+    "statx".split()
 )
 
 

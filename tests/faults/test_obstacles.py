@@ -10,7 +10,7 @@ from typing import Callable, Iterator, Optional
 
 import pytest
 
-from injection import Action, Command
+from injection import Action, Command, Run
 from rigs.needs import need_program
 from rigs.scratch import STATE, Scratch, file, machine_config, snapshot
 from trees import MOUNTS, Saved, assert_same
@@ -169,7 +169,7 @@ def test_a_second_agent_is_kept_out_at_every_step(update: Update, swept: Swept) 
     lines = (["apply", "--config", str(other)], ["recover"], ["--once"])
     with contextlib.ExitStack() as stack:
         seconds = [stack.enter_context(contextlib.closing(Command(*line, *impatient))) for line in lines]
-        refusals = []
+        refusals: list[Run] = []
 
         def intrude() -> None:
             refusals.append(seconds[len(refusals) % len(seconds)].run())

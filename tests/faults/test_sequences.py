@@ -115,7 +115,7 @@ class Wish:
         kind = "directory" if has_entries else dice.choice(["file", "file", "link", "hard", "directory"])
         spelled = path.replace("/var/usrlocal", "/usr/local") if dice.random() < 0.5 else path
         owner = dice.choice([0, 0, CORE_ID])
-        ids = {"user": {"id": owner}, "group": {"id": owner}}
+        ids: Json = {"user": {"id": owner}, "group": {"id": owner}}
         same_mount = [entry["path"] for entry in self.parts["files"] if entry["path"].startswith("/etc/")]
         if kind == "directory":
             mode = dice.choice([0o755, 0o700])

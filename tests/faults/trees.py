@@ -15,7 +15,7 @@ MOUNTS = ("/etc", "/var")
 
 def differences(expected: Tree, found: Tree) -> str:
     paths = sorted(path for path in expected.keys() | found.keys() if expected.get(path) != found.get(path))
-    return "".join(f"\n  {path}: expected {expected.get(path)!s:.200}, found {found.get(path)!s:.200}" for path in paths)
+    return "".join(f"\n{path}: expected {expected.get(path)!s:.200}, found {found.get(path)!s:.200}" for path in paths)
 
 
 def assert_same(expected: Tree, found: Tree, context: object = "") -> None:
