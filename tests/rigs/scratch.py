@@ -61,7 +61,7 @@ def machine_config(
 
 def snapshot(root: Path, without: Sequence[str] = (), identity: bool = False) -> dict[str, tuple[Any, ...]]:
     """Type, mode, owner, content and extended attributes of every path. With `identity`, any write shows."""
-    found = {}
+    found: dict[str, tuple[Any, ...]] = {}
     pending = [""]
     while pending:
         directory = pending.pop()
