@@ -24,6 +24,8 @@ bool has_kind(const std::vector<Mismatch>& mismatches, std::string_view kind) {
   return std::any_of(mismatches.begin(), mismatches.end(), [&](const auto& each) { return each.kind == kind; });
 }
 
+std::string name_of(const DeploymentRecord& record) { return record.checksum + "." + std::to_string(record.serial); }
+
 // A bootable container image has a repository too, but no deployment.
 bool has_deployments(const fsops::Root& sysroot) {
   const auto stateroots = sysroot.list("/ostree/deploy");
@@ -62,6 +64,9 @@ class OstreeSystem final : public System {
     return result;
   }
 
+  std::string booted_deployment() override { return name_of(sysroot_.booted()); }
+  bool has_pending() override { return sysroot_.list().front().pending; }
+
   std::vector<Mismatch> mismatches(const Transition& transition) override {
     auto found = compare(transition, sysroot_.booted());
     if (!is_booted()) return found;
@@ -96,6 +101,7 @@ class OstreeSystem final : public System {
       if (!work.empty()) {
         backend_->stage(work);
         secure_next_boot(transition, work);
+        warn_of_unshared_var(work.booted);
       }
     } catch (const std::exception&) {
       warn_on_failure("remove the pending deployment", [&] { drop_pending(); });
@@ -124,6 +130,18 @@ class OstreeSystem final : public System {
 
  private:
   std::string directory_of(const DeploymentRecord& record) const { return sysroot_.path() + "/" + record.directory; }
+
+  // A deployment's own /var is only a mount point, which no boot shows and no other deployment inherits.
+  void warn_of_unshared_var(const DeploymentRecord& booted) const {
+    std::error_code missing;
+    const auto shared = std::filesystem::path(directory_of(booted) + "/../../var").lexically_normal();
+    if (is_booted() || !std::filesystem::equivalent(directory_of(booted), root_.path(), missing) ||
+        std::filesystem::equivalent(shared, root_.outside_path("/var"), missing)) {
+      return;
+    }
+    log::warn("what is beneath " + root_.outside_path("/var") + ", the history included, does not reach the new " +
+              "deployment; mount " + shared.string() + " there before an apply");
+  }
 
   Release release_of(const DeploymentRecord& booted) const {
     return is_booted() ? read_release(root_) : read_release(fsops::Root(directory_of(booted)));
@@ -204,6 +222,13 @@ class OstreeSystem final : public System {
     if (work.changes_packages() || (new_image && !layered.empty())) work.extensions_image = to.extensions_image;
   }
 
+  // A layered image brings its own kernel and extensions, so those that the old config layered go.
+  static void shed_packages(Work& work, Transition transition) {
+    transition.to.kernel_type = "default";
+    transition.to.extensions.clear();
+    add_package_work(work, transition, compare_packages(transition, work.booted.packages, [](auto&) { return false; }));
+  }
+
   // The result refers to `transition`.
   Work checked_work(const Transition& transition) const {
     Work work{.booted = sysroot_.booted(),
@@ -217,8 +242,10 @@ class OstreeSystem final : public System {
     if (manages_packages(transition, work.booted)) {
       check_packages(transition.to);
       add_package_work(work, transition, found);
-      if (!work.extensions_image.empty()) check_pull_spec("baseOSExtensionsContainerImage", work.extensions_image);
+    } else if (transition.layered && !work.image.empty() && release_of(work.booted).is_enterprise_coreos()) {
+      shed_packages(work, transition);
     }
+    if (!work.extensions_image.empty()) check_pull_spec("baseOSExtensionsContainerImage", work.extensions_image);
     backend_->check(work);
     return work;
   }
@@ -237,7 +264,7 @@ class OstreeSystem final : public System {
     if (!found.empty()) throw std::runtime_error("the new deployment is wrong: " + found.front().message);
     // Older libostree leaves this to a path unit, which a prompt reboot can outrun.
     if (next.staged) systemd::Manager(root_).start("ostree-finalize-staged.service");
-    log::info("the next boot is deployment " + next.checksum + "." + std::to_string(next.serial));
+    log::info("the next boot is deployment " + name_of(next));
   }
 
   fsops::Root root_;

@@ -50,6 +50,9 @@ class System {
 
   virtual bool is_booted() const = 0;
   virtual std::vector<Deployment> deployments() = 0;
+  // CHECKSUM.SERIAL
+  virtual std::string booted_deployment() = 0;
+  virtual bool has_pending() = 0;
   // How the booted deployment differs from where the transition ends. To validate a config, pass it as both ends.
   virtual std::vector<Mismatch> mismatches(const Transition& transition) = 0;
 
