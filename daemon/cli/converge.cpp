@@ -83,6 +83,14 @@ Settled recover_first(const state::Machine& machine) {
   }
 }
 
+// A unit that runs `apply --reboot` at each boot would otherwise reboot for ever.
+void refuse_to_repeat_failure(const state::Machine& machine, const state::Plan& plan) {
+  const auto failure = plan.os ? state::failed_os_update(machine.root()) : std::nullopt;
+  if (!failure || failure->config != plan.target.config->name) return;
+  throw std::runtime_error("the last try at the OS of " + failure->config +
+                           " failed; mend the cause, then repeat this");
+}
+
 Settled settle_committed(const state::Machine& machine, const state::Plan& plan) {
   try {
     return state::settle(machine);
@@ -118,8 +126,10 @@ Settled converge(const state::Machine& machine, const Options& options, const st
   std::optional<fsops::Lock> lock;
   if (!plan || !plan->is_empty() || machine.root().inspect(state::paths::own_directory)) {
     lock = machine.lock(fsops::Lock::Mode::exclusive, options.patience());
+    const bool had_os_failure = state::failed_os_update(machine.root()).has_value();
     settled = recover_first(machine);
     plan = make_plan();
+    if (!had_os_failure) refuse_to_repeat_failure(machine, *plan);
   }
   log_warnings(plan->warnings);
 

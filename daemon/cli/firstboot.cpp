@@ -12,27 +12,44 @@
 namespace mcd::cli {
 namespace {
 
-// Provisioning has written the files already, and the config in this file lists none, so only the OS is compared.
-void complete(const state::Machine& machine, const Options& options, const std::string& path) {
+// Returns whether a reboot is owed.
+bool complete_first_boot(const state::Machine& machine, const Options& options, const std::string& path) {
   const auto& root = machine.root();
   const auto bytes = root.read(path);
   if (!bytes) throw rendering::ConfigError(path + ": no such file, so there is no first boot to complete");
   const state::Target target{state::parse_config(*bytes, path)};
   log_warnings(target.config->warnings);
 
-  if (!root.inspect(state::paths::owed)) {
-    const auto plan = state::plan_os_update(machine, target, {});
-    if (!plan.os) {
+  const auto make_plan = [&] { return state::plan_first_boot(machine, target); };
+  if (!root.inspect(state::paths::owed) && !machine.transaction().phase()) {
+    if (const auto plan = make_plan(); plan.actions.empty()) {
       log_warnings(plan.warnings);
       log::info("the booted OS is already that of " + target.config->name);
-      return fsops::remove_tree(root, path);
+      fsops::remove_tree(root, path);
+      return false;
     }
   }
-  const auto settled = converge(machine, options, [&] { return state::plan_os_update(machine, target, {}); });
-  // Last, so that the unit that runs this runs again after a crash.
+  const auto settled = converge(machine, options, make_plan);
+  // After staging, so that the unit runs again after a crash. Before the reboot, so that it cannot loop.
   fsops::move(root, path, path + ".bak");
-  if (state::has_action(settled.owed, rendering::Action::Type::reboot) && !machine.boot_id().empty()) {
-    state::reboot(machine, "completing first boot with " + target.config->name);
+  return state::has_action(settled.owed, rendering::Action::Type::reboot) && !machine.boot_id().empty();
+}
+
+// The kubelet waits for this and nobody can log in yet, so whatever time may cure is tried for ever.
+void keep_trying(const std::function<void()>& step) {
+  while (true) {
+    try {
+      return step();
+    } catch (const loop::Stopped&) {
+      throw;
+    } catch (const rendering::ConfigError&) {
+      throw;
+    } catch (const rendering::Unreconcilable&) {
+      throw;
+    } catch (const std::runtime_error& error) {
+      log::error(error.what() + std::string("; trying again in a minute"));
+    }
+    loop::sleep(std::chrono::minutes(1));
   }
 }
 
@@ -46,22 +63,10 @@ ExitCode run_firstboot(const Options& options) {
   }
   loop::defer_stop_signals();
   const auto path = options.machineconfig_file.empty() ? state::paths::encapsulated_config : options.machineconfig_file;
-  // The kubelet waits for this and nobody can log in yet, so whatever time may cure is tried for ever.
-  while (true) {
-    try {
-      complete(machine, options, path);
-      return exit_ok;
-    } catch (const loop::Stopped&) {
-      throw;
-    } catch (const rendering::ConfigError&) {
-      throw;
-    } catch (const rendering::Unreconcilable&) {
-      throw;
-    } catch (const std::runtime_error& error) {
-      log::error(error.what() + std::string("; trying again in a minute"));
-    }
-    loop::sleep(std::chrono::minutes(1));
-  }
+  bool reboots = false;
+  keep_trying([&] { reboots = complete_first_boot(machine, options, path); });
+  if (reboots) keep_trying([&] { state::reboot(machine, "completing first boot"); });
+  return exit_ok;
 }
 
 }  // namespace mcd::cli

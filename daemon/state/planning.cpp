@@ -78,25 +78,22 @@ std::string field_of(const os::Mismatch& mismatch) {
   return mismatch.kind == "kernel-type" ? "kernelType" : mismatch.kind;
 }
 
-bool has_pending_deployment(os::System& system) {
-  const auto deployments = system.deployments();
-  return std::any_of(deployments.begin(), deployments.end(), [](const auto& each) { return each.pending; });
-}
-
 void plan_os(const Machine& machine, const rendering::OsSpec& from, Plan& plan, std::vector<Change>& changes) {
   auto* system = machine.os();
   if (system == nullptr) return warn_of_missing_ostree(plan.target, plan.warnings);
 
-  // Until an earlier update has rebooted, the booted OS is still the one that it started from.
+  // Until an earlier update has rebooted into its OS, the booted one is still the one that it started from.
   const auto owed = load_owed(machine.root());
-  const auto earlier = owed ? owed->os : std::nullopt;
+  auto earlier = owed ? owed->os : std::nullopt;
+  const bool awaits_reboot = earlier && owed->boot_id == machine.boot_id();
+  if (earlier && !awaits_reboot && system->mismatches(*earlier).empty()) earlier.reset();
   const auto transition = transition_to(plan.target, earlier ? earlier->from : from);
-  if (earlier && earlier->to == transition.to && earlier->layered == transition.layered) return;
+  if (awaits_reboot && earlier->to == transition.to && earlier->layered == transition.layered) return;
 
   plan.os_mismatches = system->mismatches(transition);
   for (const auto& mismatch : plan.os_mismatches) changes.push_back({Subject::os, field_of(mismatch)});
   // A deployment that something else left pending would be booted by this update's reboot, or by any later one.
-  if (!plan.os_mismatches.empty() || earlier || (plan.in_cluster && has_pending_deployment(*system))) {
+  if (!plan.os_mismatches.empty() || earlier || (plan.in_cluster && system->has_pending())) {
     system->check(transition);
     plan.os = transition;
   }
@@ -176,6 +173,19 @@ Plan plan_addition(const Machine& machine, const Target& target, bool force_rebo
   plan_os(machine, {}, plan, changes);
   if (force_reboot) changes.push_back({Subject::os, "--once-from"});
   plan.actions = actions_after(changes, rendering::default_disruption_policy());
+  return plan;
+}
+
+Plan plan_first_boot(const Machine& machine, const Target& target) {
+  const Recorded recorded(machine.root());
+  rendering::check_reconcilable(nullptr, *target.config);
+  Plan plan = plan_from(machine, {.target = target, .previous = recorded.current, .additive = true}, recorded);
+  refuse_wrong_hashes(target, recorded.holds(target), plan.warnings);
+  auto changes = changes_on_disk(machine.root(), plan);
+  plan_os(machine, {}, plan, changes);
+  if (!changes.empty()) plan.actions = actions_after({{Subject::os, "first boot"}}, {});
+  // So that the daemon sees the reboot through, if it comes to that.
+  plan.in_cluster = true;
   return plan;
 }
 

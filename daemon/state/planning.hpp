@@ -31,6 +31,8 @@ Plan plan_os_update(const Machine& machine, const Target& target, const renderin
 // Lays a config over the node, as upstream's --once-from does: nothing is given up, and a config that is current stays
 // so.
 Plan plan_addition(const Machine& machine, const Target& target, bool force_reboot);
+// As an addition that becomes the current config, and whose every change needs a reboot.
+Plan plan_first_boot(const Machine& machine, const Target& target);
 
 // As rendering::actions_for, knowing that the drift policy file needs none.
 std::vector<rendering::Action> actions_after(const std::vector<rendering::Change>& changes,

@@ -74,7 +74,8 @@ json to_json(const Owed& owed) {
   }
   if (owed.os) {
     record["os"] = {{"from", to_json(owed.os->from)}, {"to", to_json(owed.os->to)},   {"layered", owed.os->layered},
-                    {"staged", owed.os_staged},       {"attempts", owed.os_attempts}, {"failure", owed.os_failure}};
+                    {"staged", owed.os_staged},       {"attempts", owed.os_attempts}, {"failure", owed.os_failure},
+                    {"origin", owed.os_origin}};
   }
   return record;
 }
@@ -92,6 +93,7 @@ Owed owed_from(const json& record) {
     owed.os_staged = os->at("staged");
     owed.os_attempts = os->at("attempts");
     owed.os_failure = os->at("failure");
+    owed.os_origin = os->at("origin");
   }
   return owed;
 }

@@ -49,6 +49,7 @@ struct Owed {
   int os_attempts = 0;
   bool daemon_reboots = false;  // The cluster asked for this update, so its daemon may drain and reboot for it.
   std::string os_failure;       // Set once the OS update is given up, until the files are back.
+  std::string os_origin;        // The deployment that was booted when the OS update began.
 };
 
 // A committed update that is being taken back, because something that it owed failed.

@@ -21,7 +21,7 @@ using Phase = fsops::Transaction::Phase;
 constexpr int max_os_attempts = 2;
 
 constexpr std::string_view root_cause = "possible root cause: ";
-constexpr std::string_view files_are_back = "; the files are back at ";
+constexpr std::string_view fate_of_files = "; the files ";
 
 bool is_for_a_service(const Action& action) {
   return action.type != Action::Type::drain && action.type != Action::Type::reboot;
@@ -46,28 +46,51 @@ void warn_of_each(const std::vector<std::string>& notes) {
   for (const auto& note : notes) log::warn(note);
 }
 
+std::optional<Target> load_fallback(const fsops::Root& root) {
+  const auto text = root.read(paths::fallback);
+  if (!text) return std::nullopt;
+  const auto header = decode_history_header(std::string_view(*text).substr(0, text->find('\n')), paths::fallback);
+  return load_from_history(root, {.path = paths::fallback, .header = header});
+}
+
+// Upstream's daemon rewrites currentconfig, and knows nothing of the ledger.
+bool upstream_has_moved_on(const fsops::Root& root) {
+  std::vector<std::string> warnings;
+  const auto current = load_current_or_copy(root, warnings);
+  const auto ledger = load_ledger(root);
+  return current && ledger && current->config->name != ledger->config;
+}
+
 class Settler {
  public:
   explicit Settler(const Machine& machine)
       : machine_(machine), root_(machine.root()), transaction_(machine.transaction()) {}
 
   Settled run() {
-    if (const auto setback = load_setback(root_)) take_back(*setback, std::nullopt);
+    finish_setback();
     if (auto owed = load_owed(root_)) pay(*owed);
     clean_up();
     return std::move(settled_);
   }
 
+  void finish_setback() {
+    if (const auto setback = load_setback(root_)) take_back(*setback, std::nullopt);
+  }
+
  private:
   void pay(Owed& owed) {
-    if (!owed.os_failure.empty()) give_up_os(owed);
-    if (machine_.os() == nullptr) owed.os.reset();
+    if (owed.os && machine_.os() == nullptr) {
+      throw std::runtime_error("the OS of " + owed.config +
+                               " is still owed, but this root has no ostree deployment; name it with --sysroot");
+    }
+    if (!owed.os_failure.empty()) give_up_os(owed, owed.os_failure);
     boot_id_ = machine_.boot_id();
-    if (!boot_id_.empty() && boot_id_ != owed.boot_id && !resume_in_new_boot(owed)) {
+    const bool is_new_boot = !boot_id_.empty() && boot_id_ != owed.boot_id;
+    if (is_new_boot && !resume_in_new_boot(owed)) {
       settled_.rebooted = has_action(owed.actions, Action::Type::reboot);
       return save(Owed());
     }
-    if (owed.os && !owed.os_staged) stage_os(owed, *owed.os);
+    if (owed.os && !owed.os_staged) stage_os(owed, *owed.os, is_new_boot);
     if (!boot_id_.empty()) run_service_actions(owed);
     settled_.owed = owed.actions;
     save(owed);
@@ -78,15 +101,20 @@ class Settler {
     if (!owed.os) return false;
     const auto mismatches = machine_.os()->mismatches(*owed.os);
     if (mismatches.empty()) return false;
+    if (upstream_has_moved_on(root_)) {
+      log::warn("another daemon has applied a config since " + owed.config + ", whose OS is no longer owed");
+      return false;
+    }
+    const auto& fault = mismatches.front().message;
+    if (has_left_origin(owed)) {
+      give_up_os(owed, "the node booted a new deployment, but not the OS of " + owed.config + ": " + fault);
+    }
 
     const auto error = owed.os_attempts > 0 ? machine_.os()->finalization_error() : std::nullopt;
     if (error || owed.os_attempts >= max_os_attempts) {
-      owed.os_failure = "the node booted its old OS instead of that of " + owed.config + ": " +
-                        mismatches.front().message + "; " +
-                        (error ? std::string(root_cause) + *error
-                               : "that happened " + std::to_string(owed.os_attempts) + " times, with no error logged");
-      save(owed);
-      give_up_os(owed);
+      give_up_os(owed, "the node booted its old OS instead of that of " + owed.config + ": " + fault + "; " +
+                           (error ? std::string(root_cause) + *error
+                                  : "no finalization error was logged, and the attempts are used up"));
     }
     log::warn("the node booted its old OS, and no finalization failed; staging " + owed.config + " again");
     owed.boot_id = boot_id_;
@@ -94,23 +122,27 @@ class Settler {
     return true;
   }
 
-  void stage_os(Owed& owed, const os::Transition& transition) {
+  bool has_left_origin(const Owed& owed) const { return machine_.os()->booted_deployment() != owed.os_origin; }
+
+  void stage_os(Owed& owed, const os::Transition& transition, bool is_new_boot) {
     auto& system = *machine_.os();
+    bool differs = false;
     try {
-      settled_.staged_os = !system.mismatches(transition).empty();
-      settled_.staged_os ? system.stage(transition) : system.drop_pending();
+      differs = !system.mismatches(transition).empty();
+      system.stage(transition);
+      settled_.staged_os = differs && (!system.is_booted() || system.has_pending());
     } catch (const loop::Stopped&) {
       throw;
     } catch (const std::exception& error) {
       const auto reason = "failed to update OS to " + owed.config + ": " + error.what();
-      if (transaction_.phase() == Phase::committed) fail(owed, reason, std::nullopt);
-      owed.os_failure = reason;
-      save(owed);
-      give_up_os(owed);
+      // Services that a boot has started on the new files need more than a revert.
+      if (transaction_.phase() == Phase::committed && !is_new_boot) fail(owed, reason, std::nullopt);
+      give_up_os(owed, reason);
     }
     owed.os_staged = true;
-    ++owed.os_attempts;
-    if (!settled_.staged_os || !system.is_booted()) owed.os.reset();
+    // With only the running kernel wrong there is no deployment for a power cut to lose, so one reboot tells.
+    owed.os_attempts = settled_.staged_os ? owed.os_attempts + 1 : max_os_attempts;
+    if (!differs || !system.is_booted()) owed.os.reset();
   }
 
   void run_service_actions(Owed& owed) {
@@ -137,14 +169,7 @@ class Settler {
   [[noreturn]] void take_back(const Setback& setback, std::optional<Action::Type> failed_action) {
     warn_of_each(transaction_.revert());
     auto reason = setback.reason + "; the update was rolled back";
-    // The revert has brought back what was owed before. A deployment staged for that may have been replaced.
-    if (setback.owed.os && machine_.os() != nullptr) {
-      machine_.os()->drop_pending();
-      if (auto earlier = load_owed(root_)) {
-        earlier->os_staged = false;
-        save(*earlier);
-      }
-    }
+    take_back_os(setback.owed);
     for (const auto& action : setback.owed.actions) {
       try {
         if (machine_.boot_id() == setback.owed.boot_id) run_action(root_, action);
@@ -158,26 +183,51 @@ class Settler {
     throw UpdateFailed(reason, failed_action);
   }
 
-  // The old nodes went with the clean-up before the reboot, so the files go back by an update of their own.
-  [[noreturn]] void give_up_os(const Owed& owed) {
+  // The revert has brought back what was owed before. A deployment staged for that may have been replaced.
+  void take_back_os(const Owed& failed) {
+    auto earlier = load_owed(root_);
+    const bool owes_os = earlier && earlier->os;
+    if (owes_os && failed.os && failed.os_staged && earlier->os->to == failed.os->to) return;
+    if (failed.os && machine_.os() != nullptr && machine_.os()->has_pending()) machine_.os()->drop_pending();
+    if (!owes_os) return;
+    earlier->os_staged = false;
+    save(*earlier);
+  }
+
+  // The files stay with the deployment that is booted, so they go back only if that is still the old one.
+  [[noreturn]] void give_up_os(Owed owed, std::string reason) {
+    owed.os_failure = reason;
+    save(owed);
     transaction_.finish();
-    std::vector<std::string> warnings;
-    const auto current = load_current_or_copy(root_, warnings);
-    const auto previous = current ? previous_in_history(root_, *current) : std::nullopt;
-    auto reason = owed.os_failure;
-    if (previous && current->config->name == owed.config) {
-      commit(machine_, plan_update(machine_, load_from_history(root_, *previous), {.skip_os = true}));
-      reason += std::string(files_are_back) + previous->header.config;
+    const auto plan = has_left_origin(owed) ? std::nullopt : plan_way_back(owed);
+    if (plan) {
+      commit(machine_, *plan);
       settle(machine_);
-      record_result(machine_, {Result::Outcome::os_failed, owed.config, owed.image, reason});
+      reason += std::string(fate_of_files) + "are back at " + plan->target.config->name;
     } else {
-      record_result(machine_, {Result::Outcome::os_failed, owed.config, owed.image, reason});
-      save(Owed());
+      reason += std::string(fate_of_files) + "stay as they are";
     }
+    record_result(machine_, {Result::Outcome::os_failed, owed.config, owed.image, reason});
+    if (!plan) save(Owed());
     throw UpdateFailed(reason, std::nullopt);
   }
 
+  // The old nodes went with the clean-up before the reboot, so the files go back by an update of their own. One that
+  // can never be made must not keep every later config out.
+  std::optional<Plan> plan_way_back(const Owed& owed) const {
+    try {
+      const auto fallback = load_fallback(root_);
+      if (fallback) return plan_update(machine_, *fallback, {.in_cluster = owed.daemon_reboots, .skip_os = true});
+    } catch (const fsops::Error&) {
+      throw;
+    } catch (const std::runtime_error& error) {
+      log::error("cannot put the files back: " + std::string(error.what()));
+    }
+    return std::nullopt;
+  }
+
   void save(const Owed& owed) {
+    if (!owed.os && root_.inspect(paths::fallback)) fsops::remove_tree(root_, paths::fallback);
     if (owed.actions.empty() && !owed.os) return fsops::remove_tree(root_, paths::owed);
     const auto text = encode(owed);
     if (root_.read(paths::owed) != text) fsops::write_file(root_, paths::owed, text, fsops::owned_by_us(0600));
@@ -220,9 +270,20 @@ Settled recover(const Machine& machine, OsWork os_work) {
   }
 
   Settled settled;
-  const auto owed = os_work == OsWork::leave ? load_owed(machine.root()) : std::nullopt;
-  if (owed && owed->os) {
-    settled.owed = owed->actions;
+  // The kubelet waits for early boot's recovery, and a node whose update was taken back is whole.
+  if (os_work == OsWork::leave) {
+    try {
+      Settler(machine).finish_setback();
+    } catch (const UpdateFailed& failure) {
+      log::warn(failure.what());
+      settled.recovery = Settled::Recovery::rolled_back;
+      return settled;
+    }
+  }
+  if (const auto owed = os_work == OsWork::leave ? load_owed(machine.root()) : std::nullopt; owed && owed->os) {
+    log::info("leaving the OS of " + owed->config + " to the daemon, or to `mcd-agent recover`");
+    if (phase == Phase::undo) settled.recovery = Settled::Recovery::rolled_back;
+    if (owed->os_staged && owed->boot_id == machine.boot_id()) settled.owed = owed->actions;
     return settled;
   }
   settled = settle(machine);
@@ -243,7 +304,7 @@ std::string finalization_error_in(const std::string& reason) {
   const auto start = reason.find(root_cause);
   if (start == std::string::npos) return {};
   const auto error = reason.substr(start + root_cause.size());
-  return error.substr(0, error.rfind(files_are_back));
+  return error.substr(0, error.rfind(fate_of_files));
 }
 
 void reboot(const Machine& machine, const std::string& why) {

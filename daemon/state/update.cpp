@@ -3,6 +3,7 @@
 #include "daemon/host/log.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
+#include "daemon/state/settle.hpp"
 #include "daemon/state/steps.hpp"
 #include "fsops/durable.hpp"
 #include "fsops/error.hpp"
@@ -33,15 +34,41 @@ Owed owed_after(const Plan& plan, const std::optional<Owed>& earlier, const std:
   return owed;
 }
 
+// The config that the files go back to if the OS is given up: the last one that was current with the booted OS.
+void record_fallback(const fsops::Root& root, const Plan& plan, bool continues, Steps& steps) {
+  if (continues && root.inspect(paths::fallback)) return;
+  if (plan.records_config && plan.previous && encode(*plan.previous) != encode(plan.target)) {
+    steps.record(paths::fallback, encode(*plan.previous), 0600);
+  } else {
+    steps.remove(paths::fallback);
+  }
+}
+
+bool is_adoption(const Plan& plan) {
+  return plan.previous && plan.previous->config == plan.target.config && plan.previous->image == plan.target.image &&
+         !plan.os && plan.actions.empty();
+}
+
 void record_outcome(const Machine& machine, const Plan& plan, Steps& steps) {
-  const auto earlier = load_owed(machine.root());
-  const Owed owed = owed_after(plan, earlier, machine.boot_id());
+  const auto& root = machine.root();
+  const auto earlier = load_owed(root);
+  const bool gives_up_os = earlier && !earlier->os_failure.empty();
+  Owed owed = owed_after(plan, earlier, machine.boot_id());
+  if (owed.os) {
+    const bool continues = earlier && earlier->os && !gives_up_os;
+    owed.os_origin = continues ? earlier->os_origin : machine.os()->booted_deployment();
+    record_fallback(root, plan, continues, steps);
+  } else if (root.inspect(paths::fallback)) {
+    steps.remove(paths::fallback);
+  }
   if (owed.actions.empty() && !owed.os) {
     steps.remove(paths::owed);
   } else {
     steps.record(paths::owed, encode(owed), 0600);
   }
-  const bool gives_up_os = earlier && !earlier->os_failure.empty();
+
+  // The record of a failed OS update is what keeps it from being tried again, and an adoption mends nothing.
+  if (is_adoption(plan) && failed_os_update(root)) return;
   const Result result = gives_up_os
                             ? Result{Result::Outcome::os_failed, earlier->config, earlier->image, earlier->os_failure}
                             : Result{Result::Outcome::applied, plan.target.config->name, plan.target.image};
