@@ -1,14 +1,11 @@
 """Booted deployments, with real libostree and systemd."""
 
-from pathlib import Path
-from typing import Iterator
-
 import pytest
 from os_driver import Failed, System, Unreconcilable, change, spec, steady, system_of
+from os_node import ARGUMENTS, PAGES
 
 from rigs.ostree import FIRST_IMAGE, OstreeNode, write_files
 
-PAGES = "hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=4"
 DRIVER = "/var/driver/bin/os-driver"
 WITH_FIPS = """
 id=$(cat /proc/sys/kernel/random/boot_id)
@@ -17,13 +14,7 @@ echo 1 >crypto/fips_enabled && echo "$id" >kernel/random/boot_id && exec "$@"
 """
 
 
-@pytest.fixture
-def node(tmp_path: Path) -> Iterator[OstreeNode]:
-    with OstreeNode(tmp_path / "node", arguments=["root=LABEL=root", "old", "mine"]) as made:
-        yield made
-
-
-@pytest.mark.parametrize("place", ["inside", "pod", "outside"])
+@pytest.mark.parametrize("place", ["pod", "outside"])
 def test_an_update_from_download_to_validation(node: OstreeNode, place: str) -> None:
     system = system_of(node, place)
     if place != "outside":
@@ -48,7 +39,7 @@ def test_an_update_from_download_to_validation(node: OstreeNode, place: str) -> 
     node.path("/etc/after-staging").write_text("kept")
 
     node.reboot()
-    assert node.sysroot.arguments() == f'root=LABEL=root mine {PAGES} a="b c"'
+    assert node.sysroot.arguments() == f'root=LABEL=root rw mine {PAGES} a="b c"'
     assert node.run(["cat", "/usr/share/marker", "/etc/after-staging"]).stdout == "2kept"
     assert system.faults(wanted) == []
     assert system("finalization_error") is None
@@ -73,29 +64,11 @@ def test_a_leftover_pending_deployment_is_cleared(node: OstreeNode) -> None:
         assert system.roles() == [role, "booted"]
     system("stage", wanted)
     assert system.roles() == ["staged", "booted"]
-    assert system("deployments")[0]["kernel_arguments"] == ["root=LABEL=root", "old", "mine", "new"]
+    assert system("deployments")[0]["kernel_arguments"] == [*ARGUMENTS, "new"]
 
     with pytest.raises(Failed, match="no complete commit"):
         system("stage", steady(image="ostree://absent"))
     assert system.roles() == ["booted"]
-
-
-def test_power_lost_after_staging_never_validates(node: OstreeNode) -> None:
-    system, wanted = system_of(node), change(spec("old"), spec("new"))
-    system.update(wanted)
-    node.power_cut()
-    node.start()
-    assert system.faults(wanted) == [
-        "missing expected kernel arguments: [new]; old kernel arguments are still present: [old]"
-    ]
-    assert system("finalization_error") is None
-    system("stage", wanted)
-    node.reboot()
-    assert system.faults(wanted) == []
-
-    node.run(["ostree", "admin", "pin", "1"])
-    system("drop_rollback")
-    assert system.roles() == ["booted", "rollback"]
 
 
 def test_a_failed_finalization_is_explained(node: OstreeNode) -> None:
@@ -120,6 +93,10 @@ def test_a_failed_finalization_is_explained(node: OstreeNode) -> None:
     node.reboot()
     assert system.faults(wanted) == []
     assert system("finalization_error") is None
+
+    node.run(["ostree", "admin", "pin", "1"])
+    system("drop_rollback")
+    assert system.roles() == ["booted", "rollback"]
 
 
 def test_what_the_running_kernel_says(node: OstreeNode) -> None:

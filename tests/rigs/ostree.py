@@ -240,6 +240,7 @@ class OstreeNode(Node):
         self, directory: Path, build_dir: Path = BUILD_DIR, arguments: Sequence[str] = FIRST_ARGUMENTS
     ) -> None:
         self._arguments = arguments
+        self.dropped_argument = ""  # One that the boot loader keeps from the kernel.
         super().__init__(directory, build_dir)
 
     def prepare(self) -> None:
@@ -254,7 +255,8 @@ class OstreeNode(Node):
 
     def next_boot(self) -> tuple[Path, Sequence[Argument]]:
         sysroot, deployment = self.sysroot.path, self.sysroot.deployment()
-        write_files(self.directory, {"options": self.sysroot.boot_entries()[0] + "\n", "booted": ""})
+        options = " ".join(word for word in self.sysroot.boot_entries()[0].split(" ") if word != self.dropped_argument)
+        write_files(self.directory, {"options": options + "\n", "booted": ""})
         return deployment, [
             f"--bind={sysroot}:/sysroot:norbind",
             f"--bind={sysroot}/boot:/boot",
