@@ -47,7 +47,9 @@ ExitCode run_apply(const Options& options) {
   const auto named = options.config.empty() ? nullptr : read_config(options.config);
   const auto policy = read_policy(options);
   if (named && machine.has_daemon()) {
-    log::warn("the daemon manages this node, and will return it to the cluster's desiredConfig");
+    log::warn(
+        "the daemon manages this node, and will return it to the cluster's desiredConfig, or report Degraded if that "
+        "takes a drain or a reboot");
   }
   converge(machine, options, [&] {
     return state::plan_update(machine, named ? on_current_image(machine, named) : current_target(machine),

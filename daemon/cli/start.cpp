@@ -27,8 +27,15 @@ state::Config read_once_from(const fsops::Root& root, const std::string& source)
   return state::parse_config(on_host ? *on_host : read_input(source), source);
 }
 
+// A served config holds the kubelet back with this file until first boot has run, which on such a host it never does.
+state::Config without_first_boot(const state::Config& config) {
+  auto copy = std::make_shared<rendering::MachineConfig>(*config);
+  std::erase_if(copy->files, [](const auto& file) { return file.path == state::paths::encapsulated_config; });
+  return copy;
+}
+
 void apply_once(const state::Machine& machine, Options options) {
-  const auto config = read_once_from(machine.root(), options.once_from);
+  const auto config = without_first_boot(read_once_from(machine.root(), options.once_from));
   log_warnings(config->warnings);
   options.reboot = !options.skip_reboot;
   converge(machine, options,
@@ -44,13 +51,13 @@ fsops::Lock become_the_only_daemon(const state::Machine& machine) {
   return lock;
 }
 
-// Before the API is asked for anything: a mix of two configs may be why it is out of reach.
-void undo_interrupted_update(const state::Machine& machine) {
-  if (machine.transaction().phase() != fsops::Transaction::Phase::undo) return;
+// Before the API is asked for anything: a mix of two configs, or a restart that is owed, may be why it is out of reach.
+void finish_interrupted_update(const state::Machine& machine) {
+  if (!machine.transaction().phase()) return;
   try {
     const auto lock = machine.lock(fsops::Lock::Mode::exclusive, std::nullopt);
-    log_warnings(machine.transaction().recover());
-    log::warn("rolled back an interrupted update");
+    const auto settled = state::recover(machine, state::OsWork::leave);
+    if (settled.recovery == state::Settled::Recovery::rolled_back) log::warn("rolled back an interrupted update");
   } catch (const loop::Stopped&) {
     throw;
   } catch (const std::exception& error) {
@@ -63,11 +70,15 @@ void undo_interrupted_update(const state::Machine& machine) {
   log::info("mcd-agent " MCD_VERSION " " + std::string(options.observe ? "observes" : "manages") + " node " +
             options.node_name + ", " + api.identities());
   systemd::notify_ready();
+  api.watch_node();
+  auto events = options.observe ? cluster::Events(api, "mcd-agent-observer") : cluster::Events(api);
 
   std::optional<fsops::Lock> lock;
   if (!options.observe) {
+    // Upstream's daemon holds the metrics port too, so this comes before anything is bound.
+    cluster::wait_for_upstream_to_end(machine.root(), api, events);
     lock = become_the_only_daemon(machine);
-    undo_interrupted_update(machine);
+    finish_interrupted_update(machine);
   }
 
   cluster::Metrics metrics;
@@ -78,26 +89,15 @@ void undo_interrupted_update(const state::Machine& machine) {
   std::optional<cluster::KubeletProbe> probe;
   if (options.kubelet_healthz_enabled && !options.observe) probe.emplace(options.kubelet_healthz_endpoint, metrics);
 
-  api.watch_node();
   const cluster::DaemonOptions daemon_options{options.payload_version, options.strict};
-  if (options.observe) cluster::observe_node(machine, api, metrics, daemon_options);
-  cluster::manage_node(machine, api, metrics, daemon_options);
-}
-
-// Upstream's daemon holds the metrics port too, so this comes before anything is bound.
-void wait_for_upstream_to_end(const fsops::Root& root) {
-  const auto pid = cluster::find_upstream_daemon(root);
-  if (!pid) return;
-  const auto message = cluster::upstream_refusal(*pid);
-  log::error(message);
-  systemd::notify_ready();
-  systemd::notify_status(message);
-  while (cluster::find_upstream_daemon(root)) loop::sleep(2s);
+  if (options.observe) cluster::observe_node(machine, api, events, metrics, daemon_options);
+  cluster::manage_node(machine, api, events, metrics, daemon_options);
 }
 
 }  // namespace
 
 ExitCode run_start(const Options& options) {
+  cluster::name_this_process();
   if (!options.desired_configmap.empty()) {
     throw std::runtime_error(
         "--desired-configmap is not supported: mcd-agent does not run HyperShift's in-place upgrades");
@@ -116,7 +116,6 @@ ExitCode run_start(const Options& options) {
 
   loop::defer_stop_signals();
   try {
-    if (!options.observe) wait_for_upstream_to_end(machine.root());
     serve(machine, options);
   } catch (const loop::Stopped&) {
     systemd::notify_stopping();

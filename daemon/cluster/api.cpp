@@ -178,6 +178,7 @@ ClusterPolicy Api::disruption_policy() {
 
 std::set<std::string> Api::feature_gates(std::string_view payload_version) {
   std::set<std::string> enabled;
+  if (payload_version.empty()) return enabled;
   const auto body = get("/apis/config.openshift.io/v1/featuregates/cluster", "read the feature gates");
   if (!body) return enabled;
   const auto object = kube::parse_object(*body);

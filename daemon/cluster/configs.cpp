@@ -5,6 +5,7 @@
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
 #include "daemon/state/paths.hpp"
+#include "fsops/durable.hpp"
 #include "rendering/document.hpp"
 #include "rendering/error.hpp"
 
@@ -17,6 +18,8 @@ constexpr const char* served_config = "/etc/mcs-machine-config-content.json";
 state::Config copy_on_disk(const fsops::Root& root, const std::string& name) {
   for (const auto& path : {std::string(served_config), state::paths::current_config}) {
     try {
+      // First boot records the config without its files.
+      if (path == state::paths::current_config && is_new_node(root)) continue;
       const auto bytes = root.read(path);
       auto config = bytes ? state::parse_config(*bytes, path) : nullptr;
       if (config && config->name == name) return config;
@@ -28,13 +31,18 @@ state::Config copy_on_disk(const fsops::Root& root, const std::string& name) {
   return kept ? kept->config : nullptr;
 }
 
+class MissingConfig : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 }  // namespace
 
 TargetName current_of(const NodeView& node) {
   return {node.annotation("currentConfig"), node.annotation("currentImage")};
 }
 TargetName desired_of(const NodeView& node) {
-  return {node.annotation("desiredConfig"), node.annotation("desiredImage")};
+  return {node.annotation("desiredConfig"), std::string(text::trimmed(node.annotation("desiredImage")))};
 }
 TargetName name_of(const state::Target& target) { return {target.config->name, target.image}; }
 
@@ -48,6 +56,31 @@ state::Target fetch_target(Api& api, const fsops::Root& root, const TargetName& 
   }
   throw MissingConfig("missing MachineConfig " + name.config + ": machineconfig.machineconfiguration.openshift.io " +
                       text::quoted(name.config) + " not found, and the node has no copy");
+}
+
+state::Target fetch_annotated_config(Api& api, const fsops::Root& root) {
+  const auto name = current_of(api.node().value_or(NodeView()));
+  try {
+    return fetch_target(api, root, name);
+  } catch (const MissingConfig& missing) {
+    if (!is_new_node(root)) throw;
+    throw std::runtime_error("bootstrap generated MC " + name.config +
+                             " is not one that the cluster rendered: " + missing.what() +
+                             ". Next: `mcd-agent diff` shows how the installer's config differs from the pool's");
+  }
+}
+
+bool is_still_current(const fsops::Root& root, const state::Target& current) {
+  const auto bytes = root.read(state::paths::current_config);
+  // Upstream writes other bytes for the same config.
+  return bytes && (*bytes == current.config->json ||
+                   state::parse_config(*bytes, state::paths::current_config)->json == current.config->json);
+}
+
+bool is_new_node(const fsops::Root& root) { return root.exists(state::paths::initial_annotations); }
+
+void end_provisioning(const fsops::Root& root) {
+  if (is_new_node(root)) fsops::move(root, state::paths::initial_annotations, state::paths::used_initial_annotations);
 }
 
 AnnotationPatch initial_annotations(const fsops::Root& root, const NodeView& node) {

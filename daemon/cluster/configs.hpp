@@ -1,6 +1,5 @@
 #pragma once
 
-#include <stdexcept>
 #include <string>
 
 #include "daemon/cluster/api.hpp"
@@ -19,13 +18,18 @@ TargetName current_of(const NodeView& node);
 TargetName desired_of(const NodeView& node);
 TargetName name_of(const state::Target& target);
 
-class MissingConfig : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-// From the API, or when that has no such config, from any copy on the node. Throws MissingConfig.
+// From the API, or when that has no such config, from any copy on the node.
 state::Target fetch_target(Api& api, const fsops::Root& root, const TargetName& name);
+
+// The one that the currentConfig annotation names.
+state::Target fetch_annotated_config(Api& api, const fsops::Root& root);
+
+// False when a local command has changed the config since it was read.
+bool is_still_current(const fsops::Root& root, const state::Target& current);
+
+// Until a node has first validated or started an update, provisioning's annotations are still on its disk.
+bool is_new_node(const fsops::Root& root);
+void end_provisioning(const fsops::Root& root);
 
 // What a node with no currentConfig annotation starts with: provisioning's file, or else what the disk holds.
 AnnotationPatch initial_annotations(const fsops::Root& root, const NodeView& node);

@@ -21,20 +21,36 @@ bool administrator_cordoned(const NodeView& node) {
   return node.unschedulable && (!has_open_request(node) || node.annotations.contains(kept_cordon_key));
 }
 
+bool is_single_node(const NodeView& node) { return node.annotation("controlPlaneTopology") == "SingleReplica"; }
+
+// The controller does nothing while the two are equal, so an answer from an earlier round must go.
+AnnotationPatch asking_for(const std::string& request, const NodeView& node) {
+  AnnotationPatch patch{{request_key, request}, {kept_cordon_key, std::nullopt}};
+  if (node.annotation(answer_key) == request) patch[answer_key] = std::nullopt;
+  return patch;
+}
+
 }  // namespace
 
 bool Drainer::await(const std::string& request, loop::Duration timeout) {
-  return wait_([&] { return api_.node() && api_.node()->annotation(answer_key) == request; }, timeout);
+  while (!pacer_.wait([&] { return node().annotation(answer_key) == request; }, timeout)) {
+    if (api_.waiting_for().empty()) return false;  // An outage is no failure of the controller's.
+  }
+  return true;
 }
 
 void Drainer::drain(const std::string& config) {
-  if (node().annotation("controlPlaneTopology") == "SingleReplica") {
-    return log::info("not draining: the cluster has a single node");
-  }
+  if (is_single_node(node())) return log::info("not draining: the cluster has a single node");
   const auto request = "drain-" + config;
+  if (const auto seen = node();
+      seen.annotation(request_key) == request && seen.annotation(answer_key) == request && !seen.unschedulable) {
+    log::warn("the node was uncordoned after its drain, so it is drained again");
+    // The controller wakes only when the request changes.
+    api_.annotate({{request_key, std::nullopt}, {answer_key, std::nullopt}});
+  }
   // Conditional, so that a cordon set at this very moment is still told from the drain's.
   for (auto seen = node(); seen.annotation(request_key) != request; seen = node()) {
-    AnnotationPatch patch{{request_key, request}};
+    auto patch = asking_for(request, seen);
     if (administrator_cordoned(seen)) patch[kept_cordon_key] = "true";
     if (!api_.annotate_if(patch, seen.resource_version)) continue;
     log::info("asked the controller to drain the node");
@@ -48,18 +64,18 @@ void Drainer::drain(const std::string& config) {
   throw std::runtime_error(reason);
 }
 
-void Drainer::uncordon(const std::string& config) {
+void Drainer::uncordon(const std::string& config, bool ends_update) {
+  if (!owes_uncordon() && (!ends_update || is_single_node(node()))) return;
   const auto request = "uncordon-" + config;
   for (auto seen = node(); seen.annotation(request_key) != request; seen = node()) {
     const bool stays_cordoned = administrator_cordoned(seen);
     if (stays_cordoned && !has_open_request(seen)) return log::info("the node stays cordoned, as it was before");
-    AnnotationPatch patch{{request_key, request}, {kept_cordon_key, std::nullopt}};
+    auto patch = asking_for(request, seen);
     // The controller does nothing for a request that is answered already.
     if (stays_cordoned) patch[answer_key] = request;
     if (!api_.annotate_if(patch, seen.resource_version)) continue;
     if (stays_cordoned) return log::info("the node stays cordoned, as it was before the drain");
-    if (seen.unschedulable)
-      events_.normal("Uncordon", "Update completed for config " + config + "; uncordoning the node");
+    if (seen.unschedulable) events_.normal("Uncordon", "Update completed for config " + config + "; uncordoning");
   }
   if (await(request, 10min)) return;
   const auto reason = "failed to uncordon node: " + api_.node_name() +

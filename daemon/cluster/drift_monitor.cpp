@@ -1,6 +1,7 @@
 #include "daemon/cluster/drift_monitor.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
@@ -18,15 +19,53 @@ using Severity = state::Finding::Severity;
 constexpr std::size_t max_event_bytes = 1000;
 
 std::string next_step(const Findings& findings) {
-  const bool of_the_os =
-      std::any_of(findings.begin(), findings.end(), [](const auto& each) { return each.path.empty(); });
-  if (of_the_os) {
+  if (std::any_of(findings.begin(), findings.end(), is_of_the_os)) {
     return ". Next: run `mcd-agent doctor` on the node; creating " + state::paths::force_file +
            " applies the config again and reboots";
   }
   return ". Next: on the node, `mcd-agent --once --diff` shows the edits, and `mcd-agent repair` puts them right with "
-         "no "
-         "reboot";
+         "no reboot";
+}
+
+// Upstream's opening words, every path with what differs as far as `limit` bytes allow, and the next step.
+std::string drift_reason(const state::Target& current, const Findings& findings, std::size_t limit) {
+  const auto head = text::truncated(state::drift_headline(current), 320) + ": ";
+  const auto tail = next_step(findings);
+  constexpr std::size_t room_for_count = 24;
+  const auto room = limit - head.size() - tail.size() - room_for_count;
+
+  // Every path is named briefly before any but the first is described in full.
+  std::vector<std::string> parts;
+  std::size_t used = 0;
+  for (const auto& finding : findings) {
+    const bool in_full = parts.empty() || is_of_the_os(finding);
+    auto part = in_full ? text::truncated(finding.message, room / 2)
+                        : text::printable(finding.path) + " (" + finding.kind + ")";
+    if (used + part.size() + 2 > room) break;
+    used += part.size() + 2;
+    parts.push_back(std::move(part));
+  }
+  for (std::size_t i = 1; i < parts.size() && parts.size() == findings.size(); ++i) {
+    if (used - parts[i].size() + findings[i].message.size() > room) break;
+    used += findings[i].message.size() - parts[i].size();
+    parts[i] = findings[i].message;
+  }
+  if (const auto rest = findings.size() - parts.size(); rest > 0) {
+    parts.push_back("and " + std::to_string(rest) + " more");
+  }
+  return head + text::joined(parts, "; ") + tail;
+}
+
+bool is_wanted_next(const state::Finding& finding, const state::Plan& plan) {
+  if (is_of_the_os(finding)) {
+    const auto& mismatches = plan.os_mismatches;
+    return std::none_of(mismatches.begin(), mismatches.end(),
+                        [&](const auto& each) { return each.kind == finding.kind; });
+  }
+  return std::any_of(plan.desired.begin(), plan.desired.end(),
+                     [&](const auto& item) { return item.second.path == finding.path; }) &&
+         std::none_of(plan.findings.begin(), plan.findings.end(),
+                      [&](const auto& each) { return each.path == finding.path; });
 }
 
 }  // namespace
@@ -38,7 +77,8 @@ DriftMonitor::DriftMonitor(const state::Machine& machine, Events& events, Metric
       strict_(strict),
       watch_(machine.root()),
       force_file_(machine.root().resolve(state::paths::force_file)) {
-  watch_.cover(paths_to_watch({}, {}));
+  watched_ = paths_to_watch({}, {});
+  watch_.cover(watched_);
 }
 
 std::set<std::string> DriftMonitor::paths_to_watch(const state::DesiredState& desired,
@@ -79,10 +119,10 @@ std::set<std::string> DriftMonitor::paths_to_watch(const state::DesiredState& de
 
 Findings DriftMonitor::check(const state::Target& current, state::Check scope, const state::Config& next) {
   auto plan = state::validate(machine_, current, scope, next);
-  if (watch_.cover(paths_to_watch(plan.desired, plan.drift_policy))) {
+  watched_ = paths_to_watch(plan.desired, plan.drift_policy);
+  if (watch_.cover(watched_)) {
     // An edit between that look and the new watches would go unseen.
-    const auto is_of_a_path = [](const state::Finding& finding) { return !finding.path.empty(); };
-    std::erase_if(plan.findings, is_of_a_path);
+    std::erase_if(plan.findings, std::not_fn(is_of_the_os));
     const auto again = state::validate(machine_, current, state::Check::paths, next).findings;
     plan.findings.insert(plan.findings.begin(), again.begin(), again.end());
   }
@@ -119,6 +159,23 @@ void DriftMonitor::publish(const state::Target& current, const Findings& finding
   if (!tolerated.empty()) events_.warning("ConfigDriftTolerated", drift_reason(current, tolerated, max_event_bytes));
 }
 
+void DriftMonitor::refuse(const state::Target& current, Findings findings) {
+  publish(current, findings);
+  std::erase_if(findings, [&](const auto& finding) { return !degrades(finding); });
+  if (!findings.empty()) throw Blocked(drift_reason(current, findings, max_reason_bytes));
+}
+
+void DriftMonitor::refuse_before(const state::Plan& update, const state::Target& current, state::Check scope) {
+  auto findings = check(current, scope, update.target.config);
+  std::erase_if(findings, [&](const auto& finding) { return is_wanted_next(finding, update); });
+  try {
+    refuse(current, std::move(findings));
+  } catch (const Blocked& blocked) {
+    events_.warning("PreflightConfigDriftCheckFailed", blocked.what());
+    throw;
+  }
+}
+
 void DriftMonitor::let_settle() {
   const auto now = std::chrono::steady_clock::now();
   if (now - burst_start_ > 5s) {
@@ -128,33 +185,17 @@ void DriftMonitor::let_settle() {
   loop::sleep(++burst_size_ > 40 ? 1000ms : 25ms);
 }
 
-void DriftMonitor::forget_news() { watch_.forget(); }
+void DriftMonitor::forget_news() {
+  const bool had_news = has_news();
+  watch_.forget();
+  // A directory that has appeared needs a watch even if the next check fails, or the mending would go unseen.
+  if (had_news) watch_.cover(watched_);
+}
 
-std::string drift_reason(const state::Target& current, const Findings& findings, std::size_t limit) {
-  const auto head = text::truncated(state::drift_headline(current), 320) + ": ";
-  const auto tail = next_step(findings);
-  constexpr std::size_t room_for_count = 24;
-  const auto room = limit - head.size() - tail.size() - room_for_count;
-
-  // Every path is named briefly before any but the first is described in full.
-  std::vector<std::string> parts;
-  std::size_t used = 0;
-  for (const auto& finding : findings) {
-    const bool in_full = parts.empty() || finding.path.empty();
-    auto part = in_full ? text::truncated(finding.message, room / 2)
-                        : text::printable(finding.path) + " (" + finding.kind + ")";
-    if (used + part.size() + 2 > room) break;
-    used += part.size() + 2;
-    parts.push_back(std::move(part));
-  }
-  for (std::size_t i = 1; i < parts.size() && parts.size() == findings.size(); ++i) {
-    if (used - parts[i].size() + findings[i].message.size() > room) break;
-    used += findings[i].message.size() - parts[i].size();
-    parts[i] = findings[i].message;
-  }
-  if (parts.size() < findings.size())
-    parts.push_back("and " + std::to_string(findings.size() - parts.size()) + " more");
-  return head + text::joined(parts, "; ") + tail;
+std::string local_change_reason(const state::Target& held, const state::Target& desired) {
+  return state::drift_headline(desired) + ": the node holds " + held.config->name +
+         ", which the cluster did not ask for, and going back takes a drain or a reboot. Next: create " +
+         state::paths::force_file + " to go back and reboot, or give the pool another config";
 }
 
 }  // namespace mcd::cluster

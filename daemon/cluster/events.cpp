@@ -80,7 +80,7 @@ void Events::send(const Event& event) {
                               {"name", api_.node_name()},
                               {"namespace", staged ? "" : space},
                               {"uid", api_.node() ? api_.node()->uid : ""}};
-    body["source"] = {{"component", "machineconfigdaemon"}, {"host", api_.node_name()}};
+    body["source"] = {{"component", source_}, {"host", api_.node_name()}};
     body["type"] = event.type;
     body["reason"] = event.reason;
     body["message"] = event.message;

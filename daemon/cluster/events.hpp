@@ -15,7 +15,7 @@ namespace mcd::cluster {
 // count of the first. In a long outage the oldest are dropped.
 class Events {
  public:
-  explicit Events(Api& api) : api_(api) {}
+  explicit Events(Api& api, std::string source = "machineconfigdaemon") : api_(api), source_(std::move(source)) {}
   Events(const Events&) = delete;
   Events& operator=(const Events&) = delete;
 
@@ -44,6 +44,7 @@ class Events {
   void sent(const std::string& name, int count, bool was_patch, const kube::Reply& reply);
 
   Api& api_;
+  std::string source_;
   std::list<Event> events_;  // Oldest first. Sent ones stay a while, to count their repeats.
   std::int64_t last_stamp_ = 0;
   bool busy_ = false;

@@ -1,7 +1,10 @@
 #include "daemon/cluster/host_chores.hpp"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 
+#include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
 #include "daemon/os/nic_names.hpp"
 #include "daemon/os/packages.hpp"
@@ -10,6 +13,7 @@
 #include "fsops/durable.hpp"
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"
+#include "systemd/notify.hpp"
 
 namespace mcd::cluster {
 namespace {
@@ -19,9 +23,8 @@ bool is_upstream_daemon(const fsops::Root& root, const std::string& pid) {
     // The name first: reading a command line can block on a process that is stuck in the kernel.
     if (root.read("/proc/" + pid + "/comm").value_or("") != "machine-config-\n") return false;
     const auto argv = text::split(root.read("/proc/" + pid + "/cmdline").value_or(""), '\0');
-    const auto has = [&](const char* word) { return std::find(argv.begin(), argv.end(), word) != argv.end(); };
-    // This program can be installed under upstream's name, and an observer manages nothing.
-    return !argv.empty() && fsops::name_of(argv[0]) == "machine-config-daemon" && has("start") && !has("--observe");
+    return !argv.empty() && fsops::name_of(argv[0]) == "machine-config-daemon" &&
+           std::find(argv.begin(), argv.end(), "start") != argv.end();
   } catch (const fsops::Error&) {
     return false;  // It has just ended.
   }
@@ -30,24 +33,29 @@ bool is_upstream_daemon(const fsops::Root& root, const std::string& pid) {
 }  // namespace
 
 std::optional<int> find_upstream_daemon(const fsops::Root& root) {
-  // That is missing when the root's /proc belongs to a PID namespace that we are not in.
-  std::string self;
-  try {
-    self = root.inspect("/proc/self").target;
-  } catch (const fsops::Error& error) {
-    if (error.code() != ENOENT) throw;
-  }
   for (const auto& pid : root.list("/proc")) {
     const bool is_process = pid.find_first_not_of("0123456789") == std::string::npos;
-    if (is_process && pid != self && is_upstream_daemon(root, pid)) return std::stoi(pid);
+    if (is_process && is_upstream_daemon(root, pid)) return std::stoi(pid);
   }
   return std::nullopt;
 }
 
-std::string upstream_refusal(int pid) {
-  return "machine-config-daemon runs on this node as process " + std::to_string(pid) +
-         ", so mcd-agent does nothing until it is gone; --observe runs beside it";
+void wait_for_upstream_to_end(const fsops::Root& root, Api& api, Events& events) {
+  using namespace std::chrono_literals;
+  const auto pid = find_upstream_daemon(root);
+  if (!pid) return;
+  const auto message = "machine-config-daemon runs on this node as process " + std::to_string(*pid) +
+                       ", so mcd-agent does nothing until it is gone; --observe runs beside it";
+  log::error(message);
+  systemd::notify_status(message);
+  // `kubectl describe` finds a Node's events by its UID.
+  loop::run_until([&] { return api.node() || loop::stop_requested(); }, 5s);
+  events.warning("UpstreamDaemonRunning", message);
+  while (find_upstream_daemon(root)) loop::sleep(2s);
+  log::info("machine-config-daemon has ended");
 }
+
+void name_this_process() { ::prctl(PR_SET_NAME, "mcd-agent"); }
 
 void prepare_host(const state::Machine& machine, const NodeView& node) {
   const auto& root = machine.root();

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "daemon/cluster/events.hpp"
 #include "daemon/cluster/metrics.hpp"
 #include "daemon/cluster/node_view.hpp"
 #include "daemon/state/machine.hpp"
@@ -12,7 +13,10 @@ namespace mcd::cluster {
 // The process ID of upstream's daemon, when it runs on this host.
 std::optional<int> find_upstream_daemon(const fsops::Root& root);
 
-std::string upstream_refusal(int pid);
+// Says why in the log, in an event and in systemd's status line. Throws loop::Stopped.
+void wait_for_upstream_to_end(const fsops::Root& root, Api& api, Events& events);
+// So that this program is not taken for upstream's where it is installed under that name.
+void name_this_process();
 
 // Once in each process: clears what provisioning left, and tunes ostree on a control plane.
 void prepare_host(const state::Machine& machine, const NodeView& node);

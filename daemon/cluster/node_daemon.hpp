@@ -3,6 +3,7 @@
 #include <string>
 
 #include "daemon/cluster/api.hpp"
+#include "daemon/cluster/events.hpp"
 #include "daemon/cluster/metrics.hpp"
 #include "daemon/state/machine.hpp"
 
@@ -16,9 +17,11 @@ struct DaemonOptions {
 // Each runs until a stop is requested, and then throws loop::Stopped at a safe point.
 
 // Keeps the node at the cluster's desiredConfig.
-[[noreturn]] void manage_node(const state::Machine& machine, Api& api, Metrics& metrics, const DaemonOptions& options);
+[[noreturn]] void manage_node(const state::Machine& machine, Api& api, Events& events, Metrics& metrics,
+                              const DaemonOptions& options);
 
 // Reports drift in events and metrics. Writes nothing to the node, and no annotation.
-[[noreturn]] void observe_node(const state::Machine& machine, Api& api, Metrics& metrics, const DaemonOptions& options);
+[[noreturn]] void observe_node(const state::Machine& machine, Api& api, Events& events, Metrics& metrics,
+                               const DaemonOptions& options);
 
 }  // namespace mcd::cluster

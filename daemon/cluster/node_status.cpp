@@ -51,6 +51,13 @@ bool is_update_step(std::string_view type) {
 
 std::string or_unset(const std::string& name) { return name.empty() ? "not-yet-set" : name; }
 
+json spec_for(const NodeView& node) {
+  json spec;
+  spec["pool"]["name"] = or_unset(node.pool());
+  spec["configVersion"]["desired"] = or_unset(node.annotation("desiredConfig"));
+  return spec;
+}
+
 // Adds it, as not yet reached, when it is missing.
 json& condition_in(json& conditions, std::string_view type) {
   for (json& condition : conditions) {
@@ -128,17 +135,38 @@ void NodeStatus::read() {
   send({.path = kube::object_path(collection, api_.node_name())}, [this](const kube::Reply& reply) {
     if (reply.failed_with(Kind::not_found)) return create();
     if (reply.error) return failed(*reply.error);
-    write(reply.body);
+    follow_desired_config(reply.body);
   });
+}
+
+// The operator sets the spec only once.
+void NodeStatus::follow_desired_config(const std::string& body) {
+  const NodeView node = api_.node().value_or(NodeView{});
+  const auto listed = kube::text_at(*kube::parse_object(body), {"spec", "configVersion", "desired"});
+  const auto desired = node.annotation("desiredConfig");
+  if (listed.empty() || desired.empty() || listed == desired) return write(body);
+  send({.method = "PATCH",
+        .path = kube::object_path(collection, api_.node_name()) + "?fieldManager=machine-config-operator",
+        .body = kube::serialized({{"spec", spec_for(node)}}),
+        .content_type = kube::merge_patch},
+       [this, body](const kube::Reply& reply) {
+         if (!reply.error) return write(reply.body);
+         if (reply.error->transient()) return failed(*reply.error);
+         log::debug(std::string("cannot write the MachineConfigNode's spec: ") + reply.error->what());
+         write(body);  // The conditions matter more.
+       });
 }
 
 void NodeStatus::create() {
   const NodeView node = api_.node().value_or(NodeView{});
   json object = {{"apiVersion", api_version}, {"kind", "MachineConfigNode"}};
   object["metadata"]["name"] = api_.node_name();
+  if (!node.uid.empty()) {
+    object["metadata"]["ownerReferences"].push_back(
+        {{"apiVersion", "v1"}, {"kind", "Node"}, {"name", api_.node_name()}, {"uid", node.uid}});
+  }
+  object["spec"] = spec_for(node);
   object["spec"]["node"]["name"] = api_.node_name();
-  object["spec"]["pool"]["name"] = or_unset(node.pool());
-  object["spec"]["configVersion"]["desired"] = or_unset(node.annotation("desiredConfig"));
   send({.method = "POST", .path = collection, .body = kube::serialized(object)},
        [this](const kube::Reply& reply) { reply.error ? failed(*reply.error) : write(reply.body); });
 }

@@ -54,6 +54,7 @@ class NodeStatus {
   void schedule();
   void read();
   void create();
+  void follow_desired_config(const std::string& body);
   void write(const std::string& body);
   nlohmann::json status_after_changes(const nlohmann::json& object) const;
   void send(kube::Request request, std::function<void(const kube::Reply&)> handle);

@@ -1,38 +1,46 @@
-#include <algorithm>
-
 #include "daemon/cluster/configs.hpp"
 #include "daemon/cluster/drift_monitor.hpp"
 #include "daemon/cluster/node_daemon.hpp"
 #include "daemon/host/log.hpp"
+#include "daemon/state/paths.hpp"
 
 namespace mcd::cluster {
 namespace {
 
 using namespace std::chrono_literals;
 
-void observe_once(const state::Machine& machine, Api& api, DriftMonitor& drift, const NodeView& node) {
+// Returns the config that the node matches, if it does.
+std::string observe_once(const state::Machine& machine, Api& api, DriftMonitor& drift, const NodeView& node) {
   // While upstream updates the node, the disk is a mix by design.
-  if (node.annotation("state") == "Working") return;
-  auto current = state::load_current(machine.root());
-  if (!current && current_of(node).config.empty()) return;
-  if (!current) current = fetch_target(api, machine.root(), current_of(node));
+  if (node.annotation("state") == "Working") return "";
+  std::optional<state::Target> current;
+  const bool is_recorded = !is_new_node(machine.root()) && machine.root().exists(state::paths::current_config);
+  if (!is_recorded && !current_of(node).config.empty()) {
+    current = fetch_annotated_config(api, machine.root());
+  }
+  const auto lock = machine.lock(fsops::Lock::Mode::shared, std::nullopt);
+  if (!current) current = state::load_current(machine.root());
+  if (!current) return "";
   const auto findings = drift.check(*current, state::Check::paths_and_os);
   drift.publish(*current, findings);
-  if (findings.empty()) log::info("the node matches " + current->config->name);
+  return findings.empty() ? current->config->name : "";
 }
 
 }  // namespace
 
-void observe_node(const state::Machine& machine, Api& api, Metrics& metrics, const DaemonOptions& options) {
-  Events events(api);
+void observe_node(const state::Machine& machine, Api& api, Events& events, Metrics& metrics,
+                  const DaemonOptions& options) {
   DriftMonitor drift(machine, events, metrics, options.strict);
+  std::string last_match;
   std::string last_error;
   while (true) {
     drift.forget_news();
     const auto seen = api.node_changes();
     std::optional<loop::Duration> retry;
     try {
-      if (const auto node = api.node()) observe_once(machine, api, drift, *node);
+      const auto node = api.node();
+      const auto match = node ? observe_once(machine, api, drift, *node) : "";
+      if (std::exchange(last_match, match) != match && !match.empty()) log::info("the node matches " + match);
       last_error.clear();
     } catch (const loop::Stopped&) {
       throw;

@@ -29,6 +29,7 @@ void PathWatch::fall_back(const std::string& cause) {
 }
 
 bool PathWatch::cover(const std::set<std::string>& paths) {
+  fallback_ = {};
   if (!inotify_) {
     inotify_ = fsops::Fd(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
     if (!inotify_) {

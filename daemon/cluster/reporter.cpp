@@ -1,5 +1,6 @@
 #include "daemon/cluster/reporter.hpp"
 
+#include "daemon/cluster/drift_monitor.hpp"
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
 #include "daemon/state/update.hpp"
@@ -23,32 +24,36 @@ Reporter::Reporter(const state::Machine& machine, Api& api, Events& events, Metr
       metrics_(metrics),
       status_(api, api.feature_gates(payload_version)) {}
 
-bool Reporter::enter(const std::string& state, const std::string& reason, AnnotationPatch more) {
+bool Reporter::annotate(const std::string& state, const std::string& reason, AnnotationPatch more) {
   more["state"] = state;
   more["reason"] = reason;
   const auto node = api_.node().value_or(NodeView());
-  if (!more.contains("post-config-action") && !node.annotation("post-config-action").empty()) {
-    more["post-config-action"] = "";
-  }
+  if (!node.annotation("post-config-action").empty()) more.try_emplace("post-config-action", "");
   const auto holds = [&](const auto& item) {
     return item.second ? node.annotation(item.first) == *item.second : !node.annotations.contains(item.first);
   };
-  const bool patches = !std::all_of(more.begin(), more.end(), holds);
+  if (std::all_of(more.begin(), more.end(), holds)) return false;
+  api_.annotate(more);
+  return true;
+}
+
+bool Reporter::say(const std::string& state, const std::string& reason) {
   const auto line = reason.empty() ? state : state + ": " + reason;
-  const bool is_new = line != said_;
-  // First, so that it shows on the node even when the API is out of reach.
-  if (is_new) {
-    (reason.empty() ? log::info : log::error)("state " + line);
-    metrics_.set_state(state, reason);
-    systemd::notify_status(line);
-    said_ = line;
-  }
-  if (patches) api_.annotate(more);
-  return is_new || patches;
+  if (std::exchange(said_, line) == line) return false;
+  (reason.empty() ? log::info : log::error)("state " + line);
+  metrics_.set_state(state, reason);
+  systemd::notify_status(line);
+  return true;
+}
+
+// Progress is said only once the Node shows it.
+bool Reporter::enter(const std::string& state, const AnnotationPatch& more) {
+  const bool patched = annotate(state, "", more);
+  return say(state, "") || patched;
 }
 
 void Reporter::working(const TargetName& target) {
-  if (!enter("Working", "")) return;
+  if (!enter("Working")) return;
   status_.set(Condition::updated, Truth::no, "Updating to " + target.config);
   status_.set(Condition::degraded, Truth::no, "");
   status_.set(Condition::prepared, Truth::yes, "The update to " + target.config + " can be made in place");
@@ -82,7 +87,10 @@ void Reporter::settled(const state::Settled& settled) {
 }
 
 void Reporter::rebooting(const std::string& why) {
-  enter("Working", "", {{"post-config-action", "Rebooting"}});
+  // A retry stays Degraded, since it may fail as the last try did.
+  if (api_.node().value_or(NodeView()).annotation("state") != "Degraded") {
+    enter("Working", {{"post-config-action", "Rebooting"}});
+  }
   status_.set(Condition::rebooted, Truth::unknown, why);
   events_.normal("Reboot", why);
   flush();
@@ -90,7 +98,8 @@ void Reporter::rebooting(const std::string& why) {
 
 void Reporter::done(const TargetName& target) {
   const auto node = api_.node().value_or(NodeView());
-  const bool is_update = node.annotation("state") == "Working" || current_of(node) != target;
+  const auto state = node.annotation("state");
+  const bool is_update = state.empty() || state == "Working" || current_of(node) != target;
   AnnotationPatch patch{{"currentConfig", target.config}, {"currentImage", std::nullopt}};
   if (!target.image.empty()) patch["currentImage"] = target.image;
   if (!node.annotation(finalization_annotation).empty()) patch[finalization_annotation] = "";
@@ -98,7 +107,7 @@ void Reporter::done(const TargetName& target) {
   if (node.annotations.contains("desiredImage") && node.annotation("desiredImage").empty()) {
     if (!api_.annotate_if({{"desiredImage", std::nullopt}}, node.resource_version)) return done(target);
   }
-  if (!enter("Done", "", patch)) return;
+  if (!enter("Done", patch)) return;
 
   metrics_.set_update_state(target.config, "");
   metrics_.pivot_succeeded();
@@ -115,7 +124,8 @@ void Reporter::done(const TargetName& target) {
 
 bool Reporter::enter_failure(const std::string& state, const std::string& reason) {
   const auto shown = text::truncated(text::printable(reason), max_reason_bytes);
-  const auto desired = desired_of(api_.node().value_or(NodeView()));
+  const auto node = api_.node().value_or(NodeView());
+  const auto desired = desired_of(node);
   AnnotationPatch more;
   // A failed OS update is what keeps that update from being tried again, so its record stays.
   const auto os_failure = state::failed_os_update(machine_.root());
@@ -124,17 +134,20 @@ bool Reporter::enter_failure(const std::string& state, const std::string& reason
   } else if (const auto error = state::finalization_error_in(os_failure->reason); !error.empty()) {
     more[finalization_annotation] = text::truncated(text::printable(error), max_reason_bytes);
   }
-  if (!enter(state, shown, more)) return false;
-  metrics_.set_update_state(desired.config, shown);
-  status_.set(Condition::degraded, Truth::yes, shown);
-  return true;
+  // First, so that it shows even when the Node cannot be written.
+  const bool is_new = say(state, shown);
+  if (is_new) {
+    metrics_.set_update_state(desired.config, shown);
+    if (desired != current_of(node)) status_.set(Condition::updated, Truth::no, "Cannot reach " + desired.config);
+    status_.set(Condition::degraded, Truth::yes, shown);
+  }
+  return annotate(state, shown, more) || is_new;
 }
 
 void Reporter::degraded(const std::string& reason) { enter_failure("Degraded", reason); }
 
 void Reporter::unreconcilable(const std::string& reason) {
   if (!enter_failure("Unreconcilable", reason)) return;
-  status_.set(Condition::updated, Truth::no, "The desired config cannot be applied");
   status_.set(Condition::prepared, Truth::unknown, reason);
   events_.warning("FailedToReconcile", reason);
 }

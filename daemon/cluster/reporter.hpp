@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "daemon/cluster/configs.hpp"
@@ -11,8 +10,6 @@
 #include "daemon/state/settle.hpp"
 
 namespace mcd::cluster {
-
-inline constexpr std::size_t max_reason_bytes = 2000;
 
 // Says each of the node's states everywhere that it shows: annotations, the MachineConfigNode, events, metrics, the
 // log and systemd's status line. Saying what is already said costs no request.
@@ -34,8 +31,10 @@ class Reporter {
   void flush();
 
  private:
-  // Returns whether that changed anything.
-  bool enter(const std::string& state, const std::string& reason, AnnotationPatch more = {});
+  // Each returns whether that changed anything.
+  bool annotate(const std::string& state, const std::string& reason, AnnotationPatch more);
+  bool say(const std::string& state, const std::string& reason);
+  bool enter(const std::string& state, const AnnotationPatch& more = {});
   bool enter_failure(const std::string& state, const std::string& reason);
 
   const state::Machine& machine_;

@@ -141,8 +141,9 @@ class Controller:
         """Leaves "drain" or "uncordon" requests unanswered. A held drain still cordons, as with a pod that stays."""
         self._held.update(verbs)
 
-    def release(self) -> None:
-        self._held.clear()
+    def release(self, *verbs: str) -> None:
+        """All, unless some are named."""
+        self._held.difference_update(verbs or ("drain", "uncordon"))
         self._answer()
 
     def publish(self, config: Config) -> str:
