@@ -4,19 +4,22 @@ A cut loses all that was not flushed, unless the file system happened to commit 
 is durable, and unflushed data still is not. Each of the two file systems may do either.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Sequence
 
 import pytest
 
+from disks import Disk
 from injection import Call, Habit
 from trees import MOUNTS, Saved, assert_same
 from updates import EXHAUSTIVE, FIRST, Swept, Update, prepared, sample
 
 
 def cut_power(update: Update, committed: Sequence[str] = ()) -> None:
-    for mount, disk in zip(MOUNTS, update.disks):
-        disk.cut_power(commit=mount in committed)
+    # Mounting mostly waits, so both do it at once.
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Disk.cut_power, update.disks, [mount in committed for mount in MOUNTS]))
 
 
 def cuts_before(update: Update, calls: list[Call]) -> list[tuple[Call, Sequence[str]]]:
