@@ -10,6 +10,7 @@
 #include "daemon/state/planning.hpp"
 #include "daemon/state/update.hpp"
 #include "fsops/error.hpp"
+#include "systemd/manager.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -154,12 +155,23 @@ Settled recover_and_report(const state::Machine& machine, const Options& options
   Settled settled;
   std::optional<fsops::Lock> lock;
   if (machine.root().inspect(state::paths::own_directory)) {
-    lock = machine.lock(fsops::Lock::Mode::exclusive, options.patience());
-    if (options.abandon && machine.transaction().phase()) {
-      log::warn("set the journal aside as " + machine.transaction().abandon() +
-                "; the files may be a mix of two configs until the next apply");
+    const bool was_unfinished = machine.transaction().phase().has_value();
+    try {
+      lock = machine.lock(fsops::Lock::Mode::exclusive, options.patience());
+      if (options.abandon && machine.transaction().phase()) {
+        log::warn("set the journal aside as " + machine.transaction().abandon() +
+                  "; the files may be a mix of two configs until the next apply");
+      }
+      settled = state::recover(machine, options.skip_os ? state::OsWork::leave : state::OsWork::run);
+    } catch (const std::runtime_error& error) {
+      // The kubelet requires the boot's recovery, and only a mix of two configs is reason to hold it back.
+      if (!options.skip_os || machine.transaction().phase() == fsops::Transaction::Phase::undo) throw;
+      log::warn(error.what() + std::string("; the files are those of one config, so services may start"));
     }
-    settled = state::recover(machine, options.skip_os ? state::OsWork::leave : state::OsWork::run);
+    // systemd has read the units as the interruption left them.
+    if (options.skip_os && was_unfinished && !machine.boot_id().empty()) {
+      systemd::Manager(machine.root()).daemon_reload();
+    }
   }
   if (options.wants_json()) {
     constexpr std::array names{"nothing", "rolled-back", "completed"};

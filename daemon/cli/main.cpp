@@ -130,7 +130,8 @@ class CommandLine {
     auto* recover =
         add_local_command("recover", "Finish or undo an interrupted update", run_recover, "  mcd-agent recover");
     recover->add_flag("--abandon", options_.abandon, "Set aside a journal that cannot be recovered; apply must follow");
-    recover->add_flag("--skip-os", options_.skip_os, "Leave an owed OS update for later, as early boot must");
+    recover->add_flag("--skip-os", options_.skip_os,
+                      "For early boot: leave what is owed for later, and fail only on a mix of two configs");
     add_reboot(recover);
   }
 

@@ -280,10 +280,14 @@ Settled recover(const Machine& machine, OsWork os_work) {
       return settled;
     }
   }
-  if (const auto owed = os_work == OsWork::leave ? load_owed(machine.root()) : std::nullopt; owed && owed->os) {
-    log::info("leaving the OS of " + owed->config + " to the daemon, or to `mcd-agent recover`");
+  const auto owed = os_work == OsWork::leave ? load_owed(machine.root()) : std::nullopt;
+  // A restart that this very boot owes would wait for the caller, which the service follows.
+  const bool is_owed_now = owed && !owed->boot_id.empty() && owed->boot_id == machine.boot_id();
+  if (owed && (owed->os || is_owed_now)) {
+    log::info("leaving " + std::string(owed->os ? "the OS" : "the actions") + " of " + owed->config +
+              " to the daemon, or to `mcd-agent recover`");
     if (phase == Phase::undo) settled.recovery = Settled::Recovery::rolled_back;
-    if (owed->os_staged && owed->boot_id == machine.boot_id()) settled.owed = owed->actions;
+    if (!owed->os || (owed->os_staged && owed->boot_id == machine.boot_id())) settled.owed = owed->actions;
     return settled;
   }
   settled = settle(machine);
