@@ -57,4 +57,6 @@ subdir('daemon')
 agent = executable('mcd-agent', 'daemon/cli/main.cpp', dependencies: cli, install: true)
 
 subdir('packaging')
-subdir('tests')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -35,7 +35,10 @@ GUEST_ADDRESS = "10.0.2.15"
 HOST_ADDRESS = "10.0.2.2"
 SHELL_PORT = 2000
 BOOT_TIMEOUT = 900
-SLOW_UNITS = ["serial-getty@ttyS0.service", "getty.target", "ldconfig.service", "systemd-journal-catalog-update.service"]
+SLOW_UNITS = [
+    *("getty.target", "serial-getty@ttyS0.service"),
+    *("ldconfig.service", "systemd-journal-catalog-update.service"),
+]
 UNITS = "etc/systemd/system"
 GUEST_FILES = {
     "etc/systemd/network/rig.network": f"[Match]\nDriver=virtio_net\n[Network]\nAddress={GUEST_ADDRESS}/24\n",

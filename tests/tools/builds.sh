@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The two build directories. Sourced from the top of the checkout.
+# The build directories. Sourced from the top of the checkout.
 
 configure() {
     local directory=$1 output
@@ -30,4 +30,14 @@ build_sanitized() {
     CXX=clang++ configure build-sanitize -Doptimization=0 -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false \
         -Dcpp_args='-gline-tables-only -fno-sanitize-recover=all' &&
         compile_everything build-sanitize
+}
+
+build_with_gcc11() {
+    local compiler
+    compiler=$(command -v g++-11 || command -v g++)
+    if [ "$("$compiler" -dumpversion)" != 11 ]; then
+        echo "This machine has no g++ 11" >&2
+        return 1
+    fi
+    CXX=$compiler configure build-gcc11 -Dtests=false && ninja -C build-gcc11
 }

@@ -16,6 +16,9 @@ declare -A apt_packages=(
     [sanitize]="clang libclang-rt-dev llvm"
     [lint]="clang-format clang-tidy mypy python3-pytest python3-typeshed shellcheck"
     [vm]="qemu-system-x86"
+    [rpm]="binutils file git man-db rpm rpmlint"
+    [image]="binutils buildah crun podman"
+    [gcc11]="g++-11"
 )
 declare -A dnf_packages=(
     [build]="gcc-c++ meson ninja-build pkgconf-pkg-config findutils cli11-devel fmt-devel json-devel libcurl-devel
@@ -27,6 +30,9 @@ declare -A dnf_packages=(
     [sanitize]="clang compiler-rt llvm"
     [lint]="clang-tools-extra python3-mypy python3-pytest python3-types-pyyaml ShellCheck"
     [vm]="qemu-kvm"
+    [rpm]="git-core man-db rpm-build rpmlint systemd-rpm-macros"
+    [image]="binutils buildah crun podman"
+    [gcc11]="gcc-c++"
 )
 
 have() { command -v "$1" >/dev/null; }

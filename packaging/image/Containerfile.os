@@ -1,0 +1,12 @@
+# An example of an OS image with a config built in. The context holds the binary RPM and config.yaml, a MachineConfig:
+#
+#     buildah build --build-arg BASE=YOUR_COREOS_IMAGE -f Containerfile.os DIRECTORY
+ARG BASE
+FROM ${BASE}
+
+# The build fails unless the image then matches the config. The agent's history goes, as /var is no part of an OS image.
+RUN --mount=type=bind,target=/run/input \
+    rpm --install /run/input/mcd-agent-[0-9]*."$(uname -m)".rpm && \
+    mcd-agent apply --config /run/input/config.yaml && \
+    mcd-agent --once && \
+    rm -rf /var/lib/mcd-agent

@@ -1,0 +1,22 @@
+# mcd-agent runs beside machine-config-daemon, and only reports. Its account can write nothing.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../base
+patches:
+  - target: {kind: DaemonSet, name: mcd-agent}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --observe
+  - target: {kind: ClusterRole, name: mcd-agent}
+    patch: |
+      - op: replace
+        path: /rules
+        value:
+          - apiGroups: [""]
+            resources: [nodes]
+            verbs: [get, list, watch]
+          - apiGroups: [machineconfiguration.openshift.io]
+            resources: [machineconfigs]
+            verbs: [get]

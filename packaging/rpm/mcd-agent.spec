@@ -1,0 +1,89 @@
+# A compiler that the project has not seen may warn of new things.
+%bcond_with werror
+
+# Each library is compiled as one unit already.
+%global _lto_cflags %{nil}
+
+Name:           mcd-agent
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Node agent that validates and applies OpenShift machine configuration
+
+# Compiled in from headers: CLI11 is BSD-3-Clause; fmt, nlohmann/json, spdlog and toml++ are MIT.
+License:        Apache-2.0 AND BSD-3-Clause AND MIT
+Source0:        %{name}-%{version}.tar.gz
+
+BuildRequires:  gcc-c++ >= 11
+BuildRequires:  meson >= 0.63
+BuildRequires:  systemd-rpm-macros
+BuildRequires:  pkgconfig(libcrypto)
+BuildRequires:  pkgconfig(libcurl) >= 7.76
+BuildRequires:  pkgconfig(libselinux)
+BuildRequires:  pkgconfig(libsystemd)
+BuildRequires:  pkgconfig(ostree-1) >= 2020.1
+BuildRequires:  pkgconfig(yaml-0.1)
+BuildRequires:  pkgconfig(zlib)
+# Only their headers are used, since CoreOS has none of these libraries. On EL9 they come from EPEL.
+BuildRequires:  cli11-devel
+BuildRequires:  fmt-devel
+BuildRequires:  json-devel
+BuildRequires:  spdlog-devel
+BuildRequires:  tomlplusplus-devel
+%{?systemd_ordering}
+
+%description
+mcd-agent compares a node with a MachineConfig, and applies one as a single
+transaction that survives a crash or a power cut. It runs by hand, in OS image
+builds, or as a replacement for OpenShift's machine-config-daemon.
+
+%prep
+%autosetup
+
+%build
+%meson -Dtests=false -Dunity=on -Dunity_size=1000 -Dwerror=%{?with_werror:true}%{!?with_werror:false}
+%meson_build
+
+%install
+%meson_install
+
+%check
+# The test suite needs root and namespaces. This much runs in any build root.
+agent=%{buildroot}%{_bindir}/%{name}
+test "$($agent --version)" = "%{name} %{version}"
+status=0
+mkdir empty-root
+$agent --once --root empty-root --config tests/demo/second.yaml >findings || status=$?
+test $status = 1
+grep /etc/chrony.conf findings
+
+# The recovery unit is static, and is never stopped or restarted: kubelet and CRI-O would be too.
+%post
+%systemd_post %{name}.service %{name}-firstboot.service %{name}-validate.service
+
+%preun
+%systemd_preun %{name}.service %{name}-firstboot.service %{name}-validate.service
+
+%postun
+%systemd_postun_with_restart %{name}.service
+
+%files
+%license LICENSE
+%doc docs/*.md
+%{_bindir}/%{name}
+%{_libexecdir}/%{name}/
+%{_unitdir}/%{name}.service
+%{_unitdir}/%{name}-firstboot.service
+%{_unitdir}/%{name}-recover.service
+%{_unitdir}/%{name}-validate.service
+%{_unitdir}/sysinit.target.wants/%{name}-recover.service
+%{_unitdir}/crio.service.d/
+%{_unitdir}/kubelet.service.d/
+%{_tmpfilesdir}/%{name}.conf
+%{_mandir}/man8/%{name}.8*
+%dir %{_datadir}/bash-completion
+%dir %{_datadir}/bash-completion/completions
+%{_datadir}/bash-completion/completions/%{name}
+
+%changelog
+* Fri Dec 25 2026 The mcd-agent project - 0.1.0-1
+- First package
