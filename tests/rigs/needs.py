@@ -22,7 +22,7 @@ def need_root() -> None:
 
 def need_program(name: str) -> str:
     """Returns the program's path."""
-    directories = [os.environ.get("PATH"), os.environ.get("KUBEBUILDER_ASSETS"), "/usr/sbin", "/sbin"]
+    directories = [os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH"), "/usr/sbin", "/sbin"]
     path = shutil.which(name, path=os.pathsep.join(filter(None, directories)))
     if path is None:
         pytest.skip(f"needs the program {name}")
