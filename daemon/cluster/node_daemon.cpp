@@ -50,6 +50,7 @@ class NodeDaemon {
         drainer_(api, events, pacer_) {}
 
   [[noreturn]] void run() {
+    if (state::failed_os_update(root_)) metrics_.pivot_failed();  // A restart must not silence the alert.
     try {
       while (true) pacer_.sleep_until_needed(run_pass());
     } catch (const loop::Stopped&) {
@@ -154,9 +155,11 @@ class NodeDaemon {
 
   void update(const Target& current, const Target& desired, bool forced) {
     const state::UpdateOptions options{.policy = disruption_policy(), .in_cluster = true, .force_reboot = forced};
+    // An OS update that was given up leaves the files or the OS short of the config, and the next update mends that.
+    const bool os_failed = state::failed_os_update(root_).has_value();
     // Only the controller knows how many nodes may be out at once, and it thinks that this one is at rest.
     const bool is_unasked = current_of(node()) == name_of(desired) && node().annotation("state") != "Working" &&
-                            !drainer_.owes_uncordon() && !daemon_owes_reboot(root_);
+                            !drainer_.owes_uncordon() && !daemon_owes_reboot(root_) && !os_failed;
     const auto make_plan = [&] {
       Plan plan = state::plan_update(machine_, desired, options);
       if (!plan.previous || name_of(*plan.previous) != name_of(current)) throw Superseded();
@@ -164,7 +167,7 @@ class NodeDaemon {
       if (is_unasked && state::has_action(plan.actions, Action::Type::drain)) {
         throw Blocked(local_change_reason(current, desired));
       }
-      const bool os_in_flux = root_.inspect(state::paths::owed) || is_new_node(root_);
+      const bool os_in_flux = os_failed || root_.inspect(state::paths::owed) || is_new_node(root_);
       const bool checks_os = !os_in_flux && validated_os_ != name_of(current);
       drift_.refuse_before(plan, current, checks_os ? Check::paths_and_os : Check::paths);
       return plan;
