@@ -13,13 +13,18 @@ PAGES = "hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=4"
 OLD_ARGUMENTS = " ".join(ARGUMENTS)
 NEW_ARGUMENTS = f"{' '.join(FIRST_ARGUMENTS)} mine {PAGES}"
 HELPER = "/usr/libexec/mcd-agent/mcd-agent-ostree"
-# Passes every request on to the real helper, but kills the agent at its first request for a deployment.
+# Passes requests on to the real helper, until the one at which it kills the agent.
 KILLER = """#!/bin/sh
 request=$(cat)
+when=$(cat /var/killer/when)
 ask() { printf %s "$request" | /var/killer/helper; }
-case $request in *'"operation":"deploy"'*) [ -e /var/killer/when ] ;; *) false ;; esac || { ask; exit; }
-if [ "$(cat /var/killer/when)" = after ]; then ask; fi
-rm /var/killer/when
+case $when$request in
+before*'"operation":"deploy"'*) ;;
+after*'"operation":"deploy"'*) ask ;;
+failing*) [ -e /var/lib/mcd-agent/setback.json ] || { ask; exit; } ;;
+*) ask; exit ;;
+esac
+: >/var/killer/when
 kill -KILL $PPID
 """
 
@@ -70,7 +75,7 @@ def runs_next_os(node: OstreeNode) -> bool:
 
 
 def kill_at_staging(node: OstreeNode, when: str) -> None:
-    """`when` is "before" or "after". It holds for one staging, in this boot."""
+    """Once, in this boot. `when` is "before", "after", or "failing": while a failed staging is taken back."""
     directory = node.sysroot.var / "killer"
     directory.mkdir(exist_ok=True)
     (directory / "when").write_text(when)

@@ -80,9 +80,9 @@ def test_offline_failures_leave_the_files_and_the_os(root: Scratch, sysroot: Sys
 
 def test_a_deployment_directory_as_the_root(sysroot: Sysroot) -> None:
     def run(*arguments: str, wanted: Optional[Json] = None) -> str:
-        argv = [*arguments, f"--root={sysroot.deployment()}", f"--sysroot={sysroot.path}"]
+        argv = [str(BUILD_DIR / "mcd-agent"), *arguments, f"--root={sysroot.deployment()}", f"--sysroot={sysroot.path}"]
         argv += ["--config=-"] if wanted else []
-        result = subprocess.run([BUILD_DIR / "mcd-agent", *argv], input=json.dumps(wanted), capture_output=True, text=True)
+        result = subprocess.run(argv, input=json.dumps(wanted), capture_output=True, text=True)
         assert result.returncode == 0, result
         return result.stderr
 
@@ -110,7 +110,8 @@ def test_booted_apply_reboot_and_roll_back(node: OstreeNode) -> None:
     assert files_of(node) == "a" and not is_staged(node)
 
     # A staging that fails takes the files back.
-    assert "the update was rolled back" in agent(node, "apply", config=undeployable_config(node.sysroot), status=2).stderr
+    bad = undeployable_config(node.sysroot)
+    assert "the update was rolled back" in agent(node, "apply", config=bad, status=2).stderr
     assert files_of(node) == "a" and not is_staged(node)
 
     before = node.boot_id()
@@ -130,6 +131,11 @@ def test_booted_apply_reboot_and_roll_back(node: OstreeNode) -> None:
 
 def test_recover_finishes_a_killed_update_but_early_boot_leaves_the_os(node: OstreeNode) -> None:
     agent(node, "apply", config=A)
+    kill_at_staging(node, "failing")
+    agent(node, "apply", config=undeployable_config(node.sysroot), status=None)
+    assert "the update was rolled back" in agent(node, "recover", "--skip-os").stderr
+    assert files_of(node) == "a"
+
     kill_at_staging(node, "before")
     agent(node, "apply", config=next_config(node.sysroot), status=None)
     assert files_of(node) == "b" and not is_staged(node)

@@ -1,0 +1,289 @@
+"""The daemon on a booted ostree node, against the real API server."""
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Iterator
+
+import pytest
+from os_node import (
+    ARGUMENTS,
+    PAGES,
+    agent,
+    booted_arguments,
+    config,
+    files_of,
+    is_staged,
+    kill_at_staging,
+    next_config,
+    runs_next_os,
+    undeployable_config,
+)
+
+from rigs.kube import NODES, session_cluster, wait_for
+from rigs.managed import Controller, Process, Service
+from rigs.ostree import FIRST_IMAGE, OstreeNode, write_files
+from rigs.scratch import Json, Scratch, machine_config
+
+A = config("a")
+FAILURE = "ostree-finalize-staged-failure"
+FORCE = "/run/machine-config-daemon-force"
+ENCAPSULATED = "/etc/ignition-machine-config-encapsulated.json"
+FIRSTBOOT = ("firstboot-complete-machineconfig", "--root-mount=/")
+
+
+@pytest.fixture
+def controller() -> Iterator[Controller]:
+    with Controller(session_cluster()) as made:
+        yield made
+
+
+def provision(controller: Controller, node: OstreeNode, first: Json) -> None:
+    """As Ignition does: the files, and what first boot and the daemon need."""
+    name = first["metadata"]["name"]
+    only_os = {**first, "spec": {**first["spec"], "config": machine_config(name)["spec"]["config"]}}
+    write_files(node.path(), {"/etc/release-name": name, ENCAPSULATED: json.dumps(only_os)})
+    controller.provision(node.path(), first)
+
+
+@contextlib.contextmanager
+def managed(controller: Controller, node: OstreeNode, first: Json = A) -> Iterator[Service]:
+    provision(controller, node, first)
+    with Service(controller, node) as service:
+        controller.wait_done(first)
+        controller.forget()
+        yield service
+
+
+@pytest.fixture
+def daemon(controller: Controller, node: OstreeNode) -> Iterator[Service]:
+    with managed(controller, node) as service:
+        yield service
+
+
+def wait_until_dead(daemon: Service) -> None:
+    wait_for(lambda: daemon.show("ActiveState") == "failed", "the daemon to be killed")
+
+
+def test_file_arguments_and_commit_in_one_update(controller: Controller, node: OstreeNode) -> None:
+    role = {"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}}
+    controller.cluster.patch(f"{NODES}/{controller.name}", role)
+    with managed(controller, node) as daemon:
+        assert "per-object-fsync=true" in (node.sysroot.repo / "config").read_text()
+        b = next_config(node.sysroot)
+        controller.hold("drain")
+        controller.desire(b)
+        controller.wait_request("drain", b)
+        assert files_of(node) == "a" and not is_staged(node)
+        assert "objects fetched" in daemon.log()
+
+        node.sysroot.remote.available = False  # So the download came before the drain.
+        controller.release()
+        controller.hold("uncordon")
+        seen = controller.wait_request("uncordon", b)
+        assert (seen["state"], seen["currentConfig"], seen.cordoned) == ("Working", "a", True)
+        assert node.boots == 2 and files_of(node) == "b" and runs_next_os(node)
+        assert len(node.sysroot.boot_entries()) == 2
+
+        controller.release()
+        assert not controller.wait_done(b).cordoned
+        assert controller.states() == ["Done", "Working", "Done"]
+        assert controller.sequence("post-config-action") == ["Rebooting"]
+        wait_for(lambda: len(node.sysroot.boot_entries()) == 1, "the rollback deployment to go")
+        for reason in ("OSUpdateStarted", "OSUpdateStaged", "Reboot", "NodeDone"):
+            controller.wait_event(reason)
+        agent(node, "--once")
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_kill_at_staging(controller: Controller, node: OstreeNode, daemon: Service, when: str) -> None:
+    b = next_config(node.sysroot)
+    kill_at_staging(node, when)
+    controller.desire(b)
+    wait_until_dead(daemon)
+    assert is_staged(node) == (when == "after") and controller.seen.cordoned
+    daemon.start()
+    assert not controller.wait_done(b).cordoned
+    assert controller.states() == ["Done", "Working", "Done"]
+    assert node.boots == 2 and files_of(node) == "b" and runs_next_os(node)
+    assert "per-object-fsync" not in (node.sysroot.repo / "config").read_text()
+
+
+def test_power_lost_after_staging_never_reports_the_new_config_from_the_old_os(
+    controller: Controller, node: OstreeNode, daemon: Service
+) -> None:
+    b = next_config(node.sysroot)
+    kill_at_staging(node, "after")
+    controller.desire(b)
+    wait_until_dead(daemon)
+    node.power_cut()
+    controller.hold("uncordon")
+    node.start()
+    seen = controller.wait_request("uncordon", b)
+    assert seen["currentConfig"] == "a" and node.boots == 3 and runs_next_os(node)
+    controller.release()
+    controller.wait_done(b)
+    assert controller.states() == ["Done", "Working", "Done"]
+
+
+@pytest.mark.parametrize("way_out", ["withdrawal", "force"])
+def test_failed_finalization_degrades_with_the_journals_error_and_never_loops(
+    controller: Controller, node: OstreeNode, daemon: Service, way_out: str
+) -> None:
+    b = next_config(node.sysroot)
+    node.break_finalization()
+    controller.desire(b)
+    reason = controller.wait_state("Degraded", "Next: withdraw", timeout=120)
+    assert "booted its old OS" in reason and "the files are back at a" in reason
+    seen = controller.seen
+    assert "grub" in seen[FAILURE] and seen[FAILURE] in reason and seen["currentConfig"] == "a" and seen.cordoned
+
+    said = daemon.log().count("Next: withdraw")
+    daemon.stop()
+    daemon.start()
+    daemon.wait_log("Next: withdraw", said + 1)
+    assert node.boots == 2 and files_of(node) == "a" and not runs_next_os(node) and not is_staged(node)
+    assert daemon.metric("mcd_pivot_errors_total") > 0
+
+    if way_out == "force":
+        node.break_finalization(False)
+        node.path(FORCE).touch()
+    else:
+        controller.desire(A)
+    seen = controller.wait_done(b if way_out == "force" else A)
+    assert not seen.cordoned and not seen[FAILURE]
+    # Also after a withdrawal, since the last boot started its services on the new files.
+    assert node.boots == 3 and runs_next_os(node) == (way_out == "force")
+
+
+def test_an_image_that_cannot_be_pulled_is_found_before_the_drain(
+    controller: Controller, node: OstreeNode, daemon: Service
+) -> None:
+    controller.desire(config("b", image="ostree://origin:os/absent"))
+    assert "the node is as it was" in controller.wait_state("Degraded", "after 3 attempts")
+    assert not any(seen.cordoned for seen in controller.history) and daemon.metric("mcd_pivot_errors_total") > 0
+    agent(node, "--once", config=A)
+    controller.desire(A)
+    controller.wait_done(A)
+
+    # One that is pulled but cannot be staged is found after it.
+    controller.desire(undeployable_config(node.sysroot))
+    controller.wait_state("Degraded", "the update was rolled back")
+    controller.desire(A)
+    assert not controller.wait_done(A).cordoned
+    assert node.boots == 1 and files_of(node) == "a" and not is_staged(node)
+
+
+def test_a_leftover_pending_deployment_is_not_booted(controller: Controller, node: OstreeNode, daemon: Service) -> None:
+    node.run(["ostree", "admin", "deploy", "--stage", "--karg-append=leftover", "origin:os/main"])
+    controller.desire(config("b"))
+    controller.wait_done("b")
+    assert node.boots == 2 and files_of(node) == "b" and not runs_next_os(node)
+
+
+def test_a_boot_loader_that_drops_an_argument_costs_one_reboot(
+    controller: Controller, node: OstreeNode, daemon: Service
+) -> None:
+    node.dropped_argument = "new"
+    controller.desire(config("b", "old new"))
+    reason = controller.wait_state("Degraded", "Next: withdraw", timeout=120)
+    assert "[new] in /proc/cmdline" in reason and node.boots == 2
+    assert files_of(node) == "b" and len(node.sysroot.boot_entries()) == 2
+
+    # With the boot entry right, there is nothing to stage.
+    node.path(FORCE).touch()
+    controller.wait_state("Degraded", "the attempts are used up; the files stay as they are. Next", timeout=120)
+    assert node.boots == 3 and files_of(node) == "b"
+
+    controller.desire(A)
+    assert not controller.wait_done(A).cordoned
+    assert node.boots == 4 and "new" not in node.sysroot.arguments()
+
+
+def test_rpm_ostree_packages_then_into_layering_and_back_out(controller: Controller, tmp_path: Path) -> None:
+    node = OstreeNode(tmp_path / "node", arguments=ARGUMENTS)
+    node.install_standins("rpm-ostree", "podman", "rpm")
+    base, layered, extensions = (f"example.com/{name}@sha256:{'1' * 64}" for name in ("os", "layered", "extensions"))
+    for image in (base, layered, extensions):
+        node.publish_container(image, {"usr/share/image": image})
+    packages = {"kernelType": "realtime", "extensions": ["usbguard"], "baseOSExtensionsContainerImage": extensions}
+    b = config("b", "new", base, **packages)
+
+    with node, managed(controller, node):
+        for image, steps in [
+            ("", ["rebase", "kargs", "override remove", "update --install"]),
+            (layered, ["override reset", "rebase", "update --uninstall"]),
+            ("", ["rebase", "override remove", "update --install"]),
+        ]:
+            node.take_calls()
+            controller.desire(b, image or None)
+            controller.wait_done(b, image)
+            wait_for(lambda: len(node.sysroot.boot_entries()) == 1, "the rollback deployment to go")
+            calls = [call for call in node.take_calls("rpm-ostree") if "--download-only" not in call]
+            steps = ["cleanup -p", *steps, "cleanup -r"]
+            assert len(calls) == len(steps) and all(step in call for step, call in zip(steps, calls)), calls
+            assert node.path("/usr/share/image").read_text() == (image or base)
+            assert node.path("/etc/machine-config-daemon/currentimage").read_text() == image
+        assert node.boots == 4 and booted_arguments(node).endswith("mine new")
+
+        # The files go back to the same config without the image, and not to the config before it.
+        node.break_finalization()
+        controller.desire(b, layered)
+        controller.wait_state("Degraded", "the files are back at b. Next", timeout=120)
+        assert files_of(node) == "b" and node.path("/etc/machine-config-daemon/currentimage").read_text() == ""
+
+
+def test_a_host_without_ostree_logs_that_it_skips_the_os(controller: Controller, tmp_path: Path) -> None:
+    first, second = machine_config("a"), machine_config("b", kernelArguments=["new"], osImageURL=FIRST_IMAGE)
+    with Scratch(tmp_path / "root") as root:
+        controller.provision(root.root, first)
+        with Process(controller, root.root) as daemon:
+            controller.wait_done(first)
+            controller.desire(second)
+            controller.wait_done(second)
+            assert "has no ostree deployment" in daemon.log() and not any(seen.cordoned for seen in controller.history)
+
+
+def test_first_boot_with_the_right_os_only_removes_its_file(controller: Controller, node: OstreeNode) -> None:
+    provision(controller, node, A)
+    agent(node, *FIRSTBOOT, "--persist-nics")
+    assert node.path(ENCAPSULATED).exists()
+    agent(node, *FIRSTBOOT)
+    assert not list(node.path("/etc").glob("ignition-*")) and not node.path("/var/lib/mcd-agent").exists()
+    assert "no such file" in agent(node, *FIRSTBOOT, status=2).stderr
+
+    # Another file may hold a whole config, which is then written too.
+    write_files(node.path(), {"/etc/whole.json": json.dumps(config("whole"))})
+    before = node.boot_id()
+    agent(node, *FIRSTBOOT, "--machineconfig-file=/etc/whole.json", status=None)
+    node.wait_boot(after=before)
+    assert files_of(node) == "whole" and not node.path("/etc/whole.json").exists()
+
+
+@pytest.mark.parametrize("finalizes", [True, False])
+def test_first_boot_killed_midway_and_then_the_daemons_first_run(
+    controller: Controller, node: OstreeNode, finalizes: bool
+) -> None:
+    first = next_config(node.sysroot)
+    provision(controller, node, first)
+    for when in ("before", "after"):
+        kill_at_staging(node, when)
+        agent(node, *FIRSTBOOT, status=None)
+        assert node.path(ENCAPSULATED).exists() and is_staged(node) == (when == "after")
+    node.break_finalization(not finalizes)
+    before = node.boot_id()
+    agent(node, *FIRSTBOOT, status=None)
+    node.wait_boot(after=before)
+    assert not node.path(ENCAPSULATED).exists() and node.path(ENCAPSULATED + ".bak").exists()
+
+    with Service(controller, node):
+        if not finalizes:
+            assert "grub" in controller.wait_state("Degraded", "Next: withdraw")
+            assert node.boots == 2 and files_of(node) == "b"
+            node.break_finalization(False)
+            node.path(FORCE).touch()
+        controller.wait_done(first)
+        assert node.boots == (2 if finalizes else 3) and files_of(node) == "b"
+        assert node.path("/usr/share/marker").exists() and booted_arguments(node).endswith(PAGES)
+        assert not node.path("/etc/machine-config-daemon/node-annotations.json").exists()
+        agent(node, "--once")
