@@ -43,7 +43,7 @@ def add_singletons(cluster: Cluster, for_peer: bool) -> None:
     cluster.create({"apiVersion": PREFIX + "v1", "kind": "MachineConfigPool", "metadata": {"name": "master"}, "spec": selector})
     spec = {"clusterID": "00000000-0000-4000-8000-000000000000"}
     cluster.create({"apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion", "metadata": {"name": "version"}, "spec": spec})
-    status = {"availableUpdates": None, "desired": {"version": VERSION, "image": "example.com/release"}}
+    status = {"availableUpdates": [], "desired": {"version": VERSION, "image": "example.com/release"}}
     status |= {"observedGeneration": 1, "versionHash": ""}
     cluster.patch("/apis/config.openshift.io/v1/clusterversions/version/status", {"status": status})
 
