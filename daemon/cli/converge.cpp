@@ -1,5 +1,6 @@
 #include "daemon/cli/converge.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "daemon/cli/input.hpp"
@@ -10,6 +11,7 @@
 #include "daemon/state/planning.hpp"
 #include "daemon/state/update.hpp"
 #include "fsops/error.hpp"
+#include "fsops/path.hpp"
 #include "systemd/manager.hpp"
 
 namespace mcd::cli {
@@ -84,6 +86,15 @@ Settled recover_first(const state::Machine& machine) {
   }
 }
 
+// Whether a plan made before the lock still holds: every update leaves a record, and the lock made none of its paths.
+bool is_first_agent(const state::Machine& machine, const state::Plan& plan) {
+  const auto& root = machine.root();
+  const auto lock = root.resolve(state::paths::lock);
+  return root.list(state::paths::own_directory) == std::vector{fsops::name_of(lock)} &&
+         std::none_of(plan.changes.begin(), plan.changes.end(),
+                      [&](const auto& change) { return fsops::is_within(lock, change.physical); });
+}
+
 // A unit that runs `apply --reboot` at each boot would otherwise reboot for ever.
 void refuse_to_repeat_failure(const state::Machine& machine, const state::Plan& plan) {
   const auto failure = plan.os ? state::failed_os_update(machine.root()) : std::nullopt;
@@ -126,10 +137,11 @@ Settled converge(const state::Machine& machine, const Options& options, const st
   Settled settled;
   std::optional<fsops::Lock> lock;
   if (!plan || !plan->is_empty() || machine.root().inspect(state::paths::own_directory)) {
+    const bool planned_alone = plan && !machine.root().inspect(state::paths::lock);
     lock = machine.lock(fsops::Lock::Mode::exclusive, options.patience());
     const bool had_os_failure = state::failed_os_update(machine.root()).has_value();
     settled = recover_first(machine);
-    plan = make_plan();
+    if (!planned_alone || !is_first_agent(machine, *plan)) plan = make_plan();
     if (!had_os_failure) refuse_to_repeat_failure(machine, *plan);
   }
   log_warnings(plan->warnings);

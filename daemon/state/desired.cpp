@@ -182,7 +182,7 @@ void check_conflicts(const fsops::Root& root, const DesiredState& desired, const
     const auto& physical = item.first;
     const auto& entry = item.second;
     const auto refuse = [&](const std::string& cause) {
-      throw ConfigError(source + ": path " + text::quoted(entry.path) + ": " + cause);
+      throw ConfigError((source + ": path " + text::quoted(entry.path) + ": ").append(cause));
     };
     const auto names = fsops::components_of(physical);
     const auto is_scratch = [](const auto& name) { return name == fsops::stage_name || name == fsops::temporary_name; };

@@ -33,17 +33,18 @@ Config parse_config(std::string_view bytes, const std::string& source) {
   return std::make_shared<const rendering::MachineConfig>(rendering::parse_machine_config(bytes, source));
 }
 
-std::optional<Target> load_current(const fsops::Root& root) {
+std::optional<Target> load_current(const fsops::Root& root, const Config& known) {
   const auto bytes = root.read(paths::current_config);
   if (!bytes) return std::nullopt;
-  return Target{parse_config(*bytes, paths::current_config),
+  return Target{known && known->json == *bytes ? known : parse_config(*bytes, paths::current_config),
                 std::string(text::trimmed(root.read(paths::current_image).value_or("")))};
 }
 
-std::optional<Target> load_current_or_copy(const fsops::Root& root, std::vector<std::string>& warnings) {
+std::optional<Target> load_current_or_copy(const fsops::Root& root, std::vector<std::string>& warnings,
+                                           const Config& known) {
   std::string problem;
   try {
-    if (auto current = load_current(root)) return current;
+    if (auto current = load_current(root, known)) return current;
   } catch (const rendering::ConfigError& error) {
     problem = error.what();
   }

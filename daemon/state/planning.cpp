@@ -28,7 +28,9 @@ struct Recorded {
   std::optional<Target> current;
   std::vector<std::string> warnings;
 
-  explicit Recorded(const fsops::Root& root) { current = load_current_or_copy(root, warnings); }
+  Recorded(const Machine& machine, const Target& likely) {
+    current = load_current_or_copy(machine.root(), warnings, likely.config);
+  }
   bool holds(const Target& target) const { return current && warnings.empty() && is_same(*current, target); }
 };
 
@@ -44,7 +46,7 @@ Plan plan_from(const Machine& machine, PlanRequest request, const Recorded& reco
 }
 
 Plan plan_within(const Machine& machine, const Target& target, const std::set<std::string>& paths) {
-  return plan_from(machine, {.target = target, .previous = target, .only = paths}, Recorded(machine.root()));
+  return plan_from(machine, {.target = target, .previous = target, .only = paths}, Recorded(machine, target));
 }
 
 Change change_on_disk(const fsops::Root& root, const PathChange& change) {
@@ -108,7 +110,7 @@ void refuse_wrong_hashes(const Target& target, bool is_current, std::vector<std:
 }  // namespace
 
 Plan plan_update(const Machine& machine, const Target& target, const UpdateOptions& options) {
-  const Recorded recorded(machine.root());
+  const Recorded recorded(machine, target);
   const auto& previous = recorded.current;
   const auto& config = *target.config;
   rendering::check_reconcilable(previous ? previous->config.get() : nullptr, config, options.policy.storage_overrides);
@@ -161,7 +163,7 @@ Plan plan_repair(const Machine& machine, const Target& current, const std::set<s
 Plan plan_adoption(const Machine& machine, const Target& target) { return plan_within(machine, target, {}); }
 
 Plan plan_addition(const Machine& machine, const Target& target, bool force_reboot) {
-  const Recorded recorded(machine.root());
+  const Recorded recorded(machine, target);
   rendering::check_reconcilable(nullptr, *target.config);
   Plan plan = plan_from(machine, {.target = target, .previous = recorded.current, .additive = true}, recorded);
   refuse_wrong_hashes(target, recorded.holds(target), plan.warnings);
@@ -177,7 +179,7 @@ Plan plan_addition(const Machine& machine, const Target& target, bool force_rebo
 }
 
 Plan plan_first_boot(const Machine& machine, const Target& target) {
-  const Recorded recorded(machine.root());
+  const Recorded recorded(machine, target);
   rendering::check_reconcilable(nullptr, *target.config);
   Plan plan = plan_from(machine, {.target = target, .previous = recorded.current, .additive = true}, recorded);
   refuse_wrong_hashes(target, recorded.holds(target), plan.warnings);

@@ -47,10 +47,23 @@ void Steps::need_private_directory(const std::string& path) {
   batch_.add({.kind = Kind::make_directory, .path = physical, .metadata = fsops::owned_by_us(0700)});
 }
 
+// Stamps are empty, so many can be one file, which takes one flush.
+void Steps::stamp(const std::string& path) {
+  constexpr std::size_t most_links = 1000;
+  const auto physical = root_.resolve(paths::stamp_of(path));
+  if (batch_.type_at(physical) != Type::absent) return;
+  if (stamps_made_++ % most_links == 0) {
+    batch_.add({.path = physical, .metadata = fsops::owned_by_us(0644)});
+    shared_stamp_ = physical;
+  } else {
+    batch_.add({.kind = Kind::hard_link, .path = physical, .source = shared_stamp_});
+  }
+}
+
 void Steps::save_originals() {
   for (const auto& takeover : plan_.takeovers) {
     if (takeover.record == Takeover::Record::stamp) {
-      record(paths::stamp_of(takeover.path), "", 0644);
+      stamp(takeover.path);
       continue;
     }
     need_private_directory(paths::backups);

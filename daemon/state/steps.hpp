@@ -28,6 +28,7 @@ class Steps {
 
  private:
   void need_private_directory(const std::string& path);
+  void stamp(const std::string& path);
   void save_originals();
   void keep_edits();
   void change_paths();
@@ -43,6 +44,8 @@ class Steps {
   Ledger ledger_;
   std::vector<KeptEdit> edits_;
   std::set<std::string> already_made_;
+  std::string shared_stamp_;
+  std::size_t stamps_made_ = 0;
   std::deque<std::string> contents_;  // The batch borrows them.
 };
 
