@@ -30,6 +30,8 @@ class Transaction {
   // Unset when no transaction is unfinished.
   std::optional<Phase> phase() const;
   std::string journal_path(Phase phase) const;
+  // Throws with EBADMSG when it is damaged.
+  Journal load(Phase phase) const;
 
   // Ends in `committed`. On failure it puts the tree back, and throws; `phase` is then set only if that failed too.
   void commit(const Batch& batch);
@@ -43,7 +45,6 @@ class Transaction {
   bool was_ever_abandoned() const;
 
  private:
-  Journal load(Phase phase) const;
   void rename_journal(const std::string& from, const std::string& to);
   void publish(const Batch& batch, const Journal& journal);
   void clean_up(Phase phase, const Journal& journal);

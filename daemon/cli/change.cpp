@@ -8,6 +8,7 @@
 #include "daemon/host/text.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
+#include "daemon/state/update.hpp"
 #include "daemon/state/validation.hpp"
 #include "fsops/path.hpp"
 
@@ -21,8 +22,7 @@ std::set<std::string> paths_to_repair(const state::Machine& machine, const state
   const auto desired = state::validate(machine, current, state::Check::paths).desired;
   std::set<std::string> paths;
   for (const auto& operand : operands) {
-    if (!operand.starts_with('/')) throw std::runtime_error(text::quoted(operand) + " is not an absolute path");
-    const auto spelled = "/" + text::joined(fsops::components_of(operand), "/");
+    const auto spelled = node_path(operand);
     const auto covers = [&](const auto& item) { return fsops::is_within(item.second.path, spelled); };
     if (std::any_of(desired.begin(), desired.end(), covers)) {
       paths.insert(spelled);
@@ -40,6 +40,23 @@ bool is_in_a_cluster(const state::Machine& machine) {
   return machine.has_daemon() || machine.root().exists(state::paths::used_initial_annotations);
 }
 
+// An apply with nothing to change records no result, and `status` would go on reporting an update that was given up.
+void forget_failure(const state::Machine& machine, const Options& options) {
+  const auto has_failed = [&] {
+    const auto last = state::load_result(machine.root());
+    return last && last->outcome != state::Result::Outcome::applied;
+  };
+  if (!has_failed() || machine.has_daemon()) return;
+  try {
+    const auto lock = machine.lock(fsops::Lock::Mode::exclusive, options.patience());
+    const auto current = current_target(machine);
+    if (has_failed())
+      state::record_result(machine, {state::Result::Outcome::applied, current.config->name, current.image});
+  } catch (const std::runtime_error& error) {
+    log::warn(error.what());
+  }
+}
+
 }  // namespace
 
 ExitCode run_apply(const Options& options) {
@@ -55,6 +72,7 @@ ExitCode run_apply(const Options& options) {
     return state::plan_update(machine, named ? on_current_image(machine, named) : current_target(machine),
                               {.policy = policy});
   });
+  forget_failure(machine, options);
   return exit_ok;
 }
 

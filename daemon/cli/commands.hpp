@@ -7,6 +7,10 @@ namespace mcd::cli {
 
 ExitCode run_once(const Options& options);
 ExitCode run_plan(const Options& options);
+ExitCode run_diff(const Options& options);
+ExitCode run_show(const Options& options);
+ExitCode run_status(const Options& options);
+ExitCode run_doctor(const Options& options);
 
 ExitCode run_apply(const Options& options);
 ExitCode run_repair(const Options& options);

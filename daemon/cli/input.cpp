@@ -7,6 +7,7 @@
 #include "daemon/host/text.hpp"
 #include "daemon/state/paths.hpp"
 #include "fsops/error.hpp"
+#include "fsops/path.hpp"
 #include "rendering/document.hpp"
 
 namespace mcd::cli {
@@ -31,6 +32,15 @@ state::Config read_config(const std::string& path) {
 rendering::DisruptionPolicy read_policy(const Options& options) {
   if (options.policy.empty()) return rendering::default_disruption_policy();
   return rendering::parse_disruption_policy(read_input(options.policy), name_of_input(options.policy));
+}
+
+diagnosis::Secrets secrets_of(const Options& options) {
+  return options.show_secrets ? diagnosis::Secrets::show : diagnosis::Secrets::withhold;
+}
+
+std::string node_path(const std::string& operand) {
+  if (!operand.starts_with('/')) throw std::runtime_error(text::quoted(operand) + " is not an absolute path");
+  return "/" + text::joined(fsops::components_of(operand), "/");
 }
 
 state::Target current_target(const state::Machine& machine) {

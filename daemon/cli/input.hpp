@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "daemon/cli/options.hpp"
+#include "daemon/diagnosis/difference.hpp"
 #include "daemon/state/history.hpp"
 #include "daemon/state/machine.hpp"
 #include "rendering/disruption.hpp"
@@ -16,6 +17,9 @@ std::string read_input(const std::string& path);
 state::Config read_config(const std::string& path);
 // --policy, or the default one.
 rendering::DisruptionPolicy read_policy(const Options& options);
+diagnosis::Secrets secrets_of(const Options& options);
+// A path on the node, normalised. Throws when it is not absolute.
+std::string node_path(const std::string& operand);
 
 // The root's current config, or the history's copy of it. Throws, with the way out, when there is none.
 state::Target current_target(const state::Machine& machine);

@@ -67,7 +67,7 @@ ExitCode run_once(const Options& options) {
   } else if (!options.config.empty()) {
     target = on_current_image(machine, read_config(options.config));
   }
-  const auto lock = machine.lock(fsops::Lock::Mode::shared, options.patience());
+  std::optional lock = machine.lock(fsops::Lock::Mode::shared, options.patience());
   if (!target.config) target = current_target_or_hint(machine);
   if (!target.config->refusals.empty()) {
     throw rendering::ConfigError(text::joined(target.config->refusals, "; "));
@@ -77,10 +77,16 @@ ExitCode run_once(const Options& options) {
   const auto plan = state::validate(machine, target);
   log_warnings(plan.warnings);
   const std::size_t allowed = std::count_if(plan.findings.begin(), plan.findings.end(), is_allowed);
+  std::vector<diagnosis::PathDifference> differences;
+  if (options.diff) differences = diagnosis::drift_differences(machine.root(), plan, secrets_of(options));
+  lock.reset();  // A pager that is left open must not hold up an update.
   if (options.wants_json()) {
-    print_json({{"config", target.config->name}, {"findings", findings_json(plan.findings)}});
+    nlohmann::json result{{"config", target.config->name}, {"findings", findings_json(plan.findings)}};
+    if (options.diff) result["paths"] = differences_json(differences);
+    print_json(result);
   } else {
     print_findings(plan, plan.findings.size() - allowed);
+    print_differences(differences);
   }
   return plan.findings.size() == allowed ? exit_ok : exit_differs;
 }
@@ -89,7 +95,7 @@ ExitCode run_plan(const Options& options) {
   const state::Machine machine(options.root, options.sysroot);
   const auto named = options.config.empty() ? nullptr : read_config(options.config);
   const auto policy = read_policy(options);
-  const auto lock = machine.lock(fsops::Lock::Mode::shared, options.patience());
+  std::optional lock = machine.lock(fsops::Lock::Mode::shared, options.patience());
   if (machine.transaction().phase() == fsops::Transaction::Phase::undo) {
     throw std::runtime_error("an unfinished transaction has left a mix of two configs; run `mcd-agent recover` first");
   }
@@ -97,6 +103,7 @@ ExitCode run_plan(const Options& options) {
   const auto plan = state::plan_update(machine, target, {.policy = policy});
   log_warnings(plan.warnings);
   if (!plan.is_empty()) state::check_feasible(machine, plan);
+  lock.reset();
 
   if (options.wants_json()) {
     print_json(plan_json(plan));

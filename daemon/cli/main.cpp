@@ -54,6 +54,15 @@ class CommandLine {
     });
   }
 
+  void add_output(CLI::App* command) {
+    command->add_option("-o,--output", options_.output, "The form of the result (default: text)")
+        ->check(CLI::IsMember({"text", "json"}));
+  }
+
+  CLI::Option* add_show_secrets(CLI::App* command) {
+    return command->add_flag("--show-secrets", options_.show_secrets, "Also print the contents that are secret");
+  }
+
   // Options that stand before or after the command.
   void add_local_options(CLI::App* command) {
     command->add_option("--root", options_.root, "The directory that stands for / (default: /)")->type_name("DIR");
@@ -62,8 +71,7 @@ class CommandLine {
                      "A MachineConfig or Ignition config; - is standard input (default: the root's currentconfig)")
         ->type_name("FILE");
     command->add_option("--sysroot", options_.sysroot, "An offline ostree sysroot")->type_name("DIR");
-    command->add_option("-o,--output", options_.output, "The form of the result (default: text)")
-        ->check(CLI::IsMember({"text", "json"}));
+    add_output(command);
     command->add_option("--lock-timeout", options_.lock_timeout, "How long to wait for another agent (default: 60)")
         ->type_name("SECONDS");
   }
@@ -89,7 +97,9 @@ class CommandLine {
   }
 
   void add_once() {
-    app_.add_flag("--once", once_, "Report every difference between the node and a config; write nothing");
+    auto* once = app_.add_flag("--once", once_, "Report every difference between the node and a config; write nothing");
+    add_show_secrets(&app_)->needs(
+        app_.add_flag("--diff", options_.diff, "Add a unified diff of each drifted file")->needs(once));
     add_local_options(&app_);
     app_.add_option("--node-name", options_.node_name,
                     "With --once: validate against this node's config in the cluster");
@@ -97,9 +107,10 @@ class CommandLine {
         ->type_name("FILE")
         ->envname("KUBECONFIG");
     app_.footer(
-        "Exit codes: 0 done or no difference, 1 differences, 2 error.\n\n"
+        "Exit codes: 0 done or no difference, 1 differences or not healthy, 2 error.\n\n"
         "Examples:\n"
         "  mcd-agent --once\n"
+        "  mcd-agent --once --diff\n"
         "  mcd-agent --once --root /mnt/node --config rendered.yaml --output json\n"
         "  oc get mc rendered-worker-1234 -o yaml | mcd-agent --once --config -");
   }
@@ -108,6 +119,33 @@ class CommandLine {
     add_policy(add_local_command("plan", "Show what an apply would change, and what it would owe", run_plan,
                                  "  mcd-agent plan --config rendered.yaml\n"
                                  "  mcd-agent plan --config rendered.yaml --policy machineconfiguration.yaml"));
+
+    auto* diff = add_command("diff", "Compare two configs, with no node, and show what the update would owe", run_diff,
+                             "  mcd-agent diff rendered-old.yaml rendered-new.yaml\n"
+                             "  mcd-agent diff old.yaml new.yaml --output json | jq -e '.reboot | not'\n"
+                             "  oc get mc rendered-master-1234 -o yaml |\n"
+                             "    mcd-agent diff /etc/mcs-machine-config-content.json -");
+    diff->add_option("CONFIG", options_.operands, "The old config, then the new; - is standard input")
+        ->expected(2)
+        ->required();
+    add_output(diff);
+    add_policy(diff);
+    add_show_secrets(diff);
+
+    auto* show =
+        add_local_command("show", "Print the decoded content that the config wants at a path", run_show,
+                          "  mcd-agent show /etc/chrony.conf\n"
+                          "  mcd-agent show /var/lib/kubelet/config.json --config rendered.yaml --show-secrets");
+    show->add_option("PATH", options_.operands, "An absolute path on the node")->expected(1)->required();
+    add_show_secrets(show);
+
+    add_local_command("status", "Report the node's config, last result and unfinished work", run_status,
+                      "  mcd-agent status\n  mcd-agent status --output json | jq -r .current.controllerVersion");
+    add_local_command("doctor", "Check for the known ways in which a node gets stuck, each with its remedy", run_doctor,
+                      "  mcd-agent doctor\n  mcd-agent doctor --bundle /var/tmp/node.tar.gz")
+        ->add_option("--bundle", options_.bundle,
+                     "Also write findings, state and logs, without secrets, to a new archive; - is standard output")
+        ->type_name("FILE.tar.gz");
   }
 
   void add_changing_commands() {

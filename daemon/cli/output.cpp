@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
@@ -12,6 +13,7 @@
 namespace mcd::cli {
 namespace {
 
+using diagnosis::PathDifference;
 using nlohmann::json;
 
 bool wants_colour() {
@@ -36,19 +38,67 @@ std::string causes_of(const rendering::Action& action) {
   return causes.empty() ? "" : " (for " + text::joined(causes, ", ") + ")";
 }
 
+std::string coloured_line(const std::string& text, Colour colour) {
+  constexpr std::array codes{"", "\033[31m", "\033[32m", "\033[33m", "\033[36m", "\033[1m"};
+  const bool coloured = colour != Colour::none && wants_colour();
+  return coloured ? codes.at(static_cast<std::size_t>(colour)) + text + "\033[0m\n" : text + "\n";
+}
+
+std::string printable_lines(std::string_view bytes) {
+  std::string result;
+  while (!bytes.empty()) {
+    const auto end = std::min(bytes.find_first_of("\t\n"), bytes.size());
+    result.append(text::printable(bytes.substr(0, end))).append(bytes.substr(end, 1));
+    bytes.remove_prefix(std::min(end + 1, bytes.size()));
+  }
+  return result;
+}
+
+// A pipe often ends at a terminal too, so control characters are always escaped. patch would write the escapes into the
+// file, so such a diff is set off with a bar, which makes patch skip it.
+void print_diff(const std::string& diff) {
+  const auto shown = printable_lines(diff);
+  const std::string bar = shown == diff ? "" : "| ";
+  if (!bar.empty())
+    print_line("  control characters are escaped, so this is no patch; --output json has the exact one");
+  std::string output;
+  std::size_t number = 0;
+  for (const auto& line : text::split(shown, '\n')) {
+    constexpr std::array colours{Colour::red, Colour::green, Colour::cyan, Colour::none};
+    const auto kind = std::min(std::string_view("-+@").find(line.front()), colours.size() - 1);
+    output += coloured_line(bar + line, ++number <= 2 ? Colour::bold : colours.at(kind));
+  }
+  print_bytes(output);
+}
+
+std::string headline_of(const PathDifference& difference) {
+  const auto& before = difference.before;
+  const auto& after = difference.after;
+  if (before.type == "absent") return "added " + difference.path + ": " + describe(after);
+  if (after.type == "absent") return "removed " + difference.path + ": " + describe(before);
+  const bool only_content = describe(before) == describe(after);
+  return "changed " + difference.path + (only_content ? "" : ": from " + describe(before) + " to " + describe(after));
+}
+
+std::string size_and_hash(const diagnosis::Summary& summary) {
+  if (!summary.size) return "nothing";
+  return counted(*summary.size, "byte") + (summary.sha256.empty() ? "" : " (sha256 " + summary.sha256 + ")");
+}
+
 }  // namespace
 
 void print_bytes(std::string_view bytes) { fsops::write_all(STDOUT_FILENO, "to standard output", bytes); }
 
-void print_line(std::string_view line, Colour colour) {
-  constexpr std::array codes{"", "\033[31m", "\033[32m", "\033[33m", "\033[36m", "\033[1m"};
-  const auto text = text::printable(line);
-  const bool coloured = colour != Colour::none && wants_colour();
-  print_bytes(coloured ? codes.at(static_cast<std::size_t>(colour)) + text + "\033[0m\n" : text + "\n");
+void print_line(std::string_view line, Colour colour) { print_bytes(coloured_line(text::printable(line), colour)); }
+
+void print_content(std::string_view bytes) {
+  ::isatty(STDOUT_FILENO) == 1 ? print_bytes(printable_lines(bytes)) : print_bytes(bytes);
 }
 
 // As ASCII, so that no character in a name can act on a terminal.
-void print_json(const json& value) { print_bytes(value.dump(2, ' ', true, json::error_handler_t::replace) + "\n"); }
+std::string json_text(const json& value) { return value.dump(2, ' ', true, json::error_handler_t::replace) + "\n"; }
+
+void print_json(const json& value) { print_bytes(json_text(value)); }
 
 std::string counted(std::size_t count, std::string_view noun) {
   return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
@@ -70,6 +120,49 @@ void print_changes(const state::Plan& plan) {
 void print_actions(std::string_view heading, const std::vector<rendering::Action>& actions) {
   if (!actions.empty()) print_line(heading, Colour::bold);
   for (const auto& action : actions) print_line("  " + state::describe(action) + causes_of(action));
+}
+
+void print_differences(const std::vector<PathDifference>& differences) {
+  using Content = PathDifference::Content;
+  for (const auto& difference : differences) {
+    print_line(headline_of(difference), Colour::yellow);
+    if (difference.content == Content::text) print_diff(difference.diff);
+    if (difference.content == Content::withheld) print_line("  the content is withheld; --show-secrets shows it");
+    if (difference.content == Content::binary || difference.content == Content::too_large) {
+      print_line((difference.content == Content::binary ? "  binary: from " : "  too large for a diff: from ") +
+                 size_and_hash(difference.before) + " to " + size_and_hash(difference.after));
+    }
+  }
+}
+
+std::string describe(const diagnosis::Summary& summary) {
+  if (summary.type == "special") return "a device, FIFO or socket";
+  return "a " + summary.type + (summary.target.empty() ? "" : " to " + summary.target) +
+         (summary.mode.empty() ? "" : " with mode " + summary.mode) +
+         (summary.owner.empty() ? "" : " owned by " + summary.owner);
+}
+
+json text_json(const std::string& text) { return text.empty() ? json() : json(text); }
+
+json summary_json(const diagnosis::Summary& summary) {
+  return {{"type", summary.type},
+          {"mode", text_json(summary.mode)},
+          {"owner", text_json(summary.owner)},
+          {"target", text_json(summary.target)},
+          {"size", summary.size ? json(*summary.size) : json()},
+          {"sha256", text_json(summary.sha256)}};
+}
+
+json differences_json(const std::vector<PathDifference>& differences) {
+  json list = json::array();
+  for (const auto& difference : differences) {
+    list.push_back({{"path", difference.path},
+                    {"from", summary_json(difference.before)},
+                    {"to", summary_json(difference.after)},
+                    {"content", to_string(difference.content)},
+                    {"diff", text_json(difference.diff)}});
+  }
+  return list;
 }
 
 json findings_json(const std::vector<state::Finding>& findings) {

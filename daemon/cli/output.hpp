@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "daemon/diagnosis/difference.hpp"
 #include "daemon/state/plan.hpp"
 
 // Standard output. A failed write throws, so that a full disk or a closed pipe never passes for success.
@@ -16,7 +17,10 @@ enum class Colour { none, red, green, yellow, cyan, bold };
 // One line, with control characters escaped. Coloured only on a terminal, and not with NO_COLOR.
 void print_line(std::string_view line, Colour colour = Colour::none);
 void print_bytes(std::string_view bytes);
+// As it is, except on a terminal: there control characters other than tabs and newlines are escaped.
+void print_content(std::string_view bytes);
 void print_json(const nlohmann::json& value);
+std::string json_text(const nlohmann::json& value);
 
 // "1 path", "2 paths"
 std::string counted(std::size_t count, std::string_view noun);
@@ -25,7 +29,15 @@ std::string counted(std::size_t count, std::string_view noun);
 void print_changes(const state::Plan& plan);
 // Each with its causes, under a heading. Prints nothing when there are none.
 void print_actions(std::string_view heading, const std::vector<rendering::Action>& actions);
+// What changed at each path, as a patch with comments.
+void print_differences(const std::vector<diagnosis::PathDifference>& differences);
+// "a link to /dev/null"
+std::string describe(const diagnosis::Summary& summary);
 
+// Null for an empty one.
+nlohmann::json text_json(const std::string& text);
+nlohmann::json summary_json(const diagnosis::Summary& summary);
+nlohmann::json differences_json(const std::vector<diagnosis::PathDifference>& differences);
 nlohmann::json findings_json(const std::vector<state::Finding>& findings);
 nlohmann::json actions_json(const std::vector<rendering::Action>& actions);
 // config, previous, changes, os and actions.

@@ -12,11 +12,8 @@
 namespace mcd::cluster {
 namespace {
 
-// The config that the machine-config server provisioned the node with.
-constexpr const char* served_config = "/etc/mcs-machine-config-content.json";
-
 state::Config copy_on_disk(const fsops::Root& root, const std::string& name) {
-  for (const auto& path : {std::string(served_config), state::paths::current_config}) {
+  for (const auto& path : {state::paths::served_config, state::paths::current_config}) {
     try {
       // First boot records the config without its files.
       if (path == state::paths::current_config && is_new_node(root)) continue;

@@ -1,0 +1,123 @@
+#include <openssl/err.h>
+#include <openssl/pem.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <memory>
+
+#include "daemon/cluster/api.hpp"
+#include "daemon/diagnosis/checks.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/kube/credentials.hpp"
+#include "daemon/state/paths.hpp"
+
+namespace mcd::diagnosis {
+namespace {
+
+using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
+using Chain = std::vector<Certificate>;
+
+constexpr const char* serving_certificate = "/var/lib/kubelet/pki/kubelet-server-current.pem";
+
+// An empty password, so that OpenSSL never prompts for one.
+std::array<char, 1> no_password{};
+
+std::unique_ptr<BIO, decltype(&BIO_free)> reader_of(const std::string& pem) {
+  return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free};
+}
+
+Chain parse_chain(const std::string& pem) {
+  Chain chain;
+  const auto input = reader_of(pem);
+  while (X509* parsed = PEM_read_bio_X509(input.get(), nullptr, nullptr, no_password.data())) {
+    chain.emplace_back(parsed, X509_free);
+  }
+  ERR_clear_error();
+  return chain;
+}
+
+std::int64_t seconds_of(const ASN1_TIME* time) {
+  std::tm parts{};
+  return ASN1_TIME_to_tm(time, &parts) == 1 ? ::timegm(&parts) : 0;
+}
+
+// Empty while it is valid.
+std::string why_invalid(const Certificate& certificate) {
+  const auto start = seconds_of(X509_get0_notBefore(certificate.get()));
+  const auto end = seconds_of(X509_get0_notAfter(certificate.get()));
+  const auto now = std::time(nullptr);
+  if (now > end) return "expired at " + text::timestamp(end);
+  return now < start ? "is not valid until " + text::timestamp(start) + ", so the clock may be wrong" : "";
+}
+
+// Old certificates stay in a bundle through a rotation, so one valid one is enough.
+Chain check_bundle(const std::string& pem, const std::string& path) {
+  auto chain = parse_chain(pem);
+  if (chain.empty()) throw std::runtime_error("the CA bundle in " + path + " holds no certificate");
+  if (std::none_of(chain.begin(), chain.end(), [](const auto& each) { return why_invalid(each).empty(); })) {
+    throw std::runtime_error("the CA bundle in " + path + " has no valid certificate: the last " +
+                             why_invalid(chain.back()));
+  }
+  return chain;
+}
+
+void check_pair(const std::string& pem, const std::string& key_pem, const std::string& subject) {
+  const auto chain = parse_chain(pem);
+  if (chain.empty()) throw std::runtime_error(subject + " is not a PEM certificate");
+  if (const auto why = why_invalid(chain.front()); !why.empty()) throw std::runtime_error(subject + " " + why);
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
+      PEM_read_bio_PrivateKey(reader_of(key_pem).get(), nullptr, nullptr, no_password.data()), EVP_PKEY_free);
+  const bool matches = key && X509_check_private_key(chain.front().get(), key.get()) == 1;
+  ERR_clear_error();
+  if (!matches) throw std::runtime_error(subject + " does not match its key");
+}
+
+// Returns its CA bundle.
+Chain check_kubeconfig(const fsops::Root& root, const std::string& path, const std::string& renewal,
+                       Problems& problems) {
+  Chain authority;
+  const std::string replace = "take that part from the same file on a healthy node, then restart the kubelet";
+  attempt(problems, {"certificates", path, "", replace}, [&] {
+    if (!root.exists(path)) return;
+    if (const auto pem = kube::authority_of(root, path); !pem.empty()) authority = check_bundle(pem, path);
+  });
+  if (authority.empty()) return authority;
+  attempt(problems, {"certificates", path, "", renewal}, [&] {
+    const auto credentials = kube::kubeconfig_source(root, path)();
+    if (credentials.certificate.empty()) return;
+    check_pair(credentials.certificate, credentials.key, "the client certificate of " + path);
+  });
+  return authority;
+}
+
+}  // namespace
+
+void check_certificates(const fsops::Root& root, Problems& problems) {
+  const std::string renew =
+      "restart the kubelet, then approve its request: `oc get csr`, `oc adm certificate approve NAME`";
+  const std::string host_path(kube::host_kubeconfig);
+  const std::string kubelet_path(cluster::kubelet_kubeconfig);
+  const auto hosts = check_kubeconfig(root, host_path, "copy the file from a healthy node", problems);
+  const auto kubelets = check_kubeconfig(root, kubelet_path, renew, problems);
+  const auto are_same = [](const Certificate& a, const Certificate& b) { return X509_cmp(a.get(), b.get()) == 0; };
+  if (!hosts.empty() && !kubelets.empty() &&
+      std::find_first_of(hosts.begin(), hosts.end(), kubelets.begin(), kubelets.end(), are_same) == hosts.end()) {
+    problems.push_back({"certificates", kubelet_path, kubelet_path + " and " + host_path + " trust no CA in common",
+                        "copy certificate-authority-data from the one that the API server's certificate matches to the "
+                        "other, then restart the kubelet"});
+  }
+
+  attempt(problems, {"certificates", serving_certificate, "", renew}, [&] {
+    if (const auto pem = root.read(serving_certificate)) check_pair(*pem, *pem, serving_certificate);
+  });
+  const auto& bundle = state::paths::kubelet_ca;
+  attempt(problems, {"certificates", bundle, "", "start the daemon, which rewrites it, or copy it from a healthy node"},
+          [&] {
+            // A node that has joined no cluster has no bundle there yet.
+            const auto pem = root.read(bundle).value_or("");
+            if (pem.find("-----BEGIN") != std::string::npos) check_bundle(pem, bundle);
+          });
+}
+
+}  // namespace mcd::diagnosis

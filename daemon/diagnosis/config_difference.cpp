@@ -1,0 +1,139 @@
+#include "daemon/diagnosis/config_difference.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "daemon/host/text.hpp"
+#include "daemon/state/paths.hpp"
+#include "daemon/state/planning.hpp"
+#include "fsops/path.hpp"
+#include "rendering/error.hpp"
+#include "rendering/reconcile.hpp"
+
+namespace mcd::diagnosis {
+namespace {
+
+using rendering::MachineConfig;
+
+std::vector<PathDifference> compare_paths(const state::Config& from, const state::Config& to, Secrets secrets) {
+  const std::array configs{from, to};
+  const std::array<Version, 2> neither{{{.source = from->name}, {.source = to->name}}};
+  std::map<std::string, std::array<Version, 2>> versions;
+  std::vector<std::string> warnings;
+  for (std::size_t side = 0; side < configs.size(); ++side) {
+    for (const auto& entry : state::entries_of(configs.at(side), nullptr, warnings)) {
+      // The keys' directories only follow from the keys.
+      if (entry.role == state::Role::ssh_keys && entry.type == fsops::Type::directory) continue;
+      versions.try_emplace(entry.path, neither).first->second.at(side) = version_in(*configs.at(side), entry);
+    }
+  }
+  std::vector<PathDifference> differences;
+  for (const auto& [path, pair] : versions) {
+    if (auto difference = difference_of(path, pair[0], pair[1], secrets)) differences.push_back(std::move(*difference));
+  }
+  return differences;
+}
+
+struct Setting {
+  std::string value;
+  bool is_secret = false;
+};
+
+std::map<std::string, Setting> settings_of(const MachineConfig& config) {
+  const auto spelled = [](std::optional<bool> flag) { return !flag ? "" : *flag ? "true" : "false"; };
+  std::map<std::string, Setting> settings{{"osImageURL", {config.os.image}},
+                                          {"baseOSExtensionsContainerImage", {config.os.extensions_image}},
+                                          {"kernelArguments", {text::joined(config.os.kernel_arguments, " ")}},
+                                          {"kernelType", {config.os.kernel_type}},
+                                          {"extensions", {text::joined(config.os.extensions, " ")}},
+                                          {"fips", {spelled(config.os.fips)}},
+                                          {"passwordHash", {config.core.password_hash.value_or(""), true}}};
+  for (const auto& unit : config.units) {
+    settings["units." + unit.name + ".enabled"] = {spelled(unit.enabled)};
+    settings["units." + unit.name + ".mask"] = {spelled(unit.mask)};
+  }
+  for (const auto& [field, value] : config.provisioning) settings["ignition." + field] = {value, true};
+  return settings;
+}
+
+std::vector<FieldDifference> compare_fields(const MachineConfig& from, const MachineConfig& to, Secrets secrets) {
+  auto before = settings_of(from);
+  auto after = settings_of(to);
+  for (const auto& [field, setting] : before) after.try_emplace(field);
+  std::vector<FieldDifference> differences;
+  for (const auto& [field, now] : after) {
+    const Setting& was = before[field];
+    if (was.value == now.value) continue;
+    const bool withheld = secrets == Secrets::withhold && (was.is_secret || now.is_secret);
+    differences.push_back(withheld ? FieldDifference{field} : FieldDifference{field, was.value, now.value});
+  }
+  return differences;
+}
+
+std::string refusal_of(const MachineConfig& from, const MachineConfig& to, const rendering::DisruptionPolicy& policy) {
+  try {
+    rendering::check_reconcilable(&from, to, policy.storage_overrides);
+    for (const auto& file : to.files) {
+      if (file.path == state::paths::drift_policy)
+        state::parse_drift_policy(file.content, file.path + " in " + to.name);
+    }
+  } catch (const rendering::Unreconcilable& error) {
+    return error.what();
+  } catch (const rendering::ConfigError& error) {
+    return error.what();
+  }
+  return text::joined(to.wrong_hashes, "; ");
+}
+
+void explain_bootstrap(const MachineConfig& served, ConfigDifference& difference) {
+  difference.hints.push_back(
+      served.name +
+      " is what this node was provisioned with. If it is degraded with \"bootstrap generated MC\", the installer and "
+      "the cluster rendered from different inputs: make those agree, and the cluster renders that name too");
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 8> inputs{{
+      {"/etc/containers/registries.conf", "the image mirror sets and the Image config"},
+      {"/etc/kubernetes/cloud.conf", "the cloud provider's config"},
+      {"/etc/kubernetes/kubelet.conf", "the KubeletConfigs, the FeatureGate and the Node config"},
+      {"/etc/mco/proxy.env", "the Proxy"},
+      {"/etc/pki/ca-trust/source/anchors", "the additional trust bundle"},
+      {"/etc/crio", "the ContainerRuntimeConfigs"},
+      {"/home/core/.ssh", "the MachineConfigs with SSH keys"},
+      {"/var/lib/kubelet/config.json", "the cluster's pull secret"},
+  }};
+  for (const auto& changed : difference.paths) {
+    for (const auto& [path, input] : inputs) {
+      if (!fsops::is_within(changed.path, path)) continue;
+      difference.hints.push_back(changed.path + " is usually rendered from " + std::string(input));
+    }
+  }
+}
+
+}  // namespace
+
+ConfigDifference compare_configs(const state::Config& from, const state::Config& to,
+                                 const rendering::DisruptionPolicy& policy, Secrets secrets) {
+  ConfigDifference difference{.paths = compare_paths(from, to, secrets),
+                              .fields = compare_fields(*from, *to, secrets),
+                              .refusal = refusal_of(*from, *to, policy)};
+  if (difference.refusal.empty()) {
+    difference.actions = state::actions_after(rendering::changes_between(*from, *to), policy);
+  }
+
+  const auto is_served = [](const state::Config& config) {
+    return ("/" + config->source).ends_with("/" + fsops::name_of(state::paths::served_config));
+  };
+  if (from->name != to->name && (is_served(from) || is_served(to))) {
+    explain_bootstrap(is_served(from) ? *from : *to, difference);
+    if (difference.is_empty())
+      difference.hints.emplace_back("the contents agree, so only their encoding or order differs");
+  }
+  const auto& old_version = from->controller_version;
+  const auto& new_version = to->controller_version;
+  if (!old_version.empty() && !new_version.empty() && old_version != new_version) {
+    difference.hints.push_back("different controller versions rendered these: " + old_version + " and " + new_version);
+  }
+  return difference;
+}
+
+}  // namespace mcd::diagnosis

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/state/plan.hpp"
+
+// What differs at a path, content included. Secrets are withheld here, so that no printer can reveal one.
+namespace mcd::diagnosis {
+
+enum class Secrets { withhold, show };
+
+// One of two versions of a path.
+struct Version {
+  state::Entry entry;
+  std::string source;  // A config's name, or "node".
+  std::string owner;   // "user:group"
+  std::uint64_t size = 0;
+  bool is_secret = false;
+  bool is_read = true;  // False for a file too large for that.
+};
+
+Version version_in(const rendering::MachineConfig& config, const state::Entry& entry);
+
+// What may be told of a version.
+struct Summary {
+  std::string type = "absent";  // Or "file", "directory", "link", "hard-link" or "special".
+  std::string mode;             // Empty where there is none, as are the others.
+  std::string owner;
+  std::string target;
+  std::optional<std::uint64_t> size;
+  std::string sha256;
+  bool operator==(const Summary&) const = default;
+};
+
+// Without the size and the hash, which can give a secret away.
+Summary summary_of(const Version& version);
+
+struct PathDifference {
+  enum class Content { same, text, binary, too_large, withheld };
+  std::string path;
+  Summary before;
+  Summary after;
+  Content content = Content::same;
+  std::string diff;  // Unified, with its header. Only for text.
+};
+
+// "same", "text", "binary", "too-large" or "withheld".
+std::string_view to_string(PathDifference::Content content);
+
+// Valid UTF-8 with no NUL.
+bool is_text(std::string_view bytes);
+
+// Unset when the two are alike.
+std::optional<PathDifference> difference_of(const std::string& path, const Version& before, const Version& after,
+                                            Secrets secrets);
+
+// From the config to the node, for each path of a validation's findings.
+std::vector<PathDifference> drift_differences(const fsops::Root& root, const state::Plan& plan, Secrets secrets);
+
+}  // namespace mcd::diagnosis

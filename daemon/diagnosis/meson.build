@@ -1,0 +1,17 @@
+diagnosis = declare_dependency(
+  link_with: static_library(
+    'diagnosis',
+    'archive.cpp',
+    'certificate_checks.cpp',
+    'config_difference.cpp',
+    'difference.cpp',
+    'disk_checks.cpp',
+    'logs.cpp',
+    'scrubber.cpp',
+    'secrets.cpp',
+    'survey.cpp',
+    'unified_diff.cpp',
+    dependencies: [cluster, crypto, state, zlib],
+  ),
+  dependencies: [cluster, state],
+)

@@ -1,0 +1,256 @@
+#include "daemon/diagnosis/scrubber.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <cstring>
+
+#include "daemon/cluster/api.hpp"
+#include "daemon/diagnosis/secrets.hpp"
+#include "daemon/host/log.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/kube/credentials.hpp"
+#include "daemon/state/accounts.hpp"
+#include "daemon/state/desired.hpp"
+#include "daemon/state/records.hpp"
+#include "rendering/encoding.hpp"
+#include "rendering/error.hpp"
+
+namespace mcd::diagnosis {
+namespace {
+
+constexpr std::string_view withheld_mark = "[withheld]";
+constexpr std::size_t shortest_secret = 4;
+constexpr std::size_t shortest_word = 6;
+constexpr std::size_t piece_size = 16;
+constexpr std::size_t max_learned_bytes = std::size_t{4} << 20;
+constexpr unsigned start_bits = 22;
+
+constexpr std::string_view lower_case = "abcdefghijklmnopqrstuvwxyz";
+constexpr std::string_view name_characters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_.";
+constexpr std::string_view word_ends = " \t\r\"'\\,:=;{}[]<>()@";
+
+// A hash of the first four bytes, which spares most positions a lookup.
+std::size_t start_of(const char* text) {
+  std::uint32_t start = 0;
+  std::memcpy(&start, text, shortest_secret);
+  return (start * 2654435761U) >> (32 - start_bits);
+}
+
+template <typename IsEnd>
+std::vector<std::string_view> runs_in(std::string_view text, std::size_t shortest, IsEnd is_end) {
+  std::vector<std::string_view> runs;
+  while (!text.empty()) {
+    const std::size_t size = std::find_if(text.begin(), text.end(), is_end) - text.begin();
+    if (size >= shortest) runs.push_back(text.substr(0, size));
+    text.remove_prefix(std::min(size + 1, text.size()));
+  }
+  return runs;
+}
+
+bool ends_base64(char c) {
+  return !((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '+' || c == '/');
+}
+
+// Empty when it is not base64. The padding may be missing.
+std::string base64_decoded(std::string_view digits) {
+  if (digits.size() % 4 == 1) digits.remove_suffix(1);
+  if (std::any_of(digits.begin(), digits.end(), ends_base64)) return {};
+  try {
+    return rendering::decode_base64(std::string(digits).append((4 - digits.size() % 4) % 4, '='));
+  } catch (const rendering::ConfigError&) {
+    return {};
+  }
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    unsigned char byte = 0;
+    const char* digits = text.data() + i + 1;
+    const bool is_escape =
+        text[i] == '%' && i + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    decoded += is_escape ? static_cast<char>(byte) : text[i];
+    if (is_escape) i += 2;
+  }
+  return decoded;
+}
+
+// Whether `word`, a part of `line`, is the name before a value.
+bool names_a_setting(std::string_view word, std::string_view line) {
+  auto rest = line.substr(word.data() - line.data() + word.size());
+  rest.remove_prefix(std::min(rest.find_first_not_of("\"' \t"), rest.size()));
+  return word.find_first_not_of(name_characters) == std::string_view::npos &&
+         (rest.starts_with(':') || (rest.starts_with('=') && rest.find_first_not_of("=\"',}] ") == 1) ||
+          rest.starts_with("= ") || (rest.starts_with("=\"") && rest.find('"', 2) != std::string_view::npos));
+}
+
+// What cannot be read is not learned, and is in no bundle either.
+template <typename Read>
+void if_readable(Read read) {
+  try {
+    read();
+  } catch (const std::runtime_error& error) {
+    log::debug(error.what());
+  }
+}
+
+}  // namespace
+
+Scrubber::Scrubber(const fsops::Root& root, const std::vector<state::Config>& configs)
+    : piece_starts_(std::size_t{1} << start_bits) {
+  for (const auto& config : configs) {
+    public_names_ += config->name + " " + config->os.image + " ";
+    for (const auto& file : config->files) public_names_ += file.path + " ";
+    for (const auto& unit : config->units) public_names_ += unit.name + " ";
+  }
+  for (const auto& config : configs) learn_config(root, config);
+  learn_node(root);
+}
+
+void Scrubber::learn_config(const fsops::Root& root, const state::Config& config) {
+  std::vector<std::string> warnings;
+  for (const auto& entry : state::entries_of(config, nullptr, warnings)) {
+    if (entry.type != fsops::Type::file || entry.hard_link) continue;
+    bool is_closed = false;
+    state::Entry on_disk = entry;
+    if_readable([&] {
+      is_closed = is_closed_on_disk(root, root.resolve(entry.path));
+      on_disk.data = state::make_data(root.read(entry.path, max_learned_bytes).value_or(""));
+    });
+    if (!is_closed && !is_secret_in(*config, entry) && !is_secret_by_itself(on_disk)) continue;
+    learn_text(entry.text());
+    if (on_disk.text() != entry.text()) learn_text(on_disk.text());
+  }
+  learn(config->core.password_hash.value_or(""));
+  for (const auto& [field, value] : config->provisioning) learn_text(percent_decoded(value));
+}
+
+void Scrubber::learn_node(const fsops::Root& root) {
+  for (const char* path : {"/var/lib/kubelet/config.json", "/etc/mco/internal-registry-pull-secret.json"}) {
+    if_readable([&] { learn_text(root.read(path, max_learned_bytes).value_or("")); });
+  }
+  for (const auto path : {kube::host_kubeconfig, cluster::kubelet_kubeconfig}) {
+    if_readable([&] {
+      const auto credentials = kube::kubeconfig_source(root, std::string(path))();
+      learn(credentials.token);
+      learn_text(credentials.key);
+    });
+  }
+  if_readable([&] {
+    for (const auto& line : text::split(root.read(state::shadow_path).value_or(""), '\n')) {
+      if (const auto fields = text::split(line, ':'); fields.size() > 1) learn(fields[1]);
+    }
+  });
+  if_readable([&] { learn(state::load_ledger(root).value_or(state::Ledger()).original_password_hash.value_or("")); });
+}
+
+void Scrubber::learn_text(std::string_view text, bool decodes) {
+  text = text::trimmed(text.substr(0, max_learned_bytes));
+  if (text.size() <= piece_size) learn(text);
+  for (const auto credential : credentials_in(text)) learn(credential);
+  for (const auto line : runs_in(text, shortest_word, [](char c) { return c == '\n'; })) {
+    learn_line(text::trimmed(line), decodes);
+  }
+}
+
+// A secret file is mostly ordinary words, and logs without those would be of no use. So this takes each word that is
+// no plain one, or failing that the line's whole value.
+void Scrubber::learn_line(std::string_view line, bool decodes) {
+  const bool is_section =
+      line.starts_with('[') && line.ends_with(']') && line.find_first_not_of(name_characters, 1) == line.size() - 1;
+  if (is_section || (line.starts_with("-----") && line.find("-----", 5) == line.size() - 5)) return;
+  bool learned = false;
+  for (const auto word : runs_in(line, shortest_word, [](char c) { return word_ends.find(c) != std::string::npos; })) {
+    const bool is_plain = word.size() < piece_size && word.find_first_not_of(lower_case, 1) == std::string_view::npos;
+    if (is_plain || names_a_setting(word, line)) continue;
+    learned = true;
+    learn(word);
+    // A pull secret holds "user:password" in base64.
+    const auto decoded = decodes ? base64_decoded(word) : "";
+    const auto is_ascii = [](char c) { return (c >= ' ' && c <= '~') || c == '\n'; };
+    if (!decoded.empty() && std::all_of(decoded.begin(), decoded.end(), is_ascii)) learn_text(decoded, false);
+  }
+  auto value = line.substr(line.find_first_of(":=") + 1);
+  value.remove_prefix(std::min(value.find_first_not_of(" \t\"'"), value.size()));
+  value = value.substr(0, value.find_last_not_of("\"',;") + 1);
+  if (!learned && value.size() >= shortest_word) learn(value);
+}
+
+void Scrubber::learn(std::string_view secret) {
+  if (secret.size() < shortest_secret || public_names_.find(secret) != std::string::npos) return;
+  const auto size = std::min(secret.size(), piece_size);
+  piece_sizes_.insert(size);
+  for (std::size_t at = 0; at < secret.size(); at += piece_size / 2) {
+    const auto piece = secret.substr(std::min(at, secret.size() - size), size);
+    pieces_.emplace(piece);
+    piece_starts_[start_of(piece.data())] = true;
+  }
+}
+
+bool Scrubber::holds_piece(std::string_view text) const {
+  for (; text.size() >= shortest_secret; text.remove_prefix(1)) {
+    if (!piece_starts_[start_of(text.data())]) continue;
+    for (const auto size : piece_sizes_) {
+      if (pieces_.contains(std::string(text.substr(0, size)))) return true;
+    }
+  }
+  return false;
+}
+
+bool Scrubber::holds_secret(std::string_view text) const {
+  const auto is_secret = [&](std::string_view plain) {
+    return holds_piece(plain) || plain.find("PRIVATE KEY") != std::string_view::npos ||
+           (plain.size() > shortest_word && !credentials_in(plain).empty());
+  };
+  const auto decoded = percent_decoded(text);
+  // A data URL may be compressed, and then nothing in it could be recognised.
+  if (decoded.find(";base64,") != std::string::npos || is_secret(text)) return true;
+  if (decoded != text) {
+    auto from_a_form = std::string(text);
+    std::replace(from_a_form.begin(), from_a_form.end(), '+', ' ');
+    if (is_secret(decoded) || is_secret(percent_decoded(from_a_form))) return true;
+  }
+  auto standard = decoded;
+  std::replace(standard.begin(), standard.end(), '-', '+');
+  std::replace(standard.begin(), standard.end(), '_', '/');
+  for (const auto run : runs_in(standard, shortest_word, ends_base64)) {
+    for (std::size_t shift = 0; shift < 4; ++shift) {
+      if (is_secret(base64_decoded(run.substr(shift)))) return true;
+    }
+  }
+  return false;
+}
+
+std::string Scrubber::scrubbed_line(std::string_view line) const {
+  if (!holds_secret(line)) return std::string(line);
+  // A setting's name is in one word and its value in the next, so those are found in the whole line.
+  std::string marked(line);
+  for (const auto credential : credentials_in(line)) {
+    marked.replace(credential.data() - line.data(), credential.size(), credential.size(), '\0');
+  }
+  auto words = text::split(marked, ' ');
+  auto rest = words;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i].find('\0') == std::string::npos && !holds_secret(words[i])) continue;
+    words[i] = withheld_mark;
+    rest[i] = "\n";
+  }
+  return holds_secret(text::joined(rest, " ")) ? std::string(withheld_mark) : text::joined(words, " ");
+}
+
+std::string Scrubber::scrubbed(std::string_view text) const {
+  constexpr int most_key_lines = 128;
+  int key_lines_left = 0;
+  std::string result;
+  for (const auto& line : text::split(text, '\n')) {
+    if (line.find("PRIVATE KEY") != std::string::npos) key_lines_left = most_key_lines;
+    result += key_lines_left > 0 ? std::string(withheld_mark) : scrubbed_line(line);
+    result += '\n';
+    key_lines_left = line.find("-----END") != std::string::npos ? 0 : std::max(key_lines_left - 1, 0);
+  }
+  if (!text.empty() && !text.ends_with('\n')) result.pop_back();
+  return result;
+}
+
+}  // namespace mcd::diagnosis

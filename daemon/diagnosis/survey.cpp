@@ -1,0 +1,252 @@
+#include "daemon/diagnosis/survey.hpp"
+
+#include <algorithm>
+
+#include "daemon/diagnosis/checks.hpp"
+#include "daemon/diagnosis/scrubber.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/state/paths.hpp"
+#include "daemon/state/settle.hpp"
+#include "daemon/state/validation.hpp"
+
+namespace mcd::diagnosis {
+namespace {
+
+namespace paths = state::paths;
+using Phase = fsops::Transaction::Phase;
+
+constexpr std::chrono::seconds longest_wait{2};
+
+class Surveyor {
+ public:
+  Surveyor(const state::Machine& machine, const SurveyOptions& options)
+      : machine_(machine), root_(machine.root()), options_(options), problems_(survey_.problems) {}
+
+  Survey run() {
+    {
+      const auto lock = try_lock();
+      read_records();
+      read_current();
+      if (options_.config) survey_.configs.push_back(options_.config);
+      // A failure's reason must be scrubbed of the older configs' secrets too.
+      if (options_.thorough || (survey_.result && !survey_.result->reason.empty())) read_history_entries();
+      if (!survey_.is_busy) {
+        check_transaction();
+        validate();
+        if (options_.thorough) check_backups(root_, survey_);
+      }
+      read_deployments();
+    }
+    check_result();
+    check_what_is_pending();
+    if (options_.thorough) {
+      check_mounts(machine_, survey_);
+      check_certificates(root_, problems_);
+      check_finalization();
+    }
+    return std::move(survey_);
+  }
+
+ private:
+  std::optional<fsops::Lock> try_lock() {
+    std::optional<fsops::Lock> lock;
+    attempt(problems_, {"state", paths::own_directory, "", "make it a directory that root can write to"}, [&] {
+      survey_.has_daemon = machine_.has_daemon();
+      try {
+        lock = machine_.lock(fsops::Lock::Mode::shared, std::min(options_.patience, longest_wait));
+      } catch (const fsops::Error&) {
+        throw;
+      } catch (const std::runtime_error&) {
+        survey_.is_busy = true;
+        problems_.push_back({"busy", paths::lock, "another mcd-agent is changing the node, so nothing was validated",
+                             "try again when it is done; `lslocks` shows which process holds the lock"});
+      }
+    });
+    return lock;
+  }
+
+  template <typename Read>
+  void read_record(const std::string& path, const std::string& afterwards, Read read) {
+    const auto set_aside = "run `mv " + path + " " + path + ".damaged`";
+    if (attempt(problems_, {"state", path, "", set_aside + afterwards}, read)) return;
+    auto& problem = problems_.back();
+    problem.message = problem.message.substr(0, problem.message.find("; `mcd-agent doctor`"));
+    if (problem.message.find("a later release") != std::string::npos) {
+      problem.remedy = "use the release that wrote it; failing that, " + problem.remedy;
+    }
+  }
+
+  void read_records() {
+    read_record(
+        paths::ledger,
+        "; the next update writes a new one, and judges the existing backups as it does machine-config-daemon's",
+        [&] { survey_.ledger = state::load_ledger(root_); });
+    if (survey_.ledger) survey_.ledger->original_password_hash.reset();
+    const std::string settle = ", then `mcd-agent apply`, and reboot, since a restart may have been owed";
+    read_record(paths::owed, settle, [&] { survey_.owed = state::load_owed(root_); });
+    read_record(paths::setback, settle, [&] { is_taking_back_ = state::load_setback(root_).has_value(); });
+    read_record(paths::history, "; rollback then has no config to go back to",
+                [&] { survey_.history = state::list_history(root_); });
+    read_record(paths::last_result, "; it is only a report", [&] {
+      survey_.result = state::load_result(root_);
+      const auto node = root_.inspect(paths::last_result);
+      survey_.result_time = node.modified_ns / 1'000'000'000;
+      if (node && !survey_.result) throw std::runtime_error(paths::last_result + " is damaged or unreadable");
+    });
+  }
+
+  void read_current() {
+    const auto& path = paths::current_config;
+    const std::string from_a_file =
+        "run `mcd-agent repair --config FILE` with the node's config; in a cluster, the "
+        "daemon fetches it by itself";
+    const bool is_whole = attempt(problems_, {"state", path, "", from_a_file}, [&] {
+      survey_.current = state::load_current(root_);
+      if (!survey_.current) throw std::runtime_error(path + " is missing");
+    });
+    try {
+      std::vector<std::string> warnings;
+      if (!is_whole) survey_.current = state::load_current_or_copy(root_, warnings);
+      if (!survey_.current) return;
+      if (!is_whole) problems_.back().remedy = "run `mcd-agent repair`, which restores it from the history";
+      survey_.configs.push_back(survey_.current->config);
+      survey_.previous = state::previous_in_history(root_, *survey_.current);
+    } catch (const std::runtime_error&) {
+      return;  // The ledger or the history, each of which has been reported.
+    }
+  }
+
+  void read_history_entries() {
+    for (const auto& entry : survey_.history) {
+      const auto remedy = "run `rm " + entry.path + "`; rollback then skips that config";
+      attempt(problems_, {"state", entry.path, "", remedy, true}, [&] {
+        survey_.configs.push_back(state::load_from_history(root_, entry).config);
+        if (entry.header.config.empty()) throw std::runtime_error(entry.path + " is damaged: its header is wrong");
+      });
+    }
+  }
+
+  void check_transaction() {
+    const std::string abandon = "run `mcd-agent recover --abandon`, then `mcd-agent apply`";
+    attempt(problems_, {"transaction", paths::own_directory, "", abandon}, [&] {
+      const auto transaction = machine_.transaction();
+      survey_.transaction = transaction.phase();
+      if (!survey_.transaction && !is_taking_back_) return;
+      const auto path = survey_.transaction ? transaction.journal_path(*survey_.transaction) : paths::setback;
+      if (survey_.transaction) transaction.load(*survey_.transaction);
+      const std::string files = survey_.transaction == Phase::undo ? ", and the files may be a mix of two configs" : "";
+      problems_.push_back({"transaction", path, "an update was interrupted" + files, "run `mcd-agent recover`"});
+    });
+  }
+
+  void validate() {
+    if (!survey_.current && !options_.config) return;
+    auto target = survey_.current.value_or(state::Target());
+    if (options_.config) target.config = options_.config;
+    const bool has_policy = attempt(
+        problems_,
+        {"drift-policy", paths::drift_policy, "", "correct that line where the file comes from, or remove the file"},
+        [&] { state::load_drift_policy(root_, target.config, target.config); });
+    // Until the owed reboot, the booted OS is rightly the old one.
+    const auto scope = survey_.owed && survey_.owed->os ? state::Check::paths : state::Check::paths_and_os;
+    attempt(problems_, {"drift", "", "", "mend that, so that the node can be compared with its config"}, [&] {
+      survey_.validation = has_policy ? state::validate(machine_, target, scope)
+                                      : state::plan_paths(root_, {.target = target, .previous = target});
+      for (const auto& finding : survey_.validation->findings) report_drift(finding);
+    });
+  }
+
+  void report_drift(const state::Finding& finding) {
+    if (finding.kind == "unfinished-transaction") return;
+    if (finding.path.empty()) {
+      return problems_.push_back({"os", "", finding.message,
+                                  "run `mcd-agent apply --reboot`; in a cluster, create " + paths::force_file +
+                                      " instead, so that the node is drained first"});
+    }
+    const bool is_allowed = finding.severity == state::Finding::Severity::warn;
+    problems_.push_back({"drift", finding.path, (is_allowed ? "allowed by the drift policy: " : "") + finding.message,
+                         "run `mcd-agent repair " + shell_word(finding.path) + "`", is_allowed});
+  }
+
+  void read_deployments() {
+    if (machine_.os() == nullptr) return;
+    attempt(problems_, {"os", "", "", "see what `ostree admin status` says"},
+            [&] { survey_.deployments = machine_.os()->deployments(); });
+  }
+
+  void check_result() {
+    auto& result = survey_.result;
+    if (!result || result->outcome == state::Result::Outcome::applied) return;
+    result->reason = Scrubber(root_, survey_.configs).scrubbed(result->reason);
+    const bool of_the_os = result->outcome == state::Result::Outcome::os_failed;
+    const std::string in_a_cluster = of_the_os ? "withdraw the config, or create " + paths::force_file + " to try again"
+                                               : "the daemon tries again by itself";
+    problems_.push_back({of_the_os ? "finalization" : "last-result", "",
+                         "the last attempt at " + result->config + " failed: " + result->reason,
+                         "mend the cause; then in a cluster " + in_a_cluster +
+                             ", and elsewhere run `mcd-agent apply`, with that config or, to give it up, with none"});
+  }
+
+  void check_what_is_pending() {
+    const auto& owed = survey_.owed;
+    if (owed && !survey_.is_busy) {
+      std::vector<std::string> actions;
+      for (const auto& action : owed->actions) actions.push_back(state::describe(action));
+      problems_.push_back(
+          {"owed", paths::owed, owed->config + " is not known to be in effect; it owes: " + text::joined(actions, ", "),
+           "run `mcd-agent recover --reboot` on the running node; in a cluster, the daemon sees to it", true});
+    }
+    const auto& deployments = survey_.deployments;
+    if (!owed && std::any_of(deployments.begin(), deployments.end(), [](const auto& each) { return each.pending; })) {
+      problems_.push_back({"os", "", "a deployment that no update asked for would be booted next",
+                           "run `rpm-ostree cleanup -p`, or `ostree admin undeploy 0`", true});
+    }
+    attempt(problems_, {"force-file", paths::force_file, "", "make /run a directory"}, [&] {
+      if (!root_.inspect(paths::force_file)) return;
+      problems_.push_back({"force-file", paths::force_file, "the force file tells the daemon to drain and reboot",
+                           "run `rm " + paths::force_file + "` unless you want that", true});
+    });
+  }
+
+  void check_finalization() {
+    const auto is_reported = [](const Problem& problem) { return problem.check == "finalization"; };
+    if (machine_.os() == nullptr || std::any_of(problems_.begin(), problems_.end(), is_reported)) return;
+    attempt(problems_, {"finalization", "", "", "see whether `journalctl` works", true}, [&] {
+      const auto error = machine_.os()->finalization_error();
+      if (!error) return;
+      const bool is_awaited = survey_.owed && survey_.owed->os;
+      problems_.push_back(
+          {"finalization", "",
+           "the last boot failed to finalize its deployment: " + Scrubber(root_, survey_.configs).scrubbed(*error),
+           "mend the cause, which is often a full /boot; `mcd-agent recover` takes back an update that waits for it",
+           !is_awaited});
+    });
+  }
+
+  const state::Machine& machine_;
+  const fsops::Root& root_;
+  const SurveyOptions& options_;
+  Survey survey_;
+  Problems& problems_;
+  bool is_taking_back_ = false;
+};
+
+}  // namespace
+
+bool Survey::is_healthy() const {
+  return std::all_of(problems.begin(), problems.end(), [](const Problem& problem) { return problem.is_warning; });
+}
+
+Survey survey_node(const state::Machine& machine, const SurveyOptions& options) {
+  return Surveyor(machine, options).run();
+}
+
+std::string shell_word(const std::string& word) {
+  constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@+:,=";
+  if (word.find_first_not_of(plain) == std::string::npos) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return quoted + "'";
+}
+
+}  // namespace mcd::diagnosis
