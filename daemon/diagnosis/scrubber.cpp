@@ -22,7 +22,9 @@ namespace {
 constexpr std::string_view withheld_mark = "[withheld]";
 constexpr std::size_t shortest_secret = 4;
 constexpr std::size_t shortest_word = 6;
-constexpr std::size_t piece_size = 16;
+constexpr std::size_t longest_plain_word = 15;
+constexpr std::size_t piece_size = 12;
+constexpr std::size_t piece_step = 4;
 constexpr std::size_t max_learned_bytes = std::size_t{4} << 20;
 constexpr unsigned start_bits = 22;
 
@@ -147,7 +149,7 @@ void Scrubber::learn_node(const fsops::Root& root) {
 
 void Scrubber::learn_text(std::string_view text, bool decodes) {
   text = text::trimmed(text.substr(0, max_learned_bytes));
-  if (text.size() <= piece_size) learn(text);
+  if (text.size() <= longest_plain_word) learn(text);
   for (const auto credential : credentials_in(text)) learn(credential);
   for (const auto line : runs_in(text, shortest_word, [](char c) { return c == '\n'; })) {
     learn_line(text::trimmed(line), decodes);
@@ -162,7 +164,8 @@ void Scrubber::learn_line(std::string_view line, bool decodes) {
   if (is_section || (line.starts_with("-----") && line.find("-----", 5) == line.size() - 5)) return;
   bool learned = false;
   for (const auto word : runs_in(line, shortest_word, [](char c) { return word_ends.find(c) != std::string::npos; })) {
-    const bool is_plain = word.size() < piece_size && word.find_first_not_of(lower_case, 1) == std::string_view::npos;
+    const bool is_plain =
+        word.size() <= longest_plain_word && word.find_first_not_of(lower_case, 1) == std::string_view::npos;
     if (is_plain || names_a_setting(word, line)) continue;
     learned = true;
     learn(word);
@@ -181,7 +184,7 @@ void Scrubber::learn(std::string_view secret) {
   if (secret.size() < shortest_secret || public_names_.find(secret) != std::string::npos) return;
   const auto size = std::min(secret.size(), piece_size);
   piece_sizes_.insert(size);
-  for (std::size_t at = 0; at < secret.size(); at += piece_size / 2) {
+  for (std::size_t at = 0; at < secret.size(); at += piece_step) {
     const auto piece = secret.substr(std::min(at, secret.size() - size), size);
     pieces_.emplace(piece);
     piece_starts_[start_of(piece.data())] = true;

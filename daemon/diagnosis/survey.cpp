@@ -82,7 +82,8 @@ class Surveyor {
         "; the next update writes a new one, and judges the existing backups as it does machine-config-daemon's",
         [&] { survey_.ledger = state::load_ledger(root_); });
     if (survey_.ledger) survey_.ledger->original_password_hash.reset();
-    const std::string settle = ", then `mcd-agent apply`, and reboot, since a restart may have been owed";
+    const std::string settle =
+        "; once no record is damaged, run `mcd-agent apply` and reboot, as a restart may be owed";
     read_record(paths::owed, settle, [&] { survey_.owed = state::load_owed(root_); });
     read_record(paths::setback, settle, [&] { is_taking_back_ = state::load_setback(root_).has_value(); });
     read_record(paths::history, "; rollback then has no config to go back to",

@@ -1,0 +1,150 @@
+"""No command gives a secret away unless it is asked to."""
+
+import base64
+import gzip
+import hashlib
+import io
+import json
+import subprocess
+import tarfile
+import urllib.parse
+
+from rigs import BUILD_DIR
+from rigs.node import Node
+from rigs.scratch import file, machine_config
+
+KINDS = ["pull", "key", "hash", "closed", "ssh", "inside", "proxy", "chmod", "pasted"]
+
+
+def secret(kind, side):
+    return hashlib.sha256(f"{kind} {side}".encode()).hexdigest()[:20] + "/+Z"
+
+
+def secret_files(side):
+    auth = base64.b64encode(f"user:{secret('pull', side)}".encode()).decode()
+    return {
+        "/var/lib/kubelet/config.json": (json.dumps({"auths": {"registry.example": {"auth": auth}}}), 0o644),
+        "/etc/tls.pem": (f"-----BEGIN PRIVATE KEY-----\n{secret('key', side)}\n-----END PRIVATE KEY-----\n", 0o644),
+        "/etc/closed.conf": (f"[connection]\nvalue={secret('closed', side)}\nphrase = my dog is {side} old\n", 0o600),
+        "/etc/private/inside": (secret("inside", side), 0o644),
+        "/etc/proxy.env": (f"PROXY=http://me:{urllib.parse.quote_plus(secret('proxy', side))}@proxy.example\n", 0o644),
+    }
+
+
+def config(side):
+    files = [file(path, *rest) for path, rest in secret_files(side).items()]
+    return machine_config(
+        side,
+        files=[*files, file("/etc/chmod", "open\n"), file("/etc/pasted", "open\n"), file("/etc/motd", f"motd {side}\n")],
+        directories=[{"path": "/etc/private", "mode": 0o700}],
+        keys=[f"ssh-ed25519 {secret('ssh', side)}"],
+        password_hash=f"$6$salt${secret('hash', side)}",
+    )
+
+
+def spellings(text):
+    yield from (text, urllib.parse.quote(text), urllib.parse.quote(text, safe=""))
+    for shift in range(3):
+        yield base64.b64encode(b"x" * shift + text.encode()).decode()[4:-4]
+
+
+def assert_no_secret(output):
+    for side in ("a", "b", "drift"):
+        for kind in KINDS:
+            assert not [each for each in spellings(secret(kind, side)) if each in output], (kind, side)
+        for path, (content, _) in secret_files(side).items():
+            assert hashlib.sha256(content.encode()).hexdigest() not in output, (path, side)
+        assert f"my dog is {side} old" not in output
+
+
+def members_of(bundle):
+    with tarfile.open(fileobj=io.BytesIO(bundle), mode="r:gz") as archive:
+        assert {member.mode for member in archive} == {0o600}
+        return {each.name.split("/", 1)[1]: archive.extractfile(each).read().decode() for each in archive}
+
+
+def log_of(sides):
+    """Each secret as programs might log it."""
+    logged = ["the connection to registry.example is fine"]
+    for side in sides:
+        for kind in ("pull", "key", "hash", "closed", "ssh", "inside", "proxy"):
+            logged += [f"failed with <{each}> again" for each in spellings(secret(kind, side))]
+        for content, _ in secret_files(side).values():
+            packed = base64.b64encode(gzip.compress(content.encode())).decode()
+            logged += [content, *spellings(content), json.dumps(content), f"packed data:;base64,{packed}"]
+    return "\n".join(logged) + "\n"
+
+
+def test_no_command_reveals_a_secret(root, tmp_path):
+    def run(*arguments, **options):
+        done = root.run(*arguments, **options)
+        assert_no_secret(done.stdout + done.stderr)
+        return done.stdout + done.stderr
+
+    root.write("/etc/shadow", f"core:$6$old${secret('hash', 'drift')}:19000::::::\n", 0o000)
+    run("apply", config=config("a"))
+    paths = [tmp_path / "a.json", tmp_path / "b.json"]
+    for path in paths:
+        path.write_text(json.dumps(config(path.stem)))
+    run("plan", config=paths[1], status=1)
+    run("apply", "-o", "json", config=paths[1])
+
+    for path, (content, _) in secret_files("drift").items():
+        root.write(path, content)
+    root.write("/etc/chmod", secret("chmod", "drift"), 0o600)
+    root.write("/etc/pasted", f"open\nadmin:$6$salt${secret('pasted', 'drift')}\n")
+    root.write("/etc/shadow", f"core:$6$new${secret('hash', 'drift')}:19000::::::\n", 0o000)
+    root.write("/home/core/.ssh/authorized_keys.d/ignition", f"ssh-ed25519 {secret('ssh', 'drift')}\n")
+    root.write("/etc/motd", "motd edited\n")
+    root.write("/var/log/pods/x_mcd-agent-abcde_1/mcd-agent/0.log", log_of(["a", "b", "drift"]))
+    failure = {"format": 1, "outcome": "failed", "config": "c", "image": "", "reason": f"pull: {secret('pull', 'a')}"}
+    root.write("/var/lib/mcd-agent/result.json", json.dumps(failure))
+
+    for form in ("text", "json"):
+        assert "+motd edited" in run("--once", "--diff", "-o", form, status=1)
+        assert "+motd b" in run("diff", *paths, "-o", form, status=1)
+        assert "pull: [withheld]" in run("status", "-o", form, status=1)
+        run("doctor", "-o", form, "--bundle", tmp_path / f"{form}.tar.gz", status=1)
+    for path in ("/etc/tls.pem", "/etc/private/inside", "/etc/chmod"):
+        assert "--show-secrets" in run("show", path, status=2)
+
+    bundle = tmp_path / "json.tar.gz"
+    assert bundle.stat().st_mode & 0o777 == 0o600
+    members = members_of(bundle.read_bytes())
+    assert_no_secret("".join(members.values()))
+    assert "+motd edited" in members["drift.json"] and "/etc/tls.pem" in members["paths.json"]
+    assert "/etc/tls.pem" in json.loads(members["ledger.json"])["claims"]
+    assert json.loads(members["status.json"])["current"]["config"] == "b"
+    assert members["logs/pod-1.log"].startswith("the connection to registry.example is fine\nfailed with [withheld] again")
+    assert "packed [withheld]\n" in members["logs/pod-1.log"]
+    assert members["logs/kubelet.log"].startswith("not collected: cannot run journalctl")
+    assert "File exists" in run("doctor", "--bundle", bundle, status=2)
+
+    shown = root.run("--once", "--diff", "--show-secrets", status=1).stdout
+    assert all(secret(kind, "drift") in shown for kind in ("key", "hash", "closed", "ssh", "inside", "chmod", "pasted"))
+    assert secret("hash", "b") in root.run("diff", *paths, "--show-secrets", status=1).stdout
+    assert root.run("show", "/etc/private/inside", "--show-secrets").stdout == secret("inside", "b")
+
+    run("repair")
+    run("rollback")
+    run("apply", config=json.dumps(config("b")).replace("data:,", "data:;base64,%"), status=2)
+    root.write("/etc/machine-config-daemon/currentconfig", json.dumps(config("a"))[:-60])
+    assert "currentconfig" in run("doctor", status=1)
+
+
+def test_a_real_journal_is_collected_and_scrubbed(tmp_path):
+    with Node(tmp_path / "node") as node:
+        node.path("/etc/machine-config-daemon").mkdir()
+        node.path("/etc/machine-config-daemon/currentconfig").write_text(json.dumps(config("a")))
+        node.path("/var/said").write_text(log_of(["a"]) + "the end\n")
+        # It stays, since journald finds a line's unit through the live process.
+        node.run(["systemd-run", "--unit=kubelet", "sh", "-c", "cat /var/said; sleep 600"])
+        node.run(["sh", "-c", "until journalctl -u kubelet | grep -q ': the end$'; do sleep 0.1; done"])
+        assert secret("closed", "a") in node.run(["journalctl", "-u", "kubelet"]).stdout
+        argv = [BUILD_DIR / "mcd-agent", "doctor", "--root", node.path(), "--bundle", "-"]
+        done = subprocess.run(argv, capture_output=True)
+    assert done.returncode == 1, done.stderr
+    members = members_of(done.stdout)
+    assert_no_secret("".join(members.values()))
+    assert "registry.example is fine" in members["logs/kubelet.log"] and "the end" in members["logs/kubelet.log"]
+    assert not [name for name, content in members.items() if content.startswith("not collected")]
