@@ -74,10 +74,11 @@ void print_diff(const std::string& diff) {
 std::string headline_of(const PathDifference& difference) {
   const auto& before = difference.before;
   const auto& after = difference.after;
-  if (before.type == "absent") return "added " + difference.path + ": " + describe(after);
-  if (after.type == "absent") return "removed " + difference.path + ": " + describe(before);
-  const bool only_content = describe(before) == describe(after);
-  return "changed " + difference.path + (only_content ? "" : ": from " + describe(before) + " to " + describe(after));
+  if (before.type == "absent") return "added " + difference.path + ": " + cli::describe(after);
+  if (after.type == "absent") return "removed " + difference.path + ": " + cli::describe(before);
+  const bool only_content = cli::describe(before) == cli::describe(after);
+  return "changed " + difference.path +
+         (only_content ? "" : ": from " + cli::describe(before) + " to " + cli::describe(after));
 }
 
 std::string size_and_hash(const diagnosis::Summary& summary) {

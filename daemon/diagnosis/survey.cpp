@@ -27,6 +27,7 @@ class Surveyor {
       const auto lock = try_lock();
       read_records();
       read_current();
+      read_deployments();
       if (options_.config) survey_.configs.push_back(options_.config);
       // A failure's reason must be scrubbed of the older configs' secrets too.
       if (options_.thorough || (survey_.result && !survey_.result->reason.empty())) read_history_entries();
@@ -35,7 +36,6 @@ class Surveyor {
         validate();
         if (options_.thorough) check_backups(root_, survey_);
       }
-      read_deployments();
     }
     check_result();
     check_what_is_pending();
@@ -48,6 +48,13 @@ class Surveyor {
   }
 
  private:
+  bool awaits_os() const { return survey_.owed && survey_.owed->os; }
+
+  bool has_pending_deployment() const {
+    const auto& deployments = survey_.deployments;
+    return std::any_of(deployments.begin(), deployments.end(), [](const auto& each) { return each.pending; });
+  }
+
   std::optional<fsops::Lock> try_lock() {
     std::optional<fsops::Lock> lock;
     attempt(problems_, {"state", paths::own_directory, "", "make it a directory that root can write to"}, [&] {
@@ -149,7 +156,7 @@ class Surveyor {
         {"drift-policy", paths::drift_policy, "", "correct that line where the file comes from, or remove the file"},
         [&] { state::load_drift_policy(root_, target.config, target.config); });
     // Until the owed reboot, the booted OS is rightly the old one.
-    const auto scope = survey_.owed && survey_.owed->os ? state::Check::paths : state::Check::paths_and_os;
+    const auto scope = awaits_os() && has_pending_deployment() ? state::Check::paths : state::Check::paths_and_os;
     attempt(problems_, {"drift", "", "", "mend that, so that the node can be compared with its config"}, [&] {
       survey_.validation = has_policy ? state::validate(machine_, target, scope)
                                       : state::plan_paths(root_, {.target = target, .previous = target});
@@ -159,6 +166,10 @@ class Surveyor {
 
   void report_drift(const state::Finding& finding) {
     if (finding.kind == "unfinished-transaction") return;
+    if (finding.path.empty() && awaits_os()) {
+      return problems_.push_back(
+          {"os", "", finding.message, "run `mcd-agent recover --reboot`, which stages the OS again or gives it up"});
+    }
     if (finding.path.empty()) {
       return problems_.push_back({"os", "", finding.message,
                                   "run `mcd-agent apply --reboot`; in a cluster, create " + paths::force_file +
@@ -197,8 +208,7 @@ class Surveyor {
           {"owed", paths::owed, owed->config + " is not known to be in effect; it owes: " + text::joined(actions, ", "),
            "run `mcd-agent recover --reboot` on the running node; in a cluster, the daemon sees to it", true});
     }
-    const auto& deployments = survey_.deployments;
-    if (!owed && std::any_of(deployments.begin(), deployments.end(), [](const auto& each) { return each.pending; })) {
+    if (!owed && has_pending_deployment()) {
       problems_.push_back({"os", "", "a deployment that no update asked for would be booted next",
                            "run `rpm-ostree cleanup -p`, or `ostree admin undeploy 0`", true});
     }
@@ -215,12 +225,11 @@ class Surveyor {
     attempt(problems_, {"finalization", "", "", "see whether `journalctl` works", true}, [&] {
       const auto error = machine_.os()->finalization_error();
       if (!error) return;
-      const bool is_awaited = survey_.owed && survey_.owed->os;
       problems_.push_back(
           {"finalization", "",
            "the last boot failed to finalize its deployment: " + Scrubber(root_, survey_.configs).scrubbed(*error),
            "mend the cause, which is often a full /boot; `mcd-agent recover` takes back an update that waits for it",
-           !is_awaited});
+           !awaits_os()});
     });
   }
 
