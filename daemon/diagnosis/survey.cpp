@@ -93,6 +93,9 @@ class Surveyor {
         "; once no record is damaged, run `mcd-agent apply` and reboot, as a restart may be owed";
     read_record(paths::owed, settle, [&] { survey_.owed = state::load_owed(root_); });
     read_record(paths::setback, settle, [&] { is_taking_back_ = state::load_setback(root_).has_value(); });
+    read_record(paths::fallback, "; if the owed OS update then fails, the files stay at the new config", [&] {
+      if (const auto fallback = state::load_fallback(root_)) survey_.configs.push_back(fallback->config);
+    });
     read_record(paths::history, "; rollback then has no config to go back to",
                 [&] { survey_.history = state::list_history(root_); });
     read_record(paths::last_result, "; it is only a report", [&] {

@@ -46,13 +46,6 @@ void warn_of_each(const std::vector<std::string>& notes) {
   for (const auto& note : notes) log::warn(note);
 }
 
-std::optional<Target> load_fallback(const fsops::Root& root) {
-  const auto text = root.read(paths::fallback);
-  if (!text) return std::nullopt;
-  const auto header = decode_history_header(std::string_view(*text).substr(0, text->find('\n')), paths::fallback);
-  return load_from_history(root, {.path = paths::fallback, .header = header});
-}
-
 // Upstream's daemon rewrites currentconfig, and knows nothing of the ledger.
 bool upstream_has_moved_on(const fsops::Root& root) {
   std::vector<std::string> warnings;
@@ -297,6 +290,13 @@ Settled recover(const Machine& machine, OsWork os_work) {
   if (phase == Phase::undo) settled.recovery = Settled::Recovery::rolled_back;
   if (phase == Phase::committed || phase == Phase::scratch) settled.recovery = Settled::Recovery::completed;
   return settled;
+}
+
+std::optional<Target> load_fallback(const fsops::Root& root) {
+  const auto text = root.read(paths::fallback);
+  if (!text) return std::nullopt;
+  const auto header = decode_history_header(std::string_view(*text).substr(0, text->find('\n')), paths::fallback);
+  return load_from_history(root, {.path = paths::fallback, .header = header});
 }
 
 std::optional<Result> failed_os_update(const fsops::Root& root) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/state/history.hpp"
 #include "daemon/state/machine.hpp"
 #include "daemon/state/records.hpp"
 
@@ -38,6 +39,9 @@ Settled settle(const Machine& machine);
 enum class OsWork { run, leave };
 // Undoes an interrupted transaction, then settles.
 Settled recover(const Machine& machine, OsWork os_work = OsWork::run);
+
+// The config that the files go back to if an owed OS update is given up.
+std::optional<Target> load_fallback(const fsops::Root& root);
 
 // The last update, when its OS was given up. It stands until another update is applied.
 std::optional<Result> failed_os_update(const fsops::Root& root);

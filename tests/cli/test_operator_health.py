@@ -92,7 +92,7 @@ def test_a_held_lock_is_reported_and_not_waited_for(node):
 
 def test_every_damaged_record_is_a_finding_whose_remedy_works(node):
     damaged = [f"{STATE}/mcd-agent-ledger.json", f"{OWN}/owed.json", f"{OWN}/setback.json", f"{OWN}/result.json"]
-    damaged += [f"{OWN}/history/00000001"]
+    damaged += [f"{OWN}/history/00000001", f"{OWN}/fallback"]
     for path in damaged:
         node.write(path, '{"format": 1, "half')
     node.write("/etc/it's here", "edited")
