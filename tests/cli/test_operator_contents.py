@@ -12,6 +12,8 @@ import pytest
 from rigs import BUILD_DIR
 from rigs.scratch import file, machine_config, service
 
+DROPIN = {"name": "x.conf", "contents": "[Unit]\n"}
+
 
 def lines(items):
     return "".join(f"{item}\n" for item in items)
@@ -63,7 +65,8 @@ def test_patch_undoes_the_drift_that_is_shown(root):
     pairs["/etc/with space"] = ("a\tb\né\n-- x\n", "a\tc\né\n++ x\n")
     pairs["/etc/emptied"] = ("a\n", "")
     pairs["/etc/filled"] = ("", "a\n")
-    root.apply(machine_config("a", files=[file(path, pair[0]) for path, pair in pairs.items()] + [file("/etc/gone", "g\n")]))
+    files = [file(path, pair[0]) for path, pair in pairs.items()]
+    root.apply(machine_config("a", files=[*files, file("/etc/gone", "g\n")]))
     for path, pair in pairs.items():
         root.write(path, pair[1])
     root.path("/etc/gone").unlink()
@@ -126,7 +129,7 @@ def test_show_finds_every_kind_of_entry(root):
     config = machine_config(
         "a",
         files=[file("/usr/local/bin/tool", b"\0\xff", 0o755, user={"name": "core"})],
-        units=[{"name": "a.service", "dropins": [{"name": "x.conf", "contents": "[Unit]\n"}], "mask": True}],
+        units=[{"name": "a.service", "dropins": [DROPIN], "mask": True}],
     )
     tool = json.loads(root.run("show", "/var/usrlocal/bin/tool", "-o", "json", config=config).stdout)
     assert (tool["path"], tool["content"], tool["encoding"]) == ("/usr/local/bin/tool", "AP8=", "base64")
@@ -147,7 +150,7 @@ def test_diff_names_every_change_and_what_causes_the_reboot(diff, tmp_path):
     new = machine_config(
         "new",
         files=[file("/etc/changed", "b\n"), file("/etc/added", "n\n"), file("/etc/owned", user={"name": "root"})],
-        units=[{"name": "a.service", "contents": service(), "enabled": False, "dropins": [{"name": "x.conf", "contents": "[Unit]\n"}]}],
+        units=[{"name": "a.service", "contents": service(), "enabled": False, "dropins": [DROPIN]}],
         keys=["ssh-ed25519 two"],
         kernelArguments=["a", "b"],
     )

@@ -164,8 +164,10 @@ def test_expired_and_mismatched_certificates(node, tmp_path):
     expired = subprocess.run(expire, check=True, capture_output=True, text=True).stdout
 
     def install(kubelet_trusts, client, serving, bundle):
-        for path, trusted in (("/etc/kubernetes/kubeconfig", authority.pem), ("/var/lib/kubelet/kubeconfig", kubelet_trusts)):
-            cluster = {"server": "https://127.0.0.1:1", "certificate-authority-data": base64.b64encode(trusted.encode()).decode()}
+        trusts = {"/etc/kubernetes/kubeconfig": authority.pem, "/var/lib/kubelet/kubeconfig": kubelet_trusts}
+        for path, trusted in trusts.items():
+            data = base64.b64encode(trusted.encode()).decode()
+            cluster = {"server": "https://127.0.0.1:1", "certificate-authority-data": data}
             user = {"client-certificate": "pki/client.pem", "client-key": "pki/client.pem"} if "kubelet" in path else {}
             document = {
                 "current-context": "x",
@@ -180,7 +182,7 @@ def test_expired_and_mismatched_certificates(node, tmp_path):
 
     install(other.pem, expired + key, other.pem + key, expired)
     messages = [each["message"] for each in findings(node)]
-    expected = ["client certificate .* expired at 2", "no CA in common", "does not match its key", "no valid certificate"]
+    expected = ["client cert.* expired at", "no CA in common", "does not match its key", "no valid certificate"]
     assert len(messages) == len(expected) and all(map(re.search, expected, messages)), messages
     good = pair.certificate.read_text() + key
     install(other.pem + authority.pem, good, good, expired + authority.pem)

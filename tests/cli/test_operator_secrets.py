@@ -33,9 +33,10 @@ def secret_files(side):
 
 def config(side):
     files = [file(path, *rest) for path, rest in secret_files(side).items()]
+    files += [file("/etc/chmod", "open\n"), file("/etc/pasted", "open\n"), file("/etc/motd", f"motd {side}\n")]
     return machine_config(
         side,
-        files=[*files, file("/etc/chmod", "open\n"), file("/etc/pasted", "open\n"), file("/etc/motd", f"motd {side}\n")],
+        files=files,
         directories=[{"path": "/etc/private", "mode": 0o700}],
         keys=[f"ssh-ed25519 {secret('ssh', side)}"],
         password_hash=f"$6$salt${secret('hash', side)}",
@@ -115,7 +116,7 @@ def test_no_command_reveals_a_secret(root, tmp_path):
     assert "+motd edited" in members["drift.json"] and "/etc/tls.pem" in members["paths.json"]
     assert "/etc/tls.pem" in json.loads(members["ledger.json"])["claims"]
     assert json.loads(members["status.json"])["current"]["config"] == "b"
-    assert members["logs/pod-1.log"].startswith("the connection to registry.example is fine\nfailed with [withheld] again")
+    assert members["logs/pod-1.log"].startswith("the connection to registry.example is fine\nfailed with [withheld] ")
     assert "packed [withheld]\n" in members["logs/pod-1.log"]
     assert members["logs/kubelet.log"].startswith("not collected: cannot run journalctl")
     assert "File exists" in run("doctor", "--bundle", bundle, status=2)

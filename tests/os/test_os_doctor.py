@@ -44,7 +44,8 @@ def test_a_failed_finalization_and_a_stray_deployment(tmp_path: Path) -> None:
         node.run(["mcd-agent", "recover"])
         assert findings() == {}
 
-        node.run(["ostree", "admin", "deploy", "--stage", "--karg-append=stray", ask("status")["deployments"][0]["checksum"]])
+        commit = ask("status")["deployments"][0]["checksum"]
+        node.run(["ostree", "admin", "deploy", "--stage", "--karg-append=stray", commit])
         assert findings() == {"os": "warning"}
         node.run(["ostree", "admin", "undeploy", "0"])
         assert findings() == {}
