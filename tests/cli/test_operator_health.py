@@ -160,7 +160,7 @@ def test_expired_and_mismatched_certificates(node, tmp_path):
     authority, other = Authority(tmp_path, "one"), Authority(tmp_path, "other")
     pair = authority.issue("/CN=node")
     key = pair.key.read_text()
-    expire = ["openssl", "x509", "-in", pair.certificate, "-signkey", pair.key, "-days", "-1"]
+    expire = ["openssl", "x509", "-in", str(pair.certificate), "-signkey", str(pair.key), "-days", "-1"]
     expired = subprocess.run(expire, check=True, capture_output=True, text=True).stdout
 
     def install(kubelet_trusts, client, serving, bundle):

@@ -61,7 +61,8 @@ def assert_no_secret(output):
 def members_of(bundle):
     with tarfile.open(fileobj=io.BytesIO(bundle), mode="r:gz") as archive:
         assert {member.mode for member in archive} == {0o600}
-        return {each.name.split("/", 1)[1]: archive.extractfile(each).read().decode() for each in archive}
+        files = {each.name.split("/", 1)[1]: archive.extractfile(each) for each in archive}
+        return {name: content.read().decode() for name, content in files.items() if content}
 
 
 def log_of(sides):
@@ -142,7 +143,7 @@ def test_a_real_journal_is_collected_and_scrubbed(tmp_path):
         node.run(["systemd-run", "--unit=kubelet", "sh", "-c", "cat /var/said; sleep 600"])
         node.run(["sh", "-c", "until journalctl -u kubelet | grep -q ': the end$'; do sleep 0.1; done"])
         assert secret("closed", "a") in node.run(["journalctl", "-u", "kubelet"]).stdout
-        argv = [BUILD_DIR / "mcd-agent", "doctor", "--root", node.path(), "--bundle", "-"]
+        argv = [str(BUILD_DIR / "mcd-agent"), "doctor", "--root", str(node.path()), "--bundle", "-"]
         done = subprocess.run(argv, capture_output=True)
     assert done.returncode == 1, done.stderr
     members = members_of(done.stdout)
