@@ -1,6 +1,5 @@
 #include "daemon/kube/http.hpp"
 
-#include <curl/curl.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
@@ -11,6 +10,7 @@
 
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
+#include "daemon/kube/libcurl.hpp"
 #include "daemon/kube/url.hpp"
 #include "fsops/error.hpp"
 
@@ -21,8 +21,8 @@ using List = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 
 List list_of(const std::vector<std::string>& entries) {
   curl_slist* list = nullptr;
-  for (const auto& entry : entries) list = curl_slist_append(list, entry.c_str());
-  return {list, curl_slist_free_all};
+  for (const auto& entry : entries) list = libcurl().slist_append(list, entry.c_str());
+  return {list, libcurl().slist_free_all};
 }
 
 Error::Kind kind_of(CURLcode code) {
@@ -42,7 +42,7 @@ struct Session::Pool : std::enable_shared_from_this<Pool> {
   std::map<CURL*, std::weak_ptr<Transfer::State>> transfers;
   CURLM* multi = nullptr;
 
-  ~Pool() { curl_multi_cleanup(multi); }
+  ~Pool() { libcurl().multi_cleanup(multi); }
 
   void drive(int socket, int flags);
   static int watch_socket(CURL*, curl_socket_t socket, int what, void* self, void*) noexcept;
@@ -59,8 +59,8 @@ struct Transfer::State {
   bool overflowed = false;
   std::optional<CURLcode> result;
   std::array<char, CURL_ERROR_SIZE> cause{};
-  List headers{nullptr, curl_slist_free_all};
-  List route{nullptr, curl_slist_free_all};
+  List headers{nullptr, libcurl().slist_free_all};
+  List route{nullptr, libcurl().slist_free_all};
   CURL* easy = nullptr;
   loop::Source failure;
 
@@ -68,14 +68,14 @@ struct Transfer::State {
 
   template <typename Value>
   void set(CURLoption option, Value value) {
-    const CURLcode code = curl_easy_setopt(easy, option, value);
+    const CURLcode code = libcurl().easy_setopt(easy, option, value);
     if (code != CURLE_OK)
-      throw Error(Error::Kind::invalid, "cannot request " + shown + ": " + curl_easy_strerror(code));
+      throw Error(Error::Kind::invalid, "cannot request " + shown + ": " + libcurl().easy_strerror(code));
   }
 
   long status() const {
     long code = 0;
-    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &code);
+    libcurl().easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &code);
     return code;
   }
 
@@ -84,8 +84,8 @@ struct Transfer::State {
   void detach() {
     if (easy == nullptr) return;
     pool->transfers.erase(easy);
-    curl_multi_remove_handle(pool->multi, easy);
-    curl_easy_cleanup(std::exchange(easy, nullptr));
+    libcurl().multi_remove_handle(pool->multi, easy);
+    libcurl().easy_cleanup(std::exchange(easy, nullptr));
   }
 
   void set_destination();
@@ -161,16 +161,16 @@ std::size_t Transfer::State::receive(char* bytes, std::size_t, std::size_t size,
 HttpResponse Transfer::State::finish() {
   HttpResponse response{.status = status(), .body = std::move(received)};
   curl_off_t seconds = 0;
-  curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
+  libcurl().easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
   response.retry_after = std::chrono::seconds(std::clamp<curl_off_t>(seconds, 0, 86400));
   char* redirect = nullptr;
-  curl_easy_getinfo(easy, CURLINFO_REDIRECT_URL, &redirect);
+  libcurl().easy_getinfo(easy, CURLINFO_REDIRECT_URL, &redirect);
   if (redirect != nullptr) response.redirect = redirect;
   if (overflowed) {
     response.error.emplace(Error::Kind::too_large,
                            shown + ": the answer is larger than " + std::to_string(request.size_limit) + " bytes");
   } else if (result != CURLE_OK) {
-    const char* why = cause[0] != '\0' ? cause.data() : curl_easy_strerror(*result);
+    const char* why = cause[0] != '\0' ? cause.data() : libcurl().easy_strerror(*result);
     response.error.emplace(kind_of(*result), shown + ": " + text::printable(why));
   }
   detach();
@@ -192,9 +192,9 @@ void Transfer::State::report(const std::shared_ptr<State>& state) {
 void Session::Pool::drive(int socket, int flags) {
   const auto alive = shared_from_this();
   int count = 0;
-  curl_multi_socket_action(multi, socket, flags, &count);
+  libcurl().multi_socket_action(multi, socket, flags, &count);
   bool timed_out = false;
-  while (const CURLMsg* message = curl_multi_info_read(multi, &count)) {
+  while (const CURLMsg* message = libcurl().multi_info_read(multi, &count)) {
     transfers.at(message->easy_handle).lock()->result = message->data.result;
     timed_out = timed_out || message->data.result == CURLE_OPERATION_TIMEDOUT;
   }
@@ -245,8 +245,8 @@ Transfer Transfer::failed(const Error& error, std::function<void(HttpResponse)> 
 
 Session::Session(const Credentials& credentials) : pool_(std::make_shared<Pool>()) {
   std::signal(SIGPIPE, SIG_IGN);  // libcurl does not guard each of OpenSSL's writes to a peer that has gone.
-  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
-  if (initialised == CURLE_OK) pool_->multi = curl_multi_init();
+  static const CURLcode initialised = libcurl().global_init(CURL_GLOBAL_DEFAULT);
+  if (initialised == CURLE_OK) pool_->multi = libcurl().multi_init();
   if (pool_->multi == nullptr) throw Error(Error::Kind::network, "cannot initialise libcurl");
   pool_->credentials = credentials;
   if (!credentials.authority.empty()) {
@@ -254,23 +254,23 @@ Session::Session(const Credentials& credentials) : pool_(std::make_shared<Pool>(
     pool_->authority = fsops::Fd(fsops::must("create", name, [] { return memfd_create("ca", MFD_CLOEXEC); }));
     fsops::write_all(pool_->authority.get(), name, credentials.authority);
   }
-  curl_multi_setopt(pool_->multi, CURLMOPT_SOCKETFUNCTION, Pool::watch_socket);
-  curl_multi_setopt(pool_->multi, CURLMOPT_SOCKETDATA, pool_.get());
-  curl_multi_setopt(pool_->multi, CURLMOPT_TIMERFUNCTION, Pool::set_timer);
-  curl_multi_setopt(pool_->multi, CURLMOPT_TIMERDATA, pool_.get());
+  libcurl().multi_setopt(pool_->multi, CURLMOPT_SOCKETFUNCTION, Pool::watch_socket);
+  libcurl().multi_setopt(pool_->multi, CURLMOPT_SOCKETDATA, pool_.get());
+  libcurl().multi_setopt(pool_->multi, CURLMOPT_TIMERFUNCTION, Pool::set_timer);
+  libcurl().multi_setopt(pool_->multi, CURLMOPT_TIMERDATA, pool_.get());
 }
 
 Transfer Session::start(HttpRequest request, std::function<void(HttpResponse)> done) {
   auto state = std::make_shared<Transfer::State>();
   state->pool = pool_;
   state->request = std::move(request);
-  state->easy = curl_easy_init();
+  state->easy = libcurl().easy_init();
   try {
     state->set_destination();
     state->set_tls();
     state->set_request();
-    const CURLMcode code = curl_multi_add_handle(pool_->multi, state->easy);
-    if (code != CURLM_OK) throw Error(Error::Kind::network, state->shown + ": " + curl_multi_strerror(code));
+    const CURLMcode code = libcurl().multi_add_handle(pool_->multi, state->easy);
+    if (code != CURLM_OK) throw Error(Error::Kind::network, state->shown + ": " + libcurl().multi_strerror(code));
   } catch (const Error& error) {
     return Transfer::failed(error, std::move(done));
   }

@@ -7,9 +7,10 @@ kube = declare_dependency(
     'download.cpp',
     'http.cpp',
     'json.cpp',
+    'libcurl.cpp',
     'url.cpp',
     'watch.cpp',
-    dependencies: [curl, host, json, rendering],
+    dependencies: [curl.partial_dependency(compile_args: true, includes: true), host, json, rendering],
   ),
   dependencies: [host, json, rendering],
 )

@@ -1,7 +1,6 @@
 #include "daemon/kube/url.hpp"
 
 #include <arpa/inet.h>
-#include <curl/curl.h>
 
 #include <algorithm>
 #include <array>
@@ -13,6 +12,7 @@
 
 #include "daemon/host/text.hpp"
 #include "daemon/kube/error.hpp"
+#include "daemon/kube/libcurl.hpp"
 
 namespace mcd::kube {
 namespace {
@@ -74,14 +74,14 @@ bool exempts(std::string entry, const std::string& host, const std::string& port
 std::string Url::shown() const { return scheme + "://" + host + ":" + port + rest.substr(0, rest.find('?')); }
 
 Url parse_url(const std::string& text) {
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> handle(curl_url(), curl_url_cleanup);
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> handle(libcurl().url(), libcurl().url_cleanup);
   const auto part = [&](CURLUPart which) {
     char* value = nullptr;
-    curl_url_get(handle.get(), which, &value, CURLU_DEFAULT_PORT);
-    const std::unique_ptr<char, decltype(&curl_free)> owned(value, curl_free);
+    libcurl().url_get(handle.get(), which, &value, CURLU_DEFAULT_PORT);
+    const std::unique_ptr<char, decltype(&curl_free)> owned(value, libcurl().free);
     return std::string(value != nullptr ? value : "");
   };
-  const bool parsed = curl_url_set(handle.get(), CURLUPART_URL, text.c_str(), 0) == CURLUE_OK;
+  const bool parsed = libcurl().url_set(handle.get(), CURLUPART_URL, text.c_str(), 0) == CURLUE_OK;
   Url url{part(CURLUPART_SCHEME), part(CURLUPART_HOST), part(CURLUPART_PORT), part(CURLUPART_PATH)};
   // The text is not quoted: it may hold a password.
   if (!parsed || (url.scheme != "http" && url.scheme != "https")) {
@@ -94,7 +94,7 @@ Url parse_url(const std::string& text) {
 std::string url_escaped(std::string_view text) {
   if (text.empty()) return "";
   const std::unique_ptr<char, decltype(&curl_free)> escaped(
-      curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), curl_free);
+      libcurl().easy_escape(nullptr, text.data(), static_cast<int>(text.size())), libcurl().free);
   if (!escaped) throw Error(Error::Kind::invalid, "a name is too long for a URL");
   return escaped.get();
 }

@@ -3,11 +3,11 @@
 # then load. It needs only a shell, since a base may have nothing else.
 set -eu
 
-# Prints what the loader misses: a library, or a version of one.
+# Prints what the loader misses: a library, or a version of one. The agent loads libcurl itself, on first use.
 missing() {
     for program in /usr/bin/mcd-agent /usr/libexec/mcd-agent/mcd-agent-ostree; do
-        LD_TRACE_LOADED_OBJECTS=1 $program 2>&1 | while read -r line; do
-            case $line in *"not found"*) echo "$program: $line" ;; esac
+        LD_PRELOAD=libcurl.so.4 LD_TRACE_LOADED_OBJECTS=1 $program 2>&1 | while read -r line; do
+            case $line in *"not found"* | *"cannot be preloaded"*) echo "$program: $line" ;; esac
         done
     done
 }

@@ -17,12 +17,12 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 context=$work/context
 
-# The shell, the libraries that it and the agent load, and the CA bundle.
+# The shell, the libraries that it and the agent load, and the CA bundle. ldd cannot see that libcurl is one of them.
 make_base() {
     local root=$work/base path container
     mkdir -p "$root/tmp"
     for path in /bin/sh /etc/os-release /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt $(
-        find "$context/usr" /bin/sh ! -type d -exec ldd {} \; | grep -o '/[^ ]*' | sort -u
+        LD_PRELOAD=libcurl.so.4 find "$context/usr" /bin/sh ! -type d -exec ldd {} \; | grep -o '/[^ ]*' | sort -u
     ); do
         if [ -e "$path" ]; then cp --dereference --parents "$path" "$root"; fi
     done

@@ -29,6 +29,8 @@ BuildRequires:  fmt-devel
 BuildRequires:  json-devel
 BuildRequires:  spdlog-devel
 BuildRequires:  tomlplusplus-devel
+# Loaded on first use, so rpm does not find it.
+Requires:       libcurl.so.4()(64bit)
 %{?systemd_ordering}
 
 %description
