@@ -29,7 +29,8 @@ from rigs.ostree import FIRST_ARGUMENTS, Files, Sysroot, bootable_base, write_fi
 
 SomeVm = TypeVar("SomeVm", bound="VmNode")
 
-VM_ARGUMENTS = [*FIRST_ARGUMENTS, "console=ttyS0", "quiet", "panic=-1", "mitigations=off"]
+# The last two make emulation faster, and safe on a busy machine.
+VM_ARGUMENTS = [*FIRST_ARGUMENTS, "console=ttyS0", "quiet", "panic=-1", "mitigations=off", "no_timer_check"]
 # On qemu's private network, where the box's loopback is HOST_ADDRESS.
 GUEST_ADDRESS = "10.0.2.15"
 HOST_ADDRESS = "10.0.2.2"
