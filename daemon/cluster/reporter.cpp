@@ -3,6 +3,7 @@
 #include "daemon/cluster/drift_monitor.hpp"
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
+#include "daemon/state/planning.hpp"
 #include "daemon/state/update.hpp"
 #include "systemd/notify.hpp"
 
@@ -80,7 +81,7 @@ void Reporter::settled(const state::Settled& settled) {
   }
   if (settled.rebooted) {
     status_.set(Condition::rebooted, Truth::yes, "The node has a new boot ID");
-  } else if (settled.owed.empty()) {
+  } else if (!state::has_action(settled.owed, Action::Type::reboot)) {
     status_.set(Condition::post_action_complete, Truth::yes, "The update needs no reboot");
     if (settled.done.empty()) events_.normal("SkipReboot", "Config changes do not require reboot.");
   }
