@@ -8,6 +8,7 @@ import pytest
 from hosts import DRAINS, IMPOSSIBLE, PULL_SECRET, QUIET, A, B, Host, config
 
 from rigs.kube import wait_for
+from rigs.managed import name_of
 from rigs.needs import need_program
 from rigs.scratch import Json
 
@@ -65,12 +66,10 @@ def test_between_two_writes_it_recovers_unaided(host: Host, how: signal.Signals)
         tracer = [need_program("strace"), "-D", "-qqq", "-o", "/dev/null", "-e", f"trace={calls}"]
         host.daemon.command = [*tracer, "-e", f"inject={calls}:signal={how.name}:when={nth}", *plain]
         host.daemon.start()
-        process = host.daemon.process
-        assert process
-        wait_for(lambda: process.poll() is not None or host.controller.seen["currentConfig"].endswith(f"-{nth}"), "it")
-        if process.poll() is None:
+        wait_for(lambda: not host.daemon.is_running() or host.controller.seen["currentConfig"] == name_of(target), "it")
+        if host.daemon.is_running():
             break
-        assert process.returncode == (0 if how == signal.SIGTERM else -how)
+        assert host.daemon.wait() == (0 if how == signal.SIGTERM else -how)
         mixes += (host.root.read(QUIET) == str(nth)) != (host.root.read(PULL_SECRET) == str(nth))
         if how == signal.SIGTERM:
             assert host.root.findings() == []

@@ -285,12 +285,15 @@ class Process(Daemon):
         controller.cluster.mount_account(self.account)
 
     def start(self) -> None:
-        assert self.process is None or self.process.poll() is not None, "the daemon is already running"
+        assert not self.is_running(), "the daemon is already running"
         Path(ACCOUNT_DIRECTORY).mkdir(parents=True, exist_ok=True)  # /run is the box's own.
         pod = ["unshare", "--mount", "sh", "-c", f'mount --bind "$0" {ACCOUNT_DIRECTORY} && exec "$@"', self.account]
         with open(self._log, "ab") as log:
             argv = [*map(str, pod), *self.command, "start", *self.flags]
             self.process = subprocess.Popen(argv, env=self.environment, stdout=log, stderr=log)
+
+    def is_running(self) -> bool:
+        return self.process is not None and self.process.poll() is None
 
     @property
     def pid(self) -> int:
