@@ -29,8 +29,8 @@ def metadata(path):
 
 if SHARED:
 
-    def test_full_size_configs_there_and_back(root):
-        configs = SHARED / "configs"
+    def test_full_size_configs_there_and_back(root, shared):
+        configs = shared / "configs"
         root.apply(configs / "master-a.json")
         assert root.findings(configs / "master-a.yaml") == []
         first = root.snapshot()
