@@ -86,7 +86,7 @@ AnnotationPatch initial_annotations(const fsops::Root& root, const NodeView& nod
   if (const auto bytes = root.read(path)) {
     const auto annotations = rendering::parse_document(*bytes, path);
     for (const auto& [key, value] : annotations.items()) {
-      if (!value.is_string()) throw rendering::ConfigError(path + ": " + key + ": expected a string");
+      if (!value.is_string()) throw rendering::ConfigError((path + ": ").append(key).append(": expected a string"));
       if (key.starts_with(annotation_prefix)) patch[key.substr(annotation_prefix.size())] = value.get<std::string>();
     }
     if (patch["currentConfig"].value_or("").empty()) throw rendering::ConfigError(path + ": currentConfig: missing");

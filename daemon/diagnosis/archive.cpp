@@ -31,8 +31,9 @@ std::string tar_header(const std::string& directory, const Member& member) {
                      tar_number(member.content.size(), 12) + tar_number(std::time(nullptr), 12);
   const auto rest = REGTYPE + tar_text("", 100) + tar_text(TMAGIC, TMAGLEN) + TVERSION + tar_text("root", 32) +
                     tar_text("root", 32) + tar_number(0, 8) + tar_number(0, 8) + tar_text(directory, 155 + 12);
+  const auto with_blank_checksum = start + std::string(8, ' ') + rest;
   std::uint64_t checksum = 0;
-  for (const unsigned char byte : start + std::string(8, ' ') + rest) checksum += byte;
+  for (const unsigned char byte : with_blank_checksum) checksum += byte;
   return start + tar_number(checksum, 7) + " " + rest;
 }
 

@@ -23,7 +23,7 @@ if [ ! -d "$tree" ]; then
         >"$tree.new/etc/dpkg/dpkg.cfg.d/test-tree"
     # The mount namespace takes debootstrap's /proc and /sys with it, also when it is interrupted.
     if ! unshare --mount debootstrap --variant=minbase --include="$packages" bookworm "$tree.new" \
-        "${DEBIAN_MIRROR:-http://deb.debian.org/debian}" >"$tree.log" 2>&1; then
+        ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"} >"$tree.log" 2>&1; then
         tail -n 20 "$tree.log" >&2
         exit 1
     fi

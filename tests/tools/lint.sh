@@ -32,9 +32,9 @@ check_python() {
 # What the compiler sees, which is one unit for each library, and the fuzz targets, which only another build has.
 check_cpp() {
     {
-        sed -n 's|^ *"file": "\(.*\)",\?$|build/\1|p' build/compile_commands.json
-        named cpp | grep ^tests/fuzz/
-    } | xargs -P "$(nproc)" -n 1 clang-tidy -p build --quiet 2>&1 |
+        sed -n 's|^ *"file": "\(.*\)",\?$|-p build build/\1|p' build/compile_commands.json
+        named cpp | sed -n 's|^tests/fuzz/.*|& -- -std=c++20 -I.|p'
+    } | xargs -P "$(nproc)" -L 1 clang-tidy --quiet 2>&1 |
         sed '/^[0-9]* warnings* generated\.$/d'
 }
 
