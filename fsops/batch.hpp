@@ -28,6 +28,7 @@ struct Step {
   std::string source;        // A physical path, or the target of a symlink.
   Metadata metadata;
   bool relabel = false;        // A copy takes the SELinux label of `path`, and not that of its source.
+  bool may_copy = false;       // A hard link to an earlier step's file is only to save work.
   bool uses_metadata = false;  // A copied directory takes `metadata`, and not that of its source.
 };
 

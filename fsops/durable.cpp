@@ -29,10 +29,11 @@ Fd open_or_make(const Root& root, const std::string& physical) {
   return made;
 }
 
-void replace(const Root& root, std::string_view path, const std::function<Fd(const Place&)>& create) {
+void replace(const Root& root, std::string_view path, const std::function<Fd(const Place&)>& create,
+             const std::string& scratch_name = temporary_name) {
   const auto physical = root.resolve(path);
   const Fd directory = open_or_make(root, parent_of(physical));
-  const Place temporary{directory.get(), temporary_name, physical};
+  const Place temporary{directory.get(), scratch_name, physical};
   remove_node(temporary);
   try {
     const Fd file = create(temporary);
@@ -50,6 +51,12 @@ void replace(const Root& root, std::string_view path, const std::function<Fd(con
 
 void write_file(const Root& root, std::string_view path, std::string_view content, const Metadata& metadata) {
   replace(root, path, [&](const Place& place) { return create_file(place, content, metadata); });
+}
+
+void write_file_beside_others(const Root& root, std::string_view path, std::string_view content,
+                              const Metadata& metadata) {
+  const auto create = [&](const Place& place) { return create_file(place, content, metadata); };
+  replace(root, path, create, std::string(temporary_name) + "-" + name_of(path));
 }
 
 void write_link(const Root& root, std::string_view path, std::string_view target) {

@@ -10,6 +10,9 @@ namespace mcd::fsops {
 
 // Missing parents are made 0755. The file gets the SELinux label of its path.
 void write_file(const Root& root, std::string_view path, std::string_view content, const Metadata& metadata);
+// For a file whose directory another process may be writing in: the temporary name is this file's own.
+void write_file_beside_others(const Root& root, std::string_view path, std::string_view content,
+                              const Metadata& metadata);
 void write_link(const Root& root, std::string_view path, std::string_view target);
 void make_directories(const Root& root, std::string_view path);
 // Renames, or between mounts copies with mode, owner, times and extended attributes and then removes the source.

@@ -175,6 +175,8 @@ void fill_stages(const Root& root, const Batch& batch, const Journal& journal) {
       create_link(place, step.source, step.metadata);
     } else if (step.kind == Kind::make_directory) {
       made = create_directory(place, step.metadata);
+    } else if (step.kind == Kind::hard_link && step.may_copy) {
+      made = duplicate_node(staged.at(step.source), place);
     } else if (step.kind == Kind::hard_link) {
       link_to(staged.contains(step.source) ? staged.at(step.source) : LiveNode(root, step.source).place, place);
     } else {

@@ -7,6 +7,7 @@
 #include "daemon/cli/output.hpp"
 #include "daemon/host/log.hpp"
 #include "daemon/host/loop.hpp"
+#include "daemon/os/programs.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
 #include "daemon/state/update.hpp"
@@ -72,7 +73,11 @@ void report_change(const std::function<void()>& print) {
 void reboot_if_asked(const state::Machine& machine, const Options& options, const Settled& settled) {
   if (!options.reboot || !state::has_action(settled.owed, Action::Type::reboot)) return;
   if (machine.boot_id().empty()) return log::warn("this root is an offline tree, so nothing is rebooted");
-  state::reboot(machine, "the applied config needs it");
+  try {
+    state::reboot(machine, "the applied config needs it");
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(error.what() + std::string("; the config is applied: run `mcd-agent recover --reboot`"));
+  }
 }
 
 Settled recover_first(const state::Machine& machine) {
@@ -174,7 +179,7 @@ Settled recover_and_report(const state::Machine& machine, const Options& options
         log::warn("set the journal aside as " + machine.transaction().abandon() +
                   "; the files may be a mix of two configs until the next apply");
       }
-      settled = state::recover(machine, options.skip_os ? state::OsWork::leave : state::OsWork::run);
+      settled = state::recover(machine, options.skip_os ? state::Leave::os_and_services : state::Leave::nothing);
     } catch (const std::runtime_error& error) {
       // The kubelet requires the boot's recovery, and only a mix of two configs is reason to hold it back.
       if (!options.skip_os || machine.transaction().phase() == fsops::Transaction::Phase::undo) throw;
@@ -182,7 +187,8 @@ Settled recover_and_report(const state::Machine& machine, const Options& options
     }
     // systemd has read the units as the interruption left them.
     if (options.skip_os && was_unfinished && !machine.boot_id().empty()) {
-      systemd::Manager(machine.root()).daemon_reload();
+      os::warn_on_failure("have systemd read its units again",
+                          [&] { systemd::Manager(machine.root()).daemon_reload(); });
     }
   }
   if (options.wants_json()) {

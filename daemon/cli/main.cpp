@@ -42,12 +42,23 @@ class CommandLine {
       throw std::runtime_error("give either --once or one command; see `mcd-agent --help`");
     }
     const bool is_service = chosen_ == run_start || chosen_ == run_firstboot;
+    if (is_service) refuse_unused({"--root", "--config", "--sysroot"});
+    if (!once_ && chosen_ != run_start) refuse_unused({"--node-name"});
     // Upstream's DaemonSet passes --v=2, and means debugging from 4.
     log::configure(is_service ? log::Style::service : log::Style::command, options_.verbosity >= 4);
     return (once_ ? run_once : chosen_)(options_);
   }
 
  private:
+  // A command passes flags that it does not know up to --once's. Ignoring one could act on the wrong node or root.
+  void refuse_unused(std::initializer_list<const char*> flags) const {
+    for (const char* flag : flags) {
+      if (app_.count(flag) > 0) {
+        throw std::runtime_error(std::string("this command does not take ") + flag + "; see `mcd-agent --help`");
+      }
+    }
+  }
+
   CLI::App* add_command(const std::string& name, const std::string& purpose, Run command, const std::string& examples) {
     return app_.add_subcommand(name, purpose)->footer("Examples:\n" + examples)->callback([this, command] {
       chosen_ = command;

@@ -56,7 +56,7 @@ void finish_interrupted_update(const state::Machine& machine) {
   if (!machine.transaction().phase()) return;
   try {
     const auto lock = machine.lock(fsops::Lock::Mode::exclusive, std::nullopt);
-    const auto settled = state::recover(machine, state::OsWork::leave);
+    const auto settled = state::recover(machine, state::Leave::os);
     if (settled.recovery == state::Settled::Recovery::rolled_back) log::warn("rolled back an interrupted update");
   } catch (const loop::Stopped&) {
     throw;

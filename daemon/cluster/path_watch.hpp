@@ -28,7 +28,6 @@ class PathWatch {
   struct Directory {
     std::string path;
     std::set<std::string> names;  // With "" for any.
-    bool operator==(const Directory&) const = default;
   };
 
   void read_events();

@@ -119,7 +119,7 @@ void Reporter::done(const TargetName& target) {
   status_.set(Condition::degraded, Truth::no, "");
   status_.set(Condition::updated, Truth::yes, "Node " + api_.node_name() + " is at " + target.config);
   if (const auto last = state::load_result(machine_.root()); last && last->outcome != state::Result::Outcome::applied) {
-    state::record_result(machine_, {state::Result::Outcome::applied, target.config, target.image});
+    state::record_result(machine_, {state::Result::Outcome::applied, target.config, target.image}, state::Locked::no);
   }
 }
 
@@ -131,7 +131,8 @@ bool Reporter::enter_failure(const std::string& state, const std::string& reason
   // A failed OS update is what keeps that update from being tried again, so its record stays.
   const auto os_failure = state::failed_os_update(machine_.root());
   if (!os_failure) {
-    state::record_result(machine_, {state::Result::Outcome::failed, desired.config, desired.image, shown});
+    state::record_result(machine_, {state::Result::Outcome::failed, desired.config, desired.image, shown},
+                         state::Locked::no);
   } else if (const auto error = state::finalization_error_in(os_failure->reason); !error.empty()) {
     more[finalization_annotation] = text::truncated(text::printable(error), max_reason_bytes);
   }

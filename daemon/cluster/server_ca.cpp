@@ -84,7 +84,8 @@ void ServerCa::adopt(std::string_view bundle) {
   if (owed == Owed::nothing) return;
   // The record comes first: once the kubeconfig is written, nothing else shows that a certificate was new.
   owed = std::max(owed, owed_);
-  fsops::write_file(host_, record_path, owed == Owed::now ? record_now : record_when_needed, fsops::owned_by_us(0600));
+  fsops::write_file_beside_others(host_, record_path, owed == Owed::now ? record_now : record_when_needed,
+                                  fsops::owned_by_us(0600));
   owed_ = owed;
   replace_authority(host_, kube::host_kubeconfig, valid);
   log::info("wrote the API server's new CA bundle to " + std::string(kube::host_kubeconfig));

@@ -21,9 +21,7 @@ bool has_content(const Version& version) { return version.entry.type == Type::fi
 
 std::string_view content_of(const Version& version) { return has_content(version) ? version.entry.text() : ""; }
 
-std::string numeric_owner(const fsops::Metadata& metadata) {
-  return std::to_string(metadata.uid) + ":" + std::to_string(metadata.gid);
-}
+using state::numeric_owner;
 
 // As the config spells it, since only a node can resolve a name.
 template <typename Item>

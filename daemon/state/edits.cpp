@@ -26,23 +26,28 @@ std::uint64_t bytes_in(const fsops::Root& root, const std::string& path) {
 }  // namespace
 
 std::string describe(const KeptEdit& edit) {
-  return "the edited " + edit.path + (edit.copy.empty() ? " was too large to keep" : " is kept at " + edit.copy);
+  return (edit.is_backup ? "the backup " : "the edited ") + edit.path +
+         (edit.copy.empty() ? " was too large to keep" : " is kept at " + edit.copy);
 }
 
 std::vector<KeptEdit> place_edits(const fsops::Root& root, const Plan& plan) {
   std::vector<KeptEdit> edits;
   std::string directory;
   std::uint64_t room = max_edit_bytes;
-  for (const auto& change : plan.changes) {
-    if (!change.overwrites_edit) continue;
+  const auto keep = [&](const std::string& path, const std::string& physical, bool is_backup) {
     if (directory.empty()) {
       const auto sets = list_sets(root);
       directory = fsops::join(paths::edits, sequence_name(sets.empty() ? 1 : sequence_number(sets.back()) + 1));
     }
-    const auto size = root.inspect_physical(change.physical).size;
-    edits.push_back({change.entry.path, change.physical, size <= room ? directory + change.entry.path : ""});
+    const auto size = root.inspect_physical(physical).size;
+    edits.push_back({path, physical, is_backup, size <= room ? directory + path : ""});
     if (size <= room) room -= size;
+  };
+  for (const auto& change : plan.changes) {
+    if (change.overwrites_edit) keep(change.entry.path, change.physical, false);
   }
+  // That judgement can be wrong, as for an administrator's own file.
+  for (const auto& backup : plan.distrusted_backups) keep(backup, root.resolve(backup), true);
   return edits;
 }
 

@@ -15,7 +15,8 @@ inline constexpr std::size_t max_edit_sets = 10;
 struct KeptEdit {
   std::string path;
   std::string physical;
-  std::string copy;  // Empty when it is too large to keep.
+  bool is_backup = false;  // Not an edit, but an inherited backup that is not to be restored.
+  std::string copy;        // Empty when it is too large to keep.
 };
 
 std::string describe(const KeptEdit& edit);

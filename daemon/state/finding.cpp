@@ -39,10 +39,6 @@ std::string in_words(Type type, std::string_view target) {
   return type == Type::special ? "a device, FIFO or socket" : "a " + std::string(to_string(type));
 }
 
-std::string owner_of(const fsops::Metadata& metadata) {
-  return std::to_string(metadata.uid) + ":" + std::to_string(metadata.gid);
-}
-
 class Comparer {
  public:
   Comparer(const fsops::Root& root, const std::string& physical, const Entry& entry)
@@ -146,7 +142,7 @@ class Comparer {
       note("mode", "mode mismatch for " + subject(), text::octal(expected.mode), text::octal(actual.mode));
     }
     if (expected.uid != actual.uid || expected.gid != actual.gid) {
-      note("owner", "owner mismatch for " + subject(), owner_of(expected), owner_of(actual));
+      note("owner", "owner mismatch for " + subject(), numeric_owner(expected), numeric_owner(actual));
     }
   }
 
@@ -158,6 +154,10 @@ class Comparer {
 };
 
 }  // namespace
+
+std::string numeric_owner(const fsops::Metadata& metadata) {
+  return std::to_string(metadata.uid) + ":" + std::to_string(metadata.gid);
+}
 
 std::string_view to_string(Finding::Severity severity) {
   constexpr std::array names{"degrade", "strict", "warn", "repair"};

@@ -27,6 +27,9 @@ struct Finding {
 
 std::string_view to_string(Finding::Severity severity);
 
+// "uid:gid"
+std::string numeric_owner(const fsops::Metadata& metadata);
+
 struct Comparison {
   fsops::Node node;
   std::vector<Finding> findings;

@@ -248,6 +248,7 @@ class Planner {
     change.entry = owned.entry.value_or(Entry{.path = owned.spelled, .unit = owned.claim.unit});
     if (!owned.claim.unit.empty()) change.entry.role = Role::enablement;
     if (original.drops_backup) {
+      plan_.distrusted_backups.push_back(paths::backup_of(owned.spelled));
       plan_.warnings.push_back("dropping the backup " + paths::backup_of(owned.spelled) + ": the OS does not ship " +
                                owned.spelled + ", so the backup is an older config's content");
     }

@@ -169,7 +169,8 @@ Plan plan_addition(const Machine& machine, const Target& target, bool force_rebo
   refuse_wrong_hashes(target, recorded.holds(target), plan.warnings);
   if (recorded.current) {
     plan.records_config = false;
-    plan.ledger.config = recorded.current->config->name;
+    // Unclaimed, or the next update would take the additions back.
+    plan.ledger = load_ledger(machine.root()).value_or(Ledger{.config = recorded.current->config->name});
   }
   auto changes = changes_on_disk(machine.root(), plan);
   plan_os(machine, {}, plan, changes);

@@ -78,6 +78,8 @@ class Settler {
     }
     if (!owed.os_failure.empty()) give_up_os(owed, owed.os_failure);
     boot_id_ = machine_.boot_id();
+    // A daemon that could not reach systemd knew no boot ID, and nothing says that the node has rebooted since.
+    if (owed.boot_id.empty() && owed.daemon_reboots) owed.boot_id = boot_id_;
     const bool is_new_boot = !boot_id_.empty() && boot_id_ != owed.boot_id;
     if (is_new_boot && !resume_in_new_boot(owed)) {
       settled_.rebooted = has_action(owed.actions, Action::Type::reboot);
@@ -247,7 +249,7 @@ class Settler {
 
 Settled settle(const Machine& machine) { return Settler(machine).run(); }
 
-Settled recover(const Machine& machine, OsWork os_work) {
+Settled recover(const Machine& machine, Leave leave) {
   auto transaction = machine.transaction();
   const auto phase = transaction.phase();
   try {
@@ -264,7 +266,7 @@ Settled recover(const Machine& machine, OsWork os_work) {
 
   Settled settled;
   // The kubelet waits for early boot's recovery, and a node whose update was taken back is whole.
-  if (os_work == OsWork::leave) {
+  if (leave != Leave::nothing) {
     try {
       Settler(machine).finish_setback();
     } catch (const UpdateFailed& failure) {
@@ -273,9 +275,10 @@ Settled recover(const Machine& machine, OsWork os_work) {
       return settled;
     }
   }
-  const auto owed = os_work == OsWork::leave ? load_owed(machine.root()) : std::nullopt;
+  const auto owed = leave != Leave::nothing ? load_owed(machine.root()) : std::nullopt;
   // A restart that this very boot owes would wait for the caller, which the service follows.
-  const bool is_owed_now = owed && !owed->boot_id.empty() && owed->boot_id == machine.boot_id();
+  const bool is_owed_now =
+      leave == Leave::os_and_services && owed && !owed->boot_id.empty() && owed->boot_id == machine.boot_id();
   if (owed && (owed->os || is_owed_now)) {
     log::info("leaving " + std::string(owed->os ? "the OS" : "the actions") + " of " + owed->config +
               " to the daemon, or to `mcd-agent recover`");

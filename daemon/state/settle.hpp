@@ -36,9 +36,10 @@ class UpdateFailed : public std::runtime_error {
 
 Settled settle(const Machine& machine);
 
-enum class OsWork { run, leave };
+// What a recovery leaves owed for later.
+enum class Leave { nothing, os, os_and_services };
 // Undoes an interrupted transaction, then settles.
-Settled recover(const Machine& machine, OsWork os_work = OsWork::run);
+Settled recover(const Machine& machine, Leave leave = Leave::nothing);
 
 // The config that the files go back to if an owed OS update is given up.
 std::optional<Target> load_fallback(const fsops::Root& root);

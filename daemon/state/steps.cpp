@@ -56,7 +56,7 @@ void Steps::stamp(const std::string& path) {
     batch_.add({.path = physical, .metadata = fsops::owned_by_us(0644)});
     shared_stamp_ = physical;
   } else {
-    batch_.add({.kind = Kind::hard_link, .path = physical, .source = shared_stamp_});
+    batch_.add({.kind = Kind::hard_link, .path = physical, .source = shared_stamp_, .may_copy = true});
   }
 }
 
@@ -178,7 +178,10 @@ void Steps::drop_originals() {
 void Steps::record_config() {
   record_history();
   record(paths::current_image, plan_.target.image, 0644);
-  record(paths::current_config, plan_.target.config->json, 0644);
+  // It holds the pull secret, so an administrator may have closed it.
+  const auto present = root_.inspect(paths::current_config);
+  record(paths::current_config, plan_.target.config->json,
+         present.type == Type::file ? present.metadata.mode & 0644U : 0644U);
 }
 
 void Steps::record_history() {

@@ -97,11 +97,12 @@ std::vector<KeptEdit> commit(const Machine& machine, const Plan& plan) {
   return steps.edits();
 }
 
-void record_result(const Machine& machine, const Result& result) {
+void record_result(const Machine& machine, const Result& result, Locked locked) {
   try {
     const auto text = encode(result);
     if (machine.root().read(paths::last_result) == text) return;
-    fsops::write_file(machine.root(), paths::last_result, text, fsops::owned_by_us(0644));
+    const auto write = locked == Locked::yes ? fsops::write_file : fsops::write_file_beside_others;
+    write(machine.root(), paths::last_result, text, fsops::owned_by_us(0644));
   } catch (const fsops::Error& error) {
     log::warn(error.what());
   }

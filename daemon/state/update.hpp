@@ -17,6 +17,7 @@ void check_feasible(const Machine& machine, const Plan& plan);
 std::vector<KeptEdit> commit(const Machine& machine, const Plan& plan);
 
 // For `status`. A failure to write it is only logged.
-void record_result(const Machine& machine, const Result& result);
+enum class Locked { no, yes };
+void record_result(const Machine& machine, const Result& result, Locked locked = Locked::yes);
 
 }  // namespace mcd::state

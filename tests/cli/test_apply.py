@@ -270,3 +270,19 @@ def test_state_has_upstreams_paths_and_formats(root):
     assert root.read(f"{STATE}/currentimage") == root.read(f"{STATE}/noorig/etc/new.mcdnoorig") == ""
     assert root.read(f"{STATE}/orig/etc/passwd.mcdorig").endswith("/bin/sh\n")
     assert all(root.has(path) for path in RECORDS)
+
+
+def test_a_currentconfig_that_was_closed_stays_closed(root):
+    root.apply(machine_config("a"))
+    root.path(f"{STATE}/currentconfig").chmod(0o600)
+    root.apply(machine_config("b"))
+    assert metadata(root.path(f"{STATE}/currentconfig")) == (0o600, 0, 0)
+
+
+def test_what_once_from_adds_outlasts_the_next_update(root, agent):
+    root.apply(machine_config("a", files=[file("/etc/a")]))
+    root.write("/addition.json", json.dumps(machine_config("x", files=[file("/etc/added", "x")])))
+    subprocess.run([agent, "start", "--root-mount", root.root, "--once-from=/addition.json", "--skip-reboot"], check=True)
+    assert root.has("/etc/a")
+    root.apply(machine_config("b"))
+    assert root.read("/etc/added") == "x" and not root.has("/etc/a")

@@ -115,7 +115,7 @@ def test_control_characters_in_names_forge_no_line(root):
     assert root.has(path)
 
 
-@pytest.mark.parametrize("arguments", [[], ["--once", "apply"], ["--nonsense"], ["apply", "--output", "xml"]])
+@pytest.mark.parametrize("arguments", [[], ["--once", "apply"], ["--nonsense"], ["apply", "--output", "xml"], ["apply", "--node-name", "n"], ["start"]])
 def test_a_wrong_command_line_is_an_error(root, arguments):
     assert "--help" in root.run(*arguments, status=2).stderr
 

@@ -69,6 +69,7 @@ def test_an_inherited_backup_that_the_os_does_not_ship_was_config_content(root):
     root.apply(machine_config("b", files=[file(SCRIPT, "newer")]))
     assert f"dropping the backup {BACKUP}" in root.run("apply", config=EMPTY).stderr
     assert not root.has(SCRIPT) and not root.has(BACKUP)
+    assert root.read(f"/var/lib/mcd-agent/edits/00000001{BACKUP}") == "an older config"
 
 
 def test_an_inherited_backup_of_a_path_in_usr_etc_is_restored(root):
