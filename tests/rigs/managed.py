@@ -250,7 +250,12 @@ class Daemon:
     def wait_log(self, text: str, count: int = 1) -> None:
         wait_for(lambda: self.log().count(text) >= count, f"{text!r} in the log")
 
+    def _listens(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
     def metrics(self) -> str:
+        wait_for(self._listens, "the metrics port")  # It is bound only after the daemon has said that it is ready.
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
             connection.request("GET", "/metrics")
             return connection.getresponse().read().decode()

@@ -275,6 +275,9 @@ class OstreeNode(Node):
 
     def reboot(self) -> None:
         before = self.boot_id()
+        # A path unit starts this after staging, but a reboot as prompt as a test's can cancel that job.
+        if self.path("/run/ostree/staged-deployment").exists():
+            self.run(["systemctl", "start", "ostree-finalize-staged.service"])
         self.run(["systemctl", "reboot"], check=False)
         self.wait_boot(after=before)
 
