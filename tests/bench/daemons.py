@@ -29,8 +29,8 @@ def add_singletons(cluster: Cluster, for_peer: bool) -> None:
     cluster.patch(f"{FEATURE_GATE}/status", {"status": {"featureGates": gates}})
     spec = {"managementState": "Managed"}
     cluster.create({"apiVersion": "operator.openshift.io/v1", "kind": "MachineConfiguration", "spec": spec, **named})
-    nothing: dict[str, object] = {"actions": [{"type": "None"}]}
-    policies = {"files": [{"path": workload.PULL_SECRET, **nothing}], "sshkey": nothing}
+    nothing = [{"type": "None"}]
+    policies = {"files": [{"path": workload.PULL_SECRET, "actions": nothing}], "sshkey": {"actions": nothing}}
     status = {"observedGeneration": 1, "nodeDisruptionPolicyStatus": {"clusterPolicies": policies}}
     cluster.patch(f"{MACHINE_CONFIGURATION}/status", {"status": status})
     if not for_peer:
