@@ -7,7 +7,11 @@
 // The pieces of every message about a config.
 namespace mcd::rendering {
 
-// Safe for a terminal or a log: control characters become escapes, and a very long name is cut.
+// Valid UTF-8 with no control characters: those, and invalid bytes, become escapes such as \x1b.
+std::string printable(std::string_view bytes);
+// At most `limit` bytes, cut between characters and ending in "..." when cut.
+std::string truncated(std::string_view text, std::size_t limit);
+// Printable, and cut when it is very long.
 std::string escaped(std::string_view name);
 // Escaped, in double quotes.
 std::string in_quotes(std::string_view name);

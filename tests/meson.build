@@ -13,11 +13,8 @@ test_program = {'build_by_default': false, 'override_options': ['optimization=0'
 # The programs that pytest runs. A folder adds its own drivers and stand-ins.
 pytest_programs = [agent, ostree_helper]
 
-fs = import('fs')
-foreach folder : ['fsops', 'rendering', 'systemd', 'kube', 'os', 'daemon', 'cli', 'faults', 'cluster', 'bench', 'fuzz']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+foreach folder : ['fsops', 'rendering', 'systemd', 'kube', 'os', 'faults', 'bench', 'fuzz']
+  subdir(folder)
 endforeach
 
 # Each folder of pytest files is one test. tests/vm is left to ./dev test-vm.

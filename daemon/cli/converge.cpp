@@ -7,7 +7,6 @@
 #include "daemon/cli/output.hpp"
 #include "daemon/host/log.hpp"
 #include "daemon/host/loop.hpp"
-#include "daemon/os/programs.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
 #include "daemon/state/update.hpp"
@@ -149,7 +148,7 @@ Settled converge(const state::Machine& machine, const Options& options, const st
     if (!planned_alone || !is_first_agent(machine, *plan)) plan = make_plan();
     if (!had_os_failure) refuse_to_repeat_failure(machine, *plan);
   }
-  log_warnings(plan->warnings);
+  log::warn_each(plan->warnings);
 
   std::vector<state::KeptEdit> edits;
   if (!plan->is_empty()) {
@@ -187,8 +186,8 @@ Settled recover_and_report(const state::Machine& machine, const Options& options
     }
     // systemd has read the units as the interruption left them.
     if (options.skip_os && was_unfinished && !machine.boot_id().empty()) {
-      os::warn_on_failure("have systemd read its units again",
-                          [&] { systemd::Manager(machine.root()).daemon_reload(); });
+      log::warn_on_failure("have systemd read its units again",
+                           [&] { systemd::Manager(machine.root()).daemon_reload(); });
     }
   }
   if (options.wants_json()) {

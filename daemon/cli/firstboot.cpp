@@ -18,12 +18,12 @@ bool complete_first_boot(const state::Machine& machine, const Options& options, 
   const auto bytes = root.read(path);
   if (!bytes) throw rendering::ConfigError(path + ": no such file, so there is no first boot to complete");
   const state::Target target{state::parse_config(*bytes, path)};
-  log_warnings(target.config->warnings);
+  log::warn_each(target.config->warnings);
 
   const auto make_plan = [&] { return state::plan_first_boot(machine, target); };
   if (!root.inspect(state::paths::owed) && !machine.transaction().phase()) {
     if (const auto plan = make_plan(); plan.actions.empty()) {
-      log_warnings(plan.warnings);
+      log::warn_each(plan.warnings);
       log::info("the booted OS is already that of " + target.config->name);
       fsops::remove_tree(root, path);
       return false;

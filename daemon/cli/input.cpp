@@ -25,7 +25,7 @@ std::string read_input(const std::string& path) {
 
 state::Config read_config(const std::string& path) {
   auto config = state::parse_config(read_input(path), name_of_input(path));
-  log_warnings(config->warnings);
+  log::warn_each(config->warnings);
   return config;
 }
 
@@ -47,7 +47,7 @@ state::Target current_target(const state::Machine& machine) {
   std::vector<std::string> warnings;
   auto current = state::load_current_or_copy(machine.root(), warnings);
   if (current) {
-    log_warnings(warnings);
+    log::warn_each(warnings);
     return *current;
   }
   const auto problem = warnings.empty() ? machine.root().outside_path(state::paths::current_config) + " does not exist"
@@ -57,10 +57,6 @@ state::Target current_target(const state::Machine& machine) {
 
 state::Target on_current_image(const state::Machine& machine, state::Config config) {
   return {std::move(config), std::string(text::trimmed(machine.root().read(state::paths::current_image).value_or("")))};
-}
-
-void log_warnings(const std::vector<std::string>& warnings) {
-  for (const auto& warning : warnings) log::warn(warning);
 }
 
 }  // namespace mcd::cli

@@ -26,6 +26,4 @@ state::Target current_target(const state::Machine& machine);
 // `config` with the node's layered image, which no config names.
 state::Target on_current_image(const state::Machine& machine, state::Config config);
 
-void log_warnings(const std::vector<std::string>& warnings);
-
 }  // namespace mcd::cli

@@ -6,6 +6,7 @@
 #include "daemon/cli/input.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/cluster/configs.hpp"
+#include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
@@ -72,10 +73,10 @@ ExitCode run_once(const Options& options) {
   if (!target.config->refusals.empty()) {
     throw rendering::ConfigError(text::joined(target.config->refusals, "; "));
   }
-  log_warnings(target.config->wrong_hashes);
+  log::warn_each(target.config->wrong_hashes);
 
   const auto plan = state::validate(machine, target);
-  log_warnings(plan.warnings);
+  log::warn_each(plan.warnings);
   const std::size_t allowed = std::count_if(plan.findings.begin(), plan.findings.end(), is_allowed);
   std::vector<diagnosis::PathDifference> differences;
   if (options.diff) differences = diagnosis::drift_differences(machine.root(), plan, secrets_of(options));
@@ -101,7 +102,7 @@ ExitCode run_plan(const Options& options) {
   }
   const auto target = named ? on_current_image(machine, named) : current_target(machine);
   const auto plan = state::plan_update(machine, target, {.policy = policy});
-  log_warnings(plan.warnings);
+  log::warn_each(plan.warnings);
   if (!plan.is_empty()) state::check_feasible(machine, plan);
   lock.reset();
 

@@ -36,7 +36,7 @@ state::Config without_first_boot(const state::Config& config) {
 
 void apply_once(const state::Machine& machine, Options options) {
   const auto config = without_first_boot(read_once_from(machine.root(), options.once_from));
-  log_warnings(config->warnings);
+  log::warn_each(config->warnings);
   options.reboot = !options.skip_reboot;
   converge(machine, options,
            [&] { return state::plan_addition(machine, on_current_image(machine, config), options.reboot); });

@@ -127,7 +127,7 @@ Findings DriftMonitor::check(const state::Target& current, state::Check scope, c
     plan.findings.insert(plan.findings.begin(), again.begin(), again.end());
   }
   if (!std::exchange(started_, true)) {
-    for (const auto& warning : plan.warnings) log::warn(warning);
+    log::warn_each(plan.warnings);
     events_.normal("ConfigDriftMonitorStarted",
                    "Config Drift Monitor started, watching against " + current.config->name);
   }

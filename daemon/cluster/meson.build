@@ -9,6 +9,7 @@ cluster = declare_dependency(
     'metrics_server.cpp',
     'node_status.cpp',
     'node_view.cpp',
+    'pem.cpp',
     'server_ca.cpp',
     dependencies: [crypto, kube],
   ),

@@ -147,7 +147,7 @@ class NodeDaemon {
     const bool is_new = is_new_node(root_);
     if (recorded && warnings.empty() && !is_new) return *recorded;
 
-    for (const auto& warning : warnings) log::warn(warning);
+    log::warn_each(warnings);
     const Target target = recorded && !is_new ? *recorded : fetch_annotated_config(api_, root_);
     apply([&] { return state::plan_adoption(machine_, target); }, false);
     return state::load_current(root_).value();
@@ -184,8 +184,8 @@ class NodeDaemon {
       state::check_feasible(machine_, plan);
       lock.reset();
       if (!pacer_.is_retry()) {
-        for (const auto& warning : desired.config->warnings) log::warn(warning);
-        for (const auto& warning : plan.warnings) log::warn(warning);
+        log::warn_each(desired.config->warnings);
+        log::warn_each(plan.warnings);
       }
       begin_work(desired);
       if (plan.os) download(*plan.os, desired);

@@ -1,14 +1,10 @@
 #include "daemon/cluster/server_ca.hpp"
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
-
 #include <algorithm>
 #include <array>
-#include <memory>
-#include <vector>
 
 #include "daemon/cluster/api.hpp"
+#include "daemon/cluster/pem.hpp"
 #include "daemon/host/log.hpp"
 #include "daemon/kube/credentials.hpp"
 #include "fsops/durable.hpp"
@@ -20,33 +16,6 @@ constexpr std::string_view record_path = "/var/lib/mcd-agent/kubelet-ca-owed";
 // The first word is the format's version. Any other content counts as `now`, which is always safe.
 constexpr std::string_view record_now = "1 now\n";
 constexpr std::string_view record_when_needed = "1 when-needed\n";
-
-struct Certificate {
-  std::string pem;
-  std::unique_ptr<X509, decltype(&X509_free)> parsed;
-};
-
-// Leaves out blocks that are not certificates: one of them would make OpenSSL reject the whole bundle.
-std::vector<Certificate> certificates_in(std::string_view bundle) {
-  constexpr std::string_view first_line = "-----BEGIN CERTIFICATE-----";
-  constexpr std::string_view last_line = "-----END CERTIFICATE-----";
-  std::vector<Certificate> certificates;
-  for (auto end = bundle.find(last_line); end != std::string_view::npos; end = bundle.find(last_line)) {
-    const auto block = bundle.substr(0, end + last_line.size());
-    bundle.remove_prefix(block.size());
-    std::string pem = std::string(block.substr(std::min(block.rfind(first_line), end))) + "\n";
-    const std::unique_ptr<BIO, decltype(&BIO_free)> input(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())),
-                                                          BIO_free);
-    std::array<char, 1> no_password{};
-    if (X509* parsed = PEM_read_bio_X509(input.get(), nullptr, nullptr, no_password.data())) {
-      certificates.push_back({std::move(pem), {parsed, X509_free}});
-    } else {
-      ERR_clear_error();  // libcurl reads the same queue.
-      log::warn("leaving out a malformed certificate of the API server's CA bundle");
-    }
-  }
-  return certificates;
-}
 
 bool rotates_routinely(const Certificate& certificate) {
   std::array<char, 256> name{};
@@ -71,14 +40,15 @@ ServerCa::ServerCa(const fsops::Root& host, std::function<void()> restart_kubele
 }
 
 void ServerCa::adopt(std::string_view bundle) {
-  const auto known = certificates_in(kube::authority_of(host_, kube::host_kubeconfig));
+  const auto known = certificates_in(kube::authority_of(host_, kube::host_kubeconfig)).certificates;
+  const auto offered = certificates_in(bundle);
+  // One of them would make OpenSSL reject the whole bundle.
+  if (offered.has_malformed) log::warn("leaving out a malformed certificate of the API server's CA bundle");
   std::string valid;
   Owed owed = Owed::nothing;
-  for (const Certificate& certificate : certificates_in(bundle)) {
+  for (const Certificate& certificate : offered.certificates) {
     valid += certificate.pem;
-    const bool is_new = std::none_of(known.begin(), known.end(), [&](const Certificate& other) {
-      return X509_cmp(certificate.parsed.get(), other.parsed.get()) == 0;
-    });
+    const bool is_new = std::find(known.begin(), known.end(), certificate) == known.end();
     if (is_new) owed = std::max(owed, rotates_routinely(certificate) ? Owed::when_needed : Owed::now);
   }
   if (owed == Owed::nothing) return;

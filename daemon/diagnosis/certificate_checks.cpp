@@ -1,12 +1,8 @@
-#include <openssl/err.h>
-#include <openssl/pem.h>
-
 #include <algorithm>
-#include <array>
 #include <ctime>
-#include <memory>
 
 #include "daemon/cluster/api.hpp"
+#include "daemon/cluster/pem.hpp"
 #include "daemon/diagnosis/checks.hpp"
 #include "daemon/host/text.hpp"
 #include "daemon/kube/credentials.hpp"
@@ -15,27 +11,10 @@
 namespace mcd::diagnosis {
 namespace {
 
-using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
+using cluster::Certificate;
 using Chain = std::vector<Certificate>;
 
 constexpr const char* serving_certificate = "/var/lib/kubelet/pki/kubelet-server-current.pem";
-
-// An empty password, so that OpenSSL never prompts for one.
-std::array<char, 1> no_password{};
-
-std::unique_ptr<BIO, decltype(&BIO_free)> reader_of(const std::string& pem) {
-  return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free};
-}
-
-Chain parse_chain(const std::string& pem) {
-  Chain chain;
-  const auto input = reader_of(pem);
-  while (X509* parsed = PEM_read_bio_X509(input.get(), nullptr, nullptr, no_password.data())) {
-    chain.emplace_back(parsed, X509_free);
-  }
-  ERR_clear_error();
-  return chain;
-}
 
 std::int64_t seconds_of(const ASN1_TIME* time) {
   std::tm parts{};
@@ -44,8 +23,8 @@ std::int64_t seconds_of(const ASN1_TIME* time) {
 
 // Empty while it is valid.
 std::string why_invalid(const Certificate& certificate) {
-  const auto start = seconds_of(X509_get0_notBefore(certificate.get()));
-  const auto end = seconds_of(X509_get0_notAfter(certificate.get()));
+  const auto start = seconds_of(X509_get0_notBefore(certificate.parsed.get()));
+  const auto end = seconds_of(X509_get0_notAfter(certificate.parsed.get()));
   const auto now = std::time(nullptr);
   if (now > end) return "expired at " + text::timestamp(end);
   return now < start ? "is not valid until " + text::timestamp(start) + ", so the clock may be wrong" : "";
@@ -53,7 +32,9 @@ std::string why_invalid(const Certificate& certificate) {
 
 // Old certificates stay in a bundle through a rotation, so one valid one is enough.
 Chain check_bundle(const std::string& pem, const std::string& path) {
-  auto chain = parse_chain(pem);
+  auto bundle = cluster::certificates_in(pem);
+  if (bundle.has_malformed) throw std::runtime_error("the CA bundle in " + path + " holds a malformed certificate");
+  auto chain = std::move(bundle.certificates);
   if (chain.empty()) throw std::runtime_error("the CA bundle in " + path + " holds no certificate");
   if (std::none_of(chain.begin(), chain.end(), [](const auto& each) { return why_invalid(each).empty(); })) {
     throw std::runtime_error("the CA bundle in " + path + " has no valid certificate: the last " +
@@ -63,14 +44,10 @@ Chain check_bundle(const std::string& pem, const std::string& path) {
 }
 
 void check_pair(const std::string& pem, const std::string& key_pem, const std::string& subject) {
-  const auto chain = parse_chain(pem);
+  const auto chain = cluster::certificates_in(pem).certificates;
   if (chain.empty()) throw std::runtime_error(subject + " is not a PEM certificate");
   if (const auto why = why_invalid(chain.front()); !why.empty()) throw std::runtime_error(subject + " " + why);
-  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
-      PEM_read_bio_PrivateKey(reader_of(key_pem).get(), nullptr, nullptr, no_password.data()), EVP_PKEY_free);
-  const bool matches = key && X509_check_private_key(chain.front().get(), key.get()) == 1;
-  ERR_clear_error();
-  if (!matches) throw std::runtime_error(subject + " does not match its key");
+  if (!chain.front().matches_key(key_pem)) throw std::runtime_error(subject + " does not match its key");
 }
 
 // Returns its CA bundle.
@@ -100,9 +77,8 @@ void check_certificates(const fsops::Root& root, Problems& problems) {
   const std::string kubelet_path(cluster::kubelet_kubeconfig);
   const auto hosts = check_kubeconfig(root, host_path, "copy the file from a healthy node", problems);
   const auto kubelets = check_kubeconfig(root, kubelet_path, renew, problems);
-  const auto are_same = [](const Certificate& a, const Certificate& b) { return X509_cmp(a.get(), b.get()) == 0; };
   if (!hosts.empty() && !kubelets.empty() &&
-      std::find_first_of(hosts.begin(), hosts.end(), kubelets.begin(), kubelets.end(), are_same) == hosts.end()) {
+      std::find_first_of(hosts.begin(), hosts.end(), kubelets.begin(), kubelets.end()) == hosts.end()) {
     problems.push_back({"certificates", kubelet_path, kubelet_path + " and " + host_path + " trust no CA in common",
                         "copy certificate-authority-data from the one that the API server's certificate matches to the "
                         "other, then restart the kubelet"});

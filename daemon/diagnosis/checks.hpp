@@ -10,7 +10,4 @@ void check_backups(const fsops::Root& root, Survey& survey);
 void check_mounts(const state::Machine& machine, Survey& survey);
 void check_certificates(const fsops::Root& root, Problems& problems);
 
-// For a command in a remedy, which an operator will paste into a shell.
-std::string shell_word(const std::string& word);
-
 }  // namespace mcd::diagnosis

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "daemon/diagnosis/checks.hpp"
+#include "daemon/host/text.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
 #include "daemon/state/update.hpp"
@@ -71,10 +72,11 @@ class Mounts {
     if ((status.f_flag & ST_RDONLY) != 0 && !use.is_ostrees) {
       return problems.push_back({"read-only", path, path + " is mounted read-only, and updates write to it",
                                  "look for disk errors in `journalctl -k`, then run `mount -o remount,rw " +
-                                     shell_word(path) + "`; if it is meant to be so, move the config's paths off it"});
+                                     text::shell_word(path) +
+                                     "`; if it is meant to be so, move the config's paths off it"});
     }
     const std::uint64_t free = std::uint64_t{status.f_bfree} * status.f_frsize;
-    const auto remedy = "free some: `du -xh -d 2 " + shell_word(path) + "` shows what takes it";
+    const auto remedy = "free some: `du -xh -d 2 " + text::shell_word(path) + "` shows what takes it";
     const bool is_short = free < use.bytes + spare_bytes;
     if (status.f_blocks != 0 && (is_short || status.f_bfree < status.f_blocks / 20)) {
       problems.push_back(
@@ -82,7 +84,7 @@ class Mounts {
     }
     if (status.f_files != 0 && status.f_ffree < use.inodes + spare_inodes) {
       problems.push_back({"space", path, path + " has only " + std::to_string(status.f_ffree) + " inodes free",
-                          "delete files: `du -x --inodes -d 2 " + shell_word(path) + "` shows where they are"});
+                          "delete files: `du -x --inodes -d 2 " + text::shell_word(path) + "` shows where they are"});
     }
   }
 
@@ -94,7 +96,7 @@ void check_obstacles(const state::Machine& machine, const state::Plan& validatio
   for (const auto& [physical, entry] : validation.desired) {
     if (!machine.root().inspect_physical(physical).immutable) continue;
     problems.push_back({"obstacle", entry.path, entry.path + " is immutable or append-only, so no update can change it",
-                        "run `chattr -ia " + shell_word(entry.path) + "`", true});
+                        "run `chattr -ia " + text::shell_word(entry.path) + "`", true});
   }
   if (validation.changes.empty()) return;
   try {
@@ -143,7 +145,7 @@ void check_backups(const fsops::Root& root, Survey& survey) {
       survey.problems.push_back(
           {"backups", backup,
            backup + " is stale: no config owns its path, and a later one would take it for the original",
-           "keep what you need of it, then run `rm -r " + shell_word(backup) + "`"});
+           "keep what you need of it, then run `rm -r " + text::shell_word(backup) + "`"});
     }
   });
 }

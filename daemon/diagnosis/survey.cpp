@@ -180,7 +180,7 @@ class Surveyor {
     }
     const bool is_allowed = finding.severity == state::Finding::Severity::warn;
     problems_.push_back({"drift", finding.path, (is_allowed ? "allowed by the drift policy: " : "") + finding.message,
-                         "run `mcd-agent repair " + shell_word(finding.path) + "`", is_allowed});
+                         "run `mcd-agent repair " + text::shell_word(finding.path) + "`", is_allowed});
   }
 
   void read_deployments() {
@@ -252,14 +252,6 @@ bool Survey::is_healthy() const {
 
 Survey survey_node(const state::Machine& machine, const SurveyOptions& options) {
   return Surveyor(machine, options).run();
-}
-
-std::string shell_word(const std::string& word) {
-  constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@+:,=";
-  if (word.find_first_not_of(plain) == std::string::npos) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
-  return quoted + "'";
 }
 
 }  // namespace mcd::diagnosis

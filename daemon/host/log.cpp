@@ -41,4 +41,16 @@ void info(std::string_view message) { write(spdlog::level::info, message); }
 void warn(std::string_view message) { write(spdlog::level::warn, message); }
 void error(std::string_view message) { write(spdlog::level::err, message); }
 
+void warn_each(const std::vector<std::string>& messages) {
+  for (const auto& message : messages) warn(message);
+}
+
+void warn_on_failure(const std::string& what, const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    warn("cannot " + what + ": " + error.what());
+  }
+}
+
 }  // namespace mcd::log

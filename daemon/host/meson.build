@@ -5,7 +5,7 @@ host = declare_dependency(
     'loop.cpp',
     'process.cpp',
     'text.cpp',
-    dependencies: [fsops, libsystemd],
+    dependencies: [fsops, libsystemd, rendering],
   ),
-  dependencies: [fsops, libsystemd],
+  dependencies: [fsops, libsystemd, rendering],
 )

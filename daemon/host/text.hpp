@@ -6,14 +6,17 @@
 #include <string_view>
 #include <vector>
 
+#include "rendering/message.hpp"
+
 namespace mcd::text {
 
-// Valid UTF-8 with no control characters: those, and invalid bytes, become escapes such as \x1b.
-std::string printable(std::string_view bytes);
+using rendering::printable;
+using rendering::truncated;
+
 // In double quotes, and printable.
 std::string quoted(std::string_view bytes);
-// At most `limit` bytes, cut between characters and ending in "..." when cut.
-std::string truncated(std::string_view text, std::size_t limit);
+// For a command in a remedy, which an operator will paste into a shell.
+std::string shell_word(const std::string& word);
 std::string_view trimmed(std::string_view text);
 // Empty pieces are kept, except for one after a final separator.
 std::vector<std::string> split(std::string_view text, char separator);

@@ -65,7 +65,7 @@ std::optional<std::string> read_finalization_error(const fsops::Root& root) {
 }
 
 void update_boot_loader(const fsops::Root& root, const std::string& image) {
-  warn_on_failure("update the boot loader", [&] {
+  log::warn_on_failure("update the boot loader", [&] {
     const auto release = read_release(root);
     if (!release.is_coreos() || !may_use_secure_boot(root)) return;
     if (std::pair(release.base_major, release.base_minor) >= std::pair(9, 6)) {

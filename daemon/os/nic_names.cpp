@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "daemon/host/log.hpp"
 #include "daemon/os/programs.hpp"
 #include "daemon/os/release.hpp"
 #include "fsops/durable.hpp"
@@ -37,7 +38,7 @@ void persist_nic_names(const fsops::Root& root) {
   const bool cleanup = release.base_major == 10;
   std::vector<std::string> arguments;
   if (cleanup) {
-    warn_on_failure("unpin the network interfaces' names", [&] { arguments = ask_nmstate(root, true); });
+    log::warn_on_failure("unpin the network interfaces' names", [&] { arguments = ask_nmstate(root, true); });
   } else {
     arguments = ask_nmstate(root, false);
   }

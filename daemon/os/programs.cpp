@@ -41,12 +41,4 @@ void fetch_ref(const Sysroot& sysroot, const std::string& refspec, bool refresh)
   with_retries("fetch ostree://" + refspec, [&] { sysroot.fetch(refspec, refresh); });
 }
 
-void warn_on_failure(const std::string& what, const std::function<void()>& step) {
-  try {
-    step();
-  } catch (const std::exception& error) {
-    log::warn("cannot " + what + ": " + error.what());
-  }
-}
-
 }  // namespace mcd::os

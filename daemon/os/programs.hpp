@@ -18,7 +18,4 @@ void with_retries(const std::string& what, const std::function<void()>& attempt)
 // Sysroot::fetch, with retries when there is a remote.
 void fetch_ref(const Sysroot& sysroot, const std::string& refspec, bool refresh);
 
-// For cleaning up, and for steps that an update can do without: a failure is only a warning.
-void warn_on_failure(const std::string& what, const std::function<void()>& step);
-
 }  // namespace mcd::os

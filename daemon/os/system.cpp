@@ -104,10 +104,10 @@ class OstreeSystem final : public System {
         warn_of_unshared_var(work.booted);
       }
     } catch (const std::exception&) {
-      warn_on_failure("remove the pending deployment", [&] { drop_pending(); });
+      log::warn_on_failure("remove the pending deployment", [&] { drop_pending(); });
       throw;
     }
-    warn_on_failure("release the downloaded image", [&] { sysroot_.release_holds(); });
+    log::warn_on_failure("release the downloaded image", [&] { sysroot_.release_holds(); });
   }
 
   void drop_pending() override {

@@ -72,6 +72,8 @@ struct Plan {
 
   std::vector<std::string> warnings;
 
+  // The target is the very config that was read as the current one.
+  bool keeps_config() const { return previous && previous->config == target.config && previous->image == target.image; }
   bool is_empty() const { return changes.empty() && !records_config && !os && actions.empty(); }
 };
 

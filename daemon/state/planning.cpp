@@ -107,6 +107,17 @@ void refuse_wrong_hashes(const Target& target, bool is_current, std::vector<std:
   warnings.insert(warnings.end(), wrong.begin(), wrong.end());
 }
 
+// Lays the target over what the node holds, and gives up nothing.
+std::pair<Plan, std::vector<Change>> plan_over(const Machine& machine, const Target& target) {
+  const Recorded recorded(machine, target);
+  rendering::check_reconcilable(nullptr, *target.config);
+  Plan plan = plan_from(machine, {.target = target, .previous = recorded.current, .additive = true}, recorded);
+  refuse_wrong_hashes(target, recorded.holds(target), plan.warnings);
+  auto changes = changes_on_disk(machine.root(), plan);
+  plan_os(machine, {}, plan, changes);
+  return {std::move(plan), std::move(changes)};
+}
+
 }  // namespace
 
 Plan plan_update(const Machine& machine, const Target& target, const UpdateOptions& options) {
@@ -163,29 +174,19 @@ Plan plan_repair(const Machine& machine, const Target& current, const std::set<s
 Plan plan_adoption(const Machine& machine, const Target& target) { return plan_within(machine, target, {}); }
 
 Plan plan_addition(const Machine& machine, const Target& target, bool force_reboot) {
-  const Recorded recorded(machine, target);
-  rendering::check_reconcilable(nullptr, *target.config);
-  Plan plan = plan_from(machine, {.target = target, .previous = recorded.current, .additive = true}, recorded);
-  refuse_wrong_hashes(target, recorded.holds(target), plan.warnings);
-  if (recorded.current) {
+  auto [plan, changes] = plan_over(machine, target);
+  if (plan.previous) {
     plan.records_config = false;
     // Unclaimed, or the next update would take the additions back.
-    plan.ledger = load_ledger(machine.root()).value_or(Ledger{.config = recorded.current->config->name});
+    plan.ledger = load_ledger(machine.root()).value_or(Ledger{.config = plan.previous->config->name});
   }
-  auto changes = changes_on_disk(machine.root(), plan);
-  plan_os(machine, {}, plan, changes);
   if (force_reboot) changes.push_back({Subject::os, "--once-from"});
   plan.actions = actions_after(changes, rendering::default_disruption_policy());
   return plan;
 }
 
 Plan plan_first_boot(const Machine& machine, const Target& target) {
-  const Recorded recorded(machine, target);
-  rendering::check_reconcilable(nullptr, *target.config);
-  Plan plan = plan_from(machine, {.target = target, .previous = recorded.current, .additive = true}, recorded);
-  refuse_wrong_hashes(target, recorded.holds(target), plan.warnings);
-  auto changes = changes_on_disk(machine.root(), plan);
-  plan_os(machine, {}, plan, changes);
+  auto [plan, changes] = plan_over(machine, target);
   if (!changes.empty()) plan.actions = actions_after({{Subject::os, "first boot"}}, {});
   // So that the daemon sees the reboot through, if it comes to that.
   plan.in_cluster = true;

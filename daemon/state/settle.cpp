@@ -42,10 +42,6 @@ void run_action(const fsops::Root& root, const Action& action) {
   }
 }
 
-void warn_of_each(const std::vector<std::string>& notes) {
-  for (const auto& note : notes) log::warn(note);
-}
-
 // Upstream's daemon rewrites currentconfig, and knows nothing of the ledger.
 bool upstream_has_moved_on(const fsops::Root& root) {
   std::vector<std::string> warnings;
@@ -162,7 +158,7 @@ class Settler {
   }
 
   [[noreturn]] void take_back(const Setback& setback, std::optional<Action::Type> failed_action) {
-    warn_of_each(transaction_.revert());
+    log::warn_each(transaction_.revert());
     auto reason = setback.reason + "; the update was rolled back";
     take_back_os(setback.owed);
     for (const auto& action : setback.owed.actions) {
@@ -253,7 +249,7 @@ Settled recover(const Machine& machine, Leave leave) {
   auto transaction = machine.transaction();
   const auto phase = transaction.phase();
   try {
-    warn_of_each(transaction.recover());
+    log::warn_each(transaction.recover());
   } catch (const fsops::Error& error) {
     const bool hopeless = error.code() == EBADMSG || error.code() == ENOENT;
     throw fsops::Error(

@@ -191,9 +191,9 @@ void Steps::record_history() {
   };
   std::vector<Target> added;
   const auto& previous = plan_.previous;
-  const bool is_adoption = previous && previous->config == plan_.target.config && previous->image == plan_.target.image;
   // A config that upstream applied is in no history yet.
-  if (previous && !is_adoption && (entries.empty() || entries.back().header.config != previous->config->name)) {
+  if (previous && !plan_.keeps_config() &&
+      (entries.empty() || entries.back().header.config != previous->config->name)) {
     added.push_back(*previous);
   }
   if (!added.empty() || !is_newest(plan_.target)) added.push_back(plan_.target);
@@ -201,8 +201,8 @@ void Steps::record_history() {
   need_private_directory(paths::history);
   auto number = entries.empty() ? 0 : entries.back().number;
   // Adoption completes the config that first boot recorded without its files, so that is no earlier one.
-  const bool completes =
-      is_adoption && !added.empty() && !entries.empty() && entries.back().header.config == plan_.target.config->name;
+  const bool completes = plan_.keeps_config() && !added.empty() && !entries.empty() &&
+                         entries.back().header.config == plan_.target.config->name;
   if (completes) --number;
   for (const auto& target : added) record(fsops::join(paths::history, sequence_name(++number)), encode(target), 0600);
   const auto total = entries.size() + added.size() - (completes ? 1 : 0);

@@ -44,10 +44,7 @@ void record_fallback(const fsops::Root& root, const Plan& plan, bool continues, 
   }
 }
 
-bool is_adoption(const Plan& plan) {
-  return plan.previous && plan.previous->config == plan.target.config && plan.previous->image == plan.target.image &&
-         !plan.os && plan.actions.empty();
-}
+bool is_adoption(const Plan& plan) { return plan.keeps_config() && !plan.os && plan.actions.empty(); }
 
 void record_outcome(const Machine& machine, const Plan& plan, Steps& steps) {
   const auto& root = machine.root();

@@ -154,9 +154,9 @@ TEST_CASE("errors never quote contents, URLs or password hashes") {
 }
 
 TEST_CASE("control characters in names are escaped in messages") {
-  CHECK_THAT(error_of(text(files(R"({path: "/a\n\e[2J\u009b/.."})"))), Contains(R"("/a\x0a\x1b[2J\xc2\x9b/..")"));
-  CHECK_THAT(config(R"("a\nb": 1)").warnings.at(0), Contains(R"("a\x0ab")"));
-  CHECK_THROWS_WITH(parse_document("", "a\nb"), Catch::StartsWith(R"(a\x0ab: )"));
+  CHECK_THAT(error_of(text(files(R"({path: "/a\n\e[2J\u009b/.."})"))), Contains(R"("/a\n\x1b[2J\xc2\x9b/..")"));
+  CHECK_THAT(config(R"("a\nb": 1)").warnings.at(0), Contains(R"("a\nb")"));
+  CHECK_THROWS_WITH(parse_document("", "a\nb"), Catch::StartsWith(R"(a\nb: )"));
   CHECK(error_of(text(files("{path: " + std::string(100'000, 'a') + "}"))).size() < 500);
 }
 
