@@ -6,6 +6,7 @@
 #include "daemon/cli/input.hpp"
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
+#include "daemon/state/current.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
 #include "daemon/state/update.hpp"

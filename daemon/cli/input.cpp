@@ -5,6 +5,7 @@
 
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
+#include "daemon/state/current.hpp"
 #include "daemon/state/paths.hpp"
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"

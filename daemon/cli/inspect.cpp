@@ -5,7 +5,7 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/input.hpp"
 #include "daemon/cli/output.hpp"
-#include "daemon/cluster/configs.hpp"
+#include "daemon/control/configs.hpp"
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
 #include "daemon/state/paths.hpp"
@@ -28,11 +28,11 @@ state::Target target_in_cluster(const state::Machine& machine, const Options& op
       {.node_name = options.node_name, .kubeconfig = options.kubeconfig, .patience = std::chrono::seconds(10)});
   const auto node = api.read_node();
   if (!node) throw std::runtime_error("the cluster has no node " + text::quoted(options.node_name));
-  const auto current = cluster::current_of(*node);
+  const auto current = control::current_of(*node);
   if (current.config.empty()) {
     throw std::runtime_error("node " + text::quoted(options.node_name) + " has no currentConfig annotation");
   }
-  return cluster::fetch_target(api, machine.root(), current);
+  return control::fetch_target(api, machine.root(), current);
 }
 
 // A node's first update has no currentconfig until its last step.

@@ -3,6 +3,7 @@ version_argument = '-DMCD_VERSION="@0@"'.format(meson.project_version())
 cli = declare_dependency(
   link_with: static_library(
     'cli',
+    'bundle.cpp',
     'change.cpp',
     'contents.cpp',
     'converge.cpp',
@@ -12,9 +13,10 @@ cli = declare_dependency(
     'inspect.cpp',
     'output.cpp',
     'start.cpp',
+    'survey_output.cpp',
     cpp_args: version_argument,
-    dependencies: [diagnosis, json, node_daemon],
+    dependencies: [control, diagnosis, json],
   ),
   compile_args: version_argument,
-  dependencies: [diagnosis, node_daemon],
+  dependencies: [control, diagnosis],
 )

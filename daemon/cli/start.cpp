@@ -1,10 +1,10 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/converge.hpp"
 #include "daemon/cli/input.hpp"
-#include "daemon/cluster/host_chores.hpp"
 #include "daemon/cluster/kubelet_probe.hpp"
 #include "daemon/cluster/metrics_server.hpp"
-#include "daemon/cluster/node_daemon.hpp"
+#include "daemon/control/node_daemon.hpp"
+#include "daemon/control/upstream_daemon.hpp"
 #include "daemon/host/log.hpp"
 #include "daemon/kube/http.hpp"
 #include "daemon/os/release.hpp"
@@ -76,7 +76,7 @@ void finish_interrupted_update(const state::Machine& machine) {
   std::optional<fsops::Lock> lock;
   if (!options.observe) {
     // Upstream's daemon holds the metrics port too, so this comes before anything is bound.
-    cluster::wait_for_upstream_to_end(machine.root(), api, events);
+    control::wait_for_upstream_to_end(machine.root(), api, events);
     lock = become_the_only_daemon(machine);
     finish_interrupted_update(machine);
   }
@@ -89,15 +89,15 @@ void finish_interrupted_update(const state::Machine& machine) {
   std::optional<cluster::KubeletProbe> probe;
   if (options.kubelet_healthz_enabled && !options.observe) probe.emplace(options.kubelet_healthz_endpoint, metrics);
 
-  const cluster::DaemonOptions daemon_options{options.payload_version, options.strict};
-  if (options.observe) cluster::observe_node(machine, api, events, metrics, daemon_options);
-  cluster::manage_node(machine, api, events, metrics, daemon_options);
+  const control::DaemonOptions daemon_options{options.payload_version, options.strict};
+  if (options.observe) control::observe_node(machine, api, events, metrics, daemon_options);
+  control::manage_node(machine, api, events, metrics, daemon_options);
 }
 
 }  // namespace
 
 ExitCode run_start(const Options& options) {
-  cluster::name_this_process();
+  control::name_this_process();
   if (!options.desired_configmap.empty()) {
     throw std::runtime_error(
         "--desired-configmap is not supported: mcd-agent does not run HyperShift's in-place upgrades");

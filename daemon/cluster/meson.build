@@ -15,23 +15,3 @@ cluster = declare_dependency(
   ),
   dependencies: [kube],
 )
-
-node_daemon = declare_dependency(
-  link_with: static_library(
-    'node_daemon',
-    'auto_repair.cpp',
-    'certificate_keeper.cpp',
-    'configs.cpp',
-    'drain.cpp',
-    'drift_monitor.cpp',
-    'host_chores.cpp',
-    'node_daemon.cpp',
-    'observer.cpp',
-    'owed_reboot.cpp',
-    'pacer.cpp',
-    'path_watch.cpp',
-    'reporter.cpp',
-    dependencies: [cluster, json, state],
-  ),
-  dependencies: [cluster, state],
-)

@@ -5,6 +5,7 @@
 #include "daemon/diagnosis/checks.hpp"
 #include "daemon/diagnosis/scrubber.hpp"
 #include "daemon/host/text.hpp"
+#include "daemon/state/current.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/settle.hpp"
 #include "daemon/state/validation.hpp"

@@ -2,6 +2,7 @@ state = declare_dependency(
   link_with: static_library(
     'state',
     'accounts.cpp',
+    'current.cpp',
     'desired.cpp',
     'drift_policy.cpp',
     'edits.cpp',

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/host/text.hpp"
+#include "daemon/state/current.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/validation.hpp"
 #include "rendering/error.hpp"

@@ -3,6 +3,7 @@
 #include "daemon/host/log.hpp"
 #include "daemon/host/loop.hpp"
 #include "daemon/host/process.hpp"
+#include "daemon/state/current.hpp"
 #include "daemon/state/edits.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"

@@ -1,16 +1,18 @@
-#include "daemon/cluster/configs.hpp"
-#include "daemon/cluster/drift_monitor.hpp"
-#include "daemon/cluster/node_daemon.hpp"
+#include "daemon/control/configs.hpp"
+#include "daemon/control/drift_monitor.hpp"
+#include "daemon/control/node_daemon.hpp"
 #include "daemon/host/log.hpp"
+#include "daemon/state/current.hpp"
 #include "daemon/state/paths.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 namespace {
 
 using namespace std::chrono_literals;
 
 // Returns the config that the node matches, if it does.
-std::string observe_once(const state::Machine& machine, Api& api, DriftMonitor& drift, const NodeView& node) {
+std::string observe_once(const state::Machine& machine, cluster::Api& api, DriftMonitor& drift,
+                         const cluster::NodeView& node) {
   // While upstream updates the node, the disk is a mix by design.
   if (node.annotation("state") == "Working") return "";
   std::optional<state::Target> current;
@@ -28,7 +30,7 @@ std::string observe_once(const state::Machine& machine, Api& api, DriftMonitor& 
 
 }  // namespace
 
-void observe_node(const state::Machine& machine, Api& api, Events& events, Metrics& metrics,
+void observe_node(const state::Machine& machine, cluster::Api& api, cluster::Events& events, cluster::Metrics& metrics,
                   const DaemonOptions& options) {
   DriftMonitor drift(machine, events, metrics, options.strict);
   std::string last_match;
@@ -60,4 +62,4 @@ void observe_node(const state::Machine& machine, Api& api, Events& events, Metri
   }
 }
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

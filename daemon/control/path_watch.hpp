@@ -7,7 +7,7 @@
 #include "daemon/host/loop.hpp"
 #include "fsops/root.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 // Notices changes to a set of physical paths, through inotify on every directory above each. So a replacement by
 // rename counts, and so does a parent that is moved, removed or made.
@@ -43,4 +43,4 @@ class PathWatch {
   bool warned_ = false;
 };
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

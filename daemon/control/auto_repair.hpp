@@ -5,9 +5,9 @@
 #include <map>
 #include <string>
 
-#include "daemon/cluster/drift_monitor.hpp"
+#include "daemon/control/drift_monitor.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 // Carries out the drift policy's `repair` rule. It only rewrites files: it restarts nothing and never reboots.
 class AutoRepair {
@@ -15,7 +15,7 @@ class AutoRepair {
   static constexpr std::size_t max_repairs = 3;
   static constexpr std::chrono::minutes window{10};
 
-  AutoRepair(const state::Machine& machine, Events& events) : machine_(machine), events_(events) {}
+  AutoRepair(const state::Machine& machine, cluster::Events& events) : machine_(machine), events_(events) {}
 
   // Returns whether it repaired anything, which makes the findings stale. A finding on a path that has used up its
   // repairs becomes one that degrades.
@@ -25,9 +25,9 @@ class AutoRepair {
 
  private:
   const state::Machine& machine_;
-  Events& events_;
+  cluster::Events& events_;
   std::map<std::string, std::deque<std::chrono::steady_clock::time_point>> repairs_;
   bool holding_back_ = false;
 };
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

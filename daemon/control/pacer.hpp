@@ -3,11 +3,11 @@
 #include <functional>
 #include <optional>
 
-#include "daemon/cluster/certificate_keeper.hpp"
-#include "daemon/cluster/configs.hpp"
-#include "daemon/cluster/drift_monitor.hpp"
+#include "daemon/control/certificate_keeper.hpp"
+#include "daemon/control/configs.hpp"
+#include "daemon/control/drift_monitor.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 // What this pass was working towards is no longer wanted, or what it had read is out of date.
 struct Superseded {};
@@ -16,7 +16,7 @@ struct Superseded {};
 // loop::Stopped when a stop is requested, and certificates stay current through it.
 class Pacer {
  public:
-  Pacer(Api& api, DriftMonitor& drift, CertificateKeeper& certificates)
+  Pacer(cluster::Api& api, DriftMonitor& drift, CertificateKeeper& certificates)
       : api_(api), drift_(drift), certificates_(certificates) {}
 
   // Waits for there to be a Node. Whatever changes from here on causes another pass.
@@ -41,7 +41,7 @@ class Pacer {
  private:
   void run_until(const std::function<bool()>& done);
 
-  Api& api_;
+  cluster::Api& api_;
   DriftMonitor& drift_;
   CertificateKeeper& certificates_;
   TargetName wish_;
@@ -50,4 +50,4 @@ class Pacer {
   bool stirred_ = false;
 };
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

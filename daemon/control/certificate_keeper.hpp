@@ -7,12 +7,12 @@
 #include "daemon/cluster/certificates.hpp"
 #include "daemon/state/history.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 // Certificates on a managed node. A failure is logged and retried, and is no reason to hold up a config.
 class CertificateKeeper {
  public:
-  CertificateKeeper(Api& api, const fsops::Root& root);
+  CertificateKeeper(cluster::Api& api, const fsops::Root& root);
 
   // The registry directories that this config writes to stay. Until one is known, they all do.
   void respect(const state::Target& current);
@@ -20,8 +20,8 @@ class CertificateKeeper {
   void sync();
 
  private:
-  Certificates certificates_;
+  cluster::Certificates certificates_;
   std::optional<std::vector<std::string>> configured_paths_;
 };
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

@@ -1,4 +1,4 @@
-#include "daemon/cluster/drift_monitor.hpp"
+#include "daemon/control/drift_monitor.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -10,7 +10,7 @@
 #include "fsops/path.hpp"
 #include "systemd/install.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 namespace {
 
 using namespace std::chrono_literals;
@@ -70,7 +70,8 @@ bool is_wanted_next(const state::Finding& finding, const state::Plan& plan) {
 
 }  // namespace
 
-DriftMonitor::DriftMonitor(const state::Machine& machine, Events& events, Metrics& metrics, bool strict)
+DriftMonitor::DriftMonitor(const state::Machine& machine, cluster::Events& events, cluster::Metrics& metrics,
+                           bool strict)
     : machine_(machine),
       events_(events),
       metrics_(metrics),
@@ -139,7 +140,7 @@ bool DriftMonitor::degrades(const state::Finding& finding) const {
 }
 
 void DriftMonitor::publish(const state::Target& current, const Findings& findings) {
-  Metrics::DriftCounts counts;
+  cluster::Metrics::DriftCounts counts;
   std::set<std::string> seen;
   Findings degrading;
   Findings tolerated;
@@ -198,4 +199,4 @@ std::string local_change_reason(const state::Target& held, const state::Target& 
          state::paths::force_file + " to go back and reboot, or give the pool another config";
 }
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

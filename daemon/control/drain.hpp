@@ -4,14 +4,14 @@
 
 #include "daemon/cluster/api.hpp"
 #include "daemon/cluster/events.hpp"
-#include "daemon/cluster/pacer.hpp"
+#include "daemon/control/pacer.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 // The daemon's side of the drain protocol: it asks in one annotation, and the controller answers in another.
 class Drainer {
  public:
-  Drainer(Api& api, Events& events, Pacer& pacer) : api_(api), events_(events), pacer_(pacer) {}
+  Drainer(cluster::Api& api, cluster::Events& events, Pacer& pacer) : api_(api), events_(events), pacer_(pacer) {}
 
   // Each returns once the controller has answered, and can be repeated after a crash.
   void drain(const std::string& config);
@@ -21,12 +21,12 @@ class Drainer {
   bool owes_uncordon() const;
 
  private:
-  NodeView node() const { return api_.node().value_or(NodeView()); }
+  cluster::NodeView node() const { return api_.node().value_or(cluster::NodeView()); }
   bool await(const std::string& request, loop::Duration timeout);
 
-  Api& api_;
-  Events& events_;
+  cluster::Api& api_;
+  cluster::Events& events_;
   Pacer& pacer_;
 };
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

@@ -1,15 +1,16 @@
-#include "daemon/cluster/configs.hpp"
+#include "daemon/control/configs.hpp"
 
 #include <nlohmann/json.hpp>
 
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
+#include "daemon/state/current.hpp"
 #include "daemon/state/paths.hpp"
 #include "fsops/durable.hpp"
 #include "rendering/document.hpp"
 #include "rendering/error.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 namespace {
 
 state::Config copy_on_disk(const fsops::Root& root, const std::string& name) {
@@ -35,15 +36,15 @@ class MissingConfig : public std::runtime_error {
 
 }  // namespace
 
-TargetName current_of(const NodeView& node) {
+TargetName current_of(const cluster::NodeView& node) {
   return {node.annotation("currentConfig"), node.annotation("currentImage")};
 }
-TargetName desired_of(const NodeView& node) {
+TargetName desired_of(const cluster::NodeView& node) {
   return {node.annotation("desiredConfig"), std::string(text::trimmed(node.annotation("desiredImage")))};
 }
 TargetName name_of(const state::Target& target) { return {target.config->name, target.image}; }
 
-state::Target fetch_target(Api& api, const fsops::Root& root, const TargetName& name) {
+state::Target fetch_target(cluster::Api& api, const fsops::Root& root, const TargetName& name) {
   if (const auto bytes = api.machine_config(name.config)) {
     return {state::parse_config(*bytes, "MachineConfig " + name.config), name.image};
   }
@@ -55,8 +56,8 @@ state::Target fetch_target(Api& api, const fsops::Root& root, const TargetName& 
                       text::quoted(name.config) + " not found, and the node has no copy");
 }
 
-state::Target fetch_annotated_config(Api& api, const fsops::Root& root) {
-  const auto name = current_of(api.node().value_or(NodeView()));
+state::Target fetch_annotated_config(cluster::Api& api, const fsops::Root& root) {
+  const auto name = current_of(api.node().value_or(cluster::NodeView()));
   try {
     return fetch_target(api, root, name);
   } catch (const MissingConfig& missing) {
@@ -80,14 +81,15 @@ void end_provisioning(const fsops::Root& root) {
   if (is_new_node(root)) fsops::move(root, state::paths::initial_annotations, state::paths::used_initial_annotations);
 }
 
-AnnotationPatch initial_annotations(const fsops::Root& root, const NodeView& node) {
-  AnnotationPatch patch;
+cluster::AnnotationPatch initial_annotations(const fsops::Root& root, const cluster::NodeView& node) {
+  cluster::AnnotationPatch patch;
   const auto& path = state::paths::initial_annotations;
   if (const auto bytes = root.read(path)) {
     const auto annotations = rendering::parse_document(*bytes, path);
     for (const auto& [key, value] : annotations.items()) {
       if (!value.is_string()) throw rendering::ConfigError((path + ": ").append(key).append(": expected a string"));
-      if (key.starts_with(annotation_prefix)) patch[key.substr(annotation_prefix.size())] = value.get<std::string>();
+      if (key.starts_with(cluster::annotation_prefix))
+        patch[key.substr(cluster::annotation_prefix.size())] = value.get<std::string>();
     }
     if (patch["currentConfig"].value_or("").empty()) throw rendering::ConfigError(path + ": currentConfig: missing");
   } else {
@@ -110,4 +112,4 @@ AnnotationPatch initial_annotations(const fsops::Root& root, const NodeView& nod
   return patch;
 }
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

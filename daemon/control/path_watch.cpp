@@ -1,4 +1,4 @@
-#include "daemon/cluster/path_watch.hpp"
+#include "daemon/control/path_watch.hpp"
 
 #include <sys/epoll.h>
 #include <sys/inotify.h>
@@ -11,7 +11,7 @@
 #include "daemon/host/log.hpp"
 #include "fsops/path.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 namespace {
 
 constexpr std::uint32_t wanted_events =
@@ -99,4 +99,4 @@ void PathWatch::forget() {
   everything_ = false;
 }
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

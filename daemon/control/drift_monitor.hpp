@@ -8,10 +8,10 @@
 
 #include "daemon/cluster/events.hpp"
 #include "daemon/cluster/metrics.hpp"
-#include "daemon/cluster/path_watch.hpp"
+#include "daemon/control/path_watch.hpp"
 #include "daemon/state/validation.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 using Findings = std::vector<state::Finding>;
 
@@ -28,7 +28,7 @@ inline bool is_of_the_os(const state::Finding& finding) { return finding.path.em
 // Validates the node, tells when that is worth doing again, and shows what it found in events and metrics.
 class DriftMonitor {
  public:
-  DriftMonitor(const state::Machine& machine, Events& events, Metrics& metrics, bool strict);
+  DriftMonitor(const state::Machine& machine, cluster::Events& events, cluster::Metrics& metrics, bool strict);
 
   // Any later change to what it looked at makes `has_news` true.
   Findings check(const state::Target& current, state::Check scope, const state::Config& next = nullptr);
@@ -50,8 +50,8 @@ class DriftMonitor {
   std::set<std::string> paths_to_watch(const state::DesiredState& desired, const state::DriftPolicy& policy) const;
 
   const state::Machine& machine_;
-  Events& events_;
-  Metrics& metrics_;
+  cluster::Events& events_;
+  cluster::Metrics& metrics_;
   bool strict_;
   PathWatch watch_;
   std::string force_file_;
@@ -65,4 +65,4 @@ class DriftMonitor {
 // Why a node that holds a config which the cluster did not ask for is left with it.
 std::string local_change_reason(const state::Target& held, const state::Target& desired);
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

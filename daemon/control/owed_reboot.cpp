@@ -1,10 +1,10 @@
-#include "daemon/cluster/owed_reboot.hpp"
+#include "daemon/control/owed_reboot.hpp"
 
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
 #include "fsops/durable.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 bool daemon_owes_reboot(const fsops::Root& root) {
   const auto owed = state::load_owed(root);
@@ -20,4 +20,4 @@ void take_on_owed_reboot(const state::Machine& machine) {
     fsops::write_file(machine.root(), state::paths::owed, encode(*owed), fsops::owned_by_us(0600));
 }
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

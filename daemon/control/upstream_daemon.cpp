@@ -1,4 +1,4 @@
-#include "daemon/cluster/host_chores.hpp"
+#include "daemon/control/upstream_daemon.hpp"
 
 #include <sys/prctl.h>
 
@@ -6,15 +6,11 @@
 
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
-#include "daemon/os/nic_names.hpp"
-#include "daemon/os/packages.hpp"
-#include "daemon/state/paths.hpp"
-#include "fsops/durable.hpp"
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"
 #include "systemd/notify.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 namespace {
 
 bool is_upstream_daemon(const fsops::Root& root, const std::string& pid) {
@@ -39,7 +35,7 @@ std::optional<int> find_upstream_daemon(const fsops::Root& root) {
   return std::nullopt;
 }
 
-void wait_for_upstream_to_end(const fsops::Root& root, Api& api, Events& events) {
+void wait_for_upstream_to_end(const fsops::Root& root, cluster::Api& api, cluster::Events& events) {
   using namespace std::chrono_literals;
   const auto pid = find_upstream_daemon(root);
   if (!pid) return;
@@ -56,28 +52,4 @@ void wait_for_upstream_to_end(const fsops::Root& root, Api& api, Events& events)
 
 void name_this_process() { ::prctl(PR_SET_NAME, "mcd-agent"); }
 
-void prepare_host(const state::Machine& machine, const NodeView& node) {
-  const auto& root = machine.root();
-  log::warn_on_failure("clear what provisioning left", [&] {
-    const auto& first_boot = state::paths::encapsulated_config;
-    if (root.inspect(first_boot)) fsops::move(root, first_boot, first_boot + ".bak");
-    // It would go on enabling whatever the first config enabled.
-    fsops::remove_tree(root, "/etc/systemd/system-preset/20-ignition.preset");
-  });
-  log::warn_on_failure("pin the network interfaces' names", [&] { os::persist_nic_names(root); });
-  const bool runs_etcd = node.labels.contains("node-role.kubernetes.io/master") ||
-                         node.labels.contains("node-role.kubernetes.io/control-plane");
-  if (runs_etcd && machine.os() != nullptr) {
-    log::warn_on_failure("set ostree's per-object fsync", [&] { machine.os()->enable_per_object_fsync(); });
-  }
-}
-
-void accept_boot(const state::Machine& machine, Metrics& metrics, const std::string& node_name) {
-  if (machine.os() == nullptr) return;
-  log::warn_on_failure("remove the rollback deployment", [&] {
-    metrics.set_unsupported_packages(node_name, os::count_unsupported_packages(machine.os()->deployments()));
-    machine.os()->drop_rollback();
-  });
-}
-
-}  // namespace mcd::cluster
+}  // namespace mcd::control

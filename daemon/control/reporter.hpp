@@ -2,20 +2,20 @@
 
 #include <string>
 
-#include "daemon/cluster/configs.hpp"
 #include "daemon/cluster/events.hpp"
 #include "daemon/cluster/metrics.hpp"
 #include "daemon/cluster/node_status.hpp"
+#include "daemon/control/configs.hpp"
 #include "daemon/state/machine.hpp"
 #include "daemon/state/settle.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 // Says each of the node's states everywhere that it shows: annotations, the MachineConfigNode, events, metrics, the
 // log and systemd's status line. Saying what is already said costs no request.
 class Reporter {
  public:
-  Reporter(const state::Machine& machine, Api& api, Events& events, Metrics& metrics,
+  Reporter(const state::Machine& machine, cluster::Api& api, cluster::Events& events, cluster::Metrics& metrics,
            const std::string& payload_version);
 
   void working(const TargetName& target);
@@ -32,17 +32,17 @@ class Reporter {
 
  private:
   // Each returns whether that changed anything.
-  bool annotate(const std::string& state, const std::string& reason, AnnotationPatch more);
+  bool annotate(const std::string& state, const std::string& reason, cluster::AnnotationPatch more);
   bool say(const std::string& state, const std::string& reason);
-  bool enter(const std::string& state, const AnnotationPatch& more = {});
+  bool enter(const std::string& state, const cluster::AnnotationPatch& more = {});
   bool enter_failure(const std::string& state, const std::string& reason);
 
   const state::Machine& machine_;
-  Api& api_;
-  Events& events_;
-  Metrics& metrics_;
-  NodeStatus status_;
+  cluster::Api& api_;
+  cluster::Events& events_;
+  cluster::Metrics& metrics_;
+  cluster::NodeStatus status_;
   std::string said_;
 };
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

@@ -6,17 +6,19 @@
 //                                      -> else                         validate -> uncordon -> Done
 //
 // A step that cannot go on throws, and `run_pass` turns that into Degraded or Unreconcilable.
-#include "daemon/cluster/node_daemon.hpp"
+#include "daemon/control/node_daemon.hpp"
 
 #include <algorithm>
 
-#include "daemon/cluster/auto_repair.hpp"
-#include "daemon/cluster/drain.hpp"
-#include "daemon/cluster/host_chores.hpp"
-#include "daemon/cluster/owed_reboot.hpp"
-#include "daemon/cluster/pacer.hpp"
-#include "daemon/cluster/reporter.hpp"
+#include "daemon/control/auto_repair.hpp"
+#include "daemon/control/drain.hpp"
+#include "daemon/control/host_chores.hpp"
+#include "daemon/control/owed_reboot.hpp"
+#include "daemon/control/pacer.hpp"
+#include "daemon/control/reporter.hpp"
+#include "daemon/control/upstream_daemon.hpp"
 #include "daemon/host/log.hpp"
+#include "daemon/state/current.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
 #include "daemon/state/update.hpp"
@@ -24,7 +26,7 @@
 #include "rendering/error.hpp"
 #include "systemd/manager.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 namespace {
 
 using namespace std::chrono_literals;
@@ -36,7 +38,8 @@ using state::Target;
 
 class NodeDaemon {
  public:
-  NodeDaemon(const state::Machine& machine, Api& api, Events& events, Metrics& metrics, const DaemonOptions& options)
+  NodeDaemon(const state::Machine& machine, cluster::Api& api, cluster::Events& events, cluster::Metrics& metrics,
+             const DaemonOptions& options)
       : machine_(machine),
         root_(machine.root()),
         api_(api),
@@ -323,13 +326,13 @@ class NodeDaemon {
         "policy is unknown; see the machine-config-operator's log");
   }
 
-  NodeView node() const { return api_.node().value_or(NodeView()); }
+  cluster::NodeView node() const { return api_.node().value_or(cluster::NodeView()); }
 
   const state::Machine& machine_;
   const fsops::Root& root_;
-  Api& api_;
-  Events& events_;
-  Metrics& metrics_;
+  cluster::Api& api_;
+  cluster::Events& events_;
+  cluster::Metrics& metrics_;
   CertificateKeeper certificates_;  // Before the first request, which may need a CA that it owes the kubelet.
   Reporter reporter_;
   DriftMonitor drift_;
@@ -345,9 +348,9 @@ class NodeDaemon {
 
 }  // namespace
 
-void manage_node(const state::Machine& machine, Api& api, Events& events, Metrics& metrics,
+void manage_node(const state::Machine& machine, cluster::Api& api, cluster::Events& events, cluster::Metrics& metrics,
                  const DaemonOptions& options) {
   NodeDaemon(machine, api, events, metrics, options).run();
 }
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

@@ -1,4 +1,4 @@
-#include "daemon/cluster/auto_repair.hpp"
+#include "daemon/control/auto_repair.hpp"
 
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
@@ -6,7 +6,7 @@
 #include "daemon/state/settle.hpp"
 #include "daemon/state/update.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 bool AutoRepair::run(const state::Target& current, Findings& findings) {
   const auto now = std::chrono::steady_clock::now();
@@ -43,4 +43,4 @@ bool AutoRepair::run(const state::Target& current, Findings& findings) {
   return true;
 }
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

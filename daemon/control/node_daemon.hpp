@@ -7,7 +7,7 @@
 #include "daemon/cluster/metrics.hpp"
 #include "daemon/state/machine.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 struct DaemonOptions {
   std::string payload_version;
@@ -17,11 +17,11 @@ struct DaemonOptions {
 // Each runs until a stop is requested, and then throws loop::Stopped at a safe point.
 
 // Keeps the node at the cluster's desiredConfig.
-[[noreturn]] void manage_node(const state::Machine& machine, Api& api, Events& events, Metrics& metrics,
-                              const DaemonOptions& options);
+[[noreturn]] void manage_node(const state::Machine& machine, cluster::Api& api, cluster::Events& events,
+                              cluster::Metrics& metrics, const DaemonOptions& options);
 
 // Reports drift in events and metrics. Writes nothing to the node, and no annotation.
-[[noreturn]] void observe_node(const state::Machine& machine, Api& api, Events& events, Metrics& metrics,
-                               const DaemonOptions& options);
+[[noreturn]] void observe_node(const state::Machine& machine, cluster::Api& api, cluster::Events& events,
+                               cluster::Metrics& metrics, const DaemonOptions& options);
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

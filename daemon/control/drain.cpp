@@ -1,8 +1,8 @@
-#include "daemon/cluster/drain.hpp"
+#include "daemon/control/drain.hpp"
 
 #include "daemon/host/log.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 namespace {
 
 using namespace std::chrono_literals;
@@ -12,20 +12,22 @@ constexpr const char* answer_key = "lastAppliedDrain";
 // Set for the length of a drain on a node that was cordoned before it.
 constexpr const char* kept_cordon_key = "mcd-agent-keeps-cordon";
 
-bool has_open_request(const NodeView& node) {
+bool has_open_request(const cluster::NodeView& node) {
   const auto request = node.annotation(request_key);
   return request.starts_with("drain-") || (!request.empty() && request != node.annotation(answer_key));
 }
 
-bool administrator_cordoned(const NodeView& node) {
+bool administrator_cordoned(const cluster::NodeView& node) {
   return node.unschedulable && (!has_open_request(node) || node.annotations.contains(kept_cordon_key));
 }
 
-bool is_single_node(const NodeView& node) { return node.annotation("controlPlaneTopology") == "SingleReplica"; }
+bool is_single_node(const cluster::NodeView& node) {
+  return node.annotation("controlPlaneTopology") == "SingleReplica";
+}
 
 // The controller does nothing while the two are equal, so an answer from an earlier round must go.
-AnnotationPatch asking_for(const std::string& request, const NodeView& node) {
-  AnnotationPatch patch{{request_key, request}, {kept_cordon_key, std::nullopt}};
+cluster::AnnotationPatch asking_for(const std::string& request, const cluster::NodeView& node) {
+  cluster::AnnotationPatch patch{{request_key, request}, {kept_cordon_key, std::nullopt}};
   if (node.annotation(answer_key) == request) patch[answer_key] = std::nullopt;
   return patch;
 }
@@ -86,4 +88,4 @@ void Drainer::uncordon(const std::string& config, bool ends_update) {
 
 bool Drainer::owes_uncordon() const { return has_open_request(node()); }
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

@@ -1,23 +1,25 @@
-#include "daemon/cluster/reporter.hpp"
+#include "daemon/control/reporter.hpp"
 
-#include "daemon/cluster/drift_monitor.hpp"
+#include "daemon/control/drift_monitor.hpp"
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
 #include "daemon/state/planning.hpp"
 #include "daemon/state/update.hpp"
 #include "systemd/notify.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 namespace {
 
 using namespace std::chrono_literals;
+using cluster::Condition;
+using cluster::Truth;
 using rendering::Action;
 
 constexpr const char* finalization_annotation = "ostree-finalize-staged-failure";
 
 }  // namespace
 
-Reporter::Reporter(const state::Machine& machine, Api& api, Events& events, Metrics& metrics,
+Reporter::Reporter(const state::Machine& machine, cluster::Api& api, cluster::Events& events, cluster::Metrics& metrics,
                    const std::string& payload_version)
     : machine_(machine),
       api_(api),
@@ -25,10 +27,10 @@ Reporter::Reporter(const state::Machine& machine, Api& api, Events& events, Metr
       metrics_(metrics),
       status_(api, api.feature_gates(payload_version)) {}
 
-bool Reporter::annotate(const std::string& state, const std::string& reason, AnnotationPatch more) {
+bool Reporter::annotate(const std::string& state, const std::string& reason, cluster::AnnotationPatch more) {
   more["state"] = state;
   more["reason"] = reason;
-  const auto node = api_.node().value_or(NodeView());
+  const auto node = api_.node().value_or(cluster::NodeView());
   if (!node.annotation("post-config-action").empty()) more.try_emplace("post-config-action", "");
   const auto holds = [&](const auto& item) {
     return item.second ? node.annotation(item.first) == *item.second : !node.annotations.contains(item.first);
@@ -48,7 +50,7 @@ bool Reporter::say(const std::string& state, const std::string& reason) {
 }
 
 // Progress is said only once the Node shows it.
-bool Reporter::enter(const std::string& state, const AnnotationPatch& more) {
+bool Reporter::enter(const std::string& state, const cluster::AnnotationPatch& more) {
   const bool patched = annotate(state, "", more);
   return say(state, "") || patched;
 }
@@ -89,7 +91,7 @@ void Reporter::settled(const state::Settled& settled) {
 
 void Reporter::rebooting(const std::string& why) {
   // A retry stays Degraded, since it may fail as the last try did.
-  if (api_.node().value_or(NodeView()).annotation("state") != "Degraded") {
+  if (api_.node().value_or(cluster::NodeView()).annotation("state") != "Degraded") {
     enter("Working", {{"post-config-action", "Rebooting"}});
   }
   status_.set(Condition::rebooted, Truth::unknown, why);
@@ -98,10 +100,10 @@ void Reporter::rebooting(const std::string& why) {
 }
 
 void Reporter::done(const TargetName& target) {
-  const auto node = api_.node().value_or(NodeView());
+  const auto node = api_.node().value_or(cluster::NodeView());
   const auto state = node.annotation("state");
   const bool is_update = state.empty() || state == "Working" || current_of(node) != target;
-  AnnotationPatch patch{{"currentConfig", target.config}, {"currentImage", std::nullopt}};
+  cluster::AnnotationPatch patch{{"currentConfig", target.config}, {"currentImage", std::nullopt}};
   if (!target.image.empty()) patch["currentImage"] = target.image;
   if (!node.annotation(finalization_annotation).empty()) patch[finalization_annotation] = "";
   // The pool wants the image annotations absent and not empty, but the controller may be setting one right now.
@@ -125,9 +127,9 @@ void Reporter::done(const TargetName& target) {
 
 bool Reporter::enter_failure(const std::string& state, const std::string& reason) {
   const auto shown = text::truncated(text::printable(reason), max_reason_bytes);
-  const auto node = api_.node().value_or(NodeView());
+  const auto node = api_.node().value_or(cluster::NodeView());
   const auto desired = desired_of(node);
-  AnnotationPatch more;
+  cluster::AnnotationPatch more;
   // A failed OS update is what keeps that update from being tried again, so its record stays.
   const auto os_failure = state::failed_os_update(machine_.root());
   if (!os_failure) {
@@ -169,4 +171,4 @@ void Reporter::flush() {
   events_.flush(3s);
 }
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

@@ -5,7 +5,7 @@
 #include "daemon/cluster/api.hpp"
 #include "daemon/state/history.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 // A config and a layered image, as annotations name them.
 struct TargetName {
@@ -14,15 +14,15 @@ struct TargetName {
   bool operator==(const TargetName&) const = default;
 };
 
-TargetName current_of(const NodeView& node);
-TargetName desired_of(const NodeView& node);
+TargetName current_of(const cluster::NodeView& node);
+TargetName desired_of(const cluster::NodeView& node);
 TargetName name_of(const state::Target& target);
 
 // From the API, or when that has no such config, from any copy on the node.
-state::Target fetch_target(Api& api, const fsops::Root& root, const TargetName& name);
+state::Target fetch_target(cluster::Api& api, const fsops::Root& root, const TargetName& name);
 
 // The one that the currentConfig annotation names.
-state::Target fetch_annotated_config(Api& api, const fsops::Root& root);
+state::Target fetch_annotated_config(cluster::Api& api, const fsops::Root& root);
 
 // False when a local command has changed the config since it was read.
 bool is_still_current(const fsops::Root& root, const state::Target& current);
@@ -32,6 +32,6 @@ bool is_new_node(const fsops::Root& root);
 void end_provisioning(const fsops::Root& root);
 
 // What a node with no currentConfig annotation starts with: provisioning's file, or else what the disk holds.
-AnnotationPatch initial_annotations(const fsops::Root& root, const NodeView& node);
+cluster::AnnotationPatch initial_annotations(const fsops::Root& root, const cluster::NodeView& node);
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

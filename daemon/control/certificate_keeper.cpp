@@ -1,4 +1,4 @@
-#include "daemon/cluster/certificate_keeper.hpp"
+#include "daemon/control/certificate_keeper.hpp"
 
 #include <algorithm>
 
@@ -6,9 +6,9 @@
 #include "fsops/path.hpp"
 #include "systemd/manager.hpp"
 
-namespace mcd::cluster {
+namespace mcd::control {
 
-CertificateKeeper::CertificateKeeper(Api& api, const fsops::Root& root)
+CertificateKeeper::CertificateKeeper(cluster::Api& api, const fsops::Root& root)
     : certificates_(api, root, [&root] {
         if (systemd::Manager::is_running(root)) systemd::Manager(root).restart("kubelet.service");
       }) {}
@@ -34,4 +34,4 @@ void CertificateKeeper::sync() {
   }
 }
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

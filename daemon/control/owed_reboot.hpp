@@ -3,11 +3,11 @@
 #include "daemon/state/machine.hpp"
 
 // The daemon reboots for the cluster's updates, and never for a local command's.
-namespace mcd::cluster {
+namespace mcd::control {
 
 bool daemon_owes_reboot(const fsops::Root& root);
 
 // For when the cluster asks for the very config that a local command has applied and not yet rebooted into.
 void take_on_owed_reboot(const state::Machine& machine);
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

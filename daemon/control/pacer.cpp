@@ -1,11 +1,11 @@
-#include "daemon/cluster/pacer.hpp"
+#include "daemon/control/pacer.hpp"
 
 #include <malloc.h>
 
 #include <algorithm>
 #include <tuple>
 
-namespace mcd::cluster {
+namespace mcd::control {
 
 using namespace std::chrono_literals;
 
@@ -22,7 +22,7 @@ void Pacer::begin_pass() {
   run_until([&] { return api_.node().has_value(); });
   if (loop::stop_requested()) throw loop::Stopped();
   drift_.forget_news();
-  wish_ = desired_of(api_.node().value_or(NodeView()));
+  wish_ = desired_of(api_.node().value_or(cluster::NodeView()));
   stirred_ = false;
 }
 
@@ -54,7 +54,7 @@ void Pacer::sleep_until_needed(std::optional<loop::Duration> at_most) {
   if (at_most == 0ms) return;
   // Someone else may write these, and then they are put right.
   const auto reported = [&] {
-    const auto seen = api_.node().value_or(NodeView());
+    const auto seen = api_.node().value_or(cluster::NodeView());
     return std::tuple(seen.uid, current_of(seen), seen.annotation("state"), seen.annotation("reason"));
   };
   const auto left = reported();
@@ -69,4 +69,4 @@ void Pacer::sleep_until_needed(std::optional<loop::Duration> at_most) {
   if (disk_changed()) drift_.let_settle();
 }
 
-}  // namespace mcd::cluster
+}  // namespace mcd::control

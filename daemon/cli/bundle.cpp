@@ -1,0 +1,62 @@
+#include "daemon/cli/bundle.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/output.hpp"
+#include "daemon/cli/survey_output.hpp"
+#include "daemon/diagnosis/logs.hpp"
+#include "daemon/host/log.hpp"
+
+namespace mcd::cli {
+namespace {
+
+using nlohmann::json;
+
+json managed_paths_json(const state::Plan& plan) {
+  json list = json::array();
+  for (const auto& [physical, entry] : plan.desired) {
+    const auto version = diagnosis::version_in(*plan.target.config, entry);
+    list.push_back({{"path", entry.path}, {"physical", physical}, {"wanted", summary_json(summary_of(version))}});
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string make_bundle(const fsops::Root& root, diagnosis::Survey survey) {
+  const diagnosis::Scrubber scrubber(root, survey.configs);
+  std::vector<diagnosis::PathDifference> drift;
+  diagnosis::attempt(survey.problems, {"drift", "", "", "run `mcd-agent --once --diff`", true}, [&] {
+    if (survey.validation) drift = drift_differences(root, *survey.validation, diagnosis::Secrets::withhold);
+  });
+  for (auto& difference : drift) {
+    // A secret may have been pasted into an ordinary file.
+    if (scrubber.scrubbed(difference.diff) == difference.diff) continue;
+    difference.content = diagnosis::PathDifference::Content::withheld;
+    difference.diff = difference.before.sha256 = difference.after.sha256 = "";
+  }
+  auto members = diagnosis::collect_logs(root, scrubber);
+  members.push_back({"status.json", json_text(status_json(survey))});
+  members.push_back({"drift.json", json_text(differences_json(drift))});
+  if (survey.validation) members.push_back({"paths.json", json_text(managed_paths_json(*survey.validation))});
+  if (survey.ledger) members.push_back({"ledger.json", state::encode(*survey.ledger)});
+  return diagnosis::make_archive("mcd-agent-bundle", members);
+}
+
+void write_bundle(const std::string& path, const std::string& bundle) {
+  const fsops::Fd file(fsops::must(
+      "create the bundle", path, [&] { return ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600); }));
+  try {
+    fsops::write_all(file.get(), path, bundle);
+    fsops::flush(file.get(), path);
+  } catch (const fsops::Error&) {
+    ::unlink(path.c_str());
+    throw;
+  }
+  log::info("wrote " + path + "; secrets are withheld, but read it before you share it");
+}
+
+}  // namespace mcd::cli

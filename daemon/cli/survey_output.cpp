@@ -1,0 +1,147 @@
+#include "daemon/cli/survey_output.hpp"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/output.hpp"
+#include "daemon/host/text.hpp"
+#include "daemon/state/settle.hpp"
+
+namespace mcd::cli {
+namespace {
+
+using diagnosis::Problem;
+using diagnosis::Survey;
+using nlohmann::json;
+
+std::string phase_of(const Survey& survey) {
+  constexpr std::array names{"scratch", "undo", "committed"};
+  return survey.transaction ? names.at(static_cast<std::size_t>(*survey.transaction)) : "";
+}
+
+std::string role_of(const os::Deployment& deployment) {
+  if (deployment.booted) return "booted";
+  if (deployment.staged) return "staged";
+  return deployment.pending ? "pending" : deployment.rollback ? "rollback" : "other";
+}
+
+json problems_json(const Survey& survey) {
+  json list = json::array();
+  for (const auto& problem : survey.problems) {
+    list.push_back({{"check", problem.check},
+                    {"severity", problem.is_warning ? "warning" : "error"},
+                    {"path", text_json(problem.path)},
+                    {"message", problem.message},
+                    {"remedy", problem.remedy}});
+  }
+  return list;
+}
+
+json history_json(const state::HistoryEntry& entry) {
+  return {{"config", text_json(entry.header.config)},
+          {"image", text_json(entry.header.image)},
+          {"time", text::timestamp(entry.time)}};
+}
+
+void print_row(std::string label, const std::vector<std::string>& values) {
+  constexpr std::size_t width = 20;
+  for (const auto& value : values.empty() ? std::vector<std::string>{"none"} : values) {
+    label.resize(width, ' ');
+    print_line(std::exchange(label, "") + value);
+  }
+}
+
+std::string with_image(const std::string& config, const std::string& image) {
+  return (config.empty() ? "(damaged)" : config) + (image.empty() ? "" : " on image " + image);
+}
+
+}  // namespace
+
+void print_state(const Survey& survey) {
+  const auto& current = survey.current;
+  const auto& previous = survey.previous;
+  const auto& result = survey.result;
+  const bool has_version = current && !current->config->controller_version.empty();
+  print_row("current config:", {current ? with_image(current->config->name, current->image) : "unknown"});
+  print_row("controller version:", {has_version ? current->config->controller_version : "unknown"});
+  print_row("previous config:", {previous ? with_image(previous->header.config, previous->header.image) : "none"});
+  print_row("daemon:", {survey.has_daemon ? "running" : "not running"});
+  print_row("last result:", {result ? std::string(to_string(result->outcome)) + ": " + result->config + " at " +
+                                          text::timestamp(survey.result_time)
+                                    : "none"});
+  if (result && !result->reason.empty()) print_row("reason:", {result->reason});
+  print_row("transaction:", {survey.is_busy       ? "unknown"
+                             : survey.transaction ? "unfinished, in phase " + phase_of(survey)
+                                                  : "none"});
+  std::vector<std::string> rows;
+  const auto owed = survey.owed.value_or(state::Owed());
+  for (const auto& action : owed.actions) rows.push_back(state::describe(action));
+  print_row("owed:", std::exchange(rows, {}));
+  for (const auto& each : survey.deployments) {
+    rows.push_back(role_of(each) + " " + each.checksum.substr(0, 12) + "." + std::to_string(each.serial) + " " +
+                   each.image + (each.version.empty() ? "" : " (" + each.version + ")"));
+  }
+  print_row("deployments:", std::exchange(rows, {}));
+  for (auto entry = survey.history.rbegin(); entry != survey.history.rend(); ++entry) {
+    rows.push_back(text::timestamp(entry->time) + " " + with_image(entry->header.config, entry->header.image));
+  }
+  print_row("history:", rows);
+}
+
+void print_problem(const Problem& problem) {
+  print_line((problem.is_warning ? "warning [" : "error [") + problem.check + "] " + problem.message,
+             problem.is_warning ? Colour::yellow : Colour::red);
+}
+
+void print_verdict(const Survey& survey, const std::string& advice) {
+  const auto& problems = survey.problems;
+  const std::size_t warnings =
+      std::count_if(problems.begin(), problems.end(), [](const Problem& each) { return each.is_warning; });
+  if (survey.is_healthy()) {
+    print_line("healthy" + (warnings == 0 ? "" : ", with " + counted(warnings, "warning")), Colour::green);
+  } else {
+    print_line("not healthy: " + counted(problems.size() - warnings, "error") + advice, Colour::bold);
+  }
+}
+
+json doctor_json(const Survey& survey) {
+  return {{"healthy", survey.is_healthy()}, {"findings", problems_json(survey)}};
+}
+
+json status_json(const Survey& survey) {
+  json status = doctor_json(survey);
+  status.update({{"version", MCD_VERSION},
+                 {"daemon", survey.has_daemon},
+                 {"current", nullptr},
+                 {"previous", survey.previous ? history_json(*survey.previous) : json()},
+                 {"lastResult", nullptr},
+                 {"transaction", text_json(phase_of(survey))},
+                 {"owed", survey.owed ? actions_json(survey.owed->actions) : json::array()},
+                 {"deployments", json::array()},
+                 {"history", json::array()}});
+  if (const auto& current = survey.current) {
+    status["current"] = {{"config", current->config->name},
+                         {"image", text_json(current->image)},
+                         {"controllerVersion", text_json(current->config->controller_version)}};
+  }
+  if (const auto& result = survey.result) {
+    status["lastResult"] = {{"outcome", to_string(result->outcome)},
+                            {"config", result->config},
+                            {"reason", text_json(result->reason)},
+                            {"time", text::timestamp(survey.result_time)}};
+  }
+  for (const auto& deployment : survey.deployments) {
+    status["deployments"].push_back({{"role", role_of(deployment)},
+                                     {"checksum", deployment.checksum},
+                                     {"serial", deployment.serial},
+                                     {"version", text_json(deployment.version)},
+                                     {"image", text_json(deployment.image)}});
+  }
+  for (auto entry = survey.history.rbegin(); entry != survey.history.rend(); ++entry) {
+    status["history"].push_back(history_json(*entry));
+  }
+  return status;
+}
+
+}  // namespace mcd::cli

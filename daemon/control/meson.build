@@ -1,0 +1,20 @@
+control = declare_dependency(
+  link_with: static_library(
+    'control',
+    'auto_repair.cpp',
+    'certificate_keeper.cpp',
+    'configs.cpp',
+    'drain.cpp',
+    'drift_monitor.cpp',
+    'host_chores.cpp',
+    'node_daemon.cpp',
+    'observer.cpp',
+    'owed_reboot.cpp',
+    'pacer.cpp',
+    'path_watch.cpp',
+    'reporter.cpp',
+    'upstream_daemon.cpp',
+    dependencies: [cluster, json, state],
+  ),
+  dependencies: [cluster, state],
+)
