@@ -1,4 +1,5 @@
 subdir('host')
+subdir('secrets')
 subdir('os')
 subdir('state')
 subdir('kube')

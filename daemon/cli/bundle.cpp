@@ -8,6 +8,7 @@
 #include "daemon/cli/output.hpp"
 #include "daemon/cli/survey_output.hpp"
 #include "daemon/diagnosis/logs.hpp"
+#include "daemon/diagnosis/node_secrets.hpp"
 #include "daemon/host/log.hpp"
 
 namespace mcd::cli {
@@ -27,7 +28,7 @@ json managed_paths_json(const state::Plan& plan) {
 }  // namespace
 
 std::string make_bundle(const fsops::Root& root, diagnosis::Survey survey) {
-  const diagnosis::Scrubber scrubber(root, survey.configs);
+  const auto scrubber = diagnosis::scrubber_for(root, survey.configs, secrets::Reading::any_text);
   std::vector<diagnosis::PathDifference> drift;
   diagnosis::attempt(survey.problems, {"drift", "", "", "run `mcd-agent --once --diff`", true}, [&] {
     if (survey.validation) drift = drift_differences(root, *survey.validation, diagnosis::Secrets::withhold);

@@ -6,7 +6,7 @@
 #include "daemon/cli/input.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/diagnosis/config_difference.hpp"
-#include "daemon/diagnosis/secrets.hpp"
+#include "daemon/diagnosis/secret_files.hpp"
 #include "daemon/host/text.hpp"
 #include "daemon/state/planning.hpp"
 #include "fsops/path.hpp"

@@ -6,6 +6,8 @@
 #include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
 #include "daemon/kube/json.hpp"
+#include "daemon/secrets/pull_secrets.hpp"
+#include "daemon/state/paths.hpp"
 #include "fsops/durable.hpp"
 #include "fsops/path.hpp"
 #include "rendering/encoding.hpp"
@@ -14,12 +16,11 @@
 namespace mcd::cluster {
 namespace {
 
-constexpr std::array<std::pair<const char*, const char*>, 3> paths_by_field = {{
-    {"kubeAPIServerServingCAData", "/etc/kubernetes/kubelet-ca.crt"},
-    {"cloudProviderCAData", "/etc/kubernetes/static-pod-resources/configmaps/cloud-config/ca-bundle.pem"},
-    {"internalRegistryPullSecret", "/etc/mco/internal-registry-pull-secret.json"},
+const std::array<std::pair<const char*, std::string>, 3> paths_by_field = {{
+    {"kubeAPIServerServingCAData", state::paths::kubelet_ca},
+    {"cloudProviderCAData", state::paths::cloud_ca},
+    {"internalRegistryPullSecret", secrets::internal_pull_secret},
 }};
-constexpr auto registries_directory = "/etc/docker/certs.d";
 constexpr auto synced_version = "lastSyncedControllerConfigResourceVersion";
 constexpr auto observed_rotation = "lastObservedServerCAAnnotation";
 
@@ -140,13 +141,13 @@ void Certificates::sync(const std::function<bool(const std::string&)>& config_us
 
 void Certificates::sync_registries(const Wanted& wanted, bool sweep,
                                    const std::function<bool(const std::string&)>& config_uses) {
-  if (host_.inspect(registries_directory, fsops::Follow::all).type != fsops::Type::directory) return;
+  if (host_.inspect(state::paths::registry_cas, fsops::Follow::all).type != fsops::Type::directory) return;
   for (const auto& [name, content] : wanted.registries) {
-    write_if_different(host_, fsops::join(registries_directory, name) + "/ca.crt", content);
+    write_if_different(host_, fsops::join(state::paths::registry_cas, name) + "/ca.crt", content);
   }
   if (!sweep) return;
-  for (const std::string& name : host_.list(registries_directory)) {
-    const std::string path = fsops::join(registries_directory, name);
+  for (const std::string& name : host_.list(state::paths::registry_cas)) {
+    const std::string path = fsops::join(state::paths::registry_cas, name);
     if (wanted.registries.contains(name) || host_.inspect(path).type != fsops::Type::directory) continue;
     if (config_uses && config_uses(path)) continue;
     fsops::remove_tree(host_, path);

@@ -11,7 +11,7 @@ cluster = declare_dependency(
     'node_view.cpp',
     'pem.cpp',
     'server_ca.cpp',
-    dependencies: [crypto, kube],
+    dependencies: [crypto, kube, state],
   ),
-  dependencies: [kube],
+  dependencies: [kube, state],
 )

@@ -7,12 +7,12 @@
 #include "daemon/cluster/pem.hpp"
 #include "daemon/host/log.hpp"
 #include "daemon/kube/credentials.hpp"
+#include "daemon/state/paths.hpp"
 #include "fsops/durable.hpp"
 
 namespace mcd::cluster {
 namespace {
 
-constexpr std::string_view record_path = "/var/lib/mcd-agent/kubelet-ca-owed";
 // The first word is the format's version. Any other content counts as `now`, which is always safe.
 constexpr std::string_view record_now = "1 now\n";
 constexpr std::string_view record_when_needed = "1 when-needed\n";
@@ -36,7 +36,8 @@ void replace_authority(const fsops::Root& host, std::string_view kubeconfig, std
 
 ServerCa::ServerCa(const fsops::Root& host, std::function<void()> restart_kubelet)
     : host_(host), restart_kubelet_(std::move(restart_kubelet)) {
-  if (const auto record = host.read(record_path)) owed_ = record == record_when_needed ? Owed::when_needed : Owed::now;
+  if (const auto record = host.read(state::paths::kubelet_ca_owed))
+    owed_ = record == record_when_needed ? Owed::when_needed : Owed::now;
 }
 
 void ServerCa::adopt(std::string_view bundle) {
@@ -54,8 +55,8 @@ void ServerCa::adopt(std::string_view bundle) {
   if (owed == Owed::nothing) return;
   // The record comes first: once the kubeconfig is written, nothing else shows that a certificate was new.
   owed = std::max(owed, owed_);
-  fsops::write_file_beside_others(host_, record_path, owed == Owed::now ? record_now : record_when_needed,
-                                  fsops::owned_by_us(0600));
+  fsops::write_file_beside_others(host_, state::paths::kubelet_ca_owed,
+                                  owed == Owed::now ? record_now : record_when_needed, fsops::owned_by_us(0600));
   owed_ = owed;
   replace_authority(host_, kube::host_kubeconfig, valid);
   log::info("wrote the API server's new CA bundle to " + std::string(kube::host_kubeconfig));
@@ -68,7 +69,7 @@ void ServerCa::update_kubelet() {
   }
   log::info("restarting the kubelet with the API server's new CA bundle");
   restart_kubelet_();
-  fsops::remove_tree(host_, record_path);
+  fsops::remove_tree(host_, state::paths::kubelet_ca_owed);
   owed_ = Owed::nothing;
 }
 

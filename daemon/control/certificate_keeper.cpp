@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/host/log.hpp"
+#include "daemon/state/paths.hpp"
 #include "fsops/path.hpp"
 #include "systemd/manager.hpp"
 
@@ -16,7 +17,7 @@ CertificateKeeper::CertificateKeeper(cluster::Api& api, const fsops::Root& root)
 void CertificateKeeper::respect(const state::Target& current) {
   auto& paths = configured_paths_.emplace();
   for (const auto& file : current.config->files) {
-    if (fsops::is_within(file.path, "/etc/docker/certs.d")) paths.push_back(file.path);
+    if (fsops::is_within(file.path, state::paths::registry_cas)) paths.push_back(file.path);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "daemon/host/text.hpp"
+#include "daemon/secrets/pull_secrets.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
 #include "fsops/path.hpp"
@@ -99,7 +100,7 @@ void explain_bootstrap(const MachineConfig& served, ConfigDifference& difference
       {"/etc/pki/ca-trust/source/anchors", "the additional trust bundle"},
       {"/etc/crio", "the ContainerRuntimeConfigs"},
       {"/home/core/.ssh", "the MachineConfigs with SSH keys"},
-      {"/var/lib/kubelet/config.json", "the cluster's pull secret"},
+      {secrets::kubelet_pull_secret, "the cluster's pull secret"},
   }};
   for (const auto& changed : difference.paths) {
     for (const auto& [path, input] : inputs) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/diagnosis/secrets.hpp"
+#include "daemon/diagnosis/secret_files.hpp"
 #include "daemon/diagnosis/unified_diff.hpp"
 #include "daemon/host/text.hpp"
 #include "fsops/path.hpp"

@@ -49,7 +49,7 @@ std::string end_of(const std::string& log) {
 
 }  // namespace
 
-std::vector<Member> collect_logs(const fsops::Root& root, const Scrubber& scrubber) {
+std::vector<Member> collect_logs(const fsops::Root& root, const secrets::Scrubber& scrubber) {
   std::vector<Member> logs;
   const auto add = [&](const std::string& name, const std::function<std::string()>& read) {
     std::string log;

@@ -3,12 +3,13 @@
 #include <vector>
 
 #include "daemon/diagnosis/archive.hpp"
-#include "daemon/diagnosis/scrubber.hpp"
+#include "daemon/secrets/scrubber.hpp"
+#include "fsops/root.hpp"
 
 namespace mcd::diagnosis {
 
 // The ends of the journals that bear on an update, and of the daemon's pod logs, scrubbed. One that cannot be had
 // holds the reason instead.
-std::vector<Member> collect_logs(const fsops::Root& root, const Scrubber& scrubber);
+std::vector<Member> collect_logs(const fsops::Root& root, const secrets::Scrubber& scrubber);
 
 }  // namespace mcd::diagnosis

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "daemon/diagnosis/checks.hpp"
-#include "daemon/diagnosis/scrubber.hpp"
+#include "daemon/diagnosis/node_secrets.hpp"
 #include "daemon/host/text.hpp"
 #include "daemon/state/current.hpp"
 #include "daemon/state/paths.hpp"
@@ -50,6 +50,10 @@ class Surveyor {
 
  private:
   bool awaits_os() const { return survey_.owed && survey_.owed->os; }
+
+  std::string scrubbed(const std::string& message) const {
+    return scrubber_for(root_, survey_.configs, secrets::Reading::message).scrubbed(message);
+  }
 
   bool has_pending_deployment() const {
     const auto& deployments = survey_.deployments;
@@ -193,7 +197,7 @@ class Surveyor {
   void check_result() {
     auto& result = survey_.result;
     if (!result || result->outcome == state::Result::Outcome::applied) return;
-    result->reason = Scrubber(root_, survey_.configs).scrubbed(result->reason);
+    result->reason = scrubbed(result->reason);
     const bool of_the_os = result->outcome == state::Result::Outcome::os_failed;
     const std::string in_a_cluster = of_the_os ? "withdraw the config, or create " + paths::force_file + " to try again"
                                                : "the daemon tries again by itself";
@@ -230,8 +234,7 @@ class Surveyor {
       const auto error = machine_.os()->finalization_error();
       if (!error) return;
       problems_.push_back(
-          {"finalization", "",
-           "the last boot failed to finalize its deployment: " + Scrubber(root_, survey_.configs).scrubbed(*error),
+          {"finalization", "", "the last boot failed to finalize its deployment: " + scrubbed(*error),
            "mend the cause, which is often a full /boot; `mcd-agent recover` takes back an update that waits for it",
            !awaits_os()});
     });

@@ -144,7 +144,7 @@ Outcome run(const fsops::Root& root, const Command& command) {
   const auto& name = command.argv.at(0);
   const auto program = name.find('/') == std::string::npos ? find_program(root, name) : name;
   if (!program) fsops::fail("run", name, ENOENT);
-  log::debug("running " + text::joined(command.argv, " "));
+  log::debug("running " + command.shown(text::joined(command.argv, " ")));
 
   const Fd input(must("create the input of", name, [] { return ::memfd_create("input", MFD_CLOEXEC); }));
   fsops::write_all(input.get(), name, command.input);
@@ -183,8 +183,9 @@ std::string run_checked(const fsops::Root& root, const Command& command) {
   auto lines = text::split(text::trimmed(outcome.errors.empty() ? outcome.output : outcome.errors), '\n');
   constexpr std::ptrdiff_t quoted_lines = 3;
   lines.erase(lines.begin(), lines.end() - std::min(quoted_lines, std::ssize(lines)));
-  throw std::runtime_error(text::joined(command.argv, " ") + " failed with status " + std::to_string(outcome.status) +
-                           ": " + text::truncated(text::joined(lines, "; "), 600));
+  for (auto& line : lines) line = command.shown(line);
+  throw std::runtime_error(command.shown(text::joined(command.argv, " ")) + " failed with status " +
+                           std::to_string(outcome.status) + ": " + text::truncated(text::joined(lines, "; "), 600));
 }
 
 }  // namespace mcd::host

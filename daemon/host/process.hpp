@@ -16,6 +16,8 @@ struct Command {
   std::vector<std::string> environment;  // NAME=value, added to ours.
   std::string input;
   std::function<void(std::string_view)> on_line;  // Each line of output and of errors, as it comes.
+  // How the argv and the output read in our messages.
+  std::function<std::string(std::string_view)> shown = [](std::string_view text) { return std::string(text); };
   std::chrono::seconds timeout = std::chrono::hours(1);
   bool stoppable = false;  // A requested stop ends the program and throws loop::Stopped.
 };

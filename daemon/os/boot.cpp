@@ -61,7 +61,7 @@ std::optional<bool> fips_enabled(const fsops::Root& root) {
 std::optional<std::string> read_finalization_error(const fsops::Root& root) {
   const auto error = find_finalization_error(root);
   if (!error) return std::nullopt;
-  return text::truncated(text::printable(text::trimmed(*error)), longest_error);
+  return text::truncated(text::printable(program_scrubber(root).scrubbed(text::trimmed(*error))), longest_error);
 }
 
 void update_boot_loader(const fsops::Root& root, const std::string& image) {
@@ -77,9 +77,9 @@ void update_boot_loader(const fsops::Root& root, const std::string& image) {
     }
     store_image(root, image, false);
     // bootupctl hands over to systemd unless it seems to run as a unit already.
-    host::run_checked(root, logged({"podman", "run", "--rm", "--privileged", "--pid=host", "--net=host", "--pull=never",
-                                    "--env=INVOCATION_ID=mcd-agent", "--volume=/boot:/boot:rslave",
-                                    "--volume=/dev:/dev", "--", image, "bootupctl", "update"}));
+    run_logged(root, {"podman", "run", "--rm", "--privileged", "--pid=host", "--net=host", "--pull=never",
+                      "--env=INVOCATION_ID=mcd-agent", "--volume=/boot:/boot:rslave", "--volume=/dev:/dev", "--", image,
+                      "bootupctl", "update"});
   });
 }
 

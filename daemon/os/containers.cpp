@@ -5,6 +5,7 @@
 #include "daemon/host/text.hpp"
 #include "daemon/os/image.hpp"
 #include "daemon/os/programs.hpp"
+#include "daemon/secrets/pull_secrets.hpp"
 #include "fsops/durable.hpp"
 
 namespace mcd::os {
@@ -12,17 +13,14 @@ namespace {
 
 using nlohmann::json;
 
-constexpr const char* internal_registry_secret = "/etc/mco/internal-registry-pull-secret.json";
-constexpr const char* kubelet_secret = "/var/lib/kubelet/config.json";
 constexpr const char* policy_file = "/etc/containers/policy.json";
 constexpr const char* repository_file = "/etc/yum.repos.d/coreos-extensions.repo";
 constexpr const char* extensions_directory = "/run/mco-extensions/mcd-agent";
 constexpr const char* extensions_container = "mcd-agent-extensions";
 
-// The internal registry's secret includes the kubelet's.
 std::string pull_secret(const fsops::Root& root) {
-  const auto merged = root.read(internal_registry_secret);
-  return merged && json::accept(*merged) ? internal_registry_secret : kubelet_secret;
+  const auto merged = root.read(secrets::internal_pull_secret);
+  return merged && json::accept(*merged) ? secrets::internal_pull_secret : secrets::kubelet_pull_secret;
 }
 
 }  // namespace
@@ -41,11 +39,7 @@ void store_image(const fsops::Root& root, const std::string& image, bool refresh
   std::vector<std::string> argv{"podman", "pull"};
   if (const auto secret = pull_secret(root); root.exists(secret)) argv.push_back("--authfile=" + secret);
   argv.insert(argv.end(), {"--", image});
-  with_retries("pull " + image, [&] {
-    auto command = logged(argv);
-    command.stoppable = true;
-    host::run_checked(root, command);
-  });
+  with_retries("pull " + image, [&] { run_logged(root, argv, OnStop::end); });
 }
 
 std::optional<std::string> policy_accepting(const fsops::Root& root, const std::string& image) {
@@ -71,13 +65,12 @@ void add_extensions_repository(const fsops::Root& root, const std::string& image
   const std::string container = extensions_container;
   fsops::make_directories(root, directory);
   // The container is never started, so any command will do. --replace takes over one that a crash left.
-  host::run_checked(root, logged({"podman", "create", "--replace", "--net=none", "--pull=never", "--name=" + container,
-                                  "--", image, "true"}));
-  host::run_checked(root, logged({"podman", "cp", container + ":/usr/share/rpm-ostree/extensions", directory}));
-  host::run_checked(root, logged({"podman", "rm", "--force", container}));
+  run_logged(root, {"podman", "create", "--replace", "--net=none", "--pull=never", "--name=" + container, "--", image,
+                    "true"});
+  run_logged(root, {"podman", "cp", container + ":/usr/share/rpm-ostree/extensions", directory});
+  run_logged(root, {"podman", "rm", "--force", container});
   // podman's label is one that rpm-ostreed may not read.
-  if (root.exists("/sys/fs/selinux/enforce"))
-    host::run_checked(root, logged({"chcon", "-R", "-t", "var_run_t", directory}));
+  if (root.exists("/sys/fs/selinux/enforce")) run_logged(root, {"chcon", "-R", "-t", "var_run_t", directory});
   fsops::write_file(root, repository_file,
                     "[coreos-extensions]\nenabled=1\nmetadata_expire=1m\nbaseurl=" + directory +
                         "/extensions/\ngpgcheck=0\nskip_if_unavailable=False\n",

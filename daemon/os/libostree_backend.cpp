@@ -36,7 +36,7 @@ class LibostreeBackend final : public Backend {
     if (switches) {
       update_boot_loader(root_, work.image);
       link_pull_secret(root_);
-      host::run_checked(root_, logged({"bootc", "switch", "--transport=containers-storage", "--", work.image}));
+      run_logged(root_, {"bootc", "switch", "--transport=containers-storage", "--", work.image});
     }
     // bootc has no way to set arguments, so what it staged is staged again with them.
     const auto present = parse_command_line(switches ? sysroot_.list().front().options : work.booted.options);

@@ -28,7 +28,7 @@ os = declare_dependency(
     'sysroot.cpp',
     'system.cpp',
     cpp_args: '-DMCD_HELPER_DIRECTORY="@0@"'.format(get_option('prefix') / helper_directory),
-    dependencies: [host, json, rendering, systemd],
+    dependencies: [host, json, rendering, secrets, systemd],
   ),
-  dependencies: [host, rendering, systemd],
+  dependencies: [host, rendering, secrets, systemd],
 )

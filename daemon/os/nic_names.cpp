@@ -24,7 +24,7 @@ std::vector<std::string> ask_nmstate(const fsops::Root& root, bool cleanup) {
   const bool use_ours = host::find_program(ours, "nmstatectl").has_value();
   argv.insert(argv.end(), {"--root", use_ours ? outside : "/", "--kargs-out",
                            use_ours ? fsops::join(outside, nmstate_output + 1) : nmstate_output});
-  host::run_checked(use_ours ? ours : root, logged(argv));
+  run_logged(use_ours ? ours : root, argv);
   const auto output = root.read(nmstate_output);
   fsops::remove_tree(root, nmstate_output);
   return rendering::split_kernel_arguments(output.value_or(""));
@@ -51,7 +51,7 @@ void persist_nic_names(const fsops::Root& root) {
     argv.push_back((cleanup ? "--delete-if-present=" : "--append-if-missing=") + argument);
   }
   fsops::write_file(root, nic_arguments_file, requests, fsops::owned_by_us(0644));
-  host::run_checked(root, logged(argv));
+  run_logged(root, argv);
 }
 
 }  // namespace mcd::os

@@ -3,18 +3,34 @@
 #include "daemon/host/log.hpp"
 #include "daemon/host/loop.hpp"
 #include "daemon/host/text.hpp"
+#include "daemon/secrets/pull_secrets.hpp"
 
 namespace mcd::os {
 
-host::Command logged(std::vector<std::string> argv) {
-  log::info("running " + text::joined(argv, " "));
-  auto on_line = [prefix = argv.front() + ": "](std::string_view line) {
-    if (!text::trimmed(line).empty()) log::info(prefix + std::string(line));
+secrets::Scrubber program_scrubber(const fsops::Root& root, const std::string& public_names) {
+  secrets::Scrubber scrubber(public_names, secrets::Reading::message);
+  for (const char* path : {secrets::kubelet_pull_secret, secrets::internal_pull_secret, "/etc/mco/proxy.env"}) {
+    log::warn_on_failure("learn what to withhold from the log", [&] {
+      scrubber.learn_credentials(root.read(path, secrets::Scrubber::max_learned_bytes).value_or(""));
+    });
+  }
+  return scrubber;
+}
+
+void run_logged(const fsops::Root& root, std::vector<std::string> argv, OnStop on_stop) {
+  const auto scrubber = program_scrubber(root, text::joined(argv, " "));
+  const auto shown = [&](std::string_view text) { return scrubber.scrubbed(text); };
+  log::info("running " + shown(text::joined(argv, " ")));
+  auto on_line = [&, prefix = argv.front() + ": "](std::string_view line) {
+    if (!text::trimmed(line).empty()) log::info(prefix + shown(line));
   };
   // Without the last two, systemd's tools do nothing in a chroot and fail from another PID namespace.
-  return {.argv = std::move(argv),
-          .environment = {"RPMOSTREE_CLIENT_ID=mcd-agent", "SYSTEMD_IGNORE_CHROOT=1", "SYSTEMCTL_FORCE_BUS=1"},
-          .on_line = std::move(on_line)};
+  host::run_checked(
+      root, {.argv = std::move(argv),
+             .environment = {"RPMOSTREE_CLIENT_ID=mcd-agent", "SYSTEMD_IGNORE_CHROOT=1", "SYSTEMCTL_FORCE_BUS=1"},
+             .on_line = std::move(on_line),
+             .shown = shown,
+             .stoppable = on_stop == OnStop::end});
 }
 
 void with_retries(const std::string& what, const std::function<void()>& attempt) {

@@ -6,11 +6,18 @@
 
 #include "daemon/host/process.hpp"
 #include "daemon/os/sysroot.hpp"
+#include "daemon/secrets/scrubber.hpp"
 
 namespace mcd::os {
 
-// Logs the argv, and gives a command whose output goes to the log as it comes.
-host::Command logged(std::vector<std::string> argv);
+// For what the programs that update the OS print. It knows the credentials that they read, and none of `public_names`.
+secrets::Scrubber program_scrubber(const fsops::Root& root, const std::string& public_names = "");
+
+// What a requested stop does to a program.
+enum class OnStop { finish, end };
+// As host::run_checked, but the argv and the output go to the log as they come. Secrets are withheld, also from the
+// error.
+void run_logged(const fsops::Root& root, std::vector<std::string> argv, OnStop on_stop = OnStop::finish);
 
 // Makes three attempts at something that needs the network, then throws "cannot <what> after 3 attempts: <cause>".
 void with_retries(const std::string& what, const std::function<void()>& attempt);

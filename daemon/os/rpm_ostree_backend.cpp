@@ -47,9 +47,8 @@ class RpmOstreeBackend final : public Backend {
     // rpm-ostree refuses a rebase to the pending deployment's image, which it has anyway.
     if (image_of(sysroot_.list().front()) != work.image) {
       with_retries("pull " + work.image, [&] {
-        auto command = logged({"rpm-ostree", "rebase", "--experimental", "--download-only", in_registry(work.image)});
-        command.stoppable = true;
-        host::run_checked(root_, command);
+        run_logged(root_, {"rpm-ostree", "rebase", "--experimental", "--download-only", in_registry(work.image)},
+                   OnStop::end);
       });
     }
     sysroot_.hold_container_images();
@@ -90,7 +89,7 @@ class RpmOstreeBackend final : public Backend {
  private:
   void run(Argv arguments) const {
     arguments.insert(arguments.begin(), "rpm-ostree");
-    host::run_checked(root_, logged(std::move(arguments)));
+    run_logged(root_, std::move(arguments));
   }
 
   static std::string in_registry(const std::string& image) { return "ostree-unverified-registry:" + image; }

@@ -9,6 +9,7 @@
 #include "daemon/host/process.hpp"
 #include "daemon/host/text.hpp"
 #include "daemon/os/records_json.hpp"
+#include "daemon/secrets/scrubber.hpp"
 
 namespace mcd::os {
 namespace {
@@ -40,8 +41,12 @@ json ask(const Sysroot& sysroot, const std::string& operation, json request = js
   request["operation"] = operation;
   request["path"] = sysroot.path();
   request["booted"] = sysroot.is_booted();
-  const auto log_progress = [](std::string_view line) {
-    if (!line.empty() && !line.starts_with('{')) log::info("ostree: " + std::string(line));
+  // A remote's URL can hold a password.
+  const auto shown = [](std::string_view text) {
+    return secrets::Scrubber("", secrets::Reading::message).scrubbed(text);
+  };
+  const auto log_progress = [&](std::string_view line) {
+    if (!line.empty() && !line.starts_with('{')) log::info("ostree: " + shown(line));
   };
   const auto outcome = host::run(
       fsops::Root("/"),
@@ -53,7 +58,7 @@ json ask(const Sysroot& sysroot, const std::string& operation, json request = js
   const auto cause = reply.contains("error") ? reply["error"].get<std::string>()
                                              : "the helper ended with status " + std::to_string(outcome.status) + ": " +
                                                    text::truncated(text::trimmed(outcome.errors), 1000);
-  throw std::runtime_error("ostree in " + sysroot.path() + ": " + cause);
+  throw std::runtime_error("ostree in " + sysroot.path() + ": " + shown(cause));
 }
 
 }  // namespace

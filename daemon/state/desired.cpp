@@ -124,16 +124,6 @@ class Collector {
 
 }  // namespace
 
-bool is_secret(const Entry& entry) {
-  if (entry.type != Type::file || entry.hard_link) return false;
-  const auto name = fsops::name_of(entry.path);
-  const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
-  const auto holds = [&](std::string_view text) { return entry.text().find(text) != std::string_view::npos; };
-  return (entry.metadata.mode & 0004U) == 0 || entry.role == Role::ssh_keys || entry.role == Role::password ||
-         entry.path == "/var/lib/kubelet/config.json" || has("secret") || has("kubeconfig") || has("shadow") ||
-         has("authorized_keys") || name.ends_with(".key") || holds("PRIVATE KEY") || holds("\"auths\"");
-}
-
 std::string unit_path(const std::string& unit) { return fsops::join(systemd::config_directory, unit); }
 
 std::vector<Entry> entries_of(const Config& config, const fsops::Root* root, std::vector<std::string>& warnings) {

@@ -34,7 +34,4 @@ inline std::shared_ptr<const std::string> make_data(std::string data) {
   return std::make_shared<const std::string>(std::move(data));
 }
 
-// Whether the content must stay out of output unless the operator asks for it.
-bool is_secret(const Entry& entry);
-
 }  // namespace mcd::state

@@ -2,13 +2,12 @@
 
 #include <climits>
 
+#include "daemon/secrets/pull_secrets.hpp"
 #include "fsops/path.hpp"
 #include "rendering/encoding.hpp"
 
 namespace mcd::state::paths {
 namespace {
-
-constexpr std::string_view cloud_bundle = "/etc/kubernetes/static-pod-resources/configmaps/cloud-config/ca-bundle.pem";
 
 std::string record_of(const std::string& directory, std::string_view path, std::string_view suffix) {
   auto name = fsops::name_of(path);
@@ -22,11 +21,11 @@ std::string backup_of(std::string_view path) { return record_of(backups, path, "
 std::string stamp_of(std::string_view path) { return record_of(stamps, path, ".mcdnoorig"); }
 
 bool is_rotated(std::string_view path) {
-  return path == kubelet_ca || path == cloud_bundle || path == "/etc/mco/internal-registry-pull-secret.json";
+  return path == kubelet_ca || path == cloud_ca || path == secrets::internal_pull_secret;
 }
 
 bool outlasts_config(std::string_view path) {
-  return path == kubelet_ca || path == cloud_bundle || fsops::is_within(path, "/etc/docker/certs.d") ||
+  return path == kubelet_ca || path == cloud_ca || fsops::is_within(path, registry_cas) ||
          path == "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt";
 }
 

@@ -27,12 +27,15 @@ inline const std::string daemon_lock = own_directory + "/daemon.lock";
 inline const std::string owed = own_directory + "/owed.json";
 inline const std::string fallback = own_directory + "/fallback";
 inline const std::string setback = own_directory + "/setback.json";
+inline const std::string kubelet_ca_owed = own_directory + "/kubelet-ca-owed";
 inline const std::string last_result = own_directory + "/result.json";
 inline const std::string history = own_directory + "/history";
 inline const std::string edits = own_directory + "/edits";
 
 inline const std::string drift_policy = "/etc/mcd-agent/config.toml";
 inline const std::string kubelet_ca = "/etc/kubernetes/kubelet-ca.crt";
+inline const std::string cloud_ca = "/etc/kubernetes/static-pod-resources/configmaps/cloud-config/ca-bundle.pem";
+inline const std::string registry_cas = "/etc/docker/certs.d";
 
 std::string backup_of(std::string_view path);
 std::string stamp_of(std::string_view path);

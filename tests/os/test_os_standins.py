@@ -1,5 +1,6 @@
 """The rpm-ostree and bootc backends. The programs are stand-ins; the deployments that they make are real."""
 
+import base64
 import json
 from pathlib import Path
 from typing import Iterator
@@ -143,6 +144,23 @@ def test_failures_leave_nothing_pending(node: OstreeNode) -> None:
         system("stage", steady("b"))
     with pytest.raises(Failed, match=r"the new deployment is wrong"):
         system("stage", steady(kernel_type="realtime"))
+
+
+def test_a_programs_error_is_quoted_without_its_secrets(node: OstreeNode) -> None:
+    password, proxy_password, stranger = "Registry-pa55word", "Proxy-pa55", "Unkn0wn-pa55"
+    auth = base64.b64encode(f"robot:{password}".encode()).decode()
+    secret = {"auths": {"mirror1.example.com:5000": {"auth": auth}}}
+    proxy = f"HTTPS_PROXY=http://me:{proxy_password}@proxy:3128\n"
+    write_files(node.path(), {"var/lib/kubelet/config.json": json.dumps(secret), "etc/mco/proxy.env": proxy})
+    cause = "mirror1.example.com:5000: unable to retrieve auth token: invalid username/password: unauthorized"
+    message = f"sent {auth} as {password} by {proxy_password} to http://you:{stranger}@other\n{cause}"
+    write_files(node.standin_state, {"fail": "rpm-ostree rebase", "message": message})
+    system = system_of(node)
+    with pytest.raises(Failed) as failure:
+        system("stage", steady(image=IMAGE))
+    for said in (str(failure.value), system.log):
+        assert "sent [withheld] as [withheld] by [withheld] to [withheld]" in said and cause in said and IMAGE in said
+        assert not any(each in said for each in (auth, password, proxy_password, stranger))
 
 
 def test_a_failed_boot_loader_update_only_warns(node: OstreeNode) -> None:

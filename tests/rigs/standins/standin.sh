@@ -20,9 +20,9 @@ die() {
     exit 1
 }
 
-# A test makes command lines fail by writing their beginning to this file.
+# A test makes command lines fail by writing their beginning to this file, and may choose the message.
 if [ -e "$state/fail" ]; then
-    case $line in "$(cat "$state/fail")"*) die "made to fail" ;; esac
+    case $line in "$(cat "$state/fail")"*) die "$(cat "$state/message" 2>/dev/null || echo made to fail)" ;; esac
 fi
 
 key_of() { printf %s "$1" | tr / _; }

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include "daemon/state/entry.hpp"
 #include "fsops/root.hpp"
@@ -10,11 +8,7 @@
 // Which files are secret. When in doubt, one is.
 namespace mcd::diagnosis {
 
-// What has the shape of a credential: a password hash, an SSH key, a URL's password, or the value of a setting named
-// like a password or token.
-std::vector<std::string_view> credentials_in(std::string_view text);
-
-// state::is_secret, or it holds a credential.
+// By its mode, its name or what it holds.
 bool is_secret_by_itself(const state::Entry& entry);
 // Also when the config closes a directory above it.
 bool is_secret_in(const rendering::MachineConfig& config, const state::Entry& entry);

@@ -1,34 +1,25 @@
-#include "daemon/diagnosis/scrubber.hpp"
+#include "daemon/secrets/scrubber.hpp"
 
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <cstring>
 
-#include "daemon/cluster/api.hpp"
-#include "daemon/diagnosis/secrets.hpp"
-#include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
-#include "daemon/kube/credentials.hpp"
-#include "daemon/state/accounts.hpp"
-#include "daemon/state/desired.hpp"
-#include "daemon/state/records.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/error.hpp"
 
-namespace mcd::diagnosis {
+namespace mcd::secrets {
 namespace {
 
 constexpr std::string_view withheld_mark = "[withheld]";
 constexpr std::size_t shortest_secret = 4;
 constexpr std::size_t shortest_word = 6;
-constexpr std::size_t longest_plain_word = 15;
+constexpr std::size_t longest_bare_secret = 15;
 constexpr std::size_t piece_size = 12;
 constexpr std::size_t piece_step = 4;
-constexpr std::size_t max_learned_bytes = std::size_t{4} << 20;
 constexpr unsigned start_bits = 22;
 
-constexpr std::string_view lower_case = "abcdefghijklmnopqrstuvwxyz";
 constexpr std::string_view name_characters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_.";
 constexpr std::string_view word_ends = " \t\r\"'\\,:=;{}[]<>()@";
 
@@ -65,6 +56,17 @@ std::string base64_decoded(std::string_view digits) {
   }
 }
 
+// Whether `word`, a part of `line`, is the name before a value.
+bool names_a_setting(std::string_view word, std::string_view line) {
+  auto rest = line.substr(word.data() - line.data() + word.size());
+  rest.remove_prefix(std::min(rest.find_first_not_of("\"' \t"), rest.size()));
+  return word.find_first_not_of(name_characters) == std::string_view::npos &&
+         (rest.starts_with(':') || (rest.starts_with('=') && rest.find_first_not_of("=\"',}] ") == 1) ||
+          rest.starts_with("= ") || (rest.starts_with("=\"") && rest.find('"', 2) != std::string_view::npos));
+}
+
+}  // namespace
+
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -78,79 +80,23 @@ std::string percent_decoded(std::string_view text) {
   return decoded;
 }
 
-// Whether `word`, a part of `line`, is the name before a value.
-bool names_a_setting(std::string_view word, std::string_view line) {
-  auto rest = line.substr(word.data() - line.data() + word.size());
-  rest.remove_prefix(std::min(rest.find_first_not_of("\"' \t"), rest.size()));
-  return word.find_first_not_of(name_characters) == std::string_view::npos &&
-         (rest.starts_with(':') || (rest.starts_with('=') && rest.find_first_not_of("=\"',}] ") == 1) ||
-          rest.starts_with("= ") || (rest.starts_with("=\"") && rest.find('"', 2) != std::string_view::npos));
-}
+Scrubber::Scrubber(std::string public_names, Reading reading)
+    : public_names_(std::move(public_names)), reading_(reading), piece_starts_(std::size_t{1} << start_bits) {}
 
-// What cannot be read is not learned, and is in no bundle either.
-template <typename Read>
-void if_readable(Read read) {
-  try {
-    read();
-  } catch (const std::runtime_error& error) {
-    log::debug(error.what());
+void Scrubber::learn_credentials(std::string_view text) {
+  for (const auto credential : credentials_in(text)) {
+    learn(credential);
+    learn(percent_decoded(credential));
+    // A pull secret holds "user:password" in base64.
+    const auto pair = base64_decoded(credential.substr(0, credential.find('=')));
+    if (const auto colon = pair.find(':'); colon != std::string::npos) learn(pair.substr(colon + 1));
   }
-}
-
-}  // namespace
-
-Scrubber::Scrubber(const fsops::Root& root, const std::vector<state::Config>& configs)
-    : piece_starts_(std::size_t{1} << start_bits) {
-  for (const auto& config : configs) {
-    public_names_ += config->name + " " + config->os.image + " ";
-    for (const auto& file : config->files) public_names_ += file.path + " ";
-    for (const auto& unit : config->units) public_names_ += unit.name + " ";
-  }
-  for (const auto& config : configs) learn_config(root, config);
-  learn_node(root);
-}
-
-void Scrubber::learn_config(const fsops::Root& root, const state::Config& config) {
-  std::vector<std::string> warnings;
-  for (const auto& entry : state::entries_of(config, nullptr, warnings)) {
-    if (entry.type != fsops::Type::file || entry.hard_link) continue;
-    bool is_closed = false;
-    state::Entry on_disk = entry;
-    if_readable([&] {
-      is_closed = is_closed_on_disk(root, root.resolve(entry.path));
-      on_disk.data = state::make_data(root.read(entry.path, max_learned_bytes).value_or(""));
-    });
-    if (!is_closed && !is_secret_in(*config, entry) && !is_secret_by_itself(on_disk)) continue;
-    learn_text(entry.text());
-    if (on_disk.text() != entry.text()) learn_text(on_disk.text());
-  }
-  learn(config->core.password_hash.value_or(""));
-  for (const auto& [field, value] : config->provisioning) learn_text(percent_decoded(value));
-}
-
-void Scrubber::learn_node(const fsops::Root& root) {
-  for (const char* path : {"/var/lib/kubelet/config.json", "/etc/mco/internal-registry-pull-secret.json"}) {
-    if_readable([&] { learn_text(root.read(path, max_learned_bytes).value_or("")); });
-  }
-  for (const auto path : {kube::host_kubeconfig, cluster::kubelet_kubeconfig}) {
-    if_readable([&] {
-      const auto credentials = kube::kubeconfig_source(root, std::string(path))();
-      learn(credentials.token);
-      learn_text(credentials.key);
-    });
-  }
-  if_readable([&] {
-    for (const auto& line : text::split(root.read(state::shadow_path).value_or(""), '\n')) {
-      if (const auto fields = text::split(line, ':'); fields.size() > 1) learn(fields[1]);
-    }
-  });
-  if_readable([&] { learn(state::load_ledger(root).value_or(state::Ledger()).original_password_hash.value_or("")); });
 }
 
 void Scrubber::learn_text(std::string_view text, bool decodes) {
   text = text::trimmed(text.substr(0, max_learned_bytes));
-  if (text.size() <= longest_plain_word) learn(text);
-  for (const auto credential : credentials_in(text)) learn(credential);
+  if (text.size() <= longest_bare_secret) learn(text);
+  learn_credentials(text);
   for (const auto line : runs_in(text, shortest_word, [](char c) { return c == '\n'; })) {
     learn_line(text::trimmed(line), decodes);
   }
@@ -164,12 +110,9 @@ void Scrubber::learn_line(std::string_view line, bool decodes) {
   if (is_section || (line.starts_with("-----") && line.find("-----", 5) == line.size() - 5)) return;
   bool learned = false;
   for (const auto word : runs_in(line, shortest_word, [](char c) { return word_ends.find(c) != std::string::npos; })) {
-    const bool is_plain =
-        word.size() <= longest_plain_word && word.find_first_not_of(lower_case, 1) == std::string_view::npos;
-    if (is_plain || names_a_setting(word, line)) continue;
+    if (is_plain_word(word) || names_a_setting(word, line)) continue;
     learned = true;
     learn(word);
-    // A pull secret holds "user:password" in base64.
     const auto decoded = decodes ? base64_decoded(word) : "";
     const auto is_ascii = [](char c) { return (c >= ' ' && c <= '~') || c == '\n'; };
     if (!decoded.empty() && std::all_of(decoded.begin(), decoded.end(), is_ascii)) learn_text(decoded, false);
@@ -204,7 +147,7 @@ bool Scrubber::holds_piece(std::string_view text) const {
 bool Scrubber::holds_secret(std::string_view text) const {
   const auto is_secret = [&](std::string_view plain) {
     return holds_piece(plain) || plain.find("PRIVATE KEY") != std::string_view::npos ||
-           (plain.size() > shortest_word && !credentials_in(plain).empty());
+           (plain.size() > shortest_word && !credentials_in(plain, reading_).empty());
   };
   const auto decoded = percent_decoded(text);
   // A data URL may be compressed, and then nothing in it could be recognised.
@@ -229,7 +172,7 @@ std::string Scrubber::scrubbed_line(std::string_view line) const {
   if (!holds_secret(line)) return std::string(line);
   // A setting's name is in one word and its value in the next, so those are found in the whole line.
   std::string marked(line);
-  for (const auto credential : credentials_in(line)) {
+  for (const auto credential : credentials_in(line, reading_)) {
     marked.replace(credential.data() - line.data(), credential.size(), credential.size(), '\0');
   }
   auto words = text::split(marked, ' ');
@@ -256,4 +199,4 @@ std::string Scrubber::scrubbed(std::string_view text) const {
   return result;
 }
 
-}  // namespace mcd::diagnosis
+}  // namespace mcd::secrets

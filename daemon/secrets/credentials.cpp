@@ -1,12 +1,9 @@
-#include "daemon/diagnosis/secrets.hpp"
-
-#include <sys/stat.h>
+#include "daemon/secrets/credentials.hpp"
 
 #include <algorithm>
+#include <string>
 
-#include "fsops/path.hpp"
-
-namespace mcd::diagnosis {
+namespace mcd::secrets {
 namespace {
 
 // No credential is looked for beyond this many bytes from its marker, which keeps the search linear.
@@ -14,7 +11,7 @@ constexpr std::size_t longest_credential = 1024;
 
 class CredentialFinder {
  public:
-  explicit CredentialFinder(std::string_view text) : text_(text), lowered_(text) {
+  CredentialFinder(std::string_view text, Reading reading) : text_(text), lowered_(text), reading_(reading) {
     for (char& c : lowered_) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   }
 
@@ -57,7 +54,14 @@ class CredentialFinder {
     return at != std::string_view::npos && colon < at ? authority.substr(colon + 1, at - colon - 1) : "";
   }
 
-  static std::string_view value_of_setting(std::string_view rest) {
+  static bool continues_a_sentence(std::string_view rest) {
+    if (!rest.starts_with(": ")) return false;
+    const auto word = word_at(rest.substr(2));
+    return !word.empty() && is_plain_word(word.substr(0, word.find_last_not_of(":;,.") + 1));
+  }
+
+  std::string_view value_of_setting(std::string_view rest) const {
+    if (reading_ == Reading::message && continues_a_sentence(rest)) return {};
     rest = skipping(rest, "\\\"' \t");
     if (!rest.starts_with('=') && !rest.starts_with(':')) return {};
     const auto value = word_at(skipping(rest.substr(1), "\\\"' \t"));
@@ -68,40 +72,19 @@ class CredentialFinder {
 
   std::string_view text_;
   std::string lowered_;
+  Reading reading_;
   std::vector<std::string_view> found_;
 };
 
 }  // namespace
 
-std::vector<std::string_view> credentials_in(std::string_view text) { return CredentialFinder(text).run(); }
-
-bool is_secret_by_itself(const state::Entry& entry) {
-  if (entry.type != fsops::Type::file || entry.hard_link) return false;
-  return state::is_secret(entry) || !credentials_in(entry.text()).empty();
+std::vector<std::string_view> credentials_in(std::string_view text, Reading reading) {
+  return CredentialFinder(text, reading).run();
 }
 
-bool is_secret_in(const rendering::MachineConfig& config, const state::Entry& entry) {
-  if (entry.type != fsops::Type::file || entry.hard_link) return false;
-  const auto closes_it = [&](const rendering::Directory& directory) {
-    return (directory.mode.value_or(S_IXOTH) & S_IXOTH) == 0 && fsops::is_within(entry.path, directory.path);
-  };
-  // These homes are closed on every node, though no config need say so.
-  const auto is_in = [&](const char* home) { return fsops::is_within(entry.path, home); };
-  return is_in("/root") || is_in("/var/roothome") || is_in("/home") || is_in("/var/home") ||
-         std::any_of(config.directories.begin(), config.directories.end(), closes_it) || is_secret_by_itself(entry);
+bool is_plain_word(std::string_view word) {
+  constexpr std::size_t longest = 15;
+  return word.size() <= longest && word.find_first_not_of("abcdefghijklmnopqrstuvwxyz", 1) == std::string_view::npos;
 }
 
-bool is_closed_on_disk(const fsops::Root& root, const std::string& physical) {
-  std::string path = "/";
-  // From the top, so that nothing is looked up inside a directory that may be closed to this process too.
-  for (const auto& name : fsops::components_of(physical)) {
-    path = fsops::join(path, name);
-    const auto node = root.inspect_physical(path);
-    if (node.type != fsops::Type::directory)
-      return node.type == fsops::Type::file && (node.metadata.mode & S_IROTH) == 0;
-    if ((node.metadata.mode & S_IXOTH) == 0) return true;
-  }
-  return false;
-}
-
-}  // namespace mcd::diagnosis
+}  // namespace mcd::secrets

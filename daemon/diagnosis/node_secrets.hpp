@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "daemon/secrets/scrubber.hpp"
+#include "daemon/state/entry.hpp"
+#include "fsops/root.hpp"
+
+namespace mcd::diagnosis {
+
+// One that knows what the configs hold, what the node has at their secret paths, and the node's own credentials.
+secrets::Scrubber scrubber_for(const fsops::Root& root, const std::vector<state::Config>& configs,
+                               secrets::Reading reading);
+
+}  // namespace mcd::diagnosis

@@ -1,0 +1,47 @@
+#include "daemon/diagnosis/secret_files.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "daemon/secrets/credentials.hpp"
+#include "daemon/secrets/pull_secrets.hpp"
+#include "fsops/path.hpp"
+
+namespace mcd::diagnosis {
+bool is_secret_by_itself(const state::Entry& entry) {
+  if (entry.type != fsops::Type::file || entry.hard_link) return false;
+  const auto name = fsops::name_of(entry.path);
+  const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
+  const auto holds = [&](std::string_view text) { return entry.text().find(text) != std::string_view::npos; };
+  return (entry.metadata.mode & S_IROTH) == 0 || entry.role == state::Role::ssh_keys ||
+         entry.role == state::Role::password || entry.path == secrets::kubelet_pull_secret || has("secret") ||
+         has("kubeconfig") || has("shadow") || has("authorized_keys") || name.ends_with(".key") ||
+         holds("PRIVATE KEY") || holds("\"auths\"") || !secrets::credentials_in(entry.text()).empty();
+}
+
+bool is_secret_in(const rendering::MachineConfig& config, const state::Entry& entry) {
+  if (entry.type != fsops::Type::file || entry.hard_link) return false;
+  const auto closes_it = [&](const rendering::Directory& directory) {
+    return (directory.mode.value_or(S_IXOTH) & S_IXOTH) == 0 && fsops::is_within(entry.path, directory.path);
+  };
+  // These homes are closed on every node, though no config need say so.
+  const auto is_in = [&](const char* home) { return fsops::is_within(entry.path, home); };
+  return is_in("/root") || is_in("/var/roothome") || is_in("/home") || is_in("/var/home") ||
+         std::any_of(config.directories.begin(), config.directories.end(), closes_it) || is_secret_by_itself(entry);
+}
+
+bool is_closed_on_disk(const fsops::Root& root, const std::string& physical) {
+  std::string path = "/";
+  // From the top, so that nothing is looked up inside a directory that may be closed to this process too.
+  for (const auto& name : fsops::components_of(physical)) {
+    path = fsops::join(path, name);
+    const auto node = root.inspect_physical(path);
+    if (node.type != fsops::Type::directory)
+      return node.type == fsops::Type::file && (node.metadata.mode & S_IROTH) == 0;
+    if ((node.metadata.mode & S_IXOTH) == 0) return true;
+  }
+  return false;
+}
+
+}  // namespace mcd::diagnosis
