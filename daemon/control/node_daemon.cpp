@@ -120,8 +120,11 @@ class NodeDaemon {
       return true;
     }
     if (current_of(node()) != desired && node().annotation("state") != "Working") take_on_owed_reboot(machine_);
+    // What an offline tree was left owing is no concern of a running one.
+    if (const auto owed = state::load_owed(root_); owed && (owed->daemon_reboots || !owed->boot_id.empty())) {
+      expect_systemd(current, owed->actions);
+    }
     if (daemon_owes_reboot(root_)) {
-      expect_systemd(current);
       if (!systemd::Manager(root_).is_shutting_down()) {
         begin_work(current);
         drainer_.drain(current.config->name);
@@ -186,6 +189,7 @@ class NodeDaemon {
       const Plan plan = make_plan();
       state::check_feasible(machine_, plan);
       lock.reset();
+      expect_systemd(desired, plan.actions);
       if (!pacer_.is_retry()) {
         log::warn_each(desired.config->warnings);
         log::warn_each(plan.warnings);
@@ -211,7 +215,6 @@ class NodeDaemon {
     reporter_.settled(settled);
     // Also after a stop: no other daemon may come to reboot the drained node. A newer config shares this reboot.
     if (drained && daemon_owes_reboot(root_) && (loop::stop_requested() || !pacer_.is_superseded())) {
-      expect_systemd(desired);
       reboot(desired);
     }
   }
@@ -253,10 +256,11 @@ class NodeDaemon {
     }
   }
 
-  void expect_systemd(const Target& target) const {
-    if (systemd::Manager::is_running(root_)) return;
-    throw std::runtime_error(target.config->name + " needs a reboot, but " + root_.path() +
-                             " has no systemd bus socket to ask for one");
+  void expect_systemd(const Target& target, std::vector<Action> actions) const {
+    std::erase_if(actions, [](const Action& action) { return action.type == Action::Type::drain; });
+    if (actions.empty() || systemd::Manager::is_running(root_)) return;
+    throw std::runtime_error(target.config->name + " needs a " + state::describe(actions.front()) + ", but " +
+                             root_.path() + " has no systemd bus socket to ask for one");
   }
 
   [[noreturn]] void reboot(const Target& target) {

@@ -4,7 +4,7 @@ import subprocess
 from typing import Callable
 
 import pytest
-from hosts import CURRENT, DRAINS, FORCE, IMPOSSIBLE, QUIET, A, B, C, Host, config
+from hosts import CURRENT, DRAINS, FORCE, IMPOSSIBLE, QUIET, REBOOTING, RELOADING, A, B, C, Host, config
 
 from rigs.kube import MACHINE_CONFIGURATION, Cluster
 from rigs.managed import name_of
@@ -140,6 +140,15 @@ def test_what_can_be_checked_is_checked_before_the_drain(host: Host, entry: Json
     assert cause in host.controller.wait(lambda seen: seen["reason"], "a failure")["reason"]
     assert "Working" not in host.controller.states() and host.controller.sequence("desiredDrain") == []
     assert host.root.snapshot() == before
+
+
+@pytest.mark.parametrize("target, need", [(REBOOTING, "a reboot"), (RELOADING, "a reload crio.service")])
+def test_a_host_whose_systemd_is_out_of_reach_is_found_before_the_drain(host: Host, target: Json, need: str) -> None:
+    before = host.root.snapshot()
+    host.controller.desire(target)
+    assert need in host.controller.wait_state("Degraded", "has no systemd bus socket")
+    assert host.controller.sequence("desiredDrain") == [] and host.root.snapshot() == before
+    host.update(A)
 
 
 def test_a_full_disk_is_found_before_the_drain_and_waited_out(host: Host, draining: Json) -> None:

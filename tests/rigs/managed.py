@@ -274,7 +274,7 @@ class Daemon:
 
 
 class Process(Daemon):
-    """A plain process, with `root` as the host. With no systemd there, services and reboots stay owed."""
+    """A plain process, with `root` as the host. With no systemd there, it refuses to reload, restart or reboot."""
 
     def __init__(
         self, controller: Controller, root: Path, flags: Sequence[str] = (), program: Path = BUILD_DIR / "mcd-agent"
