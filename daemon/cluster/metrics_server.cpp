@@ -8,6 +8,7 @@
 #include <charconv>
 #include <memory>
 
+#include "daemon/host/log.hpp"
 #include "daemon/host/text.hpp"
 #include "fsops/error.hpp"
 
@@ -66,9 +67,19 @@ std::string answer(const std::string& request, const Metrics& metrics) {
 
 }  // namespace
 
-MetricsServer::MetricsServer(const std::string& address, const Metrics& metrics)
-    : metrics_(metrics), listener_(listen_at(address)) {
-  listen();
+MetricsServer::MetricsServer(const std::string& address, const Metrics& metrics) : metrics_(metrics) {
+  bind_to(address, true);
+}
+
+void MetricsServer::bind_to(const std::string& address, bool is_first_try) {
+  try {
+    listener_ = listen_at(address);
+    listen();
+  } catch (const fsops::Error& error) {
+    if (error.code() != EADDRINUSE) throw;
+    if (is_first_try) log::warn(error.what() + std::string("; going on without them until the port is free"));
+    source_ = loop::Source::after(std::chrono::seconds(2), [this, address] { bind_to(address, false); });
+  }
 }
 
 void MetricsServer::listen() {

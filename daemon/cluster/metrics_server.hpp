@@ -12,7 +12,7 @@ namespace mcd::cluster {
 // Serves /metrics over plain HTTP whenever the loop turns. Clients are bounded in number, size and time.
 class MetricsServer {
  public:
-  // `address` is host:port, [IPv6]:port or :port. Throws when it cannot listen there.
+  // `address` is host:port, [IPv6]:port or :port. Waits for a port that is taken, and throws for any other obstacle.
   MetricsServer(const std::string& address, const Metrics& metrics);
   MetricsServer(const MetricsServer&) = delete;
   MetricsServer& operator=(const MetricsServer&) = delete;
@@ -27,6 +27,7 @@ class MetricsServer {
   };
   using Handle = std::list<Connection>::iterator;
 
+  void bind_to(const std::string& address, bool is_first_try);
   void listen();
   void accept();
   void receive(Handle connection);

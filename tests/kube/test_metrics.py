@@ -68,11 +68,24 @@ def test_bad_clients_do_not_keep_the_scraper_out(port: int, cleanup: contextlib.
 
 def test_addresses(start: Callable[..., Driver], port: int) -> None:
     other = start()
-    assert "Address already in use" in str(other.failure("serve_metrics", f"127.0.0.1:{port}"))
     for address in "8797", "127.0.0.1:", "127.0.0.1:70000":
         assert "expected host:port" in str(other.failure("serve_metrics", address))
     other("serve_metrics", f"[::1]:{port}")
     assert "mcd_config_drift 0" in scrape(port, "::1")
+
+
+def test_a_port_that_is_taken_is_served_once_it_is_free(driver: Driver) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as squatter:
+        port = squatter.getsockname()[1]
+        driver("serve_metrics", f"127.0.0.1:{port}")
+        assert "Address already in use" in driver.log()
+
+    def served() -> bool:
+        with contextlib.suppress(OSError):
+            return "mcd_config_drift 0" in scrape(port)
+        return False
+
+    wait_for(served, "the metrics")
 
 
 def test_the_probe_counts_consecutive_failures(driver: Driver, port: int, serve: Callable[..., FakeServer]) -> None:
