@@ -31,6 +31,9 @@ struct Directory {
   std::optional<std::uint32_t> mode;  // Unset: an existing directory keeps its mode, and a new one gets 0755.
   Owner user;
   Owner group;
+  // Left out of the config: an existing directory keeps its own, and a new one is root's.
+  bool any_user = true;
+  bool any_group = true;
   bool operator==(const Directory&) const = default;
 };
 

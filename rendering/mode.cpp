@@ -43,7 +43,8 @@ std::string both_spellings(std::int64_t mode, std::int64_t meant) {
 
 }  // namespace
 
-std::optional<std::uint32_t> read_mode(const Field& mode, std::string_view path, Reading& reading) {
+std::optional<std::uint32_t> read_mode(const Field& mode, std::string_view path, Reading& reading,
+                                       std::vector<std::string>& objections) {
   const std::optional<std::int64_t> declared = mode.integer();
   if (!declared) return std::nullopt;
   const std::int64_t value = *declared;
@@ -54,13 +55,13 @@ std::optional<std::uint32_t> read_mode(const Field& mode, std::string_view path,
   }
 
   const std::int64_t honoured = reading.version.at_least(3, 6) ? mode_bits : permission_bits;
-  const auto refuse = [&](const std::string& cause) {
-    reading.config.refusals.push_back("invalid mode " + in_octal(value) + " for " + escaped(path) + cause);
+  const auto object = [&](const std::string& cause) {
+    objections.push_back("invalid mode " + in_octal(value) + " for " + escaped(path) + cause);
   };
   if (value > honoured) {
-    refuse(", cannot exceed 0777: " + (meant ? hint : "special mode bits need Ignition 3.6.0"));
+    object(", cannot exceed 0777: " + (meant ? hint : "special mode bits need Ignition 3.6.0"));
   } else if (meant && value > permission_bits) {
-    refuse(": " + hint);
+    object(": " + hint);
   } else if (meant) {
     // These are also valid permissions, such as 0764 for 500, and clusters run with them.
     reading.config.warnings.push_back(mode.message(hint));

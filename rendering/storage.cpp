@@ -17,9 +17,9 @@ std::string_view read_path_text(const Field& field) {
   return path;
 }
 
+// A relative one starts at the root.
 std::string read_normalised_path(const Field& field) {
   std::string_view rest = read_path_text(field);
-  if (rest.front() != '/') field.fail("must be an absolute path");
   std::string path;
   while (!rest.empty()) {
     const std::string_view component = rest.substr(0, rest.find('/'));
@@ -44,7 +44,7 @@ Owner read_owner(const Field& owner) {
 void read_details(const Field& entry, File& file, Reading& reading) {
   file.content = read_contents(entry["contents"], reading);
   const Field mode = entry["mode"];
-  if (const auto declared = read_mode(mode, file.path, reading)) {
+  if (const auto declared = read_mode(mode, file.path, reading, reading.config.refusals)) {
     file.mode = *declared;
   } else if (!reading.version.at_least(2, 2)) {
     file.mode = 0;
@@ -57,7 +57,11 @@ void read_details(const Field& entry, File& file, Reading& reading) {
 }
 
 void read_details(const Field& entry, Directory& directory, Reading& reading) {
-  directory.mode = read_mode(entry["mode"], directory.path, reading);
+  // Upstream checks only files, and lets no directory of a running cluster change, so a refusal would be for ever.
+  directory.mode = read_mode(entry["mode"], directory.path, reading, reading.config.warnings);
+  const auto is_open = [](const Field& owner) { return !owner["id"].integer() && owner["name"].text().empty(); };
+  directory.any_user = is_open(entry["user"]);
+  directory.any_group = is_open(entry["group"]);
 }
 
 void read_details(const Field& entry, Link& link, Reading& /*reading*/) {
@@ -97,6 +101,7 @@ std::vector<Entry> read_entries(const Field& list, std::string_view kind, Readin
     const Field field = list.at(i);
     const Field path = field["path"];
     Entry entry;
+    if (read_path_text(path).front() != '/') path.fail("must be an absolute path");
     entry.path = read_normalised_path(path);
     if (reading.version.major == 2) {
       field["filesystem"].required_name();

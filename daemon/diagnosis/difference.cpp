@@ -87,7 +87,7 @@ Summary summary_of(const Version& version) {
   if (entry.type == Type::link) return {.type = "link", .owner = version.owner, .target = std::string(entry.text())};
   return {.type = entry.type == Type::special ? "special" : std::string(to_string(entry.type)),
           .mode = entry.any_mode ? "" : text::octal(entry.metadata.mode),
-          .owner = version.owner};
+          .owner = entry.any_user && entry.any_group ? "" : version.owner};
 }
 
 std::string_view to_string(Content content) {

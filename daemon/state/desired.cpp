@@ -35,7 +35,9 @@ class Collector {
            .role = Role::directory,
            .type = Type::directory,
            .metadata = metadata(directory, directory.mode.value_or(0755)),
-           .any_mode = !directory.mode});
+           .any_mode = !directory.mode,
+           .any_user = directory.any_user,
+           .any_group = directory.any_group});
     }
     for (const auto& link : config_->links) {
       add({.path = link.path,
@@ -51,9 +53,9 @@ class Collector {
     const auto path = unit_path(unit.name);
     const bool has_contents = !unit.contents.empty();
     if (unit.mask == true) {
-      add({path, Role::mask, Type::link, make_data("/dev/null"), {0777}, unit.name, false, false, has_contents});
+      add({path, Role::mask, Type::link, make_data("/dev/null"), {0777}, unit.name, false, has_contents});
     } else if (has_contents) {
-      add({path, Role::unit, Type::file, shared(unit.contents), {}, unit.name, false, false, true});
+      add({path, Role::unit, Type::file, shared(unit.contents), {}, unit.name, false, true});
     }
     for (const auto& dropin : unit.dropins) {
       const Type type = dropin.contents.empty() ? Type::absent : Type::file;
@@ -74,10 +76,11 @@ class Collector {
     const std::string home = "/home/core";
     const fsops::Metadata closed{0700, core->id, core->group};
     if (root_ != nullptr && !root_->inspect(home) && !entries_.contains(home)) {
-      add({.path = home, .role = Role::directory, .type = Type::directory, .metadata = closed});
+      add({.path = home, .role = Role::directory, .type = Type::directory, .metadata = closed, .is_implied = true});
     }
     for (const auto& path : {home + "/.ssh", home + "/.ssh/authorized_keys.d"}) {
-      if (!entries_.contains(path)) add({path, Role::ssh_keys, Type::directory, {}, closed});
+      if (entries_.contains(path)) continue;
+      add({.path = path, .role = Role::ssh_keys, .type = Type::directory, .metadata = closed, .is_implied = true});
     }
     add({home + "/.ssh/authorized_keys.d/ignition",
          Role::ssh_keys,

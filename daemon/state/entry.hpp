@@ -24,9 +24,18 @@ struct Entry {
   fsops::Metadata metadata;
   std::string unit;
   bool hard_link = false;  // `data` names the file.
-  bool any_mode = false;   // A directory whose mode the config leaves open.
   bool checked_upstream = false;
+  bool is_implied = false;  // A directory that only the SSH keys ask for, and that a configured one replaces.
+  // What the config leaves open about a directory.
+  bool any_mode = false;
+  bool any_user = false;
+  bool any_group = false;
 
+  // What the path should have, when it has `found` now.
+  fsops::Metadata metadata_over(const fsops::Metadata& found) const {
+    return {any_mode ? found.mode : metadata.mode, any_user ? found.uid : metadata.uid,
+            any_group ? found.gid : metadata.gid};
+  }
   std::string_view text() const { return data ? std::string_view(*data) : std::string_view(); }
 };
 

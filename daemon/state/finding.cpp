@@ -130,15 +130,17 @@ class Comparer {
     const auto same = entry_.text().substr(0, *offset);
     const auto line = " from line " + std::to_string(1 + std::count(same.begin(), same.end(), '\n'));
     const bool keys = entry_.role == Role::ssh_keys;
+    // After a last key that ends in a newline, upstream adds another and Ignition does not.
+    if (keys && same.ends_with('\n') && entry_.text().substr(*offset) == "\n" && node().size == *offset) return;
     differ(keys ? "ssh-keys" : "content",
            (keys ? "SSH keys mismatch in " : "content mismatch for file ") + quoted() + line,
            std::to_string(entry_.text().size()) + " bytes", std::to_string(node().size) + " bytes");
   }
 
   void compare_metadata() {
-    const auto& expected = entry_.metadata;
     const auto& actual = node().metadata;
-    if (entry_.type != Type::link && !entry_.any_mode && expected.mode != actual.mode) {
+    const auto expected = entry_.metadata_over(actual);
+    if (entry_.type != Type::link && expected.mode != actual.mode) {
       note("mode", "mode mismatch for " + subject(), text::octal(expected.mode), text::octal(actual.mode));
     }
     if (expected.uid != actual.uid || expected.gid != actual.gid) {

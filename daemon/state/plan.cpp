@@ -66,7 +66,9 @@ class Planner {
     const auto other = plan_.desired.find(physical);
     if (other == plan_.desired.end()) {
       plan_.desired.emplace(physical, std::move(entry));
-    } else if (entry.role != Role::enablement) {
+    } else if (other->second.is_implied && entry.type == Type::directory) {
+      other->second = std::move(entry);
+    } else if (entry.role != Role::enablement && !(entry.is_implied && other->second.type == Type::directory)) {
       throw rendering::ConfigError(config_.source + ": paths " + text::quoted(other->second.path) + " and " +
                                    text::quoted(entry.path) + ": two entries resolve to the same file, " +
                                    text::quoted(physical));
@@ -171,7 +173,7 @@ class Planner {
       const auto backup = root_.resolve(paths::backup_of(owned->spelled));
       if (root_.inspect_physical(backup).type == Type::directory) change.pattern = backup;
     }
-    if (entry.any_mode && found.node.type == Type::directory) change.entry.metadata.mode = found.node.metadata.mode;
+    if (found.node.type == Type::directory) change.entry.metadata = entry.metadata_over(found.node.metadata);
     if (found.node && found.node.type != Type::directory && found.data_differs && !is_saved &&
         entry.role != Role::password && (entry.role != Role::enablement || found.node.type != Type::link)) {
       change.overwrites_edit = owned == nullptr || was_edited(physical, *owned);

@@ -286,3 +286,36 @@ def test_what_once_from_adds_outlasts_the_next_update(root, agent):
     assert root.has("/etc/a")
     root.apply(machine_config("b"))
     assert root.read("/etc/added") == "x" and not root.has("/etc/a")
+
+
+def test_a_directory_keeps_the_owner_that_its_entry_leaves_open(root):
+    os.chown(root.write("/etc/data/kept", "").parent, 12, 34)
+    open_ones = [{"path": "/etc/data", "mode": 0o750}, {"path": "/etc/new"}]
+    root.apply(machine_config("a", directories=open_ones))
+    assert metadata(root.path("/etc/data")) == (0o750, 12, 34) and metadata(root.path("/etc/new")) == (0o755, 0, 0)
+    os.chown(root.path("/etc/new"), 56, 78)
+    assert root.findings() == []
+    root.apply(machine_config("b", directories=[{"path": "/etc/data", "user": {"id": 0}}]))
+    assert metadata(root.path("/etc/data")) == (0o750, 0, 34)
+
+
+def test_a_directorys_special_bits_warn_where_a_files_refuse(root):
+    result = root.run("apply", config=machine_config("a", directories=[{"path": "/etc/shared", "mode": 0o2775}]))
+    assert "special mode bits need Ignition 3.6.0" in result.stderr and metadata(root.path("/etc/shared"))[0] == 0o775
+    root.run("apply", config=machine_config("b", [file("/etc/tool", mode=0o2775)]), status=2)
+
+
+def test_a_configured_ssh_directory_counts_under_either_spelling(root):
+    ssh = {"path": "/var/home/core/.ssh", "mode": 0o750, "user": {"name": "core"}, "group": {"name": "core"}}
+    before = root.snapshot()
+    root.apply(machine_config("a", directories=[ssh], keys=["key"]))
+    assert metadata(root.path(ssh["path"])) == (0o750, CORE_ID, CORE_ID) and root.findings() == []
+    root.apply(machine_config("empty"))
+    assert root.snapshot() == before
+
+
+def test_the_key_file_is_right_as_ignition_ends_it(root):
+    root.apply(machine_config("a", keys=["key\n"]))
+    for text, findings in [("key\n\n", []), ("key\n", []), ("key", [(KEYS, "ssh-keys")]), ("key\nx", [(KEYS, "ssh-keys")])]:
+        root.path(KEYS).write_text(text)
+        assert root.findings() == findings

@@ -65,7 +65,7 @@ spec:
     storage:
       files: [{path: /d/f, mode: 0600, user: {id: 7}, contents: {source: 'data:,x'}}, {path: /d-x}]
       directories: [{path: /d}, {path: /e, mode: 0700}]
-      links: [{path: /s, target: ../d/f}, {path: /h, target: /d//f, hard: true}]
+      links: [{path: /s, target: ../d/f}, {path: /h, target: d//f, hard: true}]
     systemd:
       units:
         - {name: b.timer, mask: false, enabled: false}
@@ -257,7 +257,7 @@ TEST_CASE("a bad entry is refused with its field, its name and the cause") {
       {"storage: {directories: [{path: /a/b}], links: [{path: /a, target: c}]}", "lies beneath the link"},
       {"storage: {links: [{path: /a}]}", "target (in \"/a\"): is required"},
       {"storage: {links: [{path: /a, target: /a}]}", "point to itself"},
-      {"storage: {links: [{path: /a, target: b, hard: true}]}", "must be an absolute path"},
+      {"storage: {links: [{path: /a, target: ../b, hard: true}]}", "must not contain"},
       {unit + files("{path: /etc/systemd/system/a.service}"), "it is also the unit"},
       {unit + files("{path: /etc/systemd/system/a.service.d/b.conf}"), "it is also the drop-in"},
       {unit + files("{path: /etc/systemd/system/a.service.d}"), "is a parent of the drop-in"},
