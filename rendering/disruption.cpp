@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 
 #include "rendering/registries.hpp"
@@ -21,9 +22,13 @@ class Schedule {
  public:
   void add(const std::vector<Action>& sequence) {
     std::optional<std::size_t> previous;
+    std::map<std::pair<Type, std::string>, int> seen;
     for (const Action& action : sequence) {
       if (action.type == Type::none || action.type == Type::special) continue;
-      const auto [found, added] = index_.try_emplace({action.type, action.service}, steps_.size());
+      // A sequence that has an action twice means it.
+      const int repeat =
+          action.type == Type::drain || action.type == Type::reboot ? 0 : seen[{action.type, action.service}]++;
+      const auto [found, added] = index_.try_emplace({action.type, action.service, repeat}, steps_.size());
       if (added) steps_.push_back({.action = {.type = action.type, .service = action.service}});
       Step& step = steps_[found->second];
       for (const std::string& cause : action.causes) {
@@ -35,17 +40,18 @@ class Schedule {
   }
 
   std::vector<Action> finish() && {
-    if (const auto found = index_.find({Type::reboot, ""}); found != index_.end()) {
+    if (const auto found = index_.find({Type::reboot, "", 0}); found != index_.end()) {
       const Action reboot = steps_[found->second].action;
       add({{.type = Type::drain, .causes = reboot.causes}});
-      return {steps_[index_.at({Type::drain, ""})].action, reboot};
+      return {steps_[index_.at({Type::drain, "", 0})].action, reboot};
     }
     std::vector<Action> actions;
+    // All files are in place before any action runs, so a daemon-reload goes as early as its rules let it.
+    if (const auto reload = index_.find({Type::daemon_reload, "", 0}); reload != index_.end())
+      emit(reload->second, actions);
     for (std::size_t i = 0; i < steps_.size(); ++i) emit(i, actions);
-    // All files are in place before any action runs, so one early daemon-reload serves every restart.
-    for (const Type first : {Type::daemon_reload, Type::drain}) {
-      std::stable_partition(actions.begin(), actions.end(), [&](const Action& action) { return action.type == first; });
-    }
+    std::stable_partition(actions.begin(), actions.end(),
+                          [](const Action& action) { return action.type == Type::drain; });
     return actions;
   }
 
@@ -65,7 +71,7 @@ class Schedule {
   }
 
   std::vector<Step> steps_;
-  std::map<std::pair<Type, std::string>, std::size_t> index_;
+  std::map<std::tuple<Type, std::string, int>, std::size_t> index_;
 };
 
 // Null when the policy does not cover the change.

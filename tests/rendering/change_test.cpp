@@ -152,6 +152,17 @@ TEST_CASE("dropping a repeated action keeps the order that each rule asks for") 
   CHECK(described(merge_actions(for_paths({"/etc/a"}), crio)) == reboot);
 }
 
+TEST_CASE("a rule's own order holds, with its repeats") {
+  const Action reload{Action::Type::daemon_reload};
+  const Action generate{Action::Type::restart, "generate.service"};
+  const Action app{Action::Type::restart, "app.service"};
+  DisruptionPolicy policy;
+  policy.paths = {{"/once", {generate, reload, app}}, {"/twice", {reload, generate, reload, app}}};
+  const Strings once{"restart generate.service", "daemon-reload", "restart app.service"};
+  CHECK(described(for_paths({"/once/a", "/once/b"}, policy)) == once);
+  CHECK(described(for_paths({"/twice/a", "/twice/b"}, policy)) == Strings{"daemon-reload", once[0], once[1], once[2]});
+}
+
 TEST_CASE("action names round-trip") {
   for (const char* name : {"drain", "daemon-reload", "reload", "restart", "reboot"}) {
     CHECK(to_string(action_type_from(name).value()) == name);
