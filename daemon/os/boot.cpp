@@ -7,12 +7,14 @@
 #include "daemon/os/containers.hpp"
 #include "daemon/os/programs.hpp"
 #include "daemon/os/release.hpp"
+#include "fsops/durable.hpp"
 #include "systemd/manager.hpp"
 
 namespace mcd::os {
 namespace {
 
 constexpr std::size_t longest_error = 2000;
+constexpr const char* finalization_lock = "/run/ostree/staged-deployment-locked";
 
 // No lines when the journal does not reach back to that boot.
 std::vector<std::string> journal_of(const fsops::Root& root, const std::string& unit, const std::string& boot) {
@@ -63,6 +65,12 @@ std::optional<std::string> read_finalization_error(const fsops::Root& root) {
   if (!error) return std::nullopt;
   return text::truncated(text::printable(program_scrubber(root).scrubbed(text::trimmed(*error))), longest_error);
 }
+
+void lock_finalization(const fsops::Root& root) {
+  fsops::write_file(root, finalization_lock, "", fsops::owned_by_us(0640));
+}
+
+void unlock_finalization(const fsops::Root& root) { fsops::remove_tree(root, finalization_lock); }
 
 void update_boot_loader(const fsops::Root& root, const std::string& image) {
   log::warn_on_failure("update the boot loader", [&] {

@@ -17,4 +17,8 @@ std::optional<std::string> read_finalization_error(const fsops::Root& root);
 // Under Secure Boot an old shim may refuse a new image's kernel. A failure only warns.
 void update_boot_loader(const fsops::Root& root, const std::string& image);
 
+// While it is locked, a shutdown drops the staged deployment. Newer libostree unlocks it when one replaces another.
+void lock_finalization(const fsops::Root& root);
+void unlock_finalization(const fsops::Root& root);
+
 }  // namespace mcd::os

@@ -37,6 +37,7 @@ class LibostreeBackend final : public Backend {
       update_boot_loader(root_, work.image);
       link_pull_secret(root_);
       run_logged(root_, {"bootc", "switch", "--transport=containers-storage", "--", work.image});
+      lock_finalization(root_);
     }
     // bootc has no way to set arguments, so what it staged is staged again with them.
     const auto present = parse_command_line(switches ? sysroot_.list().front().options : work.booted.options);
@@ -44,6 +45,7 @@ class LibostreeBackend final : public Backend {
     if (switches && edit.empty()) return;
     sysroot_.deploy(
         {.on_pending = switches, .refspec = refspec.value_or(""), .kernel_arguments = edit.applied_to(present)});
+    if (switches) lock_finalization(root_);
   }
 
   void drop_pending() override { sysroot_.drop_pending(); }

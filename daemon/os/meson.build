@@ -3,6 +3,7 @@ helper_directory = get_option('libexecdir') / 'mcd-agent'
 # libostree and GLib cost every start time and memory, so only this program links them.
 ostree_helper = executable(
   'mcd-agent-ostree',
+  'helper/defaults.cpp',
   'helper/deployments.cpp',
   'helper/enter.cpp',
   'helper/main.cpp',

@@ -92,6 +92,12 @@ class RpmOstreeBackend final : public Backend {
     run_logged(root_, std::move(arguments));
   }
 
+  // Each such command stages a deployment, and none but the last is fit to boot.
+  void run_step(Argv arguments) const {
+    run(std::move(arguments));
+    lock_finalization(root_);
+  }
+
   static std::string in_registry(const std::string& image) { return "ostree-unverified-registry:" + image; }
 
   // Even --download-only resolves the layered packages against the new image, which can fail until the kernel swap is
@@ -151,7 +157,7 @@ class RpmOstreeBackend final : public Backend {
     Argv argv = removed.empty() ? Argv{"update"} : Argv{"override", "reset"};
     argv.insert(argv.end(), removed.begin(), removed.end());
     add_each(argv, "--uninstall", layered);
-    run(argv);
+    run_step(argv);
   }
 
   void rebase(const Work& work) const {
@@ -160,7 +166,7 @@ class RpmOstreeBackend final : public Backend {
       // A bare ref would inherit the booted deployment's remote. --cache-only would also bar reading the RPMs.
       Argv argv{"rebase", refspec->find(':') == std::string::npos ? ":" + *refspec : *refspec};
       if (work.booted.packages.empty()) argv.insert(argv.begin() + 1, "--cache-only");
-      return run(argv);
+      return run_step(argv);
     }
     // Decided first, because updating the boot loader may put the image in storage.
     const bool from_storage = comes_from_storage(work);
@@ -168,9 +174,11 @@ class RpmOstreeBackend final : public Backend {
     if (from_storage) {
       store_image(root_, work.image, false);
       let_daemon_read_storage(work.image);
-      return run({"rebase", "--experimental", "ostree-unverified-image:containers-storage:" + work.image});
+      return run_step({"rebase", "--experimental", "ostree-unverified-image:containers-storage:" + work.image});
     }
-    with_retries("update the OS to " + work.image, [&] { run({"rebase", "--experimental", in_registry(work.image)}); });
+    with_retries("update the OS to " + work.image, [&] {
+      run_step({"rebase", "--experimental", in_registry(work.image)});
+    });
   }
 
   // rpm-ostree appends before it deletes, and then deletes the first copy. The edit names only copies that are there,
@@ -181,7 +189,7 @@ class RpmOstreeBackend final : public Backend {
     Argv argv{"kargs"};
     for (const auto& argument : edit.removed) argv.push_back("--delete-if-present=" + argument);
     for (const auto& argument : edit.appended) argv.push_back("--append=" + argument);
-    run(argv);
+    run_step(argv);
   }
 
   void swap_kernel(const std::string& type) const {
@@ -189,7 +197,7 @@ class RpmOstreeBackend final : public Backend {
     const auto& standard = kernel_packages("default");
     argv.insert(argv.end(), standard.begin(), standard.end());
     add_each(argv, "--install", kernel_packages(type));
-    run(argv);
+    run_step(argv);
   }
 
   // Only rpm-ostree knows what the pending image holds, and it refuses to layer such a package.
@@ -199,7 +207,7 @@ class RpmOstreeBackend final : public Backend {
       add_each(argv, "--install", install);
       add_each(argv, "--uninstall", uninstall);
       try {
-        return run(argv);
+        return run_step(argv);
       } catch (const std::runtime_error& error) {
         const auto provided = [&](const auto& name) { return mentions(error, name + "\" is already provided by"); };
         if (std::erase_if(install, provided) == 0) throw;

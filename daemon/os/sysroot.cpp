@@ -80,6 +80,9 @@ void Sysroot::fetch(const std::string& refspec, bool refresh) const {
 void Sysroot::hold_container_images() const { ask(*this, "hold-container-images"); }
 void Sysroot::release_holds() const { ask(*this, "release-holds"); }
 void Sysroot::deploy(const DeployRequest& request) const { ask(*this, "deploy", {{"deployment", request}}); }
+void Sysroot::keep_in_etc(const std::vector<std::string>& paths) const {
+  ask(*this, "keep-in-etc", {{"paths", paths}});
+}
 void Sysroot::drop_pending() const { ask(*this, "drop-pending"); }
 void Sysroot::drop_rollback() const { ask(*this, "drop-rollback"); }
 void Sysroot::enable_per_object_fsync() const { ask(*this, "enable-per-object-fsync"); }

@@ -27,6 +27,8 @@ class Sysroot {
   void release_holds() const;
 
   void deploy(const DeployRequest& request) const;
+  // Makes sure that these physical paths reach the deployment that was just made as they are now.
+  void keep_in_etc(const std::vector<std::string>& paths) const;
   void drop_pending() const;
   void drop_rollback() const;
   void enable_per_object_fsync() const;

@@ -94,13 +94,17 @@ class OstreeSystem final : public System {
 
   void download(const Transition& transition) override { backend_->download(checked_work(transition)); }
 
-  void stage(const Transition& transition) override {
+  void stage(const Transition& transition, const std::vector<std::string>& managed) override {
     try {
       drop_pending();
       const auto work = checked_work(transition);
       if (!work.empty()) {
+        if (is_booted()) lock_finalization(root_);
         backend_->stage(work);
         secure_next_boot(transition, work);
+        // An image or a package can take a default away; arguments alone cannot.
+        if (!work.image.empty() || work.changes_packages()) sysroot_.keep_in_etc(managed);
+        if (is_booted()) unlock_finalization(root_);
         warn_of_unshared_var(work.booted);
       }
     } catch (const std::exception&) {
@@ -111,7 +115,9 @@ class OstreeSystem final : public System {
   }
 
   void drop_pending() override {
-    if (is_booted()) backend_->drop_pending();
+    if (!is_booted()) return;
+    backend_->drop_pending();
+    unlock_finalization(root_);
   }
 
   void drop_rollback() override {

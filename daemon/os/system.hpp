@@ -61,8 +61,8 @@ class System {
   // Fetches all that `stage` needs, with bounded retries, and leaves the next boot as it was. May throw loop::Stopped.
   virtual void download(const Transition& transition) = 0;
   // Replaces any pending deployment with the wanted one: staged when booted, deployed when offline. A failure leaves
-  // none pending.
-  virtual void stage(const Transition& transition) = 0;
+  // none pending. The physical paths of `managed` are the same in the new deployment, whatever its image has there.
+  virtual void stage(const Transition& transition, const std::vector<std::string>& managed) = 0;
   // Offline these two do nothing: no deployment is pending, and none has proved itself by booting.
   virtual void drop_pending() = 0;
   virtual void drop_rollback() = 0;

@@ -1,9 +1,13 @@
 #include "daemon/state/originals.hpp"
 
+#include "daemon/host/log.hpp"
 #include "daemon/host/process.hpp"
 #include "daemon/host/text.hpp"
+#include "daemon/state/desired.hpp"
+#include "daemon/state/history.hpp"
 #include "daemon/state/paths.hpp"
 #include "fsops/path.hpp"
+#include "rendering/error.hpp"
 
 namespace mcd::state {
 namespace {
@@ -40,10 +44,25 @@ bool trusts_inherited_backup(const fsops::Root& root, const std::string& path, b
 
 }  // namespace
 
-Original find_original(const fsops::Root& root, const std::string& path, const Ledger::Claim& claim) {
+std::set<std::string> paths_baked_into_os(const fsops::Root& root) {
+  const auto source = "/usr" + paths::current_config;
+  const auto bytes = root.read(source);
+  if (!bytes) return {};
+  std::set<std::string> baked;
+  std::vector<std::string> stale_warnings;
+  try {
+    for (const auto& entry : entries_of(parse_config(*bytes, source), nullptr, stale_warnings))
+      baked.insert(entry.path);
+  } catch (const rendering::ConfigError& error) {
+    log::warn(error.what() + std::string("; taking all of /usr/etc for the OS's own"));
+  }
+  return baked;
+}
+
+Original find_original(const fsops::Root& root, const std::string& path, const Ledger::Claim& claim, bool is_baked) {
   using Known = Ledger::Claim::Original;
   // An enablement link that was absent had been turned off on purpose, whatever the OS ships.
-  const bool may_be_shipped = fsops::is_within(path, "/etc") && claim.unit.empty();
+  const bool may_be_shipped = fsops::is_within(path, "/etc") && claim.unit.empty() && !is_baked;
   const auto shipped = may_be_shipped ? existing(root, "/usr" + path) : "";
   const auto backup = claim.original == Known::none ? "" : existing(root, paths::backup_of(path));
   if (backup.empty()) return {shipped, !shipped.empty()};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "daemon/state/records.hpp"
@@ -14,6 +15,9 @@ struct Original {
   bool drops_backup = false;  // An inherited backup is there, and is not to be trusted.
 };
 
-Original find_original(const fsops::Root& root, const std::string& path, const Ledger::Claim& claim);
+// A layered image has a config applied to it, so at these paths /usr/etc holds that config's content and no original.
+std::set<std::string> paths_baked_into_os(const fsops::Root& root);
+
+Original find_original(const fsops::Root& root, const std::string& path, const Ledger::Claim& claim, bool is_baked);
 
 }  // namespace mcd::state

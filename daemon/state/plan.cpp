@@ -101,10 +101,12 @@ class Planner {
   }
 
   void find_originals() {
+    std::optional<std::set<std::string>> baked;  // Most plans give nothing up, and need not read it.
     for (const auto& [physical, path] : owned_.paths) {
       const bool stays = plan_.desired.contains(physical) || plan_.ledger.units.contains(path.claim.unit);
-      if (!stays && !request_.only && !request_.additive)
-        restored_[physical] = find_original(root_, path.spelled, path.claim);
+      if (stays || request_.only || request_.additive) continue;
+      if (!baked) baked = paths_baked_into_os(root_);
+      restored_[physical] = find_original(root_, path.spelled, path.claim, baked->contains(path.spelled));
     }
   }
 

@@ -51,6 +51,22 @@ bool upstream_has_moved_on(const fsops::Root& root) {
   return current && ledger && current->config->name != ledger->config;
 }
 
+std::vector<std::string> managed_paths(const fsops::Root& root) {
+  std::vector<std::string> managed;
+  for (const auto* record : {&paths::current_config, &paths::current_image, &paths::ledger})
+    managed.push_back(root.resolve(*record));
+  std::vector<std::string> warnings;
+  if (const auto current = load_current_or_copy(root, warnings)) {
+    const auto plan = plan_paths(root, {.target = *current, .previous = current});
+    for (const auto& [physical, entry] : plan.desired) {
+      managed.push_back(physical);
+      for (const auto& kept : {paths::backup_of(entry.path), paths::stamp_of(entry.path)})
+        managed.push_back(root.resolve(kept));
+    }
+  }
+  return managed;
+}
+
 class Settler {
  public:
   explicit Settler(const Machine& machine)
@@ -98,6 +114,11 @@ class Settler {
       return false;
     }
     const auto& fault = mismatches.front().message;
+    if (has_left_origin(owed) && !owed.os_staged) {
+      log::warn("the node rebooted while the OS of " + owed.config + " was being staged; staging the rest");
+      owed.boot_id = boot_id_;
+      return true;
+    }
     if (has_left_origin(owed)) {
       give_up_os(owed, "the node booted a new deployment, but not the OS of " + owed.config + ": " + fault);
     }
@@ -121,7 +142,7 @@ class Settler {
     bool differs = false;
     try {
       differs = !system.mismatches(transition).empty();
-      system.stage(transition);
+      system.stage(transition, managed_paths(root_));
       settled_.staged_os = differs && (!system.is_booted() || system.has_pending());
     } catch (const loop::Stopped&) {
       throw;

@@ -178,3 +178,11 @@ def test_a_name_of_the_greatest_length_has_an_original_too(root):
     root.apply(machine_config("a", files=[file(path, "a")]))
     root.apply(EMPTY)
     assert root.read(path) == "original"
+
+
+def test_what_a_layered_image_holds_of_its_config_is_no_original(root):
+    as_upstream_left_it(root, "/etc/sudoers.d/admins")
+    root.write("/usr/etc/sudoers.d/admins", "config")
+    root.write(f"/usr{STATE}/currentconfig", root.read(f"{STATE}/currentconfig"))
+    root.apply(EMPTY)
+    assert not root.has("/etc/sudoers.d/admins")

@@ -52,12 +52,14 @@ json perform(const fsops::Root& root, const std::string& sysroot, const std::str
     return error ? json(*error) : json();
   }
 
-  const std::map<std::string, void (System::*)(const os::Transition&)> steps{
-      {"check", &System::check}, {"download", &System::download}, {"stage", &System::stage}};
+  const std::map<std::string, void (System::*)(const os::Transition&)> steps{{"check", &System::check},
+                                                                             {"download", &System::download}};
   const std::map<std::string, void (System::*)()> chores{{"drop_pending", &System::drop_pending},
                                                          {"drop_rollback", &System::drop_rollback},
                                                          {"enable_per_object_fsync", &System::enable_per_object_fsync}};
-  if (steps.contains(operation)) {
+  if (operation == "stage") {
+    system->stage(transition(), {});
+  } else if (steps.contains(operation)) {
     (*system.*steps.at(operation))(transition());
   } else {
     (*system.*chores.at(operation))();

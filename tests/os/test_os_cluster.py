@@ -23,7 +23,7 @@ from os_node import (
 from rigs.kube import NODES, session_cluster, wait_for
 from rigs.managed import Controller, Process, Service
 from rigs.ostree import FIRST_IMAGE, OstreeNode, write_files
-from rigs.scratch import Json, Scratch, machine_config
+from rigs.scratch import Json, Scratch, file, machine_config, service
 
 A = config("a")
 FAILURE = "ostree-finalize-staged-failure"
@@ -49,16 +49,16 @@ def provision(controller: Controller, node: OstreeNode, first: Json) -> None:
 @contextlib.contextmanager
 def managed(controller: Controller, node: OstreeNode, first: Json = A) -> Iterator[Service]:
     provision(controller, node, first)
-    with Service(controller, node) as service:
+    with Service(controller, node) as started:
         controller.wait_done(first)
         controller.forget()
-        yield service
+        yield started
 
 
 @pytest.fixture
 def daemon(controller: Controller, node: OstreeNode) -> Iterator[Service]:
-    with managed(controller, node) as service:
-        yield service
+    with managed(controller, node) as started:
+        yield started
 
 
 def wait_until_dead(daemon: Service) -> None:
@@ -231,6 +231,41 @@ def test_rpm_ostree_packages_then_into_layering_and_back_out(controller: Control
         controller.desire(b, layered)
         controller.wait_state("Degraded", "the files are back at b. Next", timeout=120)
         assert files_of(node) == "b" and node.path("/etc/machine-config-daemon/currentimage").read_text() == ""
+
+
+def test_leaving_an_image_that_holds_the_config_keeps_its_files(
+    controller: Controller, node: OstreeNode, daemon: Service
+) -> None:
+    held = {"/etc/release-name": "b", "/etc/only/in/the-config": "x", "/etc/issue": "over the stock image's"}
+    unit = {"name": "vital.service", "enabled": True, "contents": service()}
+    b = machine_config("b", [file(*each) for each in held.items()], [unit], kernelArguments=["old"], osImageURL=FIRST_IMAGE)
+    held["/etc/systemd/system/vital.service"] = service()
+    layered = node.sysroot.remote.publish("os/layered", {f"usr{path}": text for path, text in held.items()})
+    for image in (layered, ""):
+        controller.desire(b, image or None)
+        controller.wait_done(b, image)
+        assert node.path("/usr/etc/release-name").exists() == bool(image)
+        assert {path: node.path(path).read_text() for path in held} == held
+    assert node.boots == 3 and "Degraded" not in controller.states()
+    agent(node, "--once")
+
+
+@pytest.mark.parametrize("locked", [True, False])
+def test_a_reboot_in_the_middle_of_staging(controller: Controller, node: OstreeNode, daemon: Service, locked: bool) -> None:
+    b = next_config(node.sysroot)
+    kill_at_staging(node, "after")
+    controller.desire(b)
+    wait_until_dead(daemon)
+    daemon.kill()
+    node.run(["systemctl", "disable", daemon.UNIT])
+    if not locked:  # As between two of rpm-ostree's commands: the new image with the old arguments.
+        node.run(["ostree", "admin", "deploy", "--stage", "origin:os/next"])
+        node.path("/run/ostree/staged-deployment-locked").unlink(missing_ok=True)
+    node.reboot()
+    assert node.path("/usr/share/marker").exists() != locked and PAGES not in booted_arguments(node)
+    node.run(["systemctl", "enable", "--now", "--no-block", daemon.UNIT])
+    assert not controller.wait_done(b).cordoned
+    assert node.boots == 3 and runs_next_os(node) and "Degraded" not in controller.states()
 
 
 def test_a_host_without_ostree_logs_that_it_skips_the_os(controller: Controller, tmp_path: Path) -> None:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "daemon/os/helper/defaults.hpp"
 #include "daemon/os/helper/glib.hpp"
 
 namespace mcd::os::helper {
@@ -166,6 +167,11 @@ void Deployments::deploy(const DeployRequest& request) {
   std::filesystem::remove_all(directory_of(made) + "/" + scratch_directory);
   call("write the boot entries", ostree_sysroot_simple_write_deployment, sysroot, stateroot.c_str(), made, merge,
        OSTREE_SYSROOT_SIMPLE_WRITE_DEPLOYMENT_FLAGS_NONE, nullptr);
+}
+
+void Deployments::keep_in_etc(const std::vector<std::string>& paths) const {
+  const auto deployments = all();
+  keep_defaults(directory_of(booted_ ? current() : deployments.at(1)), directory_of(deployments.front()), paths);
 }
 
 void Deployments::drop_pending() {

@@ -19,6 +19,8 @@ class Deployments {
   std::vector<DeploymentRecord> list() const;
   // Stages when booted, and deploys when offline.
   void deploy(const DeployRequest& request);
+  // From the booted deployment to the pending one; offline, from the previous default to the new one.
+  void keep_in_etc(const std::vector<std::string>& paths) const;
   // Both keep what is pinned, and what belongs to another stateroot.
   void drop_pending();
   void drop_rollback();

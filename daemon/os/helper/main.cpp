@@ -24,6 +24,8 @@ json serve(const json& request) {
   if (operation == "list") return {{"deployments", deployments.list()}};
   if (operation == "deploy") {
     deployments.deploy(request.at("deployment").get<DeployRequest>());
+  } else if (operation == "keep-in-etc") {
+    deployments.keep_in_etc(request.at("paths"));
   } else if (operation == "drop-pending") {
     deployments.drop_pending();
   } else if (operation == "drop-rollback") {
