@@ -119,7 +119,8 @@ class Child {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   std::signal(SIGPIPE, SIG_DFL);
-  for (const char* name : {"NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"}) ::unsetenv(name);
+  // With `container` set, bootc refuses to touch the host.
+  for (const char* name : {"container", "NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"}) ::unsetenv(name);
   ::setenv("PATH", text::joined({program_directories.begin(), program_directories.end()}, ":").c_str(), 1);
   for (auto& variable : command.environment) ::putenv(variable.data());
   for (int fd = 0; fd < 3; ++fd) ::dup2(streams.at(fd), fd);

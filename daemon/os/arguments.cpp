@@ -60,11 +60,13 @@ Mismatch mismatch(const Lists& lists, const Arguments& present, std::string mess
   return {"kernel-arguments", text::joined(lists.to, " "), text::joined(present, " "), std::move(message)};
 }
 
-// GRUB passes a="b c" as "a=b c", and escapes quotes and backslashes. What it makes of a variable is unknown.
+// GRUB passes both a="b c" and a='b c' as "a=b c", and escapes quotes and backslashes. What it makes of a variable is
+// unknown.
 Arguments as_the_kernel_sees(Arguments arguments) {
   std::erase_if(arguments, [](const auto& argument) { return argument.find('$') != std::string::npos; });
-  for (auto& argument : arguments) std::erase_if(argument, [](char c) { return c == '"' || c == '\'' || c == '\\'; });
-  return arguments;
+  auto line = text::joined(arguments, " ");
+  std::erase_if(line, [](char c) { return c == '"' || c == '\'' || c == '\\'; });
+  return rendering::split_kernel_arguments(line);
 }
 
 bool names_root(const Arguments& arguments) {

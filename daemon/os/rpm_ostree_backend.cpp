@@ -45,12 +45,7 @@ class RpmOstreeBackend final : public Backend {
 
     prepare_daemon();
     // rpm-ostree refuses a rebase to the pending deployment's image, which it has anyway.
-    if (image_of(sysroot_.list().front()) != work.image) {
-      with_retries("pull " + work.image, [&] {
-        run_logged(root_, {"rpm-ostree", "rebase", "--experimental", "--download-only", in_registry(work.image)},
-                   OnStop::end);
-      });
-    }
+    if (image_of(sysroot_.list().front()) != work.image) pull(work.image);
     sysroot_.hold_container_images();
   }
 
@@ -64,7 +59,7 @@ class RpmOstreeBackend final : public Backend {
     if (!work.image.empty()) rebase(work);
     change_arguments(work);
     if (!work.kernel_type.empty()) swap_kernel(work.kernel_type);
-    change_extensions(work.install, work.uninstall);
+    change_packages(work.install, work.uninstall);
     remove_temporary_files();
   }
 
@@ -96,6 +91,22 @@ class RpmOstreeBackend final : public Backend {
   void run_step(Argv arguments) const {
     run(std::move(arguments));
     lock_finalization(root_);
+  }
+
+  void pull(const std::string& image) const {
+    try {
+      with_retries("pull " + image, [&] {
+        run_logged(root_, {"rpm-ostree", "rebase", "--experimental", "--download-only", in_registry(image)},
+                   OnStop::end);
+      });
+    } catch (const std::runtime_error& error) {
+      // Before skopeo 1.22.2 the signature of a multi-architecture image is not found. podman enforces the same policy.
+      if (!mentions(error, "A signature was required") || !is_pinned_by_digest(image) ||
+          !host::find_program(root_, "podman"))
+        throw;
+      log::warn(error.what() + std::string("; pulling it with podman"));
+      store_image(root_, image, true);
+    }
   }
 
   static std::string in_registry(const std::string& image) { return "ostree-unverified-registry:" + image; }
@@ -154,7 +165,8 @@ class RpmOstreeBackend final : public Backend {
     std::erase_if(layered,
                   [](const auto& name) { return !name.starts_with("kernel-rt-") && !name.starts_with("kernel-64k-"); });
     // `override reset` insists on a package.
-    Argv argv = removed.empty() ? Argv{"update"} : Argv{"override", "reset"};
+    if (removed.empty()) return change_packages({}, layered);
+    Argv argv{"override", "reset"};
     argv.insert(argv.end(), removed.begin(), removed.end());
     add_each(argv, "--uninstall", layered);
     run_step(argv);
@@ -201,11 +213,13 @@ class RpmOstreeBackend final : public Backend {
   }
 
   // Only rpm-ostree knows what the pending image holds, and it refuses to layer such a package.
-  void change_extensions(Packages install, const Packages& uninstall) const {
+  void change_packages(Packages install, const Packages& uninstall) const {
     while (!install.empty() || !uninstall.empty()) {
-      Argv argv{"update"};
-      add_each(argv, "--install", install);
-      add_each(argv, "--uninstall", uninstall);
+      // Not `update`, which pulls the image again: a tag may have moved, and podman's copy may be gone.
+      const auto& operands = install.empty() ? uninstall : install;
+      Argv argv{install.empty() ? "uninstall" : "install"};
+      argv.insert(argv.end(), operands.begin(), operands.end());
+      if (!install.empty()) add_each(argv, "--uninstall", uninstall);
       try {
         return run_step(argv);
       } catch (const std::runtime_error& error) {

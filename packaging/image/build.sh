@@ -37,6 +37,8 @@ install -D --strip -t "$context/usr/bin" "$build/mcd-agent"
 install -D --strip -t "$context/usr/libexec/mcd-agent" "$build/daemon/os/mcd-agent-ostree"
 cp "$here/add-libraries.sh" "$context"
 if [ -z "$base" ]; then
+    pkg-config --atleast-version=2024.2 ostree-1 ||
+        echo "warning: this machine's libostree is older than 2024.2, so the image cannot read a composefs host" >&2
     base=localhost/mcd-agent-base
     make_base >/dev/null
 fi

@@ -100,13 +100,13 @@ def test_a_failed_finalization_is_explained(node: OstreeNode) -> None:
 
 
 def test_what_the_running_kernel_says(node: OstreeNode) -> None:
-    system, wanted = system_of(node), steady(['a="b c"', "$tuned_params", "new"])
+    system, wanted = system_of(node), steady(['a="b c"', "d='e", "f'", "$tuned_params", "new"])
     system.update(wanted)
     node.reboot()
     options = node.directory / "options"
-    options.write_text('BOOT_IMAGE=/vmlinuz "a=b c" skew_tick=1 new\n')
+    options.write_text('BOOT_IMAGE=/vmlinuz "a=b c" "d=e f" skew_tick=1 new\n')
     assert system.faults(wanted) == []
-    options.write_text('BOOT_IMAGE=/vmlinuz "a=b c"\n')
+    options.write_text('BOOT_IMAGE=/vmlinuz "a=b c" "d=e f"\n')
     assert system.faults(wanted) == [
         "missing expected kernel arguments: [new] in /proc/cmdline, although the boot entry is right"
     ]

@@ -211,9 +211,9 @@ def test_rpm_ostree_packages_then_into_layering_and_back_out(controller: Control
 
     with node, managed(controller, node):
         for image, steps in [
-            ("", ["rebase", "kargs", "override remove", "update --install"]),
-            (layered, ["override reset", "rebase", "update --uninstall"]),
-            ("", ["rebase", "override remove", "update --install"]),
+            ("", ["rebase", "kargs", "override remove", "ostree install"]),
+            (layered, ["override reset", "rebase", "ostree uninstall"]),
+            ("", ["rebase", "override remove", "ostree install"]),
         ]:
             node.take_calls()
             controller.desire(b, image or None)

@@ -74,17 +74,17 @@ def test_kernel_type_and_extensions_come_move_to_a_new_image_and_go(node: Ostree
     second = spec(extensions=["usbguard"], image=node.publish_container(IMAGE), **packages)
     third = spec(image=IMAGE, extensions_image=EXTENSIONS)
     for transition, commands in [
-        (change(spec(), first), [SWAP, "rpm-ostree update --install krb5-workstation --install libkadm5"]),
+        (change(spec(), first), [SWAP, "rpm-ostree install krb5-workstation libkadm5"]),
         (
             change(first, second),
             [
                 UNSWAP,
                 f"rpm-ostree rebase --experimental ostree-unverified-image:containers-storage:{IMAGE}",
                 SWAP,
-                "rpm-ostree update --install usbguard --uninstall krb5-workstation --uninstall libkadm5",
+                "rpm-ostree install usbguard --uninstall krb5-workstation --uninstall libkadm5",
             ],
         ),
-        (change(second, third), [UNSWAP, "rpm-ostree update --uninstall usbguard"]),
+        (change(second, third), [UNSWAP, "rpm-ostree uninstall usbguard"]),
     ]:
         assert system.faults(transition) != []
         node.sysroot.remote.available = True
@@ -111,7 +111,7 @@ def test_packages_that_the_image_holds_and_layering(node: OstreeNode) -> None:
     system.update(change(spec(), held))
     assert node.take_calls("rpm-ostree")[1:] == [
         "rpm-ostree rebase --cache-only origin:os/next",
-        "rpm-ostree update --install sysstat",
+        "rpm-ostree install sysstat",
     ]
     node.reboot()
     assert system("deployments")[0]["packages"] == []
@@ -131,11 +131,11 @@ def test_failures_leave_nothing_pending(node: OstreeNode) -> None:
     assert len(node.take_calls("rpm-ostree")) == 3
 
     wanted = steady("b", extensions=["usbguard"], extensions_image=node.publish_container(EXTENSIONS))
-    write_files(node.standin_state, {"fail": "rpm-ostree update", "busy": ""})
-    with pytest.raises(Failed, match="rpm-ostree update --install usbguard failed .*made to fail"):
+    write_files(node.standin_state, {"fail": "rpm-ostree install", "busy": ""})
+    with pytest.raises(Failed, match="rpm-ostree install usbguard failed .*made to fail"):
         system("stage", wanted)
     commands = [call.split()[1] for call in node.take_calls("rpm-ostree")]
-    assert commands == ["cleanup", "cancel", "cleanup", "kargs", "update", "cleanup"]
+    assert commands == ["cleanup", "cancel", "cleanup", "kargs", "install", "cleanup"]
     assert system.roles() == ["booted"] and not node.path(REPOSITORY).exists()
 
     # A tool that reports success without doing the work.
@@ -161,6 +161,16 @@ def test_a_programs_error_is_quoted_without_its_secrets(node: OstreeNode) -> Non
     for said in (str(failure.value), system.log):
         assert "sent [withheld] as [withheld] by [withheld] to [withheld]" in said and cause in said and IMAGE in said
         assert not any(each in said for each in (auth, password, proxy_password, stranger))
+
+
+def test_an_image_whose_signature_skopeo_misses_comes_by_way_of_podman(node: OstreeNode) -> None:
+    message = "Source image rejected: A signature was required, but no signature exists"
+    write_files(node.standin_state, {"fail": "rpm-ostree rebase --experimental --download-only", "message": message})
+    system, wanted = system_of(node), steady(image=node.publish_container(IMAGE))
+    system("download", wanted)
+    assert node.take_calls("podman")[-1] == f"podman pull -- {IMAGE}"
+    system("stage", wanted)
+    assert node.take_calls("rpm-ostree")[-1].endswith(f"containers-storage:{IMAGE}")
 
 
 def test_a_failed_boot_loader_update_only_warns(node: OstreeNode) -> None:
