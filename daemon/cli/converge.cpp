@@ -154,7 +154,7 @@ Settled converge(const state::Machine& machine, const Options& options, const st
   if (!plan->is_empty()) {
     if (plan->os) {
       state::check_feasible(machine, *plan);
-      machine.os()->download(*plan->os);
+      state::download_os(machine, *plan);
       plan = make_plan();  // The download may have taken minutes.
     }
     if (loop::stop_requested()) throw loop::Stopped();

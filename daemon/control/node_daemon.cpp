@@ -195,7 +195,7 @@ class NodeDaemon {
         log::warn_each(plan.warnings);
       }
       begin_work(desired);
-      if (plan.os) download(*plan.os, desired);
+      if (plan.os) download(plan);
       drained = state::has_action(plan.actions, Action::Type::drain);
       if (drained) drainer_.drain(desired.config->name);
     }
@@ -243,15 +243,15 @@ class NodeDaemon {
     return settled;
   }
 
-  void download(const os::Transition& transition, const Target& desired) {
+  void download(const Plan& plan) {
     events_.normal("OSUpdateStarted", "Fetching the OS");
     try {
-      machine_.os()->download(transition);
+      state::download_os(machine_, plan);
     } catch (const loop::Stopped&) {
       throw;
     } catch (const std::exception& error) {
       metrics_.pivot_failed();
-      throw std::runtime_error("failed to update OS to " + desired.config->name + ": " + error.what() +
+      throw std::runtime_error("failed to update OS to " + plan.target.config->name + ": " + error.what() +
                                "; the node is as it was");
     }
   }

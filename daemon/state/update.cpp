@@ -1,12 +1,17 @@
 #include "daemon/state/update.hpp"
 
+#include <algorithm>
+
 #include "daemon/host/log.hpp"
+#include "daemon/host/loop.hpp"
+#include "daemon/secrets/pull_secrets.hpp"
 #include "daemon/state/paths.hpp"
 #include "daemon/state/planning.hpp"
 #include "daemon/state/settle.hpp"
 #include "daemon/state/steps.hpp"
 #include "fsops/durable.hpp"
 #include "fsops/error.hpp"
+#include "fsops/path.hpp"
 #include "fsops/staging.hpp"
 
 namespace mcd::state {
@@ -72,11 +77,30 @@ void record_outcome(const Machine& machine, const Plan& plan, Steps& steps) {
   steps.record(paths::last_result, encode(result), 0644);
 }
 
+bool bears_on_pulling(const PathChange& change) {
+  const auto is_in = [&](std::string_view path) { return fsops::is_within(change.entry.path, path); };
+  return is_in("/etc/containers") || is_in(paths::registry_cas) || is_in("/etc/ostree/remotes.d") ||
+         is_in(secrets::kubelet_pull_secret);
+}
+
 }  // namespace
 
 void check_feasible(const Machine& machine, const Plan& plan) {
   const Steps steps(machine.root(), plan);
   fsops::prepare_journal(machine.root(), steps.batch(), machine.root().resolve(paths::own_directory));
+}
+
+void download_os(const Machine& machine, const Plan& plan) {
+  if (!plan.os) return;
+  try {
+    machine.os()->download(*plan.os);
+  } catch (const loop::Stopped&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    const auto remedy = std::find_if(plan.changes.begin(), plan.changes.end(), bears_on_pulling);
+    if (remedy == plan.changes.end()) throw;
+    log::warn(error.what() + ("; going on, to try again with the new " + remedy->entry.path));
+  }
 }
 
 std::vector<KeptEdit> commit(const Machine& machine, const Plan& plan) {

@@ -12,6 +12,10 @@ namespace mcd::state {
 // Writes nothing.
 void check_feasible(const Machine& machine, const Plan& plan);
 
+// Fetches the plan's OS. A failure is only a warning when the plan's own files may mend it, as a new mirror does:
+// staging then fetches with those in place, and takes them back if that fails too. May throw loop::Stopped.
+void download_os(const Machine& machine, const Plan& plan);
+
 // Runs the plan's transaction, which also records what is owed. `settle` must follow, under the same exclusive lock.
 // On failure the node is as it was. Returns the hand edits that were overwritten.
 std::vector<KeptEdit> commit(const Machine& machine, const Plan& plan);

@@ -174,6 +174,16 @@ def test_an_image_that_cannot_be_pulled_is_found_before_the_drain(
     assert node.boots == 1 and files_of(node) == "a" and not is_staged(node)
 
 
+def test_a_config_can_bring_the_mirror_that_its_image_needs(controller: Controller, node: OstreeNode, daemon: Service) -> None:
+    node.sysroot.remote.publish("os/next", {"usr/share/marker": "2"})
+    b = config("b", PAGES, "ostree://mirror:os/next")
+    remote = f'[remote "mirror"]\nurl={node.sysroot.remote.url}\ngpg-verify=false\n'
+    b["spec"]["config"]["storage"]["files"].append(file("/etc/ostree/remotes.d/mirror.conf", remote))
+    controller.desire(b)
+    controller.wait_done(b)
+    assert runs_next_os(node) and "to try again with the new /etc/ostree/remotes.d/mirror.conf" in daemon.log()
+
+
 def test_a_leftover_pending_deployment_is_not_booted(controller: Controller, node: OstreeNode, daemon: Service) -> None:
     node.run(["ostree", "admin", "deploy", "--stage", "--karg-append=leftover", "origin:os/main"])
     controller.desire(config("b"))
