@@ -178,14 +178,15 @@ ClusterPolicy Api::disruption_policy() {
 
 std::set<std::string> Api::feature_gates(std::string_view payload_version) {
   std::set<std::string> enabled;
-  if (payload_version.empty()) return enabled;
   const auto body = get("/apis/config.openshift.io/v1/featuregates/cluster", "read the feature gates");
   if (!body) return enabled;
   const auto object = kube::parse_object(*body);
+  const json* chosen = nullptr;
   for (const json* release : kube::items_at(*object, {"status", "featureGates"})) {
-    if (kube::text_at(*release, {"version"}) != payload_version) continue;
-    for (const json* gate : kube::items_at(*release, {"enabled"})) enabled.insert(kube::text_at(*gate, {"name"}));
+    if (chosen == nullptr || kube::text_at(*release, {"version"}) == payload_version) chosen = release;
   }
+  if (chosen == nullptr) return enabled;
+  for (const json* gate : kube::items_at(*chosen, {"enabled"})) enabled.insert(kube::text_at(*gate, {"name"}));
   return enabled;
 }
 

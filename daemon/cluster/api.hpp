@@ -72,7 +72,7 @@ class Api {
   std::optional<std::string> machine_config(std::string_view name);
   // The default policy when there is no MachineConfiguration.
   ClusterPolicy disruption_policy();
-  // The names of those enabled; none when the cluster lists none for that version.
+  // The names of those enabled for that version, or else for the first that the cluster lists, which is its newest.
   std::set<std::string> feature_gates(std::string_view payload_version);
   // Any object's JSON, when there is one. `task` completes "waiting to ...".
   std::optional<std::string> get(const std::string& path, const std::string& task);

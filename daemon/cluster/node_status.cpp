@@ -90,9 +90,19 @@ void NodeStatus::set(Condition condition, Truth truth, std::string_view message)
                 .status = statuses.at(static_cast<std::size_t>(truth)),
                 .message = text::truncated(message, 4096),
                 .time = std::time(nullptr),
-                .number = ++last_number_,
                 .resets = condition == Condition::updated && truth == Truth::yes};
-  if (change.type.empty()) return;
+  if (condition == Condition::updated || condition == Condition::degraded) standing_[condition] = change;
+  if (!change.type.empty()) enqueue(std::move(change));
+}
+
+// The operator makes a deleted object again with no conditions, and the pool's count of nodes stops at such a one.
+void NodeStatus::restore_if_blank(const json* object) {
+  if (object == nullptr || !kube::items_at(*object, {"status", "conditions"}).empty()) return;
+  for (const auto& [condition, change] : standing_) enqueue(change);
+}
+
+void NodeStatus::enqueue(Change change) {
+  change.number = ++last_number_;
   const auto earlier =
       std::find_if(changes_.begin(), changes_.end(), [&](const Change& other) { return other.type == change.type; });
   if (earlier != changes_.end()) {
@@ -237,6 +247,9 @@ void NodeStatus::finish(std::uint64_t last_written) {
   last_refusal_.clear();
   setbacks_ = 0;
   busy_ = false;
+  if (!watch_ && !standing_.empty())
+    watch_.emplace(api_.reader(), collection, api_.node_name(),
+                   [this](const json* object) { restore_if_blank(object); });
   if (!changes_.empty()) schedule();
 }
 

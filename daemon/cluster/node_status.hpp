@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -29,7 +31,8 @@ enum class Condition {
 enum class Truth { no, yes, unknown };
 
 // The node's MachineConfigNode, created when missing. Changes are written in the background, several at a time, along
-// with the config names that Api::node() has by then. Failures are only logged.
+// with the config names that Api::node() has by then. Failures are only logged. An object that loses its conditions
+// gets the node's state again.
 class NodeStatus {
  public:
   NodeStatus(Api& api, const std::set<std::string>& feature_gates);
@@ -51,6 +54,8 @@ class NodeStatus {
     bool resets = false;
   };
 
+  void enqueue(Change change);
+  void restore_if_blank(const nlohmann::json* object);
   void schedule();
   void read();
   void create();
@@ -63,7 +68,8 @@ class NodeStatus {
 
   Api& api_;
   bool image_mode_;
-  std::vector<Change> changes_;  // Unwritten, in order, one for each type.
+  std::vector<Change> changes_;           // Unwritten, in order, one for each type.
+  std::map<Condition, Change> standing_;  // The last of those that outlast an update.
   std::uint64_t last_number_ = 0;
   bool busy_ = false;
   int setbacks_ = 0;
@@ -71,6 +77,7 @@ class NodeStatus {
   kube::Backoff backoff_{"write the MachineConfigNode"};
   kube::Transfer transfer_;
   loop::Source timer_;
+  std::optional<kube::ObjectWatch> watch_;  // From the first write on, which shows that the cluster has the type.
 };
 
 }  // namespace mcd::cluster

@@ -6,7 +6,7 @@ from typing import Callable
 import pytest
 from hosts import CURRENT, DRAINS, FORCE, IMPOSSIBLE, QUIET, REBOOTING, RELOADING, A, B, C, Host, config
 
-from rigs.kube import MACHINE_CONFIGURATION, Cluster
+from rigs.kube import MACHINE_CONFIG_NODES, MACHINE_CONFIGURATION, Cluster
 from rigs.managed import name_of
 from rigs.scratch import Json, file
 
@@ -211,6 +211,15 @@ def test_a_policy_that_the_operator_has_yet_to_merge_is_waited_for(
 def test_annotations_that_someone_else_changes_are_put_right(host: Host) -> None:
     host.controller.annotate(state="Degraded", reason="by hand", currentConfig="rendered-worker-other")
     assert host.controller.wait_done(A)["reason"] == ""
+
+
+def test_a_machineconfignode_that_is_made_again_gets_its_conditions_back(host: Host, cluster: Cluster) -> None:
+    host.wait_condition("Updated", "True")
+    path = f"{MACHINE_CONFIG_NODES}/{host.controller.name}"
+    old = cluster.get(path)
+    cluster.delete(path)
+    cluster.create({key: old[key] for key in ("apiVersion", "kind", "spec")} | {"metadata": {"name": host.controller.name}})
+    assert host.wait_condition("Updated", "True")["NodeDegraded"]["status"] == "False"
 
 
 def test_a_layered_image_is_recorded_and_its_annotations_go_with_it(host: Host) -> None:

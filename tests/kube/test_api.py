@@ -143,6 +143,6 @@ def test_a_type_that_is_not_served_yet_is_waited_for(
 
     cluster.create(singleton("config.openshift.io/v1", "FeatureGate", {}))
     cleanup.callback(cluster.delete, kube.FEATURE_GATE)
-    gates = [{"version": f"4.{n}", "enabled": [{"name": f"On{n}"}], "disabled": [{"name": "Off"}]} for n in (19, 20)]
+    gates = [{"version": f"4.{n}", "enabled": [{"name": f"On{n}"}], "disabled": [{"name": "Off"}]} for n in (20, 19)]
     cluster.patch(kube.FEATURE_GATE + "/status", {"status": {"featureGates": gates}})
-    assert pod("feature_gates", "4.20") == ["On20"] and pod("feature_gates", "5") == []
+    assert pod("feature_gates", "4.19") == ["On19"] and pod("feature_gates", "5") == pod("feature_gates", "") == ["On20"]

@@ -23,7 +23,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [machineconfiguration.openshift.io]
     resources: [machineconfignodes]
-    verbs: [get, create, patch]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [machineconfiguration.openshift.io]
     resources: [machineconfignodes/status]
     verbs: [patch]
