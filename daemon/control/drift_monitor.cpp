@@ -196,7 +196,8 @@ void DriftMonitor::forget_news() {
 std::string local_change_reason(const state::Target& held, const state::Target& desired) {
   return state::drift_headline(desired) + ": the node holds " + held.config->name +
          ", which the cluster did not ask for, and going back takes a drain or a reboot. Next: create " +
-         state::paths::force_file + " to go back and reboot, or give the pool another config";
+         state::paths::force_file +
+         " to go back and reboot, or correct the pool and set this node's desiredConfig annotation yourself";
 }
 
 }  // namespace mcd::control

@@ -17,6 +17,16 @@ using rendering::Action;
 
 constexpr const char* finalization_annotation = "ostree-finalize-staged-failure";
 
+// The controller gives a cordoned node no other config, so correcting the pool does not reach it.
+std::string way_to_withdraw(const std::string& name, const cluster::NodeView& node) {
+  const auto current = current_of(node).config;
+  if (!node.unschedulable || current.empty() || current == desired_of(node).config) return "";
+  return text::printable(
+      ". To withdraw the update from this cordoned node, correct the pool and run `oc annotate node " +
+      text::shell_word(name) + " --overwrite " + std::string(cluster::annotation_prefix) +
+      "desiredConfig=" + text::shell_word(current) + "`");
+}
+
 }  // namespace
 
 Reporter::Reporter(const state::Machine& machine, cluster::Api& api, cluster::Events& events, cluster::Metrics& metrics,
@@ -126,9 +136,10 @@ void Reporter::done(const TargetName& target) {
 }
 
 bool Reporter::enter_failure(const std::string& state, const std::string& reason) {
-  const auto shown = text::truncated(text::printable(reason), max_reason_bytes);
   const auto node = api_.node().value_or(cluster::NodeView());
   const auto desired = desired_of(node);
+  const auto advice = text::truncated(way_to_withdraw(api_.node_name(), node), max_reason_bytes / 2);
+  const auto shown = text::truncated(text::printable(reason), max_reason_bytes - advice.size()) + advice;
   cluster::AnnotationPatch more;
   // A failed OS update is what keeps that update from being tried again, so its record stays.
   const auto os_failure = state::failed_os_update(machine_.root());

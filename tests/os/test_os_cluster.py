@@ -20,7 +20,7 @@ from os_node import (
     undeployable_config,
 )
 
-from rigs.kube import NODES, session_cluster, wait_for
+from rigs.kube import NODES, PREFIX, session_cluster, wait_for
 from rigs.managed import Controller, Process, Service
 from rigs.ostree import FIRST_IMAGE, OstreeNode, write_files
 from rigs.scratch import Json, Scratch, file, machine_config, service
@@ -135,6 +135,7 @@ def test_failed_finalization_degrades_with_the_journals_error_and_never_loops(
     controller.desire(b)
     reason = controller.wait_state("Degraded", "Next: withdraw", timeout=120)
     assert "booted its old OS" in reason and "the files are back at a" in reason
+    assert reason.endswith(f"`oc annotate node {controller.name} --overwrite {PREFIX}desiredConfig=a`")
     seen = controller.seen
     assert "grub" in seen[FAILURE] and seen[FAILURE] in reason and seen["currentConfig"] == "a" and seen.cordoned
 
