@@ -18,6 +18,7 @@ from rigs.managed import Controller, Process
 from rigs.scratch import Json, Scratch
 
 PROJECTED_NODES = 2000
+OUTAGES = (0, 60)  # Seconds between killing the server and starting it.
 FLAGS = [f"--payload-version={VERSION}", "--kubelet-healthz-enabled=false"]
 
 
@@ -54,6 +55,27 @@ def received_at(request: Any) -> float:
     return datetime.datetime.fromisoformat(request["requestReceivedTimestamp"].replace("Z", "+00:00")).timestamp()
 
 
+def after_an_outage(cluster: Cluster, nodes: int, seconds: int) -> tuple[list[float], list[Any]]:
+    """When each node watched its Node again, counted from the server's readiness, and all their requests."""
+    count = len(cluster.requests())
+    cluster.stop_server()
+    time.sleep(seconds)
+    cluster.start_server()
+    ready = time.time()
+
+    def reconnections() -> dict[str, float]:
+        watches = [each for each in cluster.requests()[count:] if each["verb"] == "watch"]
+        return {each["objectRef"]["name"]: received_at(each) for each in watches if each["objectRef"]["resource"] == "nodes"}
+
+    def all_are_back() -> bool:
+        time.sleep(1)
+        return len(reconnections()) == nodes
+
+    wait_for(all_are_back, "every node to watch again", timeout=180)
+    time.sleep(20)  # For the other watches, whose waits are their own.
+    return sorted(when - ready for when in reconnections().values()), cluster.requests()[count:]
+
+
 def run_fleet(cluster: Cluster, storage: Path, nodes: int) -> None:
     config = workload.full_size()
     with contextlib.ExitStack() as stack:
@@ -72,33 +94,21 @@ def run_fleet(cluster: Cluster, storage: Path, nodes: int) -> None:
             controller.desire(name)
             controller.wait_done(name)
         update = requests_since(count)
-        count += len(update)
         for controller in controllers:
             controller.close()
 
-        cluster.restart()
-        ready = time.time()
+        outages = {seconds: after_an_outage(cluster, nodes, seconds) for seconds in OUTAGES}
 
-        def reconnections() -> dict[str, float]:
-            watches = [each for each in cluster.requests()[count:] if each["verb"] == "watch"]
-            return {each["objectRef"]["name"]: received_at(each) for each in watches if each["objectRef"]["resource"] == "nodes"}
-
-        def all_are_back() -> bool:
-            time.sleep(1)
-            return len(reconnections()) == nodes
-
-        wait_for(all_are_back, "every node to watch again", timeout=180)
-        times = sorted(when - ready for when in reconnections().values())
-        restart = requests_since(count)
-
-    busiest = max(collections.Counter(int(received_at(each)) for each in restart).values())
     kinds = collections.Counter(f"{each['verb']} {each['objectRef']['resource']}" for each in update)
     scale = PROJECTED_NODES / nodes
     heading("", f"{nodes} nodes, measured", f"{PROJECTED_NODES:,} nodes, projected")
     cells("Requests in 5 s of idling", len(idle), f"{len(idle) * scale:,.0f}")
     cells("Requests for one update", f"{len(update) / nodes:.1f} a node", f"{len(update) * scale:,.0f} in all")
     cells("... of which", ", ".join(f"{number / nodes:.1f} {kind}" for kind, number in kinds.most_common()), "")
-    cells("Requests after a server restart", f"{len(restart) / nodes:.1f} a node", f"{len(restart) * scale:,.0f} in all")
-    spread = f"first {times[0]:.1f} s, median {times[len(times) // 2]:.1f} s, last {times[-1]:.1f} s"
-    cells("Watching again, from the server's readiness", spread, "the same spread")
-    cells("Requests in the busiest second", busiest, f"{busiest * scale:,.0f}")
+    for seconds, (times, requests) in outages.items():
+        busiest = max(collections.Counter(int(received_at(each)) for each in requests).values())
+        spread = f"first {times[0]:.1f} s, median {times[len(times) // 2]:.1f} s, last {times[-1]:.1f} s"
+        after = f"Requests after the server is down for {seconds} s"
+        cells(after, f"{len(requests) / nodes:.1f} a node", f"{len(requests) * scale:,.0f} in all")
+        cells("... in the busiest second", busiest, f"{busiest * scale:,.0f}")
+        cells("... watching again, from the server's readiness", spread, "the same spread")
