@@ -13,7 +13,7 @@ import pytest
 
 from rigs import CHECKOUT, SHARED
 from rigs.needs import need_program, need_root
-from rigs.scratch import CORE_ID, RECORDS, STATE, file, machine_config
+from rigs.scratch import CORE_ID, RECORDS, STATE, Json, file, machine_config
 
 KEYS = "/home/core/.ssh/authorized_keys.d/ignition"
 
@@ -290,7 +290,7 @@ def test_what_once_from_adds_outlasts_the_next_update(root, agent):
 
 def test_a_directory_keeps_the_owner_that_its_entry_leaves_open(root):
     os.chown(root.write("/etc/data/kept", "").parent, 12, 34)
-    open_ones = [{"path": "/etc/data", "mode": 0o750}, {"path": "/etc/new"}]
+    open_ones: list[Json] = [{"path": "/etc/data", "mode": 0o750}, {"path": "/etc/new"}]
     root.apply(machine_config("a", directories=open_ones))
     assert metadata(root.path("/etc/data")) == (0o750, 12, 34) and metadata(root.path("/etc/new")) == (0o755, 0, 0)
     os.chown(root.path("/etc/new"), 56, 78)

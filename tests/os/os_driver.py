@@ -84,11 +84,12 @@ class System:
 
 
 def system_of(node: OstreeNode, place: str = "inside") -> System:
-    """`place` is where the driver runs: "inside" the node, in a "pod" on it, or "outside"."""
+    """`place` is where the driver runs: "inside" the node, in a "pod" on it or under "podman", or "outside"."""
     driver = install_driver(node.sysroot.var / "driver")
     in_pod = ["unshare", "--mount", "sh", "-ec", IN_POD, "sh", "/agent/bin/os-driver", "/rootfs", ""]
     commands: dict[str, Callable[[], Sequence[Union[str, Path]]]] = {
         "inside": lambda: node.command(["/var/driver/bin/os-driver", "/", ""]),
+        "podman": lambda: node.command(["env", "container=podman", *in_pod]),
         "pod": lambda: node.command(in_pod),
         "outside": lambda: [driver, node.path(), ""],
     }

@@ -21,6 +21,7 @@ ask() { printf %s "$request" | /var/killer/helper; }
 case $when$request in
 before*'"operation":"deploy"'*) ;;
 after*'"operation":"deploy"'*) ask ;;
+unlocked*'"operation":"release-holds"'*) ;;
 failing*) [ -e /var/lib/mcd-agent/setback.json ] || { ask; exit; } ;;
 *) ask; exit ;;
 esac
@@ -75,7 +76,8 @@ def runs_next_os(node: OstreeNode) -> bool:
 
 
 def kill_at_staging(node: OstreeNode, when: str) -> None:
-    """Once, in this boot. `when` is "before", "after", or "failing": while a failed staging is taken back."""
+    """Once, in this boot. `when` is "before" or "after" the deployment is made, once it is "unlocked", or "failing":
+    while a failed staging is taken back."""
     directory = node.sysroot.var / "killer"
     directory.mkdir(exist_ok=True)
     (directory / "when").write_text(when)

@@ -148,7 +148,7 @@ def test_recover_finishes_a_killed_update_but_early_boot_leaves_the_os(node: Ost
     assert blind.returncode == 2 and b"name it with --sysroot" in blind.stderr
 
     # The transaction is still open when the shutdown copies /etc to the new deployment.
-    kill_at_staging(node, "after")
+    kill_at_staging(node, "unlocked")
     agent(node, "recover", status=None)
     assert is_staged(node) and list(node.path("/etc").glob(".mcd-agent*"))
     node.reboot()

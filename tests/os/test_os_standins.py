@@ -205,7 +205,7 @@ def test_nic_names_and_pivot_requests_survive_staging(node: OstreeNode) -> None:
 def test_bootc_switches_and_libostree_adds_the_arguments(tmp_path: Path) -> None:
     with OstreeNode(tmp_path / "node") as node:
         node.install_standins("bootc", "podman")
-        system = system_of(node)
+        system = system_of(node, "podman")
         image = node.publish_container("example.com/os:2", {"usr/share/image-kargs": "from-image\n"})
         wanted = change(spec(), spec("a", image=image))
         system("check", wanted)
