@@ -19,12 +19,17 @@ constexpr const char* finalization_annotation = "ostree-finalize-staged-failure"
 
 // The controller gives a cordoned node no other config, so correcting the pool does not reach it.
 std::string way_to_withdraw(const std::string& name, const cluster::NodeView& node) {
-  const auto current = current_of(node).config;
-  if (!node.unschedulable || current.empty() || current == desired_of(node).config) return "";
+  const auto current = current_of(node);
+  const auto desired = desired_of(node);
+  if (!node.unschedulable || current.config.empty() || current == desired) return "";
+  const std::string prefix(cluster::annotation_prefix);
+  auto changes = prefix + "desiredConfig=" + text::shell_word(current.config);
+  if (current.image != desired.image) {
+    changes += " " + prefix + "desiredImage" + (current.image.empty() ? "-" : "=" + text::shell_word(current.image));
+  }
   return text::printable(
       ". To withdraw the update from this cordoned node, correct the pool and run `oc annotate node " +
-      text::shell_word(name) + " --overwrite " + std::string(cluster::annotation_prefix) +
-      "desiredConfig=" + text::shell_word(current) + "`");
+      text::shell_word(name) + " --overwrite " + changes + "`");
 }
 
 }  // namespace

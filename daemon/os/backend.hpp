@@ -23,6 +23,8 @@ struct Work {
   Packages uninstall;
   std::string extensions_image;  // Empty when the config has none, or no package needs it.
 
+  std::vector<std::string> kept;  // As in DeployRequest.
+
   bool changes_packages() const {
     return restore_kernel || !kernel_type.empty() || !install.empty() || !uninstall.empty();
   }

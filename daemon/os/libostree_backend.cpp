@@ -42,9 +42,11 @@ class LibostreeBackend final : public Backend {
     // bootc has no way to set arguments, so what it staged is staged again with them.
     const auto present = parse_command_line(switches ? sysroot_.list().front().options : work.booted.options);
     const auto edit = work.edit_arguments(present);
-    if (switches && edit.empty()) return;
-    sysroot_.deploy(
-        {.on_pending = switches, .refspec = refspec.value_or(""), .kernel_arguments = edit.applied_to(present)});
+    if (switches && edit.empty()) return sysroot_.keep_in_etc(work.kept);
+    sysroot_.deploy({.on_pending = switches,
+                     .refspec = refspec.value_or(""),
+                     .kernel_arguments = edit.applied_to(present),
+                     .kept = work.kept});
     if (switches) lock_finalization(root_);
   }
 

@@ -34,6 +34,7 @@ struct DeployRequest {
   bool on_pending = false;  // Start from the pending deployment, and not the booted one.
   std::string refspec;      // Empty keeps the commit and its origin.
   std::vector<std::string> kernel_arguments;
+  std::vector<std::string> kept;  // Physical paths that stay as they are, whatever the new image has there.
 };
 
 }  // namespace mcd::os

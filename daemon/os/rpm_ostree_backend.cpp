@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "daemon/host/log.hpp"
 #include "daemon/os/backend.hpp"
 #include "daemon/os/boot.hpp"
 #include "daemon/os/containers.hpp"
@@ -45,7 +46,12 @@ class RpmOstreeBackend final : public Backend {
 
     prepare_daemon();
     // rpm-ostree refuses a rebase to the pending deployment's image, which it has anyway.
-    if (image_of(sysroot_.list().front()) != work.image) pull(work.image);
+    if (image_of(sysroot_.list().front()) != work.image) {
+      take_from_registry(work.image, "pull", [&] {
+        run_logged(root_, {"rpm-ostree", "rebase", "--experimental", "--download-only", in_registry(work.image)},
+                   OnStop::end);
+      });
+    }
     sysroot_.hold_container_images();
   }
 
@@ -60,6 +66,8 @@ class RpmOstreeBackend final : public Backend {
     change_arguments(work);
     if (!work.kernel_type.empty()) swap_kernel(work.kernel_type);
     change_packages(work.install, work.uninstall);
+    // A command that changes nothing stages nothing.
+    if (!work.kept.empty() && sysroot_.list().front().staged) sysroot_.keep_in_etc(work.kept);
     remove_temporary_files();
   }
 
@@ -93,19 +101,20 @@ class RpmOstreeBackend final : public Backend {
     lock_finalization(root_);
   }
 
-  void pull(const std::string& image) const {
+  // Returns false when podman had to fetch the image instead. Before skopeo 1.22.2 rpm-ostree misses the signature of a
+  // multi-architecture image, and podman enforces the same policy.
+  bool take_from_registry(const std::string& image, const std::string& what,
+                          const std::function<void()>& attempt) const {
     try {
-      with_retries("pull " + image, [&] {
-        run_logged(root_, {"rpm-ostree", "rebase", "--experimental", "--download-only", in_registry(image)},
-                   OnStop::end);
-      });
+      with_retries(what + " " + image, attempt);
+      return true;
     } catch (const std::runtime_error& error) {
-      // Before skopeo 1.22.2 the signature of a multi-architecture image is not found. podman enforces the same policy.
       if (!mentions(error, "A signature was required") || !is_pinned_by_digest(image) ||
           !host::find_program(root_, "podman"))
         throw;
       log::warn(error.what() + std::string("; pulling it with podman"));
       store_image(root_, image, true);
+      return false;
     }
   }
 
@@ -183,14 +192,11 @@ class RpmOstreeBackend final : public Backend {
     // Decided first, because updating the boot loader may put the image in storage.
     const bool from_storage = comes_from_storage(work);
     update_boot_loader(root_, work.image);
-    if (from_storage) {
-      store_image(root_, work.image, false);
-      let_daemon_read_storage(work.image);
-      return run_step({"rebase", "--experimental", "ostree-unverified-image:containers-storage:" + work.image});
-    }
-    with_retries("update the OS to " + work.image, [&] {
-      run_step({"rebase", "--experimental", in_registry(work.image)});
-    });
+    const auto from_registry = [&] { run_step({"rebase", "--experimental", in_registry(work.image)}); };
+    if (!from_storage && take_from_registry(work.image, "update the OS to", from_registry)) return;
+    store_image(root_, work.image, false);
+    let_daemon_read_storage(work.image);
+    run_step({"rebase", "--experimental", "ostree-unverified-image:containers-storage:" + work.image});
   }
 
   // rpm-ostree appends before it deletes, and then deletes the first copy. The edit names only copies that are there,

@@ -27,7 +27,7 @@ class Sysroot {
   void release_holds() const;
 
   void deploy(const DeployRequest& request) const;
-  // Makes sure that these physical paths reach the deployment that was just made as they are now.
+  // As DeployRequest::kept, for a deployment that another program has staged.
   void keep_in_etc(const std::vector<std::string>& paths) const;
   void drop_pending() const;
   void drop_rollback() const;

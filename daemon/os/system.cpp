@@ -97,13 +97,13 @@ class OstreeSystem final : public System {
   void stage(const Transition& transition, const std::vector<std::string>& managed) override {
     try {
       drop_pending();
-      const auto work = checked_work(transition);
+      auto work = checked_work(transition);
+      // An image or a package can take a default away; arguments alone cannot.
+      if (!work.image.empty() || work.changes_packages()) work.kept = managed;
       if (!work.empty()) {
         if (is_booted()) lock_finalization(root_);
         backend_->stage(work);
         secure_next_boot(transition, work);
-        // An image or a package can take a default away; arguments alone cannot.
-        if (!work.image.empty() || work.changes_packages()) sysroot_.keep_in_etc(managed);
         if (is_booted()) unlock_finalization(root_);
         warn_of_unshared_var(work.booted);
       }

@@ -55,9 +55,12 @@ class CredentialFinder {
   }
 
   static bool continues_a_sentence(std::string_view rest) {
+    if (rest.starts_with('"')) rest.remove_prefix(1);
     if (!rest.starts_with(": ")) return false;
     const auto word = word_at(rest.substr(2));
-    return !word.empty() && is_plain_word(word.substr(0, word.find_last_not_of(":;,.") + 1));
+    const bool is_status = word.size() == 3 && word.find_first_not_of("0123456789") == std::string_view::npos;
+    return is_status || word.ends_with(':') ||
+           (!word.empty() && is_plain_word(word.substr(0, word.find_last_not_of(";,.") + 1)));
   }
 
   std::string_view value_of_setting(std::string_view rest) const {

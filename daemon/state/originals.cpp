@@ -62,7 +62,9 @@ std::set<std::string> paths_baked_into_os(const fsops::Root& root) {
 Original find_original(const fsops::Root& root, const std::string& path, const Ledger::Claim& claim, bool is_baked) {
   using Known = Ledger::Claim::Original;
   // An enablement link that was absent had been turned off on purpose, whatever the OS ships.
-  const bool may_be_shipped = fsops::is_within(path, "/etc") && claim.unit.empty() && !is_baked;
+  // A package's file must not be deleted, baked or not: ostree would keep it out of every later deployment.
+  const bool may_be_shipped = fsops::is_within(path, "/etc") && claim.unit.empty() &&
+                              (!is_baked || (has_rpm_database(root) && a_package_owns(root, path)));
   const auto shipped = may_be_shipped ? existing(root, "/usr" + path) : "";
   const auto backup = claim.original == Known::none ? "" : existing(root, paths::backup_of(path));
   if (backup.empty()) return {shipped, !shipped.empty()};

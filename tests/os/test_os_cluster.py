@@ -240,7 +240,8 @@ def test_rpm_ostree_packages_then_into_layering_and_back_out(controller: Control
         # The files go back to the same config without the image, and not to the config before it.
         node.break_finalization()
         controller.desire(b, layered)
-        controller.wait_state("Degraded", "the files are back at b. Next", timeout=120)
+        reason = controller.wait_state("Degraded", "the files are back at b. Next", timeout=120)
+        assert reason.endswith(f"desiredConfig=b {PREFIX}desiredImage-`")
         assert files_of(node) == "b" and node.path("/etc/machine-config-daemon/currentimage").read_text() == ""
 
 

@@ -20,8 +20,8 @@ from os_node import (
 )
 
 from rigs import BUILD_DIR
-from rigs.ostree import RHCOS_RELEASE, OstreeNode, Sysroot
-from rigs.scratch import Json, Scratch
+from rigs.ostree import FIRST_IMAGE, RHCOS_RELEASE, OstreeNode, Sysroot
+from rigs.scratch import Json, Scratch, file
 
 A = config("a")
 OWN = "/var/lib/mcd-agent"
@@ -203,3 +203,31 @@ def test_an_os_that_upstream_has_moved_on_from_is_not_staged(node: OstreeNode) -
     node.start()
     assert "no longer owed" in agent(node, "recover").stderr
     assert not is_staged(node)
+
+
+def holding(name: str, text: str, image: str) -> Json:
+    made = config(name, image=image)
+    made["spec"]["config"]["storage"]["files"].append(file("/etc/held/file", text))
+    return made
+
+
+def test_a_file_that_the_image_holds_is_the_last_configs_after_a_shared_reboot(node: OstreeNode) -> None:
+    layered = node.sysroot.remote.publish("os/layered", {"usr/etc/held/file": "baked"})
+    agent(node, "apply", config=holding("a", "baked", layered))
+    node.reboot()
+    agent(node, "apply", config=holding("b", "other", FIRST_IMAGE))
+    agent(node, "apply", config=holding("c", "baked", FIRST_IMAGE))
+    node.reboot()
+    assert node.path("/etc/held/file").read_text() == "baked" and not node.path("/usr/etc/held").exists()
+    agent(node, "recover")
+    agent(node, "--once")
+
+
+@pytest.mark.parametrize("text", ["baked", "other"])
+def test_a_file_that_the_image_holds_reaches_an_offline_deployment(text: str) -> None:
+    with Sysroot(ARGUMENTS, {"usr/etc/held/file": "baked"}) as made:
+        wanted = holding("b", text, made.remote.publish("os/next"))
+        argv = [BUILD_DIR / "mcd-agent", "apply", "--root", made.deployment(), "--sysroot", made.path, "--config", "-"]
+        subprocess.run([*map(str, argv)], input=json.dumps(wanted).encode(), check=True)
+        assert (made.deployment() / "etc/held/file").read_text() == text
+        assert not (made.deployment() / "usr/etc/held").exists()

@@ -153,6 +153,7 @@ def test_a_programs_error_is_quoted_without_its_secrets(node: OstreeNode) -> Non
     proxy = f"HTTPS_PROXY=http://me:{proxy_password}@proxy:3128\n"
     write_files(node.path(), {"var/lib/kubelet/config.json": json.dumps(secret), "etc/mco/proxy.env": proxy})
     cause = "mirror1.example.com:5000: unable to retrieve auth token: invalid username/password: unauthorized"
+    cause += ': auth token: 401 Unauthorized: Get "https://host/token": x509: unknown authority'
     message = f"sent {auth} as {password} by {proxy_password} to http://you:{stranger}@other\n{cause}"
     write_files(node.standin_state, {"fail": "rpm-ostree rebase", "message": message})
     system = system_of(node)
@@ -163,12 +164,13 @@ def test_a_programs_error_is_quoted_without_its_secrets(node: OstreeNode) -> Non
         assert not any(each in said for each in (auth, password, proxy_password, stranger))
 
 
-def test_an_image_whose_signature_skopeo_misses_comes_by_way_of_podman(node: OstreeNode) -> None:
+@pytest.mark.parametrize("step, option", [("download", "--download-only"), ("stage", "ostree-unverified-registry")])
+def test_an_image_whose_signature_skopeo_misses_comes_by_way_of_podman(node: OstreeNode, step: str, option: str) -> None:
     message = "Source image rejected: A signature was required, but no signature exists"
-    write_files(node.standin_state, {"fail": "rpm-ostree rebase --experimental --download-only", "message": message})
+    write_files(node.standin_state, {"fail": f"rpm-ostree rebase --experimental {option}", "message": message})
     system, wanted = system_of(node), steady(image=node.publish_container(IMAGE))
-    system("download", wanted)
-    assert node.take_calls("podman")[-1] == f"podman pull -- {IMAGE}"
+    system(step, wanted)
+    assert f"podman pull -- {IMAGE}" in node.take_calls("podman")
     system("stage", wanted)
     assert node.take_calls("rpm-ostree")[-1].endswith(f"containers-storage:{IMAGE}")
 

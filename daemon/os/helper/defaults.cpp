@@ -1,6 +1,7 @@
 #include "daemon/os/helper/defaults.hpp"
 
 #include "fsops/error.hpp"
+#include "fsops/labels.hpp"
 #include "fsops/path.hpp"
 #include "fsops/place.hpp"
 #include "fsops/root.hpp"
@@ -11,9 +12,9 @@ namespace {
 using fsops::Type;
 
 // A directory is copied without its entries, and missing parents first.
-void copy_path(const fsops::Root& from, const fsops::Root& to, const std::string& path) {
+void copy_path(const fsops::Root& from, const fsops::Root& to, const fsops::Labels& labels, const std::string& path) {
   const auto parent = fsops::parent_of(path);
-  if (!to.inspect(parent)) copy_path(from, to, parent);
+  if (!to.inspect(parent)) copy_path(from, to, labels, parent);
   const auto new_parent = to.resolve(parent, fsops::Follow::all);
   if (!fsops::is_within(new_parent, "/etc")) return;  // The rest of a deployment is the image's alone.
   const fsops::Fd source_directory = from.open_physical_directory(parent);
@@ -26,6 +27,7 @@ void copy_path(const fsops::Root& from, const fsops::Root& to, const std::string
   const bool stays = node.type == Type::directory && target.inspect().type == Type::directory;
   if (!stays && target.inspect()) fsops::remove_recursively(target);
   const fsops::Fd made = stays ? fsops::change_metadata(target, node.metadata) : fsops::copy_node(source, target);
+  labels.apply(target, path);
   if (made) fsops::flush(made.get(), path);
   fsops::flush(target_directory.get(), parent);
 }
@@ -33,13 +35,16 @@ void copy_path(const fsops::Root& from, const fsops::Root& to, const std::string
 }  // namespace
 
 void keep_defaults(const std::string& old_deployment, const std::string& new_deployment,
-                   const std::vector<std::string>& paths) {
-  const fsops::Root from(old_deployment);
+                   const std::vector<std::string>& paths, Merge merge) {
+  const fsops::Root live(old_deployment);
+  const fsops::Root image(old_deployment + "/usr");
   const fsops::Root to(new_deployment);
+  const fsops::Labels labels(to);
   for (const auto& path : paths) {
-    const bool is_beneath_etc = fsops::is_within(fsops::parent_of(path), "/etc");
-    if (is_beneath_etc && from.inspect_physical(path) && from.inspect_physical("/usr" + path))
-      copy_path(from, to, path);
+    if (!fsops::is_within(fsops::parent_of(path), "/etc")) continue;
+    const auto type = live.inspect_physical(path).type;
+    if (type == Type::absent || type != image.inspect_physical(path).type) continue;
+    copy_path(merge == Merge::pending ? image : live, to, labels, path);
   }
 }
 

@@ -171,6 +171,7 @@ void Deployments::deploy(const DeployRequest& request) {
   call(std::string(booted_ ? "stage" : "deploy") + " commit " + commit,
        booted_ ? ostree_sysroot_stage_tree : ostree_sysroot_deploy_tree, sysroot, stateroot.c_str(), commit, origin,
        merge, arguments.data(), &made, nullptr);
+  keep_defaults(directory_of(current()), directory_of(made), request.kept, booted_ ? Merge::pending : Merge::done);
   if (booted_) return;
   std::filesystem::remove_all(directory_of(made) + "/" + scratch_directory);
   call("write the boot entries", ostree_sysroot_simple_write_deployment, sysroot, stateroot.c_str(), made, merge,
@@ -178,8 +179,7 @@ void Deployments::deploy(const DeployRequest& request) {
 }
 
 void Deployments::keep_in_etc(const std::vector<std::string>& paths) const {
-  const auto deployments = all();
-  keep_defaults(directory_of(booted_ ? current() : deployments.at(1)), directory_of(deployments.front()), paths);
+  keep_defaults(directory_of(current()), directory_of(all().front()), paths, Merge::pending);
 }
 
 void Deployments::drop_pending() {

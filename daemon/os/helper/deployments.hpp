@@ -19,7 +19,7 @@ class Deployments {
   std::vector<DeploymentRecord> list() const;
   // Stages when booted, and deploys when offline.
   void deploy(const DeployRequest& request);
-  // From the booted deployment to the pending one; offline, from the previous default to the new one.
+  // As DeployRequest::kept, for a deployment that another program has staged.
   void keep_in_etc(const std::vector<std::string>& paths) const;
   // Both keep what is pinned, and what belongs to another stateroot.
   void drop_pending();
