@@ -25,9 +25,14 @@ class Schedule {
     std::map<std::pair<Type, std::string>, int> seen;
     for (const Action& action : sequence) {
       if (action.type == Type::none || action.type == Type::special) continue;
-      // A sequence that has an action twice means it.
-      const int repeat =
-          action.type == Type::drain || action.type == Type::reboot ? 0 : seen[{action.type, action.service}]++;
+      // A sequence that has an action twice means it, and a daemon-reload after a service's action is not the one that
+      // other sequences begin with.
+      int repeat = 0;
+      if (action.type == Type::daemon_reload) {
+        if (!seen.empty()) repeat = ++seen[{action.type, ""}];
+      } else if (action.type == Type::reload || action.type == Type::restart) {
+        repeat = seen[{action.type, action.service}]++;
+      }
       const auto [found, added] = index_.try_emplace({action.type, action.service, repeat}, steps_.size());
       if (added) steps_.push_back({.action = {.type = action.type, .service = action.service}});
       Step& step = steps_[found->second];
@@ -46,7 +51,7 @@ class Schedule {
       return {steps_[index_.at({Type::drain, "", 0})].action, reboot};
     }
     std::vector<Action> actions;
-    // All files are in place before any action runs, so a daemon-reload goes as early as its rules let it.
+    // All files are in place before any action runs, so one early daemon-reload serves every restart.
     if (const auto reload = index_.find({Type::daemon_reload, "", 0}); reload != index_.end())
       emit(reload->second, actions);
     for (std::size_t i = 0; i < steps_.size(); ++i) emit(i, actions);
@@ -95,6 +100,8 @@ std::vector<Action> sequence_for(const Change& change, const DisruptionPolicy& p
   if (rule == nullptr) return {{.type = Type::reboot, .causes = {change.name}}};
   std::vector<Action> sequence;
   const auto add = [&](Type type, const std::string& service) { sequence.push_back({type, service, {change.name}}); };
+  // Upstream's `systemctl enable` or `preset` reloads the manager, so rules for units leave that out.
+  if (change.subject == Change::Subject::unit) add(Type::daemon_reload, "");
   for (const Action& action : *rule) {
     if (action.type == Type::special) {
       if (registries_change_needs_drain(change.before, change.after)) add(Type::drain, "");

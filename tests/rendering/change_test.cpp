@@ -163,6 +163,18 @@ TEST_CASE("a rule's own order holds, with its repeats") {
   CHECK(described(for_paths({"/twice/a", "/twice/b"}, policy)) == Strings{"daemon-reload", once[0], once[1], once[2]});
 }
 
+TEST_CASE("a changed unit is read again before any action, whatever the rules say") {
+  const Action generate{Action::Type::restart, "generate.service"};
+  DisruptionPolicy policy;
+  policy.paths = {{"/a", {generate, {Action::Type::daemon_reload}}}};
+  policy.units = {{"generate.service", {generate}}, {"quiet.service", {Action()}}};
+  const Change unit{Subject::unit, "generate.service"};
+  CHECK(described(actions_for({unit}, policy)) == Strings{"daemon-reload", "restart generate.service"});
+  CHECK(described(actions_for({{Subject::unit, "quiet.service"}}, policy)) == Strings{"daemon-reload"});
+  CHECK(described(actions_for({{Subject::path, "/a"}, unit}, policy)) ==
+        Strings{"daemon-reload", "restart generate.service", "daemon-reload"});
+}
+
 TEST_CASE("action names round-trip") {
   for (const char* name : {"drain", "daemon-reload", "reload", "restart", "reboot"}) {
     CHECK(to_string(action_type_from(name).value()) == name);
