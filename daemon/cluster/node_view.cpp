@@ -33,15 +33,17 @@ std::string NodeView::pool() const {
 }
 
 bool NodeView::same_content(const NodeView& other) const {
-  return std::tie(uid, annotations, labels, unschedulable) ==
-         std::tie(other.uid, other.annotations, other.labels, other.unschedulable);
+  return std::tie(uid, annotations, labels, unschedulable, boot_id) ==
+         std::tie(other.uid, other.annotations, other.labels, other.unschedulable, other.boot_id);
 }
 
 NodeView parse_node(const nlohmann::json& node) {
   NodeView view{.uid = kube::text_at(node, {"metadata", "uid"}),
                 .resource_version = kube::text_at(node, {"metadata", "resourceVersion"}),
                 .labels = kube::texts_at(node, {"metadata", "labels"}),
-                .unschedulable = kube::flag_at(node, {"spec", "unschedulable"})};
+                .unschedulable = kube::flag_at(node, {"spec", "unschedulable"}),
+                .boot_id = kube::text_at(node, {"status", "nodeInfo", "bootID"})};
+  std::erase(view.boot_id, '-');
   for (const auto& [name, value] : kube::texts_at(node, {"metadata", "annotations"})) {
     if (name.starts_with(annotation_prefix)) view.annotations.emplace(name.substr(annotation_prefix.size()), value);
   }

@@ -17,6 +17,7 @@ struct NodeView {
   std::map<std::string, std::string, std::less<>> annotations;  // Those under the prefix, named without it.
   std::map<std::string, std::string, std::less<>> labels;
   bool unschedulable = false;
+  std::string boot_id;  // Of the last boot in which the kubelet reported, as 32 hex digits; empty when it never has.
 
   // Empty when absent.
   std::string annotation(std::string_view name) const;

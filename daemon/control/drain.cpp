@@ -35,10 +35,7 @@ cluster::AnnotationPatch asking_for(const std::string& request, const cluster::N
 }  // namespace
 
 bool Drainer::await(const std::string& request, loop::Duration timeout) {
-  while (!pacer_.wait([&] { return node().annotation(answer_key) == request; }, timeout)) {
-    if (api_.waiting_for().empty()) return false;  // An outage is no failure of the controller's.
-  }
-  return true;
+  return pacer_.wait_for_answer([&] { return node().annotation(answer_key) == request; }, timeout);
 }
 
 void Drainer::drain(const std::string& config) {

@@ -35,6 +35,13 @@ bool Pacer::wait(const std::function<bool()>& done, std::optional<loop::Duration
   return done();
 }
 
+bool Pacer::wait_for_answer(const std::function<bool()>& done, loop::Duration timeout) {
+  while (!wait(done, timeout)) {
+    if (api_.waiting_for().empty()) return false;
+  }
+  return true;
+}
+
 void Pacer::stirring_the_disk(const std::function<void()>& work) {
   stirred_ = true;
   work();

@@ -30,6 +30,8 @@ class Pacer {
   // False at the timeout. Throws Superseded.
   bool wait(const std::function<bool()>& done, std::optional<loop::Duration> timeout);
 
+  // As `wait`, for what must come through the API: the time starts again if it ends in an outage.
+  bool wait_for_answer(const std::function<bool()>& done, loop::Duration timeout);
   // Runs work that changes managed paths. When it fails, the changes that it made are no reason to try again at once.
   void stirring_the_disk(const std::function<void()>& work);
 

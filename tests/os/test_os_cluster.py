@@ -185,6 +185,22 @@ def test_a_config_can_bring_the_mirror_that_its_image_needs(controller: Controll
     assert runs_next_os(node) and "to try again with the new /etc/ostree/remotes.d/mirror.conf" in daemon.log()
 
 
+def test_done_and_the_rollbacks_removal_wait_for_the_kubelet(controller: Controller, node: OstreeNode, daemon: Service) -> None:
+    def report_as_the_kubelet() -> None:
+        status = {"nodeInfo": {"bootID": node.path("/proc/sys/kernel/random/boot_id").read_text().strip()}}
+        controller.cluster.patch(f"{NODES}/{controller.name}/status", {"status": status})
+
+    report_as_the_kubelet()
+    b = next_config(node.sysroot)
+    controller.desire(b)
+    daemon.wait_log("waiting for the kubelet to report from this boot")
+    assert runs_next_os(node) and len(node.sysroot.boot_entries()) == 2
+    assert (controller.seen["state"], controller.seen["desiredDrain"]) == ("Working", "drain-b")
+    report_as_the_kubelet()
+    assert not controller.wait_done(b).cordoned
+    wait_for(lambda: len(node.sysroot.boot_entries()) == 1, "the rollback deployment to go")
+
+
 def test_a_leftover_pending_deployment_is_not_booted(controller: Controller, node: OstreeNode, daemon: Service) -> None:
     node.run(["ostree", "admin", "deploy", "--stage", "--karg-append=leftover", "origin:os/main"])
     controller.desire(config("b"))
