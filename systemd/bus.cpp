@@ -85,6 +85,11 @@ std::string Reply::text() const {
     check(sd_bus_message_enter_container(message, type, contents), "read a reply");
     type = contents[0];
   }
+  if (type == '(') {
+    check(sd_bus_message_enter_container(message, 'r', "uo"), "read a reply");
+    check(sd_bus_message_skip(message, "u"), "read a reply");
+    type = 'o';
+  }
   if (type == 'b') {
     int value = 0;
     check(sd_bus_message_read_basic(message, type, &value), "read a reply");

@@ -39,7 +39,8 @@ class Reply {
  public:
   explicit Reply(sd_bus_message* message) : message_(sd_bus_message_ref(message), sd_bus_message_unref) {}
   std::string sender() const;
-  // The first value, also inside a variant: a string or an object path as it is, a boolean as "true" or "false".
+  // The first value, also inside a variant: a string or an object path as it is, a boolean as "true" or "false", and
+  // of a job its path.
   std::string text() const;
 
  private:

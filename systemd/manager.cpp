@@ -178,6 +178,14 @@ void Manager::daemon_reload() {
   attempting("reload systemd", [&] { connection_->call(manager_object(), "Reload"); });
 }
 
+void Manager::extend_boot() {
+  const std::string target = "default.target";
+  attempting("start " + target, [&] {
+    if (connection_->property(unit_object(target, unit_interface), "Job") == "/") return;
+    connection_->call(manager_object(), "StartUnit", {target, std::string("replace")});
+  });
+}
+
 void Manager::start(const std::string& unit) { connection_->run_job("start", "StartUnit", unit); }
 void Manager::stop(const std::string& unit) { connection_->run_job("stop", "StopUnit", unit); }
 void Manager::restart(const std::string& unit) { connection_->run_job("restart", "RestartUnit", unit); }

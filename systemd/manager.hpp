@@ -22,6 +22,9 @@ class Manager {
   ~Manager();
 
   void daemon_reload();
+  // A boot queues its jobs once, so this adds those of units that were enabled since. It does not wait for them, and
+  // does nothing once the default target is reached, or when the boot aims elsewhere.
+  void extend_boot();
   void start(const std::string& unit);
   void stop(const std::string& unit);
   void restart(const std::string& unit);

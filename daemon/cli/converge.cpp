@@ -186,8 +186,11 @@ Settled recover_and_report(const state::Machine& machine, const Options& options
     }
     // systemd has read the units as the interruption left them.
     if (options.skip_os && was_unfinished && !machine.boot_id().empty()) {
-      log::warn_on_failure("have systemd read its units again",
-                           [&] { systemd::Manager(machine.root()).daemon_reload(); });
+      log::warn_on_failure("have systemd read its units again", [&] {
+        systemd::Manager manager(machine.root());
+        manager.daemon_reload();
+        manager.extend_boot();
+      });
     }
   }
   if (options.wants_json()) {

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <cstdlib>
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/output.hpp"
@@ -194,7 +195,9 @@ class CommandLine {
                               "  mcd-agent start --node-name worker-1\n"
                               "  mcd-agent start --root-mount / --once-from config.ign --skip-reboot");
     add_root_mount(start);
-    start->add_option("--node-name", options_.node_name, "This node's name")->envname("NODE_NAME");
+    const char* node_variable = std::getenv("NODE_NAME") != nullptr ? "NODE_NAME" : "KUBELET_NODE_NAME";
+    start->add_option("--node-name", options_.node_name, "This node's name (default: $NODE_NAME)")
+        ->envname(node_variable);
     start->add_option("--kubeconfig", options_.kubeconfig, "Credentials for reading (default: the pod's)")
         ->envname("KUBECONFIG");
     start->add_option("--metrics-url", options_.metrics_url,

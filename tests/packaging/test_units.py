@@ -12,7 +12,7 @@ from rigs.kube import session_cluster, wait_for
 from rigs.managed import Controller
 from rigs.needs import need_program
 from rigs.node import ENVIRONMENT, Node
-from rigs.ostree import OstreeNode
+from rigs.ostree import OstreeNode, write_files
 from rigs.scratch import file, machine_config
 
 UNITS = [f"mcd-agent{part}.service" for part in ("", "-firstboot", "-recover", "-validate")]
@@ -122,6 +122,17 @@ def test_services_start_on_the_old_config_after_an_interrupted_update(node):
     node.run(["mcd-agent", "--once"])
 
 
+def test_a_unit_that_an_interrupted_update_had_removed_runs_in_the_same_boot(node):
+    with_unit = config("a-with-unit", "a")
+    contents = STANDIN.format(dependencies="")
+    with_unit["spec"]["config"]["systemd"]["units"].append({"name": "vital.service", "enabled": True, "contents": contents})
+    node.apply(with_unit)
+    node.interrupt_update(config("b"))
+    assert not node.path("/etc/systemd/system/vital.service").exists()
+    node.start()
+    assert node.show("vital.service", "ActiveState") == "active" and node.started_on() == ["aaaa", "aaaa"]
+
+
 def test_services_do_not_start_on_a_mix_that_cannot_be_undone(node):
     node.interrupt_update(config("b"))
     node.path(f"{STATE}/journal.undo").write_text("damaged")
@@ -167,20 +178,24 @@ def test_first_boot_reaches_the_configs_kernel_arguments(release, tmp_path):
     shutil.copy(release.prefix / "lib/systemd/system" / FIRSTBOOT, node.disk / "etc/systemd/system")
     run("systemctl", f"--root={node.disk}", "enable", FIRSTBOOT)
     (node.disk / encapsulated).write_text(json.dumps(machine_config("a", kernelArguments=["nosmt"])))
+    write_files(node.disk, {"etc/yum.repos.d/base.repo": "[base]\nenabled=1\n"})
     with node:
         wait_for(lambda: node.boots == 2, "the reboot")
         node.wait_boot()
         assert "nosmt" in node.run(["cat", "/proc/cmdline"]).stdout.split()
         assert not node.path(encapsulated).exists()
+        assert "enabled=0" in node.path("/etc/yum.repos.d/base.repo").read_text()
 
 
 def test_the_host_service_outlives_the_services_that_it_restarts(node, kubectl):
     first, second = (config(name, "a", [file(CA_BUNDLE, name)]) for name in ("host-service-1", "host-service-2"))
     kubectl("apply", "-k", PACKAGING / "kubernetes/host-service")
-    with Controller(session_cluster(), name="node") as controller:
+    name = "node.cloud.example"
+    with Controller(session_cluster(), name=name) as controller:
         node.apply(first)
         controller.provision(node.path(), first)
-        controller.cluster.provision(node.path(), "node")
+        controller.cluster.provision(node.path(), name)
+        node.path("/etc/kubernetes/node.env").write_text(f"KUBELET_NODE_NAME={name}\n")
         node.run(["systemctl", "enable", "--now", DAEMON])
         controller.wait_done(first)
         pid, kubelet = node.show(DAEMON, "MainPID"), node.show("kubelet.service", "InvocationID")
@@ -191,6 +206,6 @@ def test_the_host_service_outlives_the_services_that_it_restarts(node, kubectl):
         wait_for(lambda: node.show("kubelet.service", "InvocationID") not in ("", kubelet), "the kubelet's restart")
         node.run(["systemctl", "restart", "kubelet.service"])
         assert (node.show(DAEMON, "MainPID"), node.path(CA_BUNDLE).read_text()) == (pid, "host-service-2")
-        wait_for(lambda: controller.cluster.conditions("node"), "the MachineConfigNode")
+        wait_for(lambda: controller.cluster.conditions(name), "the MachineConfigNode")
         node.run(["systemctl", "stop", DAEMON])
         assert node.show(DAEMON, "Result") == "success"
