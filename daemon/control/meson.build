@@ -7,6 +7,7 @@ control = declare_dependency(
     'drain.cpp',
     'drift_monitor.cpp',
     'host_chores.cpp',
+    'kubelet_report.cpp',
     'node_daemon.cpp',
     'observer.cpp',
     'owed_reboot.cpp',

@@ -13,6 +13,7 @@
 #include "daemon/control/auto_repair.hpp"
 #include "daemon/control/drain.hpp"
 #include "daemon/control/host_chores.hpp"
+#include "daemon/control/kubelet_report.hpp"
 #include "daemon/control/owed_reboot.hpp"
 #include "daemon/control/pacer.hpp"
 #include "daemon/control/reporter.hpp"
@@ -295,30 +296,16 @@ class NodeDaemon {
     if (!wrong_os) end_provisioning(root_);
     drift_.refuse(current, findings);
 
-    boot_id_ = machine_.boot_id();
     const bool ends_update = current_of(node()) != name || node().annotation("state") == "Working";
-    if (ends_update || drainer_.owes_uncordon()) await_kubelet();
+    if (ends_update || drainer_.owes_uncordon()) await_kubelet(machine_, api_, pacer_);
     drainer_.uncordon(name.config, ends_update);
     reporter_.done(name);
     validated_os_ = name;
-    if (kubelet_has_reported() && !std::exchange(boot_accepted_, true))
+    if (!boot_accepted_ && kubelet_has_reported(machine_, api_)) {
       accept_boot(machine_, metrics_, api_.node_name());
+      boot_accepted_ = true;
+    }
     return false;
-  }
-
-  // A pod's being there shows that the kubelet works in this boot. A service of the host has to ask.
-  bool kubelet_has_reported() const {
-    const auto& seen = api_.node();
-    return !seen || seen->boot_id.empty() || boot_id_.empty() || seen->boot_id == boot_id_;
-  }
-
-  void await_kubelet() {
-    if (kubelet_has_reported()) return;
-    log::info("waiting for the kubelet to report from this boot");
-    if (pacer_.wait_for_answer([&] { return kubelet_has_reported(); }, 10min)) return;
-    throw std::runtime_error(
-        "the kubelet has not reported since the node booted, so the update is not complete; see `journalctl -b -u "
-        "kubelet -u crio`");
   }
 
   // The files are there and the OS is not: the node is new, or upstream's daemon left in the middle of an update.
@@ -364,7 +351,6 @@ class NodeDaemon {
   Drainer drainer_;
 
   std::optional<TargetName> validated_os_;  // The booted OS cannot change under a running process.
-  std::string boot_id_;
   std::string last_refusal_;
   bool host_prepared_ = false;
   bool boot_accepted_ = false;
