@@ -71,7 +71,6 @@ void check_storable(const json& object, const Field& root) {
 // Names the object if need be, and returns it as `currentconfig` stores it.
 std::string stored_form(json& object, std::string_view source) {
   const Field root(object, source);
-  if (object["metadata"].is_object()) object["metadata"].erase("managedFields");
   const bool unnamed = root["metadata"]["name"].text().empty();
   constexpr std::size_t digest_digits = 32;
   if (unnamed) object["metadata"]["name"] = nullptr;  // So that it is counted.
@@ -115,7 +114,7 @@ OsSpec read_os(const Field& spec, std::vector<std::string>& warnings) {
 
 }  // namespace
 
-MachineConfig parse_machine_config(std::string_view bytes, std::string_view source) {
+MachineConfig parse_machine_config(std::string_view bytes, std::string_view source, Form form) {
   json object = parse_document(bytes, source, "MachineConfig");
   const Field root(object, source);
   const bool bare = is_bare_ignition(root);
@@ -124,10 +123,13 @@ MachineConfig parse_machine_config(std::string_view bytes, std::string_view sour
 
   MachineConfig config;
   config.source = source;
-  if (const Field name = root["metadata"]["name"]; !bare && name.text().empty()) {
+  const Field name = root["metadata"]["name"];
+  const bool is_named = !name.text().empty();
+  if (!bare && !is_named) {
     config.warnings.push_back(name.message("is missing, so the config is named after a digest of its spec"));
   }
-  config.json = stored_form(object, source);
+  if (object["metadata"].is_object()) object["metadata"].erase("managedFields");
+  config.json = form == Form::stored && is_named ? std::string(bytes) : stored_form(object, source);
   conform(object, root, "MachineConfig", config.warnings);
   config.name = root["metadata"]["name"].text_without_nul();
   config.controller_version = root["metadata"]["annotations"][controller_version_annotation].text();

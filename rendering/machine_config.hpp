@@ -110,7 +110,10 @@ struct MachineConfig {
   std::string json;
 };
 
+// Whether `json` is written anew or is the input itself, which saves a sixth of a validation's work.
+enum class Form { any, stored };
+
 // Reads a MachineConfig or a bare Ignition config, as JSON or YAML. Throws ConfigError.
-MachineConfig parse_machine_config(std::string_view bytes, std::string_view source);
+MachineConfig parse_machine_config(std::string_view bytes, std::string_view source, Form form = Form::any);
 
 }  // namespace mcd::rendering

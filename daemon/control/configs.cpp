@@ -69,10 +69,8 @@ state::Target fetch_annotated_config(cluster::Api& api, const fsops::Root& root)
 }
 
 bool is_still_current(const fsops::Root& root, const state::Target& current) {
-  const auto bytes = root.read(state::paths::current_config);
-  // Upstream writes other bytes for the same config.
-  return bytes && (*bytes == current.config->json ||
-                   state::parse_config(*bytes, state::paths::current_config)->json == current.config->json);
+  const auto now = state::load_current(root, current.config);
+  return now && now->config->json == current.config->json;
 }
 
 bool is_new_node(const fsops::Root& root) { return root.exists(state::paths::initial_annotations); }

@@ -9,8 +9,9 @@ namespace mcd::state {
 std::optional<Target> load_current(const fsops::Root& root, const Config& known) {
   const auto bytes = root.read(paths::current_config);
   if (!bytes) return std::nullopt;
-  return Target{known && known->json == *bytes ? known : parse_config(*bytes, paths::current_config),
-                std::string(text::trimmed(root.read(paths::current_image).value_or("")))};
+  return Target{
+      known && known->json == *bytes ? known : parse_config(*bytes, paths::current_config, rendering::Form::stored),
+      std::string(text::trimmed(root.read(paths::current_image).value_or("")))};
 }
 
 std::optional<Target> load_current_or_copy(const fsops::Root& root, std::vector<std::string>& warnings,

@@ -27,8 +27,8 @@ HistoryHeader read_header(const fsops::Fd& directory, const std::string& name, c
 
 }  // namespace
 
-Config parse_config(std::string_view bytes, const std::string& source) {
-  return std::make_shared<const rendering::MachineConfig>(rendering::parse_machine_config(bytes, source));
+Config parse_config(std::string_view bytes, const std::string& source, rendering::Form form) {
+  return std::make_shared<const rendering::MachineConfig>(rendering::parse_machine_config(bytes, source, form));
 }
 
 std::vector<HistoryEntry> list_history(const fsops::Root& root) {

@@ -17,7 +17,7 @@ struct Target {
   std::string image;
 };
 
-Config parse_config(std::string_view bytes, const std::string& source);
+Config parse_config(std::string_view bytes, const std::string& source, rendering::Form form = rendering::Form::any);
 
 // The last configs that were applied, one file each: a header line, then the config.
 struct HistoryEntry {

@@ -27,15 +27,19 @@ def count_calls(node: BenchNode, argv: Sequence[str]) -> str:
 
 
 def run_commands(storage: Path, peer: Optional[Path], runs: int) -> None:
-    first, floor, peer_first = [], [], []
+    first, floor, peer_first, again, once, empty = [], [], [], [], [], []
     for run in range(runs):
         with BenchNode(storage, None) as node:
             first += node.time(1, *APPLY)
             sizes = [str(workload.FILES_WRITTEN), str(workload.MEAN_FILE_BYTES)]
             floor += node.time(1, "/usr/bin/bench-tool", "write", "/var/tmp", *sizes)
             if run == runs - 1:
-                again, once = node.time(runs * 10, *APPLY), node.time(runs * 10, AGENT, "--once")
-                empty, calls = node.time(runs * 10, "/usr/bin/bench-empty"), count_calls(node, APPLY)
+                calls = count_calls(node, APPLY)
+            # In turns, so that a slow spell of the machine falls on all three.
+            for _ in range(4):
+                again += node.time(10, *APPLY)
+                once += node.time(10, AGENT, "--once")
+                empty += node.time(10, "/usr/bin/bench-empty")
     peer_again, peer_calls = [], ""
     for run in range(runs if peer else 0):
         with BenchNode(storage, peer) as node:
