@@ -16,12 +16,18 @@ using Kind = Step::Kind;
 
 }  // namespace
 
+const Node& Batch::on_disk(const std::string& path) const {
+  if (const auto known = seen_.find(path); known != seen_.end()) return known->second;
+  const bool may_exist = path == "/" || on_disk(parent_of(path)).type == Type::directory;
+  return seen_.emplace(path, may_exist ? root_.inspect_physical(path) : Node()).first->second;
+}
+
 // Nothing of the disk shows at or beneath a path that an earlier step replaced.
 Node Batch::disk_node(const std::string& path) const {
   for (auto above = path; above != "/"; above = parent_of(above)) {
     if (changed_.contains(above)) return {};
   }
-  return root_.inspect_physical(path);
+  return on_disk(path);
 }
 
 Type Batch::type_at(const std::string& path) const {
@@ -80,7 +86,7 @@ void Batch::add(Step step) {
       break;
     case Kind::carry:
     case Kind::copy: {
-      const Node source = root_.inspect_physical(step.source);
+      const Node& source = on_disk(step.source);
       if (!source) fail("copy", step.source, ENOENT);
       item.after = source.type;
       item.bytes = source.size;
@@ -99,7 +105,7 @@ void Batch::add(Step step) {
   if (item.after != Type::absent && changed_.contains(path) && changed_.at(path) != Type::absent) {
     refuse(path, "the update needs it twice, as a " + std::string(to_string(changed_.at(path))) + " already", EEXIST);
   }
-  if (item.after != Type::absent && changed_.contains(path) && root_.inspect_physical(path).type == item.after) {
+  if (item.after != Type::absent && changed_.contains(path) && on_disk(path).type == item.after) {
     refuse(path, "the update both removes it and needs it", EEXIST);
   }
   const bool puts = item.after != Type::absent && step.kind != Kind::set_metadata;

@@ -53,6 +53,9 @@ class Batch {
 
   const std::vector<Item>& items() const { return items_; }
 
+  // What a physical path held when the batch first looked, whatever the steps do to it.
+  const Node& on_disk(const std::string& path) const;
+
  private:
   Node disk_node(const std::string& path) const;
   void need_directory(const std::string& directory, const std::string& for_path);
@@ -61,6 +64,7 @@ class Batch {
   const Root& root_;
   std::vector<Item> items_;
   std::map<std::string, Type> changed_;
+  mutable std::map<std::string, Node> seen_;
 };
 
 }  // namespace mcd::fsops

@@ -26,18 +26,18 @@ struct Demand {
   std::vector<std::uint64_t> sizes;
 };
 
-std::string nearest_directory(const Root& root, std::string path) {
-  while (root.inspect_physical(path).type != Type::directory) path = parent_of(path);
+std::string nearest_directory(const Batch& batch, std::string path) {
+  while (batch.on_disk(path).type != Type::directory) path = parent_of(path);
   return path;
 }
 
 // As high on the mount as can be, far from the directories that kubelet and systemd read. The root itself is the last
 // resort, because ostree makes it immutable.
-std::string stage_above(const Root& root, const Batch& batch, const std::string& directory) {
-  const auto mount = mount_of(root.inspect_physical(directory));
+std::string stage_above(const Batch& batch, const std::string& directory) {
+  const auto mount = mount_of(batch.on_disk(directory));
   std::string best = "/";
   for (auto above = directory; above != "/"; above = parent_of(above)) {
-    const Node node = root.inspect_physical(above);
+    const Node& node = batch.on_disk(above);
     if (mount_of(node) != mount) break;
     if (!node.immutable && batch.type_at(above) == Type::directory) best = above;
   }
@@ -113,17 +113,17 @@ Journal prepare_journal(const Root& root, const Batch& batch, const std::string&
   std::map<MountKey, std::size_t> stage_of;
   std::map<MountKey, Demand> demands;
   const auto demand_at = [&](const std::string& directory, const std::string& path) {
-    return demands.try_emplace(mount_of(root.inspect_physical(directory)), Demand{directory, path, {}}).first;
+    return demands.try_emplace(mount_of(batch.on_disk(directory)), Demand{directory, path, {}}).first;
   };
 
   for (const auto& item : batch.items()) {
     const auto& step = item.step;
-    const auto directory = nearest_directory(root, step.kind == Kind::set_metadata ? step.path : parent_of(step.path));
+    const auto directory = nearest_directory(batch, step.kind == Kind::set_metadata ? step.path : parent_of(step.path));
     auto& [mount, demand] = *demand_at(directory, step.path);
     if (stage_of.try_emplace(mount, journal.stages.size()).second) {
-      journal.stages.push_back(stage_above(root, batch, directory));
+      journal.stages.push_back(stage_above(batch, directory));
     }
-    const bool linked = step.kind == Kind::carry && mount_of(root.inspect_physical(step.source)) == mount;
+    const bool linked = step.kind == Kind::carry && mount_of(batch.on_disk(step.source)) == mount;
     if (item.after != Type::absent && !linked) demand.sizes.push_back(item.after == Type::directory ? 1 : item.bytes);
     journal.records.push_back({
         .in_place = step.kind == Kind::set_metadata,
@@ -136,7 +136,7 @@ Journal prepare_journal(const Root& root, const Batch& batch, const std::string&
         .path = step.path,
     });
   }
-  demand_at(nearest_directory(root, journal_directory), journal_directory)
+  demand_at(nearest_directory(batch, journal_directory), journal_directory)
       ->second.sizes.push_back(encode_journal(journal).size());
   for (const auto& [mount, demand] : demands) check_room(root, demand);
   return journal;

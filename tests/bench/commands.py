@@ -28,24 +28,25 @@ def count_calls(node: BenchNode, argv: Sequence[str]) -> str:
 
 def run_commands(storage: Path, peer: Optional[Path], runs: int) -> None:
     first, floor, peer_first, again, once, empty = [], [], [], [], [], []
+    peer_again, calls, peer_calls = [], "", ""
+    # Ours, its floor and upstream take turns, so that a slow spell of the machine falls on all of them.
     for run in range(runs):
         with BenchNode(storage, None) as node:
             first += node.time(1, *APPLY)
             sizes = [str(workload.FILES_WRITTEN), str(workload.MEAN_FILE_BYTES)]
             floor += node.time(1, "/usr/bin/bench-tool", "write", "/var/tmp", *sizes)
-            if run == runs - 1:
-                calls = count_calls(node, APPLY)
-            # In turns, so that a slow spell of the machine falls on all three.
             for _ in range(4):
                 again += node.time(10, *APPLY)
                 once += node.time(10, AGENT, "--once")
                 empty += node.time(10, "/usr/bin/bench-empty")
-    peer_again, peer_calls = [], ""
-    for run in range(runs if peer else 0):
-        with BenchNode(storage, peer) as node:
-            peer_first += node.time(1, *PEER_APPLY)
-            if run == runs - 1:
-                peer_again, peer_calls = node.time(runs, *PEER_APPLY), count_calls(node, PEER_APPLY)
+            if run == 0:
+                calls = count_calls(node, APPLY)
+        if peer:
+            with BenchNode(storage, peer) as node:
+                peer_first += node.time(1, *PEER_APPLY)
+                peer_again += node.time(1, *PEER_APPLY)
+                if run == 0:
+                    peer_calls = count_calls(node, PEER_APPLY)
     row("First apply", "ms", first, floor, peer_first)
     row("Apply with nothing to change", "ms", again, empty, peer_again)
     cells("... which runs", calls, "", peer_calls, "")
