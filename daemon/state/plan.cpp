@@ -147,10 +147,17 @@ class Planner {
     return !owned.entry || compare(root_, physical, *owned.entry).data_differs;
   }
 
+  // Where it will be: a symbolic link that this plan replaces or gives up is not followed.
+  std::string target_of_hard_link(const Entry& entry) const {
+    return root_.resolve(entry.text(), fsops::Follow::parents,
+                         [&](const std::string& path) { return changes_.contains(path) || restored_.contains(path); });
+  }
+
   void converge(const std::string& physical, const Entry& entry) {
     auto found = compare(root_, physical, entry);
     report(entry, found);
-    if (entry.hard_link && changes_.contains(root_.resolve(entry.text()))) found.data_differs = true;
+    const auto linked = entry.hard_link ? target_of_hard_link(entry) : "";
+    if (changes_.contains(linked)) found.data_differs = true;
 
     const auto known = owned_.paths.find(physical);
     const auto* owned = known != owned_.paths.end() ? &known->second : nullptr;
@@ -169,7 +176,7 @@ class Planner {
     }
     if (!changes) return;
 
-    PathChange change{.physical = physical, .entry = entry, .in_place = in_place};
+    PathChange change{.physical = physical, .entry = entry, .linked = linked, .in_place = in_place};
     change.verb = entry.type == Type::absent ? Verb::remove : found.node ? Verb::change : Verb::create;
     if (owned != nullptr && owned->claim.original == Known::saved && entry.type == Type::directory && !in_place) {
       const auto backup = root_.resolve(paths::backup_of(owned->spelled));

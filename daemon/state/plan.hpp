@@ -21,6 +21,7 @@ struct PathChange {
   Entry entry;            // Of a path that is given up, only `path`, `role` and `unit` count.
   Original original;      // Of a restore; with no source, a directory gets `entry.metadata` back.
   std::string pattern;    // The backup of a directory that a new one is made from, for its extended attributes.
+  std::string linked;     // The physical path of the file that a new hard link shares.
   bool in_place = false;  // Only the owner and the mode change.
   bool overwrites_edit = false;
 };

@@ -90,7 +90,7 @@ void Steps::change_paths() {
   }
   for (const bool hard : {false, true}) {
     for (const auto& change : plan_.changes) {
-      if (change.verb != Verb::remove && change.entry.hard_link == hard && !already_made_.contains(change.physical)) {
+      if (change.verb != Verb::remove && !change.linked.empty() == hard && !already_made_.contains(change.physical)) {
         put(change);
       }
     }
@@ -125,9 +125,9 @@ void Steps::put(const PathChange& change) {
   } else if (entry.type == Type::link) {
     step.kind = Kind::symlink;
     step.source = entry.text();
-  } else if (entry.hard_link) {
+  } else if (!change.linked.empty()) {
     step.kind = Kind::hard_link;
-    step.source = root_.resolve(entry.text());
+    step.source = change.linked;
   } else {
     step.content = entry.text();
   }

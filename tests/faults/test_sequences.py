@@ -16,7 +16,9 @@ from rigs.scratch import CORE_ID, Json, Scratch, file, machine_config, service, 
 from trees import Tree, assert_same
 from updates import EXHAUSTIVE, SSH
 
-SEEDS = range(*map(int, os.environ.get("MCD_SEEDS", "0:200" if EXHAUSTIVE else "0:25").split(":")))
+# In these a hard link makes way for a directory, or has its target beneath a link that goes.
+RARE_SEEDS = {69, 81}
+SEEDS = sorted({*range(*map(int, os.environ.get("MCD_SEEDS", "0:200" if EXHAUSTIVE else "0:25").split(":"))), *RARE_SEEDS})
 STEPS = 8
 
 UNITS = "/etc/systemd/system"
