@@ -35,7 +35,7 @@ class Planner {
     plan_.in_cluster = request_.in_cluster;
     plan_.drift_policy = request_.drift_policy;
     plan_.ledger = {.config = config_.name, .directories = request_.ledger.directories};
-    for (auto& entry : entries_of(request_.target.config, &root_, plan_.warnings)) want(std::move(entry));
+    want_entries();
     want_password();
     claim_units();
     find_originals();
@@ -58,9 +58,26 @@ class Planner {
   }
 
  private:
+  // Parents come first, except where two spellings meet: /usr/local/a/b sorts before /var/usrlocal/a. If that led
+  // through a link which the config replaces, it starts again.
+  void want_entries() {
+    const auto entries = entries_of(request_.target.config, &root_, plan_.warnings);
+    for (bool is_settled = false; !is_settled;) {
+      plan_.desired.clear();
+      followed_links_.clear();
+      for (const auto& entry : entries) want(entry);
+      is_settled = true;
+      for (const auto& link : followed_links_) {
+        if (plan_.desired.contains(link) && replaced_links_.insert(link).second) is_settled = false;
+      }
+    }
+  }
+
   void want(Entry entry) {
-    const auto is_managed = [&](const std::string& path) {
-      return plan_.desired.contains(path) || owned_.paths.contains(path);
+    const auto is_managed = [&](const std::string& link) {
+      if (plan_.desired.contains(link) || owned_.paths.contains(link) || replaced_links_.contains(link)) return true;
+      followed_links_.insert(link);
+      return false;
     };
     const auto physical = physical_path(root_, entry, is_managed);
     const auto other = plan_.desired.find(physical);
@@ -223,7 +240,7 @@ class Planner {
     if (laid_by_a_config) return false;
 
     const bool is_directory = found.node.type == Type::directory;
-    if (!found.node || (is_directory && entry.type != Type::directory && was_made_as_a_parent(physical))) {
+    if (!found.node || (is_directory && was_made_as_a_parent(physical))) {
       claim.original = Known::none;
       if (entry.role == Role::file) plan_.takeovers.push_back({Takeover::Record::stamp, entry.path, physical});
     } else if (is_directory && entry.type == Type::directory) {
@@ -289,6 +306,8 @@ class Planner {
   const PlanRequest& request_;
   const rendering::MachineConfig& config_;
   const Ownership owned_;
+  std::set<std::string> followed_links_;
+  std::set<std::string> replaced_links_;
   std::map<std::string, Original> restored_;
   std::map<std::string, PathChange> changes_;
   Plan plan_;

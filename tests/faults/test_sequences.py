@@ -16,8 +16,13 @@ from rigs.scratch import CORE_ID, Json, Scratch, file, machine_config, service, 
 from trees import Tree, assert_same
 from updates import EXHAUSTIVE, SSH
 
-# In these a hard link makes way for a directory, or has its target beneath a link that goes.
-RARE_SEEDS = {69, 81}
+RARE_SEEDS = {
+    69,  # A hard link makes way for a directory.
+    81,  # A hard link's target lies beneath a link that goes.
+    268,  # A directory is declared, left as a parent, and declared again.
+    354,  # A parent is declared, and then goes with the directory above it.
+    766,  # A link is replaced under one spelling, and has a path beneath it under the other.
+}
 SEEDS = sorted({*range(*map(int, os.environ.get("MCD_SEEDS", "0:200" if EXHAUSTIVE else "0:25").split(":"))), *RARE_SEEDS})
 STEPS = 8
 
