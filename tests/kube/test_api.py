@@ -54,9 +54,13 @@ def test_one_identity_does_both(
 def test_the_view_follows_the_node(pod: Driver, cluster: Cluster, node: str) -> None:
     path = f"{kube.NODES}/{node}"
     changes = pod("node_changes")
-    beat = cluster.patch(path + "/status", {"status": {"nodeInfo": {"bootID": "1"}}})["metadata"]["resourceVersion"]
+    ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": "2030-01-01T00:00:00Z"}
+    beat = cluster.patch(path + "/status", {"status": {"conditions": [ready]}})["metadata"]["resourceVersion"]
     wait_for(lambda: pod("node")["version"] == beat, "the heartbeat")
     assert pod("node_changes") == changes
+    cluster.patch(path + "/status", {"status": {"nodeInfo": {"bootID": "1"}}})
+    changes += 1
+    wait_for(lambda: pod("node_changes") == changes, "the new boot")
     cluster.patch(path, {"spec": {"unschedulable": True}})
     wait_for(lambda: pod("node")["unschedulable"], "the cordon")
     assert pod("node_changes") == changes + 1
