@@ -51,7 +51,6 @@ void read_users(const Field& users, Reading& reading);
 
 // Decoded, decompressed and verified.
 std::string read_contents(const Field& contents, std::string_view path, Reading& reading);
-std::optional<std::uint32_t> read_mode(const Field& mode, std::string_view path, Reading& reading,
-                                       std::vector<std::string>& objections);
+std::optional<std::uint32_t> read_mode(const Field& mode, std::string_view path, Reading& reading);
 
 }  // namespace mcd::rendering

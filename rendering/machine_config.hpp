@@ -134,6 +134,8 @@ struct MachineConfig {
   std::vector<Objection> refusals;
   // One for each verification hash that does not match.
   std::vector<Objection> wrong_hashes;
+  // What is valid and can hardly be meant. Each is among the warnings too, since a cluster applies it.
+  std::vector<Objection> mistakes;
   std::vector<std::string> warnings;
 
   // The whole object as `currentconfig` stores it: compact, without managedFields, bare Ignition wrapped.

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <charconv>
@@ -17,13 +18,15 @@ std::string in_octal(std::int64_t mode) {
   return {digits.data(), std::to_chars(digits.data() + 1, digits.data() + digits.size(), mode, 8).ptr};
 }
 
-// The owner can read, and can do all that the group can, which can do all that others can.
-bool is_usual(std::int64_t mode) {
+// The owner can do all that the group can, which can do all that others can.
+bool is_nested(std::int64_t mode) {
   const std::int64_t owner = mode >> 6 & 7;
   const std::int64_t group = mode >> 3 & 7;
   const std::int64_t others = mode & 7;
-  return (owner & 4) != 0 && (group & ~owner) == 0 && (others & ~group) == 0;
+  return (group & ~owner) == 0 && (others & ~group) == 0;
 }
+
+bool is_usual(std::int64_t mode) { return (mode & S_IRUSR) != 0 && is_nested(mode); }
 
 // The mode that was probably meant, when `mode` looks like octal digits without their leading zero.
 std::optional<std::int64_t> forgotten_octal(std::int64_t mode) {
@@ -31,7 +34,11 @@ std::optional<std::int64_t> forgotten_octal(std::int64_t mode) {
   if (digits.size() > 4 || digits.find_first_not_of("01234567") != std::string::npos) return std::nullopt;
   const std::int64_t meant = std::stoi(digits, nullptr, 8);
   if (mode <= permission_bits) {
-    return mode == 400 || mode == 440 || mode == 444 || mode == 500 ? std::optional(meant) : std::nullopt;
+    const bool does_harm = (mode & S_IWOTH) != 0 || (mode & S_IRUSR) == 0;
+    // As 0620, 0764 and 0776 the first three are in order, and let others write what was to be read-only.
+    const bool is_likely =
+        mode == 400 || mode == 500 || mode == 510 || (!is_nested(mode) && (is_nested(meant) || does_harm));
+    return is_likely && meant != mode ? std::optional(meant) : std::nullopt;
   }
   // Four digits can be a sound decimal: 1023 is 01777, and 2541 is 04755.
   if (digits.size() == 3 || mode > mode_bits || (is_usual(meant) && !is_usual(mode))) return meant;
@@ -45,8 +52,7 @@ std::string both_spellings(std::int64_t mode, std::int64_t meant) {
 
 }  // namespace
 
-std::optional<std::uint32_t> read_mode(const Field& mode, std::string_view path, Reading& reading,
-                                       std::vector<std::string>& objections) {
+std::optional<std::uint32_t> read_mode(const Field& mode, std::string_view path, Reading& reading) {
   const std::optional<std::int64_t> declared = mode.integer();
   if (!declared) return std::nullopt;
   const std::int64_t value = *declared;
@@ -58,7 +64,8 @@ std::optional<std::uint32_t> read_mode(const Field& mode, std::string_view path,
 
   const std::int64_t honoured = reading.version.at_least(3, 6) ? mode_bits : permission_bits;
   const auto object = [&](const std::string& cause) {
-    objections.push_back(fmt::format("invalid mode {} for {}{}", in_octal(value), escaped(path), cause));
+    reading.config.refusals.push_back(
+        objection_to(mode, path, fmt::format("invalid mode {} for {}{}", in_octal(value), escaped(path), cause)));
   };
   if (value > honoured) {
     object(", cannot exceed 0777: " + (meant ? hint : "special mode bits need Ignition 3.6.0"));
@@ -67,6 +74,7 @@ std::optional<std::uint32_t> read_mode(const Field& mode, std::string_view path,
   } else if (meant) {
     // These are also valid permissions, such as 0764 for 500, and clusters run with them.
     reading.remarks.warnings.push_back(mode.remark(hint));
+    reading.config.mistakes.push_back(objection_to(mode, path, mode.message(hint)));
   }
   return static_cast<std::uint32_t>(value & honoured);
 }

@@ -62,6 +62,17 @@ bool is_inherited(const Objection& objection, const MachineConfig* current, cons
          have_same_entry(current->links, wanted.links, objection.path);
 }
 
+void refuse_new_mistakes(const MachineConfig* current, const MachineConfig& wanted) {
+  std::string causes;
+  for (const Objection& mistake : wanted.mistakes) {
+    const auto is_same = [&](const Objection& old) {
+      return old.path == mistake.path && old.declared == mistake.declared;
+    };
+    if (current == nullptr || std::ranges::none_of(current->mistakes, is_same)) causes += mistake.message + "; ";
+  }
+  if (!causes.empty()) throw ConfigError(causes + "if that is what you mean, pass --force");
+}
+
 std::vector<Forbidden> forbidden_fields(const MachineConfig& current, const MachineConfig& wanted,
                                         const std::set<std::string>& storage_overrides) {
   std::vector<Forbidden> causes;

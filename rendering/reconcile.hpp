@@ -11,6 +11,9 @@ namespace mcd::rendering {
 // Whether `current` has that objection's entry just as `wanted` has it, so that the update makes nothing worse.
 bool is_inherited(const Objection& objection, const MachineConfig* current, const MachineConfig& wanted);
 
+// For a person's own command. Throws ConfigError, naming --force, with the mistakes that are not inherited.
+void refuse_new_mistakes(const MachineConfig* current, const MachineConfig& wanted);
+
 struct Forbidden {
   std::string field;  // As `diff` names it.
   std::string cause;

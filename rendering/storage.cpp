@@ -53,27 +53,21 @@ void read_details(const Field& entry, File& file, Reading& reading) {
     file.keeps_content = !contents["source"].present() && entry["overwrite"].flag() == false;
   }
   const Field mode = entry["mode"];
-  std::vector<std::string> wrong_modes;
-  if (const auto declared = read_mode(mode, file.path, reading, wrong_modes)) {
+  if (const auto declared = read_mode(mode, file.path, reading)) {
     file.mode = *declared;
   } else if (!reading.version.at_least(2, 2)) {
     file.mode = 0;
     reading.remarks.warnings.push_back(mode.remark("is missing, which before Ignition 2.2.0 means 0000"));
   }
-  auto& refusals = reading.config.refusals;
-  for (auto& message : wrong_modes) refusals.push_back(objection_to(mode, file.path, std::move(message)));
   const Field append = entry["append"];
   if (reading.version.major == 2 ? append.flag().value_or(false) : append.present()) {
-    refusals.push_back(
+    reading.config.refusals.push_back(
         objection_to(append, file.path, fmt::format("ignition file {} includes append", escaped(file.path))));
   }
 }
 
 void read_details(const Field& entry, Directory& directory, Reading& reading) {
-  // Upstream checks only files, and lets no directory of a running cluster change, so a refusal would be for ever.
-  std::vector<std::string> wrong_modes;
-  directory.mode = read_mode(entry["mode"], directory.path, reading, wrong_modes);
-  for (auto& cause : wrong_modes) reading.remarks.warnings.push_back(entry["mode"].remark(std::move(cause)));
+  directory.mode = read_mode(entry["mode"], directory.path, reading);
   const auto is_open = [](const Field& owner) { return !owner["id"].integer() && owner["name"].text().empty(); };
   directory.any_user = is_open(entry["user"]);
   directory.any_group = is_open(entry["group"]);

@@ -12,7 +12,7 @@ bool is_rendered(const MachineConfig& config);
 void require_ignition(const MachineConfig& config);
 
 // A node gives up whatever its new config lacks. Throws ConfigError, naming --with and --force, when `wanted` is
-// evidently only a part of a config and would take the place of a whole one.
+// evidently no new version of `current`, but a part of a config or an unrelated one.
 void refuse_part_for_whole(const MachineConfig& current, const MachineConfig& wanted);
 
 }  // namespace mcd::rendering

@@ -51,7 +51,10 @@ std::pair<plan::Config, plan::Config> read_both(const Options& options) {
 Comparison compare_whole(const Options& options) {
   auto [from, to] = read_both(options);
   Comparison comparison{std::move(from), std::move(to), read_policy(options)};
-  if (!options.force) rendering::refuse_part_for_whole(*comparison.from, *comparison.to);
+  if (!options.force) {
+    rendering::refuse_part_for_whole(*comparison.from, *comparison.to);
+    rendering::refuse_new_mistakes(comparison.from.get(), *comparison.to);
+  }
   std::vector<std::string> causes;
   for (auto& forbidden : fields_forbidden_by_controller(*comparison.from, *comparison.to)) {
     causes.push_back(std::move(forbidden.cause));

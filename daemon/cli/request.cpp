@@ -16,6 +16,7 @@
 #include "daemon/update/planning.hpp"
 #include "rendering/error.hpp"
 #include "rendering/fragments/selection.hpp"
+#include "rendering/reconcile.hpp"
 #include "rendering/whole_config.hpp"
 
 namespace mcd::cli {
@@ -89,8 +90,11 @@ plan::Plan Request::make_plan(const update::Machine& machine, const std::optiona
   // To take a lost config for an empty one would give up all that it owned.
   if (!named_ && !current && (root.inspect(paths::current_config) || root.inspect(paths::ledger)))
     current_target(machine);
-  if (named_ && current && !options_.force) rendering::refuse_part_for_whole(*current, *named_);
   const plan::Config wanted = options_.with.empty() ? named_ : merged_over(named_ ? named_ : current);
+  if (!options_.force) {
+    if (named_ && current) rendering::refuse_part_for_whole(*current, *wanted);
+    rendering::refuse_new_mistakes(current.get(), *wanted);
+  }
   if (machine.os() == nullptr && !options_.force && plan::is_os_image(root)) {
     plan::refuse_what_an_image_cannot_carry(root, current ? current->os : rendering::OsSpec(), *wanted);
   }

@@ -306,9 +306,12 @@ def test_a_directory_keeps_the_owner_that_its_entry_leaves_open(root):
     assert metadata(root.path("/etc/data")) == (0o750, 0, 34)
 
 
-def test_a_directorys_special_bits_warn_where_a_files_refuse(root):
-    result = root.run("apply", config=machine_config("a", directories=[{"path": "/etc/shared", "mode": 0o2775}]))
-    assert "special mode bits need Ignition 3.6.0" in result.stderr and metadata(root.path("/etc/shared"))[0] == 0o775
+def test_a_directorys_special_bits_need_spec_3_6_as_a_files_do(root):
+    shared = [{"path": "/etc/shared", "mode": 0o2775}]
+    result = root.run("apply", config=machine_config("a", directories=shared), status=2)
+    assert "special mode bits need Ignition 3.6.0" in result.stderr and not root.has("/etc/shared")
+    root.apply(machine_config("a", directories=shared, version="3.6.0"))
+    assert metadata(root.path("/etc/shared"))[0] == 0o2775
     root.run("apply", config=machine_config("b", [file("/etc/tool", mode=0o2775)]), status=2)
 
 
@@ -317,7 +320,7 @@ def test_a_configured_ssh_directory_counts_under_either_spelling(root):
     before = root.snapshot()
     root.apply(machine_config("a", directories=[ssh], keys=["key"]))
     assert metadata(root.path(ssh["path"])) == (0o750, CORE_ID, CORE_ID) and root.findings() == []
-    root.apply(machine_config("empty"))
+    root.apply(machine_config("rendered-empty"))
     assert root.snapshot() == before
 
 

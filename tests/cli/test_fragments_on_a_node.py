@@ -14,6 +14,7 @@ KUBELET = {"name": "kubelet.service", "contents": service()}
 RENDERED = machine_config("rendered-worker-1", files=[file("/etc/kept", "kept")], units=[KUBELET])
 RENDERED["metadata"]["annotations"] = {GENERATED: "1"}
 CHRONY = fragment("chrony", files=[file("/etc/chrony.conf", "new")])
+KARGS_ONLY = fragment("kargs", kernelArguments=["nosmt"])
 POINTER = {"ignition": {"version": "3.2.0", "config": {"merge": [{"source": "https://example.test/worker"}]}}}
 KARGS = "/usr/lib/bootc/kargs.d/90-mcd-agent.toml"
 POLICY = "/etc/mcd-agent/disruption-policy.yaml"
@@ -40,9 +41,69 @@ def test_a_part_does_not_replace_a_rendered_config_unless_forced(root, part):
     assert not root.has("/etc/kept")
 
 
-def test_a_fragment_goes_on_an_empty_root_and_over_another_and_under_a_whole_config(root):
+def site(name, role=None, paths=("/etc/kept", "/etc/chrony.conf")):
+    users = [{"name": "core", "sshAuthorizedKeys": ["ssh-rsa A"]}]
+    units = [{"name": "a.service", "contents": service()}]
+    return fragment(name, role, files=[file(path) for path in paths], units=units, users=users)
+
+
+@pytest.mark.parametrize("kind", ["bare", "named", "labelled", "merged"])
+def test_a_part_does_not_replace_a_config_that_is_not_rendered_but_its_next_version_does(root, tmp_path, kind):
+    def version(number, **more):
+        config = site(f"site-{number}", "worker" if kind == "labelled" else None, **more)
+        return config["spec"]["config"] if kind == "bare" else config
+
+    root.apply(version(1))
+    if kind == "merged":
+        root.apply(None, "--with", write_folder(tmp_path / "mcs", fragment("more", files=[file("/etc/more")])))
+    before = root.snapshot(without=[TRAIL], identity=True)
+    empty = {"ignition": {"version": "3.2.0"}}
+    parts = [CHRONY, KARGS_ONLY, CHRONY["spec"]["config"], empty, fragment("chrony", None, files=[file("/etc/c")])]
+    for part in [*parts, fragment("kargs", None, config=empty, kernelArguments=["a"]), fragment("site-1", None)]:
+        for command in (["plan", "--config"], ["apply", "--config"], ["diff", root.path(f"{STATE}/currentconfig")]):
+            error = agent("--root", root.root, *command, "-", input=json.dumps(part), status=2).stderr
+            assert "is not a whole config" in error and "--with" in error and "--force" in error
+    assert root.snapshot(without=[TRAIL], identity=True) == before
+    root.apply(version(2, paths=["/etc/kept"]))
+    assert root.has("/etc/kept") and not root.has("/etc/chrony.conf")
+
+
+def test_a_small_base_is_judged_together_with_what_is_merged_over_it(root, tmp_path):
+    folder = write_folder(tmp_path / "mcs", site("site", "worker"))
+    root.apply(CHRONY, "--with", folder)
+    assert "nothing to change" in root.run("apply", "--with", folder, config=CHRONY).stdout
+    other = write_folder(tmp_path / "other", KARGS_ONLY)
+    assert "is not a whole config" in root.run("apply", "--with", other, config=CHRONY, status=2).stderr
+
+
+@pytest.mark.parametrize("mode", [755, 700, 1777, 0o1777, 0o2775, 500, 444, 400, 111])
+def test_a_directorys_wrong_mode_refuses_only_the_update_that_brings_it(root, tmp_path, mode):
+    config = fragment("a", None, directories=[{"path": "/etc/d", "mode": mode}])
+    for arguments in (["--config", write_folder(tmp_path / "a", config) / "a.yaml"], ["--with", tmp_path / "a"]):
+        error = root.run("apply", *arguments, status=2).stderr.splitlines()[-1]
+        assert f"0{mode:o}" in error and "/etc/d" in error and not root.has("/etc/d")
+
+    root.write(f"{STATE}/currentconfig", json.dumps(config))
+    root.path("/etc/d").mkdir()
+    root.path("/etc/d").chmod(mode & 0o777)
+    assert root.findings() == []
+    root.apply(fragment("b", None, directories=[{"path": "/etc/d", "mode": mode}], files=[file("/etc/d/a")]))
+    root.apply(fragment("c", None, directories=[{"path": "/etc/d", "mode": 0o755}], files=[file("/etc/d/a")]))
+    assert root.path("/etc/d").stat().st_mode & 0o7777 == 0o755 and root.findings() == []
+
+
+def test_a_valid_mode_that_looks_like_a_mistake_needs_force(root):
+    config = machine_config("a", files=[file("/etc/a", mode=500)])
+    assert "write 0500 (YAML only) or 320" in root.run("apply", config=config, status=2).stderr
+    root.apply(config, "--force")
+    root.apply(machine_config("b", files=[file("/etc/a", "changed", mode=500)]))
+    assert root.path("/etc/a").stat().st_mode & 0o7777 == 0o764
+
+
+def test_a_fragment_goes_on_an_empty_root_and_under_a_whole_config(root):
     root.apply(CHRONY)
-    root.apply(fragment("kargs", kernelArguments=["nosmt"]))
+    assert "is not a whole config" in root.run("apply", config=KARGS_ONLY, status=2).stderr
+    root.apply(KARGS_ONLY, "--force")
     assert not root.has("/etc/chrony.conf") and root.findings() == []
     assert json.loads(root.read(f"{STATE}/currentconfig"))["spec"]["config"]["ignition"], "upstream needs one"
     root.apply(RENDERED)
@@ -108,8 +169,8 @@ def test_an_entry_with_no_source_that_must_not_overwrite_keeps_the_content(root)
 
 def test_content_that_a_config_gave_is_not_kept_as_the_nodes_own(root):
     paths = ("/etc/there", "/etc/missing")
-    keeping = machine_config("keeping", files=[{"path": path, "mode": 0o600, "overwrite": False} for path in paths])
-    filling = machine_config("filling", files=[file(path, "the config's") for path in paths])
+    keeping = machine_config("a", files=[{"path": path, "mode": 0o600, "overwrite": False} for path in paths])
+    filling = machine_config("b", files=[file(path, "the config's") for path in paths])
     there = root.write("/etc/there", "one", 0o640)
     root.apply(filling)
     root.apply(keeping)
@@ -119,7 +180,7 @@ def test_content_that_a_config_gave_is_not_kept_as_the_nodes_own(root):
     assert root.apply(filling)["edits"] == []
     root.run("rollback")
     assert [root.read(path) for path in paths] == ["two", ""]
-    root.apply(machine_config("none"))
+    root.apply(machine_config("c"))
     assert (there.read_text(), there.stat().st_mode & 0o777) == ("two", 0o640) and not root.has("/etc/missing")
 
 

@@ -13,7 +13,7 @@ from rigs.scratch import STATE, Scratch, file, machine_config
 
 SCRIPT = "/usr/local/bin/etcd-member-add.sh"
 BACKUP = f"{STATE}/orig{SCRIPT}.mcdorig"
-EMPTY = machine_config("empty")
+EMPTY = machine_config("rendered-empty")
 
 
 def as_upstream_left_it(root, path, backup=None, name="upstream"):

@@ -65,7 +65,7 @@ def test_abandoning_loses_no_original(update: Update, swept: Swept) -> None:
         assert (report["config"], report["findings"], report["unchecked"]) == (NEW["metadata"]["name"], [], []), call
         assert any(node[3] == b"by hand" for node in update.tree().values()), call
 
-        root.apply(machine_config("empty"))
+        root.apply(machine_config("rendered-empty"))
         tree = root.snapshot()
         assert_same(update.first_tree, {path: tree[path] for path in update.first_tree if path in tree}, call)
         assert not any(".mcd-agent-" in path for path in tree), call

@@ -68,5 +68,5 @@ def test_the_update_does_a_little_of_everything(update: Update) -> None:
     assert "reboot" in [action["type"] for action in result["owed"]]
     assert update.reports["old"][0] != update.reports["new"][0] == result["owed"]
 
-    root.apply(machine_config("empty"))
+    root.apply(machine_config("rendered-empty"))
     assert_same(update.first_tree, root.snapshot())

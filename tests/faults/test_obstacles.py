@@ -129,7 +129,7 @@ def test_empty_directory_or_fifo_where_a_file_belongs(update: Update, path: str,
 
     commit = next(call for call in update.apply.trace() if call.path == update.commit.path)
     assert root.findings(NEW) == []
-    root.apply(machine_config("empty"))
+    root.apply(machine_config("rendered-empty"))
     # Where no config had been before, it was the original.
     assert update.tree().get(path) == (None if path in update.trees["old"] else before[path])
 
@@ -186,7 +186,7 @@ def test_agents_that_race_take_turns(tmp_path: Path, agent: Path, first_time: bo
     with Scratch(tmp_path / "root") as root:
         first_tree = root.snapshot()
         if not first_time:
-            root.apply(machine_config("empty"))
+            root.apply(machine_config("rendered-empty"))
         start = Saved(root.root)
         for name, config in (("old", OLD), ("new", NEW)):
             (tmp_path / name).write_text(json.dumps(config))
@@ -198,5 +198,5 @@ def test_agents_that_race_take_turns(tmp_path: Path, agent: Path, first_time: bo
             ]
             assert [racer.wait() for racer in racers] == [0] * 4
             assert root.findings() == []
-            root.apply(machine_config("empty"))
+            root.apply(machine_config("rendered-empty"))
             assert_same(first_tree, root.snapshot())

@@ -45,7 +45,7 @@ def test_link_planted_before(update: Update, path: str) -> None:
 
     update.reset()
     plant_link(root, path)
-    root.apply(machine_config("no-keys"))
+    root.apply(machine_config("rendered-no-keys"))
     assert_same(before, bait(root))
 
 

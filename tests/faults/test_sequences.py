@@ -234,5 +234,5 @@ def test_sequence(tmp_path: Path, seed: int) -> None:
             edit = None
             if dice.random() < 0.4:
                 edit = edit_by_hand(root, desired, dice)
-        root.apply(machine_config("empty"))
+        root.apply(machine_config("rendered-empty"))
         assert_same(first, root.snapshot(), "the empty config")

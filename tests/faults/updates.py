@@ -11,6 +11,7 @@ from typing import Any, Callable, Iterator, Optional, Sequence, TypeVar
 
 from disks import Disk
 from injection import Call, Command, Habit
+from rigs.fragments import GENERATED
 from rigs.scratch import CORE_ID, STATE, TRAIL, Json, Scratch, file, machine_config, service, snapshot
 from trees import Saved, Tree, assert_same, fingerprint
 
@@ -48,6 +49,8 @@ NEW = machine_config(
     units=[{"name": "new.service", "enabled": True, "contents": service("basic.target")}],
     keys=["ssh-ed25519 NEW"],
 )
+# They have too little in common to pass for two versions of a hand-written config.
+OLD["metadata"]["annotations"] = NEW["metadata"]["annotations"] = {GENERATED: "1"}
 FIRST = machine_config("first", files=[file("/etc/created", "first"), file("/usr/local/bin/taken", "first")])
 
 Item = TypeVar("Item")

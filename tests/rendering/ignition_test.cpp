@@ -314,3 +314,16 @@ TEST_CASE("kernel arguments keep their quotes, order and duplicates") {
         Strings{"hugepagesz=1G", "hugepages=4", "hugepagesz=2M", "hugepages=4", "a=\"b  c\"d", "\"e f"});
   CHECK(split_kernel_arguments(" \n").empty());
 }
+
+TEST_CASE("the modes that people use are no mistakes, and their decimal look-alikes are") {
+  for (const char* mode : {"0",    "0111", "0200", "0400", "0440", "0444", "0500", "0550", "0555", "0600",
+                           "0604", "0640", "0644", "0660", "0664", "0666", "0700", "0705", "0711", "0744",
+                           "0750", "0751", "0755", "0770", "0771", "0774", "0775", "0777"}) {
+    CAPTURE(mode);
+    CHECK(with_mode(mode, "3.5.0").mistakes.empty());
+  }
+  for (const char* mode : {"100", "111", "200", "400", "440", "444", "450", "500", "510"}) {
+    CAPTURE(mode);
+    CHECK(with_mode(mode, "3.5.0").mistakes.size() == 1);
+  }
+}
