@@ -4,22 +4,15 @@
 
 #include <algorithm>
 
-#include "daemon/secrets/credentials.hpp"
-#include "daemon/secrets/pull_secrets.hpp"
+#include "daemon/secrets/files.hpp"
 #include "fsops/path.hpp"
 
 namespace mcd::diagnosis {
 
 bool is_secret_by_name_or_content(const plan::Entry& entry) {
   if (entry.type != fsops::Type::file || entry.hard_link) return false;
-  const auto name = fsops::name_of(entry.path);
-  const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
-  const auto holds = [&](std::string_view text) { return entry.text().find(text) != std::string_view::npos; };
   return entry.role == plan::Role::ssh_keys || entry.role == plan::Role::password ||
-         entry.path == secrets::kubelet_pull_secret || has("secret") || has("kubeconfig") || has("shadow") ||
-         has("authorized_keys") || name.ends_with(".key") || name.ends_with(".keys") || has("keyring") ||
-         name.ends_with("keyfile") || has("password") || name.ends_with("token") || holds("PRIVATE KEY") ||
-         holds("\"auths\"") || !secrets::credentials_in(entry.text(), secrets::Reading::file).empty();
+         secrets::is_secret_file(entry.path, entry.text());
 }
 
 bool is_secret_by_itself(const plan::Entry& entry) {

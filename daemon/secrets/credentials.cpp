@@ -68,6 +68,39 @@ Text password_of_url(Text rest) {
   return first == npos ? Text() : rest.substr(0, first + word_at(rest.substr(first)).rfind('@'));
 }
 
+// What follows "Authorization", as a header, a variable, a field or a directive.
+Text credential_of_header(Text rest) {
+  constexpr std::size_t shortest_without_scheme = 8;
+  const auto value = skipping(rest, " \t:=>,\\\"'");
+  if (value.size() == rest.size()) return {};
+  const auto scheme = word_at(value);
+  const auto after = skipping(value.substr(scheme.size()), blanks);
+  const auto words = words_of(scheme);
+  const bool has_sign = rest.substr(0, rest.size() - value.size()).find_first_of(":=\"") != npos;
+  const bool is_known = words.size() == 1 && is_among(words[0], " basic bearer token digest negotiate ntlm ");
+  if (is_known && (has_sign || !is_made_of_words(word_at(after)))) {
+    // Digest's parameters have quotes of their own.
+    return words[0] == "digest" ? line_at(after) : word_at(after);
+  }
+  for (const auto word : {word_at(after), scheme}) {
+    const auto bare = word.substr(0, word.find_last_not_of(":;,") + 1);
+    if (has_sign && bare.size() >= shortest_without_scheme && !is_made_of_words(bare) && bare != withheld_mark)
+      return word;
+  }
+  return {};
+}
+
+Text login_in_base64(Text rest) {
+  const auto word = word_at(rest);
+  const auto login = base64_decoded(word.substr(0, word.find('=')));
+  const bool is_ascii = std::ranges::all_of(login, [](char c) { return c >= ' ' && c <= '~'; });
+  return is_ascii && login.find(':') != npos ? word : Text();
+}
+
+Text value_of_cookie(Text rest) {
+  return word_at(rest).find('=') == npos ? Text() : rest.substr(0, rest.find_first_of("\r\n\"'"));
+}
+
 bool continues_a_sentence(Text rest) {
   if (rest.starts_with('"')) rest.remove_prefix(1);
   if (!rest.starts_with(": ")) return false;
@@ -95,34 +128,16 @@ class CredentialFinder {
   }
 
   std::vector<Text> run() {
-    for (const auto* scheme : {"$1$",
-                               "$2a$",
-                               "$2b$",
-                               "$2y$",
-                               "$5$",
-                               "$6$",
-                               "$7$",
-                               "$y$",
-                               "$gy$",
-                               "$apr1$",
-                               "$argon2",
-                               "grub.pbkdf2.",
-                               "aaaab3nza",
-                               "aaaac3nza",
-                               "aaaae2vj",
-                               "aaaagnnr",
-                               "aaaainnr",
-                               "bearer ",
-                               "authorization: basic ",
-                               "sha256~",
-                               "eyjhbgcio",
-                               "ghp_",
-                               "github_pat_",
-                               "glpat-",
-                               "xoxb-",
-                               " hex:"}) {
+    for (const auto* scheme :
+         {"$1$",         "$2a$",     "$2b$",     "$2y$",    "$5$",          "$6$",       "$7$",
+          "$y$",         "$gy$",     "$apr1$",   "$argon2", "grub.pbkdf2.", "aaaab3nza", "aaaac3nza",
+          "aaaae2vj",    "aaaagnnr", "aaaainnr", "bearer ", "sha256~",      "eyjhbgcio", "ghp_",
+          "github_pat_", "glpat-",   "xoxb-",    " hex:"}) {
       after_each(scheme, [&](Text rest) { keep(word_at(rest), shortest_hash); });
     }
+    after_each("authorization", [&](Text rest) { keep_value(credential_of_header(rest)); });
+    after_each("basic ", [&](Text rest) { keep(login_in_base64(rest), 1); });
+    after_each("cookie: ", [&](Text rest) { keep_value(value_of_cookie(rest)); });
     after_each("://", [&](Text rest) { keep(password_of_url(rest), 1); });
     for (const auto* flag : {" -u ", " --user ", " --user=", " --proxy-user "}) {
       after_each(flag, [&](Text rest) { keep_after_user(value_at(rest)); });
@@ -230,7 +245,9 @@ class CredentialFinder {
     // In a comment's sentence more words follow.
     const bool ends_line = line_at(skipping(rest, blanks)).size() <= value.size() + 3;
     const bool is_quoted = skipping(rest, blanks).starts_with('"');
-    const bool is_setting = line.empty() || line.starts_with("machine ") || (line.find('#') == npos && is_quoted) ||
+    const bool is_header = word_at(line).ends_with("_header") || word_at(line).ends_with("Header");
+    const bool is_setting = line.empty() || line.starts_with("machine ") || line.starts_with("default ") ||
+                            line.starts_with("login ") || is_header || (line.find('#') == npos && is_quoted) ||
                             (ends_line && line.find_first_not_of("# \t") == npos);
     return is_setting && !value.starts_with('[') ? value : Text();
   }

@@ -1,4 +1,14 @@
 secrets = declare_dependency(
-  link_with: static_library('secrets', 'credentials.cpp', 'positions.cpp', 'scrubber.cpp', 'words.cpp', dependencies: runtime),
+  link_with: static_library(
+    'secrets',
+    'credentials.cpp',
+    'files.cpp',
+    'positions.cpp',
+    'scrubber.cpp',
+    'tables.cpp',
+    'tokens.cpp',
+    'words.cpp',
+    dependencies: runtime,
+  ),
   dependencies: runtime,
 )

@@ -4,6 +4,8 @@
 #include <array>
 #include <iterator>
 
+#include "daemon/secrets/tables.hpp"
+#include "daemon/secrets/tokens.hpp"
 #include "daemon/secrets/words.hpp"
 
 namespace mcd::secrets {
@@ -56,12 +58,13 @@ void add_words(std::string_view rest, std::vector<std::string_view>& found) {
 }  // namespace
 
 std::vector<std::string_view> unnamed_credentials_in(std::string_view file) {
-  std::vector<std::string_view> found;
+  const auto lines = runs_in(file, 1, [](char c) { return c == '\n' || c == '\r'; });
+  auto found = credentials_in_tables(lines);
   std::vector<Usage> present;
   std::ranges::copy_if(usages, std::back_inserter(present),
                        [&](const Usage& usage) { return file.find(usage.mark) != std::string_view::npos; });
   bool is_in_pem = false;
-  for (const auto line : runs_in(file, 1, [](char c) { return c == '\n' || c == '\r'; })) {
+  for (const auto line : lines) {
     // A certificate looks random too, and a private key has a rule of its own.
     if (line.find("-----BEGIN ") != std::string_view::npos) is_in_pem = true;
     if (line.find("-----END ") != std::string_view::npos) is_in_pem = false;
@@ -70,8 +73,12 @@ std::vector<std::string_view> unnamed_credentials_in(std::string_view file) {
       const auto at = line.find(context) == std::string_view::npos ? std::string_view::npos : line.find(mark);
       if (at != std::string_view::npos) add_words(line.substr(at + mark.size()), found);
     }
-    std::ranges::copy_if(runs_in(line, 1, ends_base64), std::back_inserter(found), looks_random);
+    std::ranges::copy(tokens_in(line), std::back_inserter(found));
   }
+  // Several rules may find the same word.
+  std::ranges::stable_sort(found, {}, [](std::string_view word) { return word.data(); });
+  const auto is_same = [](std::string_view a, std::string_view b) { return a.data() == b.data() && a == b; };
+  found.erase(std::unique(found.begin(), found.end(), is_same), found.end());
   return found;
 }
 

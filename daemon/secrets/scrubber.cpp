@@ -8,8 +8,6 @@
 
 #include "daemon/runtime/text.hpp"
 #include "daemon/secrets/words.hpp"
-#include "rendering/encoding.hpp"
-#include "rendering/error.hpp"
 
 namespace mcd::secrets {
 namespace {
@@ -33,17 +31,6 @@ std::size_t start_of(const char* text) {
 }
 
 bool ends_word(char c) { return word_ends.find(c) != std::string_view::npos; }
-
-// Empty when it is not base64. The padding may be missing.
-std::string base64_decoded(std::string_view digits) {
-  if (digits.size() % 4 == 1) digits.remove_suffix(1);
-  if (std::any_of(digits.begin(), digits.end(), ends_base64)) return {};
-  try {
-    return rendering::decode_base64(std::string(digits).append((4 - digits.size() % 4) % 4, '='));
-  } catch (const rendering::ConfigError&) {
-    return {};
-  }
-}
 
 // Whether `word`, a part of `line`, is the name before a value.
 bool names_a_setting(std::string_view word, std::string_view line) {

@@ -4,12 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "rendering/encoding.hpp"
+#include "rendering/error.hpp"
+
 namespace mcd::secrets {
 namespace {
 
-// Each list has a space on both sides of every word.
 constexpr std::string_view secret_words =
-    " pass passwd pwd pw passcode secret token psk credential credentials creds community apikey authtok ";
+    " pass passwd pwd pw passcode secret token psk credential credentials creds community apikey authtok authkey "
+    "passkey dbpass userpass rootpass adminpass authpass ";
 constexpr std::string_view kinds_of_secret_key =
     " private preshared shared api access account activation license client encryption auth master signing wep ";
 // As a name's last word, these say that the value is about a secret, or that the name is a file's.
@@ -30,11 +33,24 @@ std::string lowered(std::string_view text) {
   return result;
 }
 
-bool is_among(std::string_view word, std::string_view list) {
-  return list.find(" " + std::string(word) + " ") != std::string_view::npos;
+bool is_secret_word(const std::string& word) {
+  const auto endings = {"password", "passphrase",    "secret",      "token",       "bindpw",
+                        "rootpw",   "requirepass",   "rocommunity", "rwcommunity", "masterauth",
+                        "sshpass",  "activationkey", "privatekey",  "accesskey",   "secretkey"};
+  return is_among(word, secret_words) ||
+         std::any_of(endings.begin(), endings.end(), [&](const char* ending) { return word.ends_with(ending); });
 }
 
-// Split at all that is no letter, and before a capital that begins a word.
+}  // namespace
+
+bool is_among(std::string_view word, std::string_view list) {
+  if (word.empty()) return false;
+  for (auto at = list.find(word, 1); at != std::string_view::npos; at = list.find(word, at + 1)) {
+    if (list[at - 1] == ' ' && list.substr(at + word.size()).starts_with(' ')) return true;
+  }
+  return false;
+}
+
 std::vector<std::string> words_of(std::string_view name) {
   std::vector<std::string> words;
   std::size_t start = 0;
@@ -49,16 +65,6 @@ std::vector<std::string> words_of(std::string_view name) {
   return words;
 }
 
-bool is_secret_word(const std::string& word) {
-  const auto endings = {"password", "passphrase",    "secret",      "token",       "bindpw",
-                        "rootpw",   "requirepass",   "rocommunity", "rwcommunity", "masterauth",
-                        "sshpass",  "activationkey", "privatekey",  "accesskey",   "secretkey"};
-  return is_among(word, secret_words) ||
-         std::any_of(endings.begin(), endings.end(), [&](const char* ending) { return word.ends_with(ending); });
-}
-
-}  // namespace
-
 Naming naming_of(std::string_view name) {
   const auto words = words_of(name);
   if (words.empty() || is_among(words.back(), words_about_a_secret)) return Naming::other;
@@ -67,11 +73,12 @@ Naming naming_of(std::string_view name) {
   if (std::any_of(words.begin(), words.end(), is_secret_word) || (last == "data" && before == "key"))
     return Naming::secret;
   if (last == "key") return is_among(before, kinds_of_secret_key) ? Naming::secret : Naming::key;
-  return last == "auth" ? Naming::key : Naming::other;
+  return last == "auth" || last == "cookie" ? Naming::key : Naming::other;
 }
 
 bool is_harmless_value(std::string_view value) {
-  const auto starts = {"$(", "${", "/etc/", "/var/", "/run/", "/usr/", "/opt/", "/dev/", "/tmp/", "/root/", "/home/"};
+  const auto starts = {"$(",    "${",    "/boot/", "/sys/", "/sysroot/", "/ostree/", "/mnt/",  "/etc/",
+                       "/var/", "/run/", "/usr/",  "/opt/", "/dev/",     "/tmp/",    "/root/", "/home/"};
   const bool is_variable = value.size() > 1 && value.starts_with('$') &&
                            std::all_of(value.begin() + 1, value.end(), [](char c) { return is_upper(c) || c == '_'; });
   const auto word = value.substr(0, std::max<std::size_t>(value.find_last_not_of(",;}") + 1, 1));
@@ -103,6 +110,16 @@ bool looks_random(std::string_view word) {
     before = kind;
   }
   return word.size() >= shortest && seen == all_kinds && changes * 2 >= word.size();
+}
+
+std::string base64_decoded(std::string_view digits) {
+  if (digits.size() % 4 == 1) digits.remove_suffix(1);
+  if (std::any_of(digits.begin(), digits.end(), ends_base64)) return {};
+  try {
+    return rendering::decode_base64(std::string(digits).append((4 - digits.size() % 4) % 4, '='));
+  } catch (const rendering::ConfigError&) {
+    return {};
+  }
 }
 
 bool is_plain_word(std::string_view word) {

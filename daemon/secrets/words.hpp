@@ -1,11 +1,17 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <string_view>
 #include <vector>
 
 // What a single word says about secrets.
 namespace mcd::secrets {
+
+// In lower case. It splits at all that is no letter, and before a capital that begins a word.
+std::vector<std::string> words_of(std::string_view name);
+// The list has a space on both sides of every word.
+bool is_among(std::string_view word, std::string_view list);
 
 enum class Naming {
   other,
@@ -25,6 +31,9 @@ bool is_plain_word(std::string_view word);
 bool looks_random(std::string_view word);
 // Made of words, as "PasswordAuthentication", "ROTATE" and "/var/log/audit/audit.log" are.
 bool is_made_of_words(std::string_view text);
+
+// Empty when it is not base64. The padding may be missing.
+std::string base64_decoded(std::string_view digits);
 
 inline bool ends_base64(char c) {
   return !((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '+' || c == '/');

@@ -35,6 +35,18 @@ TEST_CASE("a credential is found in each syntax that a node's files have") {
   CHECK(found_in(file).find("hunter2") != std::string::npos);
 }
 
+TEST_CASE("an HTTP header's credential is found in a file and in a message") {
+  const std::string header =
+      GENERATE(as<std::string>(), "Authorization: Basic bWU6cHc=", R"({"Authorization": "Basic bWU6cHc="})",
+               "proxy_set_header Authorization \"Basic bWU6cHc=\";",
+               "Proxy-Authorization:Basic bWU6cHc=", "AUTH=Basic bWU6cHc=", "HTTP_AUTHORIZATION='Bearer bWU6cHc='",
+               "-H 'authorization: token bWU6cHc='", "Authorization: Splunk bWU6cHc=", "Authorization: bWU6cHc=",
+               "Cookie: a=1; session=bWU6cHc=", R"(Authorization: Digest a="b", response="bWU6cHc=")");
+  CAPTURE(header);
+  CHECK(found_in(header).find("bWU6cHc") != std::string::npos);
+  CHECK(without_credentials(header).find("bWU6cHc") == std::string::npos);
+}
+
 TEST_CASE("a credential with no name before it is found by its place") {
   const std::string file = GENERATE(
       as<std::string>(), "podman login -u me -p hunter2 quay.io", "mysql -uroot -phunter2", "ipmitool -P hunter2 power",
@@ -52,7 +64,8 @@ TEST_CASE("a random word is a credential wherever it stands, but for in a certif
   CHECK(found_in("192.0.2.1 Zq7xK2mVw9 3") == "Zq7xK2mVw9\n");
   CHECK(found_in("-----BEGIN CERTIFICATE-----\nZq7xK2mVw9\n-----END CERTIFICATE-----\ndb:me:p4Xq8LmZ2r") ==
         "p4Xq8LmZ2r\n");
-  CHECK(found_in("Ipv6Address x86_64 enp0s31f6 S4EWNX0R123456 /etc/X11/xorg TLSv1.3 e3b0c44298fc1c149afb").empty());
+  CHECK(found_in("Ipv6Address x86_64 enp0s31f6 S4EWNX0R123456 /etc/X11/xorg TLSv1.3 sha256:e3b0c44298fc1c149afb")
+            .empty());
 }
 
 TEST_CASE("a proxy's password is found however it starts, in a file and in a message") {
@@ -82,7 +95,9 @@ TEST_CASE("a message loses its credentials and nothing else") {
         "bad proxy 'http://me:[withheld]@proxy:80', with --token [withheld]");
   const std::string message = GENERATE(
       as<std::string>(), "invalid username/password: unauthorized", R"(mode mismatch for file "/etc/app/token": 0644)",
-      "pass --show-secrets to see it", "GET https://api:6443/x: refused by me@example.test", "token=[withheld]");
+      "pass --show-secrets to see it", "GET https://api:6443/x: refused by me@example.test", "token=[withheld]",
+      "authorization failed: forbidden", "Authorization: Basic [withheld]",
+      "basic checks of authorization: unavailable");
   CHECK(without_credentials(message) == message);
 }
 
