@@ -8,7 +8,7 @@ _mcd_agent() {
     local with_values="--base --bundle --config --context --desired-configmap --fail-on --kind --kubeconfig --kubelet-healthz-endpoint --last --lock-timeout --machineconfig-file --metrics-url --name --node-name --once-from --output --payload-version --policy --pool --root --root-mount --since --sysroot --tls-cipher-suites --tls-min-version --v --with -n -o -v"
     local -A flags=(
         ["status"]="--help --root --config --name --sysroot --output --lock-timeout"
-        ["doctor"]="--help --bundle --root --config --name --sysroot --output --lock-timeout"
+        ["doctor"]="--help --bundle --with-contents --root --config --name --sysroot --output --lock-timeout"
         ["log"]="--help --since --boot --kind --last --diff --show-secrets --root --output"
         ["show"]="--help --show-secrets --root --config --name --sysroot --output --lock-timeout"
         ["plan"]="--help --root --config --name --sysroot --output --lock-timeout --with --pool --policy --force"

@@ -3,14 +3,16 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <map>
 #include <nlohmann/json.hpp>
+#include <optional>
 
+#include "daemon/cli/bundle_fields.hpp"
 #include "daemon/cli/log.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/cli/survey_output.hpp"
 #include "daemon/diagnosis/logs.hpp"
 #include "daemon/diagnosis/node_secrets.hpp"
-#include "daemon/runtime/log.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -26,37 +28,56 @@ json managed_paths_json(const plan::Plan& plan) {
   return list;
 }
 
-// A secret may have been pasted into an ordinary file.
-void withhold_pasted_secret(const secrets::Scrubber& scrubber, diagnosis::PathDifference& difference) {
-  if (scrubber.scrubbed(difference.diff) == difference.diff) return;
-  difference.content = diagnosis::PathDifference::Content::withheld;
+// Without a scrubber no diff passes. With one, it finds a secret that was pasted into an ordinary file.
+void withhold_diff(const std::optional<secrets::Scrubber>& scrubber, diagnosis::PathDifference& difference) {
+  using Content = diagnosis::PathDifference::Content;
+  if (scrubber ? scrubber->scrubbed(difference.diff) == difference.diff : difference.content == Content::same) return;
+  difference.content = Content::withheld;
   difference.diff = difference.before.sha256 = difference.after.sha256 = "";
+  difference.before.size = difference.after.size = std::nullopt;
 }
 
-}  // namespace
-
-std::string make_bundle(const update::Machine& machine, diagnosis::Survey survey) {
-  const auto& root = machine.root();
-  const auto scrubber = diagnosis::scrubber_for(root, survey.configs, secrets::Reading::any_text);
+std::map<std::string, json> reports_of(const update::Machine& machine, diagnosis::Survey& survey,
+                                       const std::optional<secrets::Scrubber>& scrubber) {
   std::vector<diagnosis::PathDifference> drift;
   diagnosis::attempt(survey.problems, {"drift", "", "", "run `mcd-agent --once --diff`", true}, [&] {
-    if (survey.validation) drift = drift_differences(root, *survey.validation, diagnosis::Secrets::withhold);
+    if (survey.validation) drift = drift_differences(machine.root(), *survey.validation, diagnosis::Secrets::withhold);
   });
-  for (auto& difference : drift) withhold_pasted_secret(scrubber, difference);
+  for (auto& difference : drift) withhold_diff(scrubber, difference);
   diagnosis::NodeLog node_log;
   diagnosis::attempt(survey.problems, {"trail", update::trail_path(), "", "remove it; it is only a report", true},
                      [&] { node_log = diagnosis::read_node_log(machine, {.diffs = diagnosis::Secrets::withhold}); });
   for (auto& entry : node_log.entries) {
     for (auto& edit : entry.edits) {
-      if (edit.difference) withhold_pasted_secret(scrubber, *edit.difference);
+      if (edit.difference) withhold_diff(scrubber, *edit.difference);
     }
   }
-  auto members = diagnosis::collect_logs(root, scrubber);
-  members.push_back({"status.json", json_text(status_json(survey))});
-  members.push_back({"drift.json", json_text(differences_json(drift))});
-  members.push_back({"log.json", json_text(log_json(node_log))});
-  if (survey.validation) members.push_back({"paths.json", json_text(managed_paths_json(*survey.validation))});
-  if (survey.ledger) members.push_back({"ledger.json", plan::encode(*survey.ledger)});
+  std::map<std::string, json> reports;
+  reports["status.json"] = status_json(survey);
+  reports["drift.json"] = differences_json(drift);
+  reports["log.json"] = log_json(node_log);
+  if (survey.validation) {
+    reports["findings.json"] = findings_json(survey.validation->findings);
+    reports["paths.json"] = managed_paths_json(*survey.validation);
+  }
+  if (survey.ledger) reports["ledger.json"] = json::parse(plan::encode(*survey.ledger));
+  return reports;
+}
+
+}  // namespace
+
+std::string make_bundle(const update::Machine& machine, diagnosis::Survey survey, Contents contents) {
+  std::optional<secrets::Scrubber> scrubber;
+  if (contents == Contents::scrubbed) {
+    scrubber = diagnosis::scrubber_for(machine.root(), survey.configs, secrets::Reading::any_text);
+  }
+  auto members = scrubber ? diagnosis::collect_logs(machine.root(), *scrubber)
+                          : diagnosis::absent_logs("a log can quote any file; --with-contents collects it");
+  ContentFilter filter(survey.current && !survey.current->config->controller_version.empty());
+  for (auto& [name, report] : reports_of(machine, survey, scrubber)) {
+    if (contents == Contents::none) filter.apply(report);
+    members.push_back({name, json_text(report)});
+  }
   return diagnosis::make_archive("mcd-agent-bundle", members);
 }
 
@@ -70,7 +91,6 @@ void write_bundle(const std::string& path, const std::string& bundle) {
     ::unlink(path.c_str());
     throw;
   }
-  log::info("wrote " + path + "; secrets are withheld, but read it before you share it");
 }
 
 }  // namespace mcd::cli

@@ -7,8 +7,13 @@
 // The archive of `doctor --bundle`.
 namespace mcd::cli {
 
-// Only what the commands would print, and scrubbed logs. No config, backup or kept edit is copied whole.
-std::string make_bundle(const update::Machine& machine, diagnosis::Survey survey);
+enum class Contents {
+  none,     // No diff, log or other free text.
+  scrubbed  // What the commands would print, and the logs, without the secrets that are recognised.
+};
+
+// No config, backup or kept edit is ever copied whole.
+std::string make_bundle(const update::Machine& machine, diagnosis::Survey survey, Contents contents);
 // Never over an existing file, whose mode or owner could let others read it.
 void write_bundle(const std::string& path, const std::string& bundle);
 

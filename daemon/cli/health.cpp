@@ -45,8 +45,9 @@ ExitCode run_doctor(const Options& options) {
   const auto candidate = candidate_of(options);
   auto survey = diagnosis::survey_node(machine, {candidate.config, options.patience(), true});
   diagnosis::check_candidate(machine, candidate, survey);
+  const auto contents = options.with_contents ? Contents::scrubbed : Contents::none;
   if (streams) {
-    print_bytes(make_bundle(machine, survey));
+    print_bytes(make_bundle(machine, survey, contents));
   } else if (options.wants_json()) {
     print_json(doctor_json(survey));
   } else {
@@ -57,7 +58,12 @@ ExitCode run_doctor(const Options& options) {
     print_verdict(survey, "");
   }
   // After the findings, which matter most when the disk is too full for the bundle.
-  if (!streams && !options.bundle.empty()) write_bundle(options.bundle, make_bundle(machine, survey));
+  if (!streams && !options.bundle.empty()) {
+    write_bundle(options.bundle, make_bundle(machine, survey, contents));
+    log::info("wrote " + options.bundle +
+              (options.with_contents ? ", with diffs and logs from which the recognised secrets are withheld"
+                                     : ", with no file's content and no logs; --with-contents adds them"));
+  }
   if (!candidate.errors.empty()) throw std::runtime_error(candidate.errors.front());
   return survey.is_healthy() ? exit_ok : exit_differs;
 }

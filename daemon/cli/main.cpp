@@ -260,12 +260,15 @@ class CommandLine {
 
     add_local_command("status", "Report the node's config, last result and unfinished work", run_status,
                       "  mcd-agent status\n  mcd-agent status --output json | jq -r .current.controllerVersion");
-    add_local_command("doctor", "Check for the known ways in which a node gets stuck, each with its remedy", run_doctor,
-                      "  mcd-agent doctor\n  mcd-agent doctor --bundle /var/tmp/node.tar.gz\n"
-                      "  oc get mc rendered-worker-1234 -o yaml | mcd-agent doctor --config -")
-        ->add_option("--bundle", options_.bundle,
-                     "Also write findings, state and logs, without secrets, to a new archive; - is standard output")
-        ->type_name("FILE.tar.gz");
+    auto* doctor = add_local_command(
+        "doctor", "Check for the known ways in which a node gets stuck, each with its remedy", run_doctor,
+        "  mcd-agent doctor\n  mcd-agent doctor --bundle /var/tmp/node.tar.gz\n"
+        "  oc get mc rendered-worker-1234 -o yaml | mcd-agent doctor --config -");
+    auto* bundle = doctor->add_option(
+        "--bundle", options_.bundle,
+        "Also write findings and state, with no file's content, to a new archive; - is standard output");
+    doctor->add_flag("--with-contents", options_.with_contents, "Add diffs, messages and logs to the bundle")
+        ->needs(bundle->type_name("FILE.tar.gz"));
   }
 
   void add_log() {

@@ -2,6 +2,7 @@ cli = declare_dependency(
   link_with: static_library(
     'cli',
     'bundle.cpp',
+    'bundle_fields.cpp',
     'change.cpp',
     'comparison.cpp',
     'converge.cpp',

@@ -35,6 +35,7 @@ struct Options {
   std::vector<std::string> with;
   std::vector<std::string> names;  // Of the two configs of `diff`.
   std::string bundle;
+  bool with_contents = false;
   std::string context;
   std::vector<std::string> operands;
 

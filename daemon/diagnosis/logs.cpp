@@ -13,12 +13,25 @@ namespace {
 constexpr std::size_t max_log_bytes = std::size_t{1} << 20;
 constexpr std::size_t max_pod_logs = 4;
 
-std::string read_journal(const fsops::Root& root, const std::vector<std::string>& names,
-                         const std::string& option = "--unit=") {
+struct BundledJournal {
+  std::string name;
+  std::vector<std::string> matches;
+};
+
+// Each has a plain name, since journalctl fails when it is given only patterns that match nothing.
+std::vector<BundledJournal> bundled_journals() {
+  return {{"agent", {"--unit=mcd-agent.service", "--unit=mcd-agent-*", "--unit=machine-config-daemon*"}},
+          {"milestones", {"--identifier=mcd-agent"}},
+          {"ostree", {"--unit=rpm-ostreed.service", "--unit=ostree-*"}},
+          {"kubelet", {"--unit=kubelet.service"}},
+          {"crio", {"--unit=crio.service"}}};
+}
+
+std::string read_journal(const fsops::Root& root, const std::vector<std::string>& matches) {
   runtime::Command command{
       .argv = {"journalctl", "--no-pager", "--quiet", "--utc", "--output=short-iso", "--lines=2000"},
       .timeout = std::chrono::seconds(30)};
-  for (const auto& name : names) command.argv.push_back(option + name);
+  command.argv.insert(command.argv.end(), matches.begin(), matches.end());
   return runtime::run_checked(root, command);
 }
 
@@ -65,17 +78,19 @@ std::vector<Member> collect_logs(const fsops::Root& root, const secrets::Scrubbe
       logs.back().content += text::printable(line) + "\n";
     }
   };
-  // Each list has a plain name, since journalctl fails when it is given only patterns that match nothing.
-  add("agent", [&] { return read_journal(root, {"mcd-agent.service", "mcd-agent-*", "machine-config-daemon*"}); });
-  add("milestones", [&] { return read_journal(root, {"mcd-agent"}, "--identifier="); });
-  add("ostree", [&] { return read_journal(root, {"rpm-ostreed.service", "ostree-*"}); });
-  add("kubelet", [&] { return read_journal(root, {"kubelet.service"}); });
-  add("crio", [&] { return read_journal(root, {"crio.service"}); });
+  for (const auto& journal : bundled_journals()) add(journal.name, [&] { return read_journal(root, journal.matches); });
   std::vector<std::string> pod_logs;
   add("pods", [&] { return text::joined(pod_logs = find_pod_logs(root), "\n"); });
   for (std::size_t i = 0; i < pod_logs.size(); ++i) {
     add("pod-" + std::to_string(i + 1), [&] { return end_of(root.read(pod_logs[i]).value_or("")); });
   }
+  return logs;
+}
+
+std::vector<Member> absent_logs(const std::string& reason) {
+  const auto line = "not collected: " + reason + "\n";
+  std::vector<Member> logs{{"logs/pods.log", line}};
+  for (const auto& journal : bundled_journals()) logs.push_back({"logs/" + journal.name + ".log", line});
   return logs;
 }
 

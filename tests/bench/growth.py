@@ -98,7 +98,8 @@ def secret_files(root: Scratch, size: int, timed: Timed) -> None:
     for number, path in enumerate(paths):
         root.write(path, base64.encodebytes(random.Random(number).randbytes(SECRET_BYTES)), 0o600)
     root.write("/var/log/pods/x_mcd-agent-abcde_1/mcd-agent/0.log", "an ordinary line of the log\n" * 1000)
-    timed("`doctor --bundle`, with secret files", "doctor", "--bundle", root.path("/bundle.tar.gz"), status=1)
+    bundle = ["--with-contents", "--bundle", root.path("/bundle.tar.gz")]
+    timed("`doctor --bundle --with-contents`, with secret files", "doctor", *bundle, status=1)
 
 
 def long_trail(root: Scratch, size: int, timed: Timed) -> None:

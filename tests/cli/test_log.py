@@ -139,7 +139,7 @@ def test_a_kept_edit_is_compared_with_the_config_that_was_edited_and_keeps_its_s
 
     shown = node.run("log", "--diff").stdout
     assert "-second version\n+by hand\n" in shown and shown.count("the content is withheld") == 2
-    node.run("doctor", "--bundle", tmp_path / "bundle.tar.gz")
+    node.run("doctor", "--with-contents", "--bundle", tmp_path / "bundle.tar.gz")
     with tarfile.open(tmp_path / "bundle.tar.gz") as archive:
         member = archive.extractfile("mcd-agent-bundle/log.json")
         assert member

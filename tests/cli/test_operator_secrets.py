@@ -106,7 +106,7 @@ def test_no_command_reveals_a_secret(root, tmp_path):
         assert "+motd edited" in run("--once", "--diff", "-o", form, status=1)
         assert "+motd b" in run("diff", *paths, "-o", form, status=1)
         assert "pull: [withheld]" in run("status", "-o", form, status=1)
-        run("doctor", "-o", form, "--bundle", tmp_path / f"{form}.tar.gz", status=1)
+        run("doctor", "-o", form, "--with-contents", "--bundle", tmp_path / f"{form}.tar.gz", status=1)
     for path in ("/etc/tls.pem", "/etc/private/inside", "/etc/chmod"):
         assert "--show-secrets" in run("show", path, status=2)
 
@@ -134,13 +134,73 @@ def test_no_command_reveals_a_secret(root, tmp_path):
     assert "currentconfig" in run("doctor", status=1)
 
 
+def bundle_of(root, path, *flags):
+    root.run("doctor", "--bundle", path, *flags, status=1)
+    return members_of(path.read_bytes())
+
+
+def test_a_bundle_holds_no_content_unless_that_is_asked_for(root, tmp_path):
+    """No rule takes these words for secrets."""
+    words = ["apricot", "blueberry", "cherry", "damson", "elderberry", "feijoa", "guava", "huckleberry", "jackfruit"]
+    wanted, kept, drifted, target, moved, binary, reason, logged, setting = words
+    files = [file("/etc/table", "\n" * 4320 + wanted), file("/etc/binary", "\0")]
+    unnamed = machine_config("a", files, links=[{"path": "/etc/link", "target": target}])["spec"]["config"]
+    root.apply(unnamed)
+    name = json.loads(root.run("status", "-o", "json").stdout)["current"]["config"]
+    root.write("/etc/table", kept)
+    root.run("repair")
+    root.write("/etc/table", "\n" * 4320 + drifted.ljust(3000))
+    root.write("/etc/binary", "\0" + binary)
+    root.path("/etc/link").unlink()
+    root.path("/etc/link").symlink_to(moved)
+    failure = {"format": 1, "outcome": "failed", "config": "c", "image": "", "reason": f"bad line {reason}"}
+    root.write("/var/lib/mcd-agent/result.json", json.dumps(failure))
+    entry = {"format": 1, "time": 1700000000, "by": "daemon", "kind": "apply", "outcome": "failed", "reason": setting}
+    root.write("/var/lib/mcd-agent/trail", root.path("/var/lib/mcd-agent/trail").read_text() + json.dumps(entry) + "\n")
+    root.write("/var/log/pods/x_mcd-agent-abcde_1/mcd-agent/0.log", f"cannot parse {logged}\n")
+
+    digests = [name.removeprefix("ignition-"), hashlib.sha256(f"\0{binary}".encode()).hexdigest()]
+    telling = [*words, *digests, "line 4321", "7320 bytes", '"size": 7320']
+    asked = "".join(bundle_of(root, tmp_path / "asked", "--with-contents").values())
+    assert [each for each in telling if each not in asked] == [binary]
+    members = bundle_of(root, tmp_path / "plain")
+    assert [each for each in telling if each in "".join(members.values())] == []
+
+    status, findings, log = (json.loads(members[f"{each}.json"]) for each in ("status", "findings", "log"))
+    assert status["current"]["config"] == json.loads(members["ledger.json"])["config"] == "ignition-#1"
+    assert "run `mcd-agent repair /etc/table`" in [finding["remedy"] for finding in status["findings"]]
+    assert ("/etc/link", "link-target") in [(finding["path"], finding["kind"]) for finding in findings]
+    assert ["/etc/table"] in [[edit["path"] for edit in each["edits"]] for each in log["entries"]]
+    assert {each["content"] for each in json.loads(members["drift.json"])} == {"same", "withheld"}
+    assert "--with-contents" in members["logs/kubelet.log"]
+    assert "--bundle" in root.run("doctor", "--with-contents", status=2).stderr
+
+
+def test_a_bundle_keeps_the_name_that_a_cluster_gave(root, tmp_path):
+    rendered = machine_config("rendered-worker-5d41402abc4b2a76b9719d911017c592", [file("/etc/motd", "a")])
+    rendered["metadata"]["annotations"] = {"machineconfiguration.openshift.io/generated-by-controller-version": "v1"}
+    root.apply(rendered)
+    root.write("/etc/motd", "b")
+    assert json.loads(bundle_of(root, tmp_path / "plain")["status.json"])["current"]["config"] == rendered["metadata"]["name"]
+
+
+def test_tokens_are_withheld_and_a_public_file_with_a_secrets_name_is_not(root):
+    pam = "password sufficient pam_unix.so sha512 shadow use_authtok\n"
+    edits = {"/etc/a": "5d41402abc4b2a76b9719d911017c592\n", "/etc/b": 'Authorization = "Basic bWU6cHc="\n'}
+    root.apply(machine_config("a", [file("/etc/pam.d/password-auth", pam), *(file(path, "plain\n") for path in edits)]))
+    for path, text in edits.items():
+        root.write(path, text)
+    assert root.run("--once", "--diff", status=1).stdout.count("the content is withheld") == len(edits)
+    assert root.run("show", "/etc/pam.d/password-auth").stdout == pam
+
+
 def test_a_hardened_node_keeps_the_ordinary_words_of_its_logs(root):
     sshd = "SyslogFacility AUTHPRIV\nPasswordAuthentication no\nSubsystem sftp /usr/libexec/openssh/sftp-server\n"
     auditd = "log_file = /var/log/audit/audit.log\nflush = incremental_async\nmax_log_file_action = ROTATE\n"
     root.apply(machine_config("a", [file("/etc/ssh/sshd_config", sshd, 0o600), file("/etc/audit/auditd.conf", auditd, 0o600)]))
     log = "PasswordAuthentication is off\nROTATE /var/log/audit/audit.log\nrunning /usr/libexec/crio/conmon\n"
     root.write("/var/log/pods/x_mcd-agent-abcde_1/mcd-agent/0.log", log)
-    root.run("doctor", "--bundle", root.path("/bundle"), status=None)
+    root.run("doctor", "--with-contents", "--bundle", root.path("/bundle"), status=None)
     assert members_of(root.path("/bundle").read_bytes())["logs/pod-1.log"] == log
 
 
@@ -162,7 +222,7 @@ def test_a_real_journal_is_collected_and_scrubbed(tmp_path):
         node.run(["systemd-run", "--unit=kubelet", "sh", "-c", "cat /var/said; sleep 600"])
         node.run(["sh", "-c", "until journalctl -u kubelet | grep -q ': the end$'; do sleep 0.1; done"])
         assert secret("closed", "a") in node.run(["journalctl", "-u", "kubelet"]).stdout
-        argv = [str(BUILD_DIR / "mcd-agent"), "doctor", "--root", str(node.path()), "--bundle", "-"]
+        argv = [str(BUILD_DIR / "mcd-agent"), "doctor", "--root", str(node.path()), "--with-contents", "--bundle", "-"]
         done = subprocess.run(argv, capture_output=True)
     assert done.returncode == 1, done.stderr
     members = members_of(done.stdout)
