@@ -23,6 +23,7 @@ endforeach
 install_data('units/tmpfiles.conf', rename: 'mcd-agent.conf', install_dir: 'lib/tmpfiles.d')
 install_data('completion.bash', rename: 'mcd-agent', install_dir: get_option('datadir') / 'bash-completion/completions')
 install_data('disruption-policy.yaml', install_dir: get_option('datadir') / 'mcd-agent')
+install_data('set-token', install_dir: get_option('libexecdir') / 'mcd-agent', install_mode: 'rwxr-xr-x')
 # It makes `oc mcd pool` work.
 install_symlink('kubectl-mcd', pointing_to: 'mcd-agent', install_dir: get_option('bindir'))
 install_man('mcd-agent.8')

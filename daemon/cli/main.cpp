@@ -1,4 +1,5 @@
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -9,6 +10,7 @@
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/output.hpp"
+#include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/loop.hpp"
 #include "daemon/runtime/text.hpp"
@@ -115,6 +117,11 @@ class CommandLine {
     };
     if (once_ || chosen_ == run_start) take(options_.kubeconfig, "--kubeconfig", "KUBECONFIG");
     if (chosen_ != run_start) return;
+    // The host service's own, which set-token writes. A pod has its service account.
+    const auto own = paths::own_directory + "/kubeconfig";
+    if (options_.kubeconfig.empty() && options_.root_mount == "/" && ::access(own.c_str(), F_OK) == 0) {
+      options_.kubeconfig = own;
+    }
     take(options_.node_name, "--node-name", "NODE_NAME");
     take(options_.node_name, "--node-name", "KUBELET_NODE_NAME");
   }

@@ -65,4 +65,5 @@ def kubectl(tmp_path: Path) -> Iterator[Callable[..., str]]:
     base = PACKAGING / "kubernetes/base"
     run(*command, "replace", "-f", base / "rbac.yaml")
     others = [path for path in base.iterdir() if path.stem not in ("rbac", "kustomization")]
+    others.append(PACKAGING / "kubernetes/host-service/account.yaml")
     run(*command, "delete", "--ignore-not-found", "--wait=false", *(f"--filename={path}" for path in others))

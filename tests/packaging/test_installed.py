@@ -8,7 +8,7 @@ from typing import Iterator
 import pytest
 
 from rigs.images import PACKAGING, run
-from rigs.kube import session_cluster, wait_for
+from rigs.kube import NAMESPACE, session_cluster, wait_for
 from rigs.managed import Controller
 from rigs.needs import need_program
 from rigs.node import ENVIRONMENT, Node
@@ -18,6 +18,7 @@ from rigs.scratch import file, machine_config
 UNITS = [f"mcd-agent{part}.service" for part in ("", "-firstboot", "-recover", "-validate")]
 DAEMON, FIRSTBOOT, RECOVER, VALIDATE = UNITS
 STATE = "/var/lib/mcd-agent"
+SET_TOKEN = "/usr/libexec/mcd-agent/set-token"
 INSTALL = ["rpm", "--install", "--nodeps", "/var/agent.rpm"]  # Debian's packages are not in RPM's database.
 # A change to this restarts CRI-O, and with it the kubelet.
 CA_BUNDLE = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt"
@@ -196,6 +197,11 @@ def test_the_host_service_outlives_the_services_that_it_restarts(node, kubectl):
         controller.provision(node.path(), first)
         controller.cluster.provision(node.path(), name)
         node.path("/etc/kubernetes/node.env").write_text(f"KUBELET_NODE_NAME={name}\n")
+        assert node.run([SET_TOKEN], input="error: not logged in", check=False).returncode == 2
+        assert not node.path(f"{STATE}/kubeconfig").exists()
+        token = ["create", "token", "mcd-agent-host", f"--namespace={NAMESPACE}", "--duration=87600h"]
+        node.run([SET_TOKEN], input=kubectl(*token, "--bound-object-kind=Node", f"--bound-object-name={name}"))
+        assert node.path(f"{STATE}/kubeconfig").stat().st_mode & 0o777 == 0o600
         node.run(["systemctl", "enable", "--now", DAEMON])
         controller.wait_done(first)
         pid, kubelet = node.show(DAEMON, "MainPID"), node.show("kubelet.service", "InvocationID")

@@ -12,6 +12,7 @@ from rigs.managed import Controller, Process
 from rigs.scratch import Scratch, file, machine_config
 
 MANIFESTS = PACKAGING / "kubernetes"
+ACCOUNTS = {"base": "mcd-agent", "host-service": "mcd-agent-host"}
 VERSION = run(PACKAGING / "version.sh").strip()
 
 
@@ -107,9 +108,33 @@ def test_prometheus_is_led_to_the_agent_and_past_upstreams_pod(kubectl, mode, tm
             assert "mcd_config_drift 0" in daemon.metrics()
 
 
-def test_the_host_service_gets_no_right_of_the_sidecars(kubectl):
-    built = kubectl("kustomize", MANIFESTS / "host-service")
-    assert "mcd-agent-metrics" not in built and "tokenreviews" not in built and "system:nodes" in built
+@pytest.mark.parametrize("mode", ["base", "observe", "host-service"])
+def test_rights_go_only_to_the_agents_accounts(kubectl, mode):
+    built = yaml.safe_load_all(kubectl("kustomize", MANIFESTS / mode))
+    subjects = {(subject["kind"], subject["name"]) for each in built for subject in each.get("subjects", [])}
+    assert {("ServiceAccount", "mcd-agent")} <= subjects <= {("ServiceAccount", name) for name in ACCOUNTS.values()}
+
+
+def test_the_host_service_has_the_daemons_rights_and_none_of_a_pods(kubectl):
+    def rights(account):
+        lines = kubectl("auth", "can-i", "--list", f"--as={account}", f"--namespace={NAMESPACE}").splitlines()
+        return {" ".join(line.split()) for line in lines}
+
+    kubectl("apply", "-k", MANIFESTS / "base")
+    kubectl("apply", "-k", MANIFESTS / "host-service")
+    of_a_pod = ["securitycontextconstraints", "subjectaccessreviews", "tokenreviews"]
+    wait_for(lambda: sorted(each.split(".")[0] for each in rights(ACCOUNT) - rights(ACCOUNT + "-host")) == of_a_pod, "rights")
+    assert rights(ACCOUNT + "-host") < rights(ACCOUNT)
+
+
+def test_only_the_observer_runs_on_nodes_without_the_label(kubectl):
+    kubectl("apply", "-k", MANIFESTS / "base")
+    assert pod_spec()["nodeSelector"] == {"kubernetes.io/os": "linux", "mcd-agent": "manage"}
+    applied = json.loads(kubectl("apply", "-k", MANIFESTS / "observe", "--output=json"))["items"]
+    assert pod_spec()["nodeSelector"] == {"kubernetes.io/os": "linux"}
+    # The server refuses to change this, so it must stay as the first release had it.
+    (selector,) = [each["spec"]["selector"] for each in applied if each["kind"] == "DaemonSet"]
+    assert selector == {"matchLabels": {"app.kubernetes.io/name": "mcd-agent"}}
 
 
 def test_the_account_may_read_pools_but_not_watch_them(kubectl):
@@ -119,10 +144,11 @@ def test_the_account_may_read_pools_but_not_watch_them(kubectl):
     assert pools.endswith("[get list]")
 
 
-def test_a_pod_may_write_only_its_own_nodes_status(kubectl):
-    kubectl("apply", "-k", MANIFESTS / "base")
+@pytest.mark.parametrize("mode", ACCOUNTS)
+def test_a_daemon_may_write_only_its_own_nodes_status(kubectl, mode):
+    kubectl("apply", "-k", MANIFESTS / mode)
     own, other = (session_cluster().add_node() for _ in range(2))
-    token = ["create", "token", "mcd-agent", f"--namespace={NAMESPACE}"]
+    token = ["create", "token", ACCOUNTS[mode], f"--namespace={NAMESPACE}"]
     bound = kubectl(*token, "--bound-object-kind=Node", f"--bound-object-name={own}").strip()
 
     def create(node, credential):

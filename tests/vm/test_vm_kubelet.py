@@ -146,6 +146,7 @@ def updated(cluster: Cluster, tmp_path_factory: pytest.TempPathFactory) -> Itera
 
     node = VmNode(tmp_path_factory.mktemp("vm"))
     with Controller(cluster, name="node") as controller:
+        cluster.patch(f"{NODES}/{controller.name}", {"metadata": {"labels": {"mcd-agent": "manage"}}})
         prepare(node, controller, tmp_path_factory.mktemp("staging"))
         with node:
             with logs_shown(node):

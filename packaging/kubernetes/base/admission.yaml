@@ -14,6 +14,7 @@ spec:
     - name: the-agent
       expression: >-
         request.userInfo.username == 'system:serviceaccount:openshift-machine-config-operator:mcd-agent' ||
+        request.userInfo.username == 'system:serviceaccount:openshift-machine-config-operator:mcd-agent-host' ||
         request.userInfo.username.startsWith('system:node:')
   validations:
     - expression: >-

@@ -24,8 +24,10 @@ spec:
       priorityClassName: system-node-critical
       hostNetwork: true
       hostPID: true
+      # Without the label, it would take over any node whose machine-config-daemon is down for a moment.
       nodeSelector:
         kubernetes.io/os: linux
+        mcd-agent: manage
       tolerations:
         - operator: Exists
       # On SIGTERM it first brings an update to a safe point.

@@ -1,4 +1,4 @@
-# mcd-agent manages every node from which machine-config-daemon is gone.
+# mcd-agent manages the nodes with the label mcd-agent=manage, once machine-config-daemon is gone from them.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

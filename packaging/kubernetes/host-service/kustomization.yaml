@@ -1,14 +1,11 @@
-# For mcd-agent.service, which has only the kubelet's credentials: the same rights for every kubelet, and no DaemonSet.
+# For mcd-agent.service: an account of its own, and no DaemonSet. Earlier releases added every kubelet to base's
+# bindings, so those stay here, and applying them takes that grant away.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - ../base
+  - account.yaml
 patches:
-  - target: {kind: .*RoleBinding, name: mcd-agent}
-    patch: |
-      - op: add
-        path: /subjects/-
-        value: {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
   - patch: |
       $patch: delete
       apiVersion: apps/v1

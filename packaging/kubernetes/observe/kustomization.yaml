@@ -1,4 +1,4 @@
-# mcd-agent runs beside machine-config-daemon, and only reports. Its account can write nothing.
+# mcd-agent runs beside machine-config-daemon on every node, and only reports. Its account can write nothing.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
@@ -6,6 +6,8 @@ resources:
 patches:
   - target: {kind: DaemonSet, name: mcd-agent}
     patch: |
+      - op: remove
+        path: /spec/template/spec/nodeSelector/mcd-agent
       - op: add
         path: /spec/template/spec/containers/0/args/-
         value: --observe
