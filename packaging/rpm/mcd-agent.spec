@@ -73,7 +73,7 @@ grep /etc/chrony.conf findings
 
 %files
 %license LICENSE
-%doc docs/*.md
+%doc CHANGELOG.md docs
 %{_bindir}/%{name}
 %{_bindir}/kubectl-mcd
 %{_libexecdir}/%{name}/

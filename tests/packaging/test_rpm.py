@@ -26,7 +26,8 @@ def test_it_holds_everything_and_only_beneath_usr(release):
     units = [f"lib/systemd/system/mcd-agent{part}.service" for part in ("", "-firstboot", "-recover", "-validate")]
     documents = ["share/man/man8/mcd-agent.8.gz", "share/bash-completion/completions/mcd-agent"]
     assert {f"/usr/{path}" for path in [*EXECUTABLES, *units, *documents, "lib/tmpfiles.d/mcd-agent.conf"]} <= {*paths}
-    assert "/usr/bin/kubectl-mcd" in paths
+    assert {"/usr/bin/kubectl-mcd", "/usr/libexec/mcd-agent/set-token"} <= {*paths}
+    assert [path for path in paths if path.endswith("/CHANGELOG.md")] != []
     assert [path for path in paths if not path.startswith("/usr/")] == []
 
 
