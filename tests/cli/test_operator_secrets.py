@@ -181,7 +181,8 @@ def test_a_bundle_keeps_the_name_that_a_cluster_gave(root, tmp_path):
     rendered["metadata"]["annotations"] = {"machineconfiguration.openshift.io/generated-by-controller-version": "v1"}
     root.apply(rendered)
     root.write("/etc/motd", "b")
-    assert json.loads(bundle_of(root, tmp_path / "plain")["status.json"])["current"]["config"] == rendered["metadata"]["name"]
+    status = json.loads(bundle_of(root, tmp_path / "plain")["status.json"])
+    assert status["current"]["config"] == rendered["metadata"]["name"]
 
 
 def test_tokens_are_withheld_and_a_public_file_with_a_secrets_name_is_not(root):

@@ -29,7 +29,8 @@ def cluster(tmp_path: Path) -> Iterator[Cluster]:
     with Cluster() as made:
         serve_monitoring_types(made)
         (tmp_path / "kubeconfig").write_text(made.admin_kubeconfig())
-        flags = [f"--kubeconfig={tmp_path}/kubeconfig", "--controllers=daemonset", "--leader-elect=false", "--secure-port=0"]
+        flags = [f"--kubeconfig={tmp_path}/kubeconfig", "--controllers=daemonset"]
+        flags += ["--leader-elect=false", "--secure-port=0"]
         with subprocess.Popen([need_program("kube-controller-manager"), *flags], stderr=subprocess.DEVNULL) as manager:
             yield made
             manager.kill()
@@ -79,7 +80,8 @@ def test_upgrading(cluster: Cluster, tmp_path: Path) -> None:
         (tmp_path / "deploy/kustomization.yaml").write_text(BASE)
 
     def kubelets_may(what: str) -> bool:
-        return "yes" in run(*shell(f"oc auth can-i {what} --as system:node:a --as-group system:nodes"), status=None).split()
+        question = f"oc auth can-i {what} --as system:node:a --as-group system:nodes"
+        return "yes" in run(*shell(question), status=None).split()
 
     with Walkthrough("upgrading.md", shell, shell) as page:
         with Scratch(tmp_path / "root") as root:
@@ -92,7 +94,8 @@ def test_upgrading(cluster: Cluster, tmp_path: Path) -> None:
             page.section("Units that were enabled or disabled by hand")
             root.run("--once")
 
-        nodes: dict[str, dict[str, str]] = {"labelled": {"mcd-agent": "manage"}, "taken": {}, "upstream": {"upstream": "yes"}}
+        nodes: dict[str, dict[str, str]] = {"labelled": {"mcd-agent": "manage"}, "taken": {}}
+        nodes["upstream"] = {"upstream": "yes"}
         for node, labels in nodes.items():
             labels["kubernetes.io/os"] = "linux"
             cluster.patch(f"{NODES}/{cluster.add_node(name=node)}", {"metadata": {"labels": labels}})

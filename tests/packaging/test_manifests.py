@@ -123,8 +123,9 @@ def test_the_host_service_has_the_daemons_rights_and_none_of_a_pods(kubectl):
     kubectl("apply", "-k", MANIFESTS / "base")
     kubectl("apply", "-k", MANIFESTS / "host-service")
     of_a_pod = ["securitycontextconstraints", "subjectaccessreviews", "tokenreviews"]
-    wait_for(lambda: sorted(each.split(".")[0] for each in rights(ACCOUNT) - rights(ACCOUNT + "-host")) == of_a_pod, "rights")
-    assert rights(ACCOUNT + "-host") < rights(ACCOUNT)
+    host = ACCOUNT + "-host"
+    wait_for(lambda: sorted(each.split(".")[0] for each in rights(ACCOUNT) - rights(host)) == of_a_pod, "the rights")
+    assert rights(host) < rights(ACCOUNT)
 
 
 def test_only_the_observer_runs_on_nodes_without_the_label(kubectl):
