@@ -1,9 +1,11 @@
 #include "daemon/node/drift_monitor.hpp"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "daemon/node/advice.hpp"
 #include "daemon/node/facts.hpp"
@@ -20,6 +22,9 @@ using Severity = plan::Finding::Severity;
 constexpr std::size_t max_event_bytes = 1000;
 // Stray links can have any name, and drift can last for months.
 constexpr std::size_t most_drifted_paths = 1000;
+// No event tells of a mount, or of a write through another hard link or through mmap. The last need not even change the
+// file's times, so a sweep compares the contents.
+constexpr auto sweep_interval = std::chrono::minutes(2);
 
 std::string remedy_for(const Findings& findings) {
   if (std::any_of(findings.begin(), findings.end(), is_of_the_os)) {
@@ -96,15 +101,57 @@ DriftMonitor::DriftMonitor(const update::Machine& machine, Events& events, metri
   watch({});
 }
 
+std::set<std::string> DriftMonitor::records() const {
+  return {paths::current_config,
+          paths::current_image,
+          paths::settings,
+          paths::force_file,
+          update::records::pending,
+          update::records::trial,
+          machine_.transaction().journal_path(fsops::Transaction::Phase::undo)};
+}
+
 bool DriftMonitor::watch(const plan::Plan& validation) {
-  return watch_.cover(paths_to_watch(
-      machine_.root(), validation,
-      {paths::current_config, paths::current_image, paths::settings, paths::force_file, update::records::pending,
-       update::records::trial, machine_.transaction().journal_path(fsops::Transaction::Phase::undo)}));
+  return watch_.cover(paths_to_watch(machine_.root(), validation, records()));
+}
+
+DriftMonitor::Sight DriftMonitor::sight_of(const Findings& findings) const {
+  Sight sight;
+  for (const auto& finding : findings) {
+    if (!is_of_the_os(finding)) sight.push_back(fmt::format("{} {}", to_string(finding.severity), finding.message));
+  }
+  for (const auto& path : records()) {
+    const auto node = machine_.root().inspect(path);
+    sight.push_back(fmt::format("{} {} {} {}", node.device, node.inode, node.size, node.modified_ns));
+  }
+  return sight;
+}
+
+void DriftMonitor::schedule_sweep() {
+  is_sweep_due_ = false;
+  sweep_timer_ = loop::Source::after(sweep_interval, [this] { is_sweep_due_ = true; });
+}
+
+// It takes no lock and reports nothing. News only leads to a check, which does both, and may cost API requests.
+bool DriftMonitor::sweep_finds_news() {
+  schedule_sweep();
+  if (!checked_ || state_ == State::paused) return false;
+  try {
+    const auto plan = plan::validate(machine_.root(), machine_.os(), *checked_, plan::Check::paths);
+    // A mount puts other directories in the place of the watched ones.
+    const bool has_new_watches = watch(plan);
+    const auto earlier = std::exchange(sight_, sight_of(plan.findings));
+    return has_new_watches || earlier != sight_;
+  } catch (const std::exception&) {
+    return true;
+  }
 }
 
 Findings DriftMonitor::check(const plan::Target& current, plan::Check scope) {
   attribution_.start_look();
+  checked_ = current;
+  sight_.clear();
+  schedule_sweep();
   auto plan = plan::validate(machine_.root(), machine_.os(), current, scope);
   if (watch(plan)) {
     // An edit between that look and the new watches would go unseen.
@@ -112,6 +159,7 @@ Findings DriftMonitor::check(const plan::Target& current, plan::Check scope) {
     const auto again = plan::validate(machine_.root(), machine_.os(), current, plan::Check::paths).findings;
     plan.findings.insert(plan.findings.begin(), again.begin(), again.end());
   }
+  sight_ = sight_of(plan.findings);
   watch_.catch_up();
   attribution_.explain(plan.findings, watch_.writers());
   if (state_ == State::unused) log::warn_each(plan.warnings);
@@ -176,6 +224,10 @@ std::string DriftMonitor::refusal_before(const plan::Plan& update, const plan::T
 }
 
 bool DriftMonitor::has_changed() {
+  if (is_sweep_due_) {
+    if (sweep_finds_news()) is_time_to_look_ = true;
+    ::malloc_trim(0);
+  }
   if (watch_.changed() && !timer_) {
     const auto delay = std::chrono::ceil<loop::Duration>(debounce_.delay(Debounce::Clock::now()));
     timer_ = loop::Source::after(delay, [this] { is_time_to_look_ = true; });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -42,7 +43,14 @@ class DriftMonitor {
   void pace(const std::string& refusal) { debounce_.found(refusal, Debounce::Clock::now()); }
 
  private:
+  // What a look saw, in a form that is only compared.
+  using Sight = std::vector<std::string>;
+
+  std::set<std::string> records() const;
   bool watch(const plan::Plan& validation);
+  Sight sight_of(const Findings& findings) const;
+  void schedule_sweep();
+  bool sweep_finds_news();
 
   const update::Machine& machine_;
   Events& events_;
@@ -57,6 +65,10 @@ class DriftMonitor {
   Debounce debounce_;
   std::optional<loop::Source> timer_;
   bool is_time_to_look_ = false;
+  std::optional<plan::Target> checked_;
+  Sight sight_;
+  loop::Source sweep_timer_;
+  bool is_sweep_due_ = false;
 };
 
 }  // namespace mcd::node

@@ -81,7 +81,7 @@ void Reconciler::take_in_cluster() {
   // The config may have been deleted while the last pod was leaving.
   if (cluster_->drain == DrainState::drained && earlier_drain != DrainState::drained) forget_answers();
   if (std::exchange(desired_, cluster_->desired) == cluster_->desired) return;
-  // A mount over a managed path raises no event, so each update starts from a fresh look.
+  // Some drift raises no event, and waits for the next sweep, so each update starts from a fresh look.
   memory_.validation.reset();
   memory_.prepared.reset();
   memory_.is_retry = memory_.is_held_up = false;

@@ -1,14 +1,17 @@
 """Drift, the drift policy, and local commands beside the daemon."""
 
+import contextlib
 import json
+import mmap
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
 import pytest
-from hosts import DRAINS, POLICY, PULL_SECRET, QUIET, REBOOTING, REBOOTS, SECRET, UNIT, A, B, Host, config
+from hosts import DRAINS, POLICY, PULL_SECRET, QUIET, REBOOTING, REBOOTS, SECRET, UNIT, A, B, Host, Skip, config
 
 from rigs.kube import wait_for
 from rigs.managed import name_of
@@ -288,3 +291,98 @@ def test_drift_does_not_hold_up_an_update_of_that_path(host: Host, then: str) ->
     host.update(config("other", {path: "other"} if then == "replaces" else {}))
     kept = host.controller.wait_event("EditKept", path)["message"].split(" is kept at ")[1]
     assert host.root.read(kept) == "edited" and host.root.findings() == []
+
+
+def through_a_hard_link(host: Host, path: Path, elsewhere: Path) -> Iterator[None]:
+    link = elsewhere / "link"
+    os.link(path, link)
+    for text in ("b", "a"):
+        yield
+        link.write_text(text)
+
+
+def through_mmap(host: Host, path: Path, elsewhere: Path) -> Iterator[None]:
+    with open(path, "r+b") as opened, mmap.mmap(opened.fileno(), 0) as mapped:
+        # From now on the page is dirty, so no write changes the file's times.
+        mapped[:] = b"a"
+        for text in (b"b", b"a"):
+            yield
+            mapped[:] = text
+
+
+@contextlib.contextmanager
+def mounted(host: Host, source: Path, target: Path) -> Iterator[None]:
+    """In the daemon's mount namespace, to which a pod's mount propagation would carry it."""
+    inside = ["nsenter", f"--target={host.daemon.pid}", "--mount"]
+    subprocess.run([*inside, "mount", "--bind", str(source), str(target)], check=True)
+    yield
+    subprocess.run([*inside, "umount", "--lazy", str(target)], check=True)
+
+
+def under_a_mount(host: Host, path: Path, elsewhere: Path) -> Iterator[None]:
+    (elsewhere / "other").write_text("b")
+    yield
+    with mounted(host, elsewhere / "other", path):
+        yield
+
+
+def under_a_mounted_parent(host: Host, path: Path, elsewhere: Path) -> Iterator[None]:
+    yield
+    with mounted(host, elsewhere, path.parent):
+        yield
+
+
+# Each prepares, makes the change, and undoes it.
+SILENT_EDITS = [through_a_hard_link, through_mmap, under_a_mount, under_a_mounted_parent]
+
+
+@pytest.mark.parametrize("edit", SILENT_EDITS)
+def test_drift_that_raises_no_event_is_found_and_so_is_its_end(
+    new: Host, skip: Skip, edit: Callable[[Host, Path, Path], Iterator[None]]
+) -> None:
+    steps = edit(new, new.root.path(QUIET), new.root.write("/etc/unwatched/file", "").parent)
+    next(steps)
+    new.start()
+    new.wait_idle(0.3)
+    next(steps)
+    skip(120)
+    new.controller.wait_state("Degraded", QUIET)
+    next(steps, None)
+    skip(120)
+    new.controller.wait_done(A)
+
+
+def test_a_directory_that_is_mounted_over_a_managed_one_is_watched(new: Host, skip: Skip) -> None:
+    parent, copy = new.root.path(QUIET).parent, new.root.path("/etc/copy")
+    shutil.copytree(parent, copy)
+    new.start()
+    with mounted(new, copy, parent):
+        skip(120)
+        new.wait_idle(0.3)
+        (copy / Path(QUIET).name).write_text("edited")
+        new.controller.wait_state("Degraded", QUIET)
+
+
+def test_a_sweep_that_finds_nothing_new_asks_the_cluster_nothing(new: Host, skip: Skip) -> None:
+    new.root.write(POLICY, policy(QUIET, "warn"))
+    new.root.write(QUIET, "edited")
+    new.start()
+    new.wait_idle(0.5)
+    before = len(new.controller.cluster.requests())
+    skip(120)
+    new.wait_idle(0.5)
+    # The jump makes the watches due for renewal.
+    assert [each for each in new.controller.cluster.requests()[before:] if each["verb"] not in ("list", "watch")] == []
+
+
+def test_an_observer_finds_drift_that_raises_no_event(new: Host, skip: Skip) -> None:
+    steps = through_a_hard_link(new, new.root.path(QUIET), new.root.write("/etc/unwatched/file", "").parent)
+    next(steps)
+    new.start()
+    new.daemon.kill()
+    new.daemon.flags.append("--observe")
+    new.daemon.start()
+    new.daemon.wait_log("the node matches")
+    next(steps)
+    skip(120)
+    new.daemon.wait_log(f'content mismatch for file "{QUIET}"')
