@@ -69,10 +69,36 @@ void PinKeeper::changed(const nlohmann::json& object, bool exists) {
 }
 
 void PinKeeper::run() {
-  if (!sets_ || !api_.node()) return;
+  if (!api_.node()) return;
+  if (!sets_) return report_unread_sets();
   notice_node();
   read_pools();
   if (puller_.run() || must_report_) report();
+}
+
+// The controller counts a node that lists no set as having them all. So a node that cannot read the sets lists those
+// that its pool names, as failed. It first waits a little, since an API server that is starting refuses everything.
+void PinKeeper::report_unread_sets() {
+  if (waiting_for().empty()) return;
+  const auto look_in = [this](loop::Duration delay) {
+    unread_timer_ = loop::Source::after(delay, [this] { must_report_unread_ = true; });
+  };
+  if (!unread_timer_) look_in(std::chrono::seconds(30));
+  if (std::exchange(must_report_unread_, false)) {
+    pools_ = api_.start({pools_path, "read the pools for their pinned image sets"});
+    look_in(loop::jittered(review_interval));
+  }
+  if (!pools_ || !pools_->is_answered()) return;
+  const auto pools = parse_pools(*kube::parse_object(std::exchange(pools_, nullptr)->body().value_or("{}")));
+  const auto* pool = pool_of(*api_.node(), pools);
+  if (pool == nullptr) return;
+  const auto error = "cannot read the set, so apply the agent's current manifests: " + waiting_for();
+  std::vector<PinReport> unread;
+  unread.reserve(pool->pinned_sets.size());
+  for (const auto& name : pool->pinned_sets) {
+    unread.push_back({.name = name, .progress = {.failed = 1, .total = 1, .error = error}});
+  }
+  if (api_.reports().pins != unread) api_.report([&](TaskReports& reports) { reports.pins = unread; });
 }
 
 // A new config may also bring the pull secret or the mirror that a pull lacked.

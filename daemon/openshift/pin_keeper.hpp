@@ -26,6 +26,7 @@ class PinKeeper final : public node::BackgroundTask, private kube::Watch {
   void listed(const std::vector<const nlohmann::json*>& objects, const std::string& version) override;
   void changed(const nlohmann::json& object, bool exists) override;
 
+  void report_unread_sets();
   void notice_node();
   void read_pools();
   void choose_sets(const std::vector<PoolView>& pools);
@@ -39,6 +40,8 @@ class PinKeeper final : public node::BackgroundTask, private kube::Watch {
   bool must_choose_ = false;
   std::unique_ptr<kube::Call> pools_;
   std::string complaint_;
+  std::optional<loop::Source> unread_timer_;
+  bool must_report_unread_ = false;
 
   // The node's own sets, and a report for each.
   std::vector<images::ImageSet> chosen_;

@@ -49,11 +49,16 @@ bool matches(const std::vector<LabelRequirement>& selector, const Labels& labels
 }
 
 PoolView parse_pool(const nlohmann::json& pool) {
+  std::vector<std::string> pinned_sets;
+  for (const auto* set : kube::items_at(pool, {"spec", "pinnedImageSets"})) {
+    pinned_sets.push_back(kube::text_at(*set, {"name"}));
+  }
   return {.name = kube::text_at(pool, {"metadata", "name"}),
           .target = kube::text_at(pool, {"spec", "configuration", "name"}),
           .paused = kube::flag_at(pool, {"spec", "paused"}),
           .node_selector = parse_selector(kube::value_at(pool, {"spec", "nodeSelector"})),
-          .config_selector = parse_selector(kube::value_at(pool, {"spec", "machineConfigSelector"}))};
+          .config_selector = parse_selector(kube::value_at(pool, {"spec", "machineConfigSelector"})),
+          .pinned_sets = std::move(pinned_sets)};
 }
 
 std::vector<PoolView> parse_pools(const nlohmann::json& list) {

@@ -30,6 +30,7 @@ struct PoolView {
   bool paused = false;
   std::vector<LabelRequirement> node_selector;
   std::vector<LabelRequirement> config_selector;  // It picks pinned image sets too.
+  std::vector<std::string> pinned_sets;           // Their names, as the controller last filled them in.
 
   bool selects(const NodeView& node) const { return matches(node_selector, node.labels); }
   bool has_valid_selector() const;

@@ -48,7 +48,7 @@ json pin_entry(const PinReport& set, const json& stored) {
   json entry;
   entry["name"] = set.name;
   // No generation may decrease, but each may be left out. Without its entry, the set would count as pulled.
-  if (kube::number_at(stored, {"desiredGeneration"}) > set.generation) return entry;
+  if (kube::number_at(stored, {"desiredGeneration"}) > set.generation || set.generation == 0) return entry;
   entry["desiredGeneration"] = set.generation;
   if (set.progress.is_pulled()) entry["currentGeneration"] = set.generation;
   if (set.progress.failed > 0) {
@@ -87,10 +87,13 @@ void show_pins(json& status, std::vector<PinReport> sets, std::int64_t now) {
                                      progress.ready, progress.total);
       if (set.is_of_primary_pool && entries.size() < most_pin_entries) {
         entries.push_back(pin_entry(set, entry_with(stored, "name", set.name)));
-        if (!entries.back().contains("desiredGeneration")) line = set.name + " was made again";
+        if (!entries.back().contains("desiredGeneration"))
+          line = set.name + (set.generation == 0 ? " cannot be read" : " was made again");
       }
       lines.push_back(std::move(line));
-      if (progress.failed > 0) {
+      if (set.generation == 0) {
+        errors.push_back(fmt::format("{}: {}", set.name, progress.error));
+      } else if (progress.failed > 0) {
         errors.push_back(
             fmt::format("{}: {} of {} images failed: {}", set.name, progress.failed, progress.total, progress.error));
       }

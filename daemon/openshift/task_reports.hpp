@@ -15,7 +15,7 @@ namespace mcd::openshift {
 
 struct PinReport {
   std::string name;
-  long generation = 0;
+  long generation = 0;  // 0 for a set that could not be read.
   bool is_of_primary_pool = true;
   // The set is older than this process, so what the status says of it stands until the node has been looked at.
   bool is_inherited = false;

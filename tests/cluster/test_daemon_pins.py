@@ -393,6 +393,26 @@ def test_without_the_type_or_the_right_there_is_one_warning(
     assert bare.controller.states() == ["Done", "Working", "Done"]
 
 
+def test_a_node_that_may_not_read_its_sets_is_not_counted_as_having_them(
+    new: Host, sets: Sets, skip: Skip, cluster: Cluster, cleanup: contextlib.ExitStack
+) -> None:
+    role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/mcd-agent"
+    rules = cluster.get(role)["rules"]
+    cleanup.callback(cluster.patch, role, {"rules": rules})
+    cluster.patch(role, {"rules": [rule for rule in rules if "pinnedimagesets" not in rule["resources"]]})
+    cluster.patch(f"{kube.MACHINE_CONFIG_POOLS}/pins", {"spec": {"pinnedImageSets": [{"name": "s"}]}})
+    new.start(NO_LOGINS)
+    new.daemon.wait_log("going without pinned image sets")
+    skip(30)
+    wait_for(lambda: sets.entries() == {"s": {}}, "an entry with no generation")
+    assert sets.conditions() == ("False", "True")
+    assert "s: cannot read the set" in cluster.conditions(new.controller.name)["PinnedImageSetsDegraded"]["message"]
+
+    cluster.patch(role, {"rules": rules})
+    skip(240)
+    wait_for(lambda: not sets.entries() and sets.conditions() == ("False", "False"), "the end of the report")
+
+
 def test_crio_is_reloaded_once_for_each_change_and_never_inside_an_update(
     live: Live, sets: Sets, registry: Registry, tmp_path: Path, cleanup: contextlib.ExitStack
 ) -> None:
