@@ -3,6 +3,7 @@
 #include "daemon/cli/input.hpp"
 #include "daemon/os/boot_image.hpp"
 #include "daemon/os/nic_names.hpp"
+#include "daemon/os/originals.hpp"
 #include "daemon/os/revert_unit.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
@@ -27,6 +28,11 @@ bool reach_first_config(const update::Machine& machine, const Options& options, 
     if (const auto plan = make_plan(); plan.actions.empty()) {
       log::warn_each(plan.warnings);
       log::milestone("the booted OS is already that of " + target.config->name);
+      if (auto* system = machine.os(); system != nullptr && !plan.previous) {
+        os::Transition transition{.to = target.config->os};
+        transition.originals = os::originals_for(*system, transition);
+        system->remember_originals(transition);
+      }
       is_revert ? os::remove_revert_unit(root) : fsops::remove_tree(root, path);
       return false;
     }

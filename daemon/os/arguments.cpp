@@ -26,21 +26,27 @@ Arguments without_ostree(Arguments arguments) {
 // The two ends of a transition.
 struct Lists {
   explicit Lists(const Transition& transition)
-      : from(without_ostree(transition.from.kernel_arguments)), to(without_ostree(transition.to.kernel_arguments)) {}
+      : from(without_ostree(transition.from.kernel_arguments)),
+        to(without_ostree(transition.to.kernel_arguments)),
+        originals(transition.originals.kernel_arguments) {}
 
   bool owns(const std::string& argument) const { return copies(from, argument) + copies(to, argument) > 0; }
 
-  Arguments owned_among(Arguments present) const {
-    std::erase_if(present, [&](const auto& argument) { return !owns(argument); });
-    return present;
+  Arguments without_the_configs(const Arguments& present) const {
+    Arguments rest;
+    for (const auto& argument : present) {
+      if (!owns(argument) || copies(rest, argument) < copies(originals, argument)) rest.push_back(argument);
+    }
+    return rest;
   }
 
   Arguments from;
   Arguments to;
+  Arguments originals;
 };
 
 Arguments left_over(const Lists& lists, const Arguments& present) {
-  auto left = minus(present, lists.to);
+  auto left = minus(minus(present, lists.to), lists.originals);
   std::erase_if(left, [&](const auto& argument) { return copies(lists.from, argument) <= copies(lists.to, argument); });
   return left;
 }
@@ -111,6 +117,12 @@ Arguments minus(Arguments list, const Arguments& taken) {
   return list;
 }
 
+Arguments either(Arguments list, const Arguments& other) {
+  const auto more = minus(other, list);
+  list.insert(list.end(), more.begin(), more.end());
+  return list;
+}
+
 Arguments parse_command_line(std::string_view line) { return without_ostree(rendering::split_kernel_arguments(line)); }
 
 void check_arguments(const Transition& transition, const Arguments& present, BootLoader loader) {
@@ -118,8 +130,7 @@ void check_arguments(const Transition& transition, const Arguments& present, Boo
   for (const auto& argument : edit.appended) {
     const bool is_unclosed = std::count(argument.begin(), argument.end(), '"') % 2 != 0;
     // The node boots with it already. An open quote would swallow what now follows it, though.
-    const bool is_inherited = has(transition.from.kernel_arguments, argument) && has(present, argument);
-    if (is_inherited && (!is_unclosed || &argument == &edit.appended.back())) continue;
+    if (has(present, argument) && (!is_unclosed || &argument == &edit.appended.back())) continue;
     const auto refuse = [&](const std::string& cause) {
       throw rendering::Unreconcilable(fmt::format("kernelArguments: {} {}", text::quoted(argument), cause));
     };
@@ -144,8 +155,9 @@ void check_arguments(const Transition& transition, const Arguments& present, Boo
 std::optional<Mismatch> compare_boot_entry(const Transition& transition, const Arguments& present) {
   const Lists lists(transition);
   if (const auto fault = presence_fault(lists, present); !fault.empty()) return mismatch(lists, present, fault);
-  // Upstream appends, and so may leave the image's own copy of an argument in front of the config's.
-  const auto owned = lists.owned_among(present);
+  // The machine's own copy of an argument may be in front of the config's.
+  auto owned = present;
+  std::erase_if(owned, [&](const auto& argument) { return !has(lists.to, argument); });
   if (lists.from == lists.to || std::equal(lists.to.rbegin(), lists.to.rend(), owned.rbegin())) return std::nullopt;
   return mismatch(
       lists, present,
@@ -157,6 +169,7 @@ std::optional<Mismatch> compare_running_kernel(const Transition& transition, std
   Lists seen = lists;
   seen.from = as_the_kernel_sees(lists.from);
   seen.to = as_the_kernel_sees(lists.to);
+  seen.originals = as_the_kernel_sees(lists.originals);
   const auto present = parse_command_line(command_line);
   const auto fault = presence_fault(seen, as_the_kernel_sees(present));
   if (fault.empty()) return std::nullopt;
@@ -172,7 +185,15 @@ Arguments ArgumentEdit::applied_to(Arguments arguments) const {
 ArgumentEdit edit_for(const Transition& transition, const Arguments& present) {
   if (!compare_boot_entry(transition, present)) return {};
   const Lists lists(transition);
-  return {.removed = lists.owned_among(present), .appended = lists.to};
+  auto untouched = lists.without_the_configs(present);
+  auto appended = lists.to;
+  // Only the first copy can be deleted, and that may be the machine's. Then it is appended again with all that followed
+  // it, since the order can matter: the last console= gets /dev/console.
+  while (minus(present, minus(present, untouched)) != untouched) {
+    appended.insert(appended.begin(), untouched.back());
+    untouched.pop_back();
+  }
+  return {.removed = minus(present, untouched), .appended = appended};
 }
 
 void add_requests(ArgumentEdit& edit, std::string_view requests, const Transition& transition, const Arguments& present,

@@ -8,7 +8,8 @@
 #include "daemon/os/grub.hpp"
 #include "daemon/os/system.hpp"
 
-// Kernel arguments: an ordered list with duplicates. A config owns every copy of an argument that it lists.
+// Kernel arguments: an ordered list with duplicates. Of an argument that a config lists, the first copies may be
+// the transition's originals, and the config owns the rest.
 namespace mcd::os {
 
 using Arguments = std::vector<std::string>;
@@ -42,5 +43,7 @@ void add_requests(ArgumentEdit& edit, std::string_view requests, const Transitio
 
 // What is left of `list` after taking out one copy for each in `taken`.
 std::vector<std::string> minus(std::vector<std::string> list, const std::vector<std::string>& taken);
+// `list`, and then what `other` has more often.
+std::vector<std::string> either(std::vector<std::string> list, const std::vector<std::string>& other);
 
 }  // namespace mcd::os

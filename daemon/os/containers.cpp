@@ -17,7 +17,10 @@ using nlohmann::json;
 
 constexpr const char* policy_file = "/etc/containers/policy.json";
 constexpr const char* old_podmans_policy = "/etc/machine-config-daemon/policy-for-old-podman.json";
+constexpr const char* runtime_auth_file = "/run/ostree/auth.json";
 constexpr const char* repository_file = "/etc/yum.repos.d/coreos-extensions.repo";
+// For a host on which an administrator has taken upstream's name.
+constexpr const char* own_repository_file = "/etc/yum.repos.d/mcd-agent-extensions.repo";
 constexpr const char* extensions_directory = "/run/mco-extensions/mcd-agent";
 constexpr const char* extensions_container = "mcd-agent-extensions";
 
@@ -38,9 +41,18 @@ std::vector<std::string> proxy_settings(const fsops::Root& root) {
   return lines;
 }
 
+bool is_temporary_repository(const fsops::Root& root, const char* path) {
+  return root.read(path).value_or("").find("baseurl=/run/mco-extensions/") != std::string::npos;
+}
+
 }  // namespace
 
-void link_pull_secret(const fsops::Root& root) { fsops::write_link(root, "/run/ostree/auth.json", pull_secret(root)); }
+void link_pull_secret(const fsops::Root& root) {
+  // ostree's manual tells administrators to put their own credentials there.
+  const auto node = root.inspect(runtime_auth_file);
+  if (node && node.target != secrets::internal_pull_secret && node.target != secrets::kubelet_pull_secret) return;
+  fsops::write_link(root, runtime_auth_file, pull_secret(root));
+}
 
 std::optional<std::string> stored_image_id(const fsops::Root& root, const std::string& image) {
   if (!runtime::find_program(root, "podman")) return std::nullopt;
@@ -53,7 +65,7 @@ std::optional<std::string> stored_image_id(const fsops::Root& root, const std::s
 void store_image(const fsops::Root& root, const std::string& image, During during) {
   if ((during == During::staging || is_pinned_by_digest(image)) && stored_image_id(root, image)) return;
   std::vector<std::string> argv{"podman", "pull"};
-  for (const auto& secret : {pull_secret(root), std::string("/etc/ostree/auth.json")}) {
+  for (const auto& secret : {pull_secret(root), std::string(runtime_auth_file), std::string("/etc/ostree/auth.json")}) {
     if (!root.exists(secret)) continue;
     argv.push_back("--authfile=" + secret);
     break;
@@ -96,8 +108,10 @@ Packages add_extensions_repository(const fsops::Root& root, const std::string& i
   run_logged(root, {"podman", "rm", "--force", container});
   // podman's label is one that rpm-ostreed may not read.
   if (root.exists("/sys/fs/selinux/enforce")) run_logged(root, {"chcon", "-R", "-t", "var_run_t", directory});
-  fsops::write_file(root, repository_file,
-                    "[coreos-extensions]\nenabled=1\nmetadata_expire=1m\nbaseurl=" + directory +
+  const bool is_taken = root.inspect(repository_file) && !is_temporary_repository(root, repository_file);
+  const std::string id = is_taken ? "mcd-agent-extensions" : "coreos-extensions";
+  fsops::write_file(root, is_taken ? own_repository_file : repository_file,
+                    "[" + id + "]\nenabled=1\nmetadata_expire=1m\nbaseurl=" + directory +
                         "/extensions/\ngpgcheck=0\nskip_if_unavailable=False\n",
                     fsops::owned_by_us(0644));
   return packages_among(root.list(directory + "/extensions"));
@@ -105,8 +119,8 @@ Packages add_extensions_repository(const fsops::Root& root, const std::string& i
 
 void remove_extensions_repository(const fsops::Root& root) {
   // The file outlives a power cut and the directory does not. One that names another directory is not ours.
-  if (root.read(repository_file).value_or("").find("baseurl=/run/mco-extensions/") != std::string::npos) {
-    fsops::remove_tree(root, repository_file);
+  for (const char* path : {repository_file, own_repository_file}) {
+    if (is_temporary_repository(root, path)) fsops::remove_tree(root, path);
   }
   fsops::remove_tree(root, extensions_directory);
 }

@@ -31,6 +31,7 @@ os = declare_dependency(
     'libostree_backend.cpp',
     'next_units.cpp',
     'nic_names.cpp',
+    'originals.cpp',
     'packages.cpp',
     'programs.cpp',
     'release.cpp',

@@ -81,11 +81,16 @@ Packages optional_packages(const std::vector<std::string>& names, Packages candi
   return candidates;
 }
 
+bool asks_for(const rendering::OsSpec& spec, const std::string& package) {
+  if (spec.kernel_type != "default" && package == kernel_packages(spec.kernel_type).front()) return true;
+  return std::ranges::any_of(spec.extensions, [&](const auto& extension) { return belongs_to(extension, package); });
+}
+
 Packages packages_given_up(const Transition& transition, Packages layered) {
   std::erase_if(layered, [&](const auto& package) {
     const auto holds_it = [&](const auto& extension) { return belongs_to(extension, package); };
     return std::ranges::none_of(transition.from.extensions, holds_it) ||
-           std::ranges::any_of(transition.to.extensions, holds_it);
+           std::ranges::any_of(transition.to.extensions, holds_it) || has(transition.originals.packages, package);
   });
   std::ranges::sort(layered);
   return layered;
@@ -125,10 +130,11 @@ std::vector<Mismatch> compare_packages(const Transition& transition, const Packa
   std::vector<Mismatch> mismatches;
   const auto& wanted_type = transition.to.kernel_type;
   const auto type = kernel_type_of(layered);
-  // A kernel that neither config asks for is the administrator's.
+  // A kernel that neither config asks for is the administrator's, and so is one that was there before.
+  const bool is_original = has(transition.originals.packages, kernel_packages(type).front());
   const bool wrong_kernel =
       type != wanted_type &&
-      (wanted_type == "default" ? type == transition.from.kernel_type
+      (wanted_type == "default" ? type == transition.from.kernel_type && !is_original
                                 : type != "default" || !in_image(kernel_packages(wanted_type).front()));
   if (wrong_kernel) {
     mismatches.push_back(

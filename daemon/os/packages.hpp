@@ -19,7 +19,9 @@ std::string kernel_type_of(const Packages& layered);
 Packages extension_packages(const std::vector<std::string>& extensions);
 // Those of `candidates` that only some releases add to these extensions or kernel types. The extensions image decides.
 Packages optional_packages(const std::vector<std::string>& names, Packages candidates);
-// Those of `layered` that belong to extensions which the transition drops.
+// Whether the package belongs to one of the spec's extensions, or stands for its kernel type.
+bool asks_for(const rendering::OsSpec& spec, const std::string& package);
+// Those of `layered` that belong to extensions which the transition drops, and are not among its originals.
 Packages packages_given_up(const Transition& transition, Packages layered);
 // The names of the RPMs among these files.
 Packages packages_among(const std::vector<std::string>& files);

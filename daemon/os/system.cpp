@@ -10,6 +10,7 @@
 #include "daemon/os/image.hpp"
 #include "daemon/os/next_units.hpp"
 #include "daemon/os/nic_names.hpp"
+#include "daemon/os/originals.hpp"
 #include "daemon/os/programs.hpp"
 #include "daemon/os/release.hpp"
 #include "daemon/os/words.hpp"
@@ -22,12 +23,28 @@ namespace mcd::os {
 namespace {
 
 constexpr const char* pivot_arguments_file = "/etc/pivot/kernel-args";
+constexpr const char* first_boot_file = "/etc/ignition-machine-config-encapsulated.json";
 
 bool has_kind(const std::vector<Mismatch>& mismatches, std::string_view kind) {
   return std::any_of(mismatches.begin(), mismatches.end(), [&](const auto& each) { return each.kind == kind; });
 }
 
 std::string name_of(const DeploymentRecord& record) { return record.checksum + "." + std::to_string(record.serial); }
+
+Deployment deployment_of(const DeploymentRecord& record) {
+  return {.checksum = record.checksum,
+          .serial = record.serial,
+          .version = record.version,
+          .image = image_of(record),
+          .kernel_arguments = parse_command_line(record.options),
+          .packages = record.packages,
+          .removed_packages = record.removed_packages,
+          .booted = record.booted,
+          .staged = record.staged,
+          .pending = record.pending,
+          .rollback = record.rollback,
+          .local_packages = record.local_packages};
+}
 
 // A bootable container image has a repository too, but no deployment.
 bool has_deployments(const fsops::Root& sysroot) {
@@ -50,28 +67,17 @@ class OstreeSystem final : public System {
 
   std::vector<Deployment> deployments() override {
     std::vector<Deployment> result;
-    for (const auto& record : sysroot_.list()) {
-      result.push_back({.checksum = record.checksum,
-                        .serial = record.serial,
-                        .version = record.version,
-                        .image = image_of(record),
-                        .kernel_arguments = parse_command_line(record.options),
-                        .packages = record.packages,
-                        .removed_packages = record.removed_packages,
-                        .booted = record.booted,
-                        .staged = record.staged,
-                        .pending = record.pending,
-                        .rollback = record.rollback,
-                        .local_packages = record.local_packages});
-    }
+    for (const auto& record : sysroot_.list()) result.push_back(deployment_of(record));
     return result;
   }
 
   std::string booted_deployment() override { return name_of(sysroot_.booted()); }
   bool has_pending() override { return sysroot_.list().front().pending; }
 
-  std::vector<Mismatch> mismatches(const Transition& transition) override {
-    auto found = compare(transition, sysroot_.booted());
+  std::vector<Mismatch> mismatches(const Transition& planned) override {
+    const auto booted = sysroot_.booted();
+    const auto transition = with_arguments_of_image(planned, booted);
+    auto found = compare(transition, booted);
     if (!is_booted()) return found;
     const auto command_line = root_.read("/proc/cmdline");
     if (command_line && !has_kind(found, "kernel-arguments")) {
@@ -79,6 +85,27 @@ class OstreeSystem final : public System {
     }
     if (auto mismatch = compare_fips(transition)) found.push_back(std::move(*mismatch));
     return found;
+  }
+
+  std::optional<std::string> unmounted_var() override {
+    if (is_booted()) return std::nullopt;
+    boost::system::error_code missing;
+    for (const auto& record : sysroot_.list()) {
+      if (!boost::filesystem::equivalent(directory_of(record), root_.path(), missing)) continue;
+      const auto shared = (boost::filesystem::path(directory_of(record)) / "../../var").lexically_normal();
+      if (!boost::filesystem::equivalent(shared, root_.outside_path("/var"), missing)) return shared.string();
+    }
+    return std::nullopt;
+  }
+
+  Originals originals(const Transition& transition) override {
+    const auto booted = deployment_of(sysroot_.booted());
+    const bool is_provisioning = transition.from == rendering::OsSpec() && root_.exists(first_boot_file);
+    return find_originals(transition, booted, load_originals(root_).on(booted.image), is_provisioning);
+  }
+
+  void remember_originals(const Transition& transition) override {
+    change_originals(root_, [&](const OriginalsRecord& record) { return record.after(transition); });
   }
 
   void check(const Transition& transition) override {
@@ -107,11 +134,20 @@ class OstreeSystem final : public System {
       if (changes_usr) work.kept = managed.paths;
       if (!work.empty()) {
         if (is_booted()) lock_finalization(root_);
+        Arguments brought;
+        work.edit_arguments = [&](const Arguments& present) {
+          brought = minus(present, parse_command_line(work.booted.options));
+          auto with_brought = transition;
+          auto& own = with_brought.originals.kernel_arguments;
+          own.insert(own.end(), brought.begin(), brought.end());
+          return edit_arguments(with_brought, present);
+        };
         backend_->stage(work);
+        remember_arguments_of_image(transition, brought);
         if (changes_usr) enable_in_next_boot(managed.units);
         secure_next_boot(transition, work);
         if (is_booted()) unlock_finalization(root_);
-        warn_of_unshared_var(work.booted);
+        warn_of_unmounted_var();
       }
     } catch (...) {
       log::warn_on_failure("remove the pending deployment", [&] { drop_pending(); });
@@ -145,17 +181,33 @@ class OstreeSystem final : public System {
  private:
   std::string directory_of(const DeploymentRecord& record) const { return sysroot_.path() + "/" + record.directory; }
 
-  // A deployment's own /var is only a mount point, which no boot shows and no other deployment inherits.
-  void warn_of_unshared_var(const DeploymentRecord& booted) const {
-    boost::system::error_code missing;
-    const auto shared = (boost::filesystem::path(sysroot_.path()) / booted.directory / "../../var").lexically_normal();
-    if (is_booted() || !boost::filesystem::equivalent(directory_of(booted), root_.path(), missing) ||
-        boost::filesystem::equivalent(shared, root_.outside_path("/var"), missing)) {
-      return;
+  // bootc adds a new image's own arguments while it stages, which is after the transition's originals were found.
+  void remember_arguments_of_image(const Transition& transition, Arguments brought) const {
+    const auto listed = either(transition.from.kernel_arguments, transition.to.kernel_arguments);
+    std::erase_if(brought, [&](const auto& argument) { return !has(listed, argument); });
+    if (brought.empty()) return;
+    const auto& earlier = transition.originals.kernel_arguments;
+    brought.insert(brought.end(), earlier.begin(), earlier.end());
+    change_originals(root_, [&](const OriginalsRecord& record) {
+      return OriginalsRecord{record.own, transition.to.image, brought};
+    });
+  }
+
+  // Originals bear only on what a transition gives up, so a validation does not read their closed record.
+  Transition with_arguments_of_image(Transition transition, const DeploymentRecord& deployment) const {
+    if (transition.from.kernel_arguments == transition.to.kernel_arguments) return transition;
+    auto& own = transition.originals.kernel_arguments;
+    if (const auto record = load_originals(root_); record.image == image_of(deployment)) {
+      own = either(own, record.image_arguments);
     }
-    log::warn(fmt::format(
-        "what is beneath {}, the history included, does not reach the new deployment; mount {} there before an apply",
-        root_.outside_path("/var"), shared.string()));
+    return transition;
+  }
+
+  void warn_of_unmounted_var() {
+    if (const auto shared = unmounted_var()) {
+      log::warn(fmt::format("the history beneath {} does not reach the new deployment; mount {} there before an apply",
+                            root_.outside_path("/var"), *shared));
+    }
   }
 
   Release release_of(const DeploymentRecord& booted) const {
@@ -279,7 +331,7 @@ class OstreeSystem final : public System {
   // A tool's success is not taken on trust: a wrong deployment found now costs no reboot.
   void secure_next_boot(const Transition& transition, const Work& work) const {
     const auto next = sysroot_.list().front();
-    auto found = compare_image_and_arguments(transition, next);
+    auto found = compare_image_and_arguments(with_arguments_of_image(transition, next), next);
     if (manages_packages(transition, next)) {
       // What a new image holds is known only once it has booted.
       const auto in_image = [&](const std::string& name) {

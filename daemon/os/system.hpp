@@ -26,12 +26,20 @@ struct Deployment {
   std::vector<std::string> local_packages;  // Layered or replaced from RPM files.
 };
 
+// What the machine has of its own, from its image, its installer or an administrator, though a config asks for it too.
+struct Originals {
+  std::vector<std::string> kernel_arguments;  // One for each copy.
+  std::vector<std::string> packages;          // Layered.
+  bool operator==(const Originals&) const = default;
+};
+
 // Where the OS should get to, and from which config. Arguments that only `from` lists are removed; those that neither
 // lists are left alone.
 struct Transition {
   rendering::OsSpec from;
   rendering::OsSpec to;  // With layering, `to.image` is the layered image.
   bool layered = false;  // The image already holds the kernel type and the extensions.
+  Originals originals;   // These stay.
 };
 
 // What of the current config must hold in a new deployment, whatever its image has.
@@ -63,6 +71,14 @@ class System {
   virtual bool has_pending() = 0;
   // How the booted deployment differs from where the transition ends. To validate a config, pass it as both ends.
   virtual std::vector<Mismatch> mismatches(const Transition& transition) = 0;
+  // Offline, a deployment's own /var is only a mount point, which no boot shows and no other deployment inherits. If
+  // that is what the root has, this is the directory that belongs there.
+  virtual std::optional<std::string> unmounted_var() = 0;
+
+  // For a transition that has not begun. Writes nothing.
+  virtual Originals originals(const Transition& transition) = 0;
+  // Records the transition's originals for later ones. They are facts whether or not its update is then committed.
+  virtual void remember_originals(const Transition& transition) = 0;
 
   // Throws when this host cannot make the transition. Writes nothing, and uses no network.
   virtual void check(const Transition& transition) = 0;

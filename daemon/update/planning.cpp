@@ -1,11 +1,15 @@
 #include "daemon/update/planning.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "daemon/os/originals.hpp"
 #include "daemon/plan/no_effect.hpp"
 #include "daemon/plan/os_image.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/validation.hpp"
+#include "daemon/runtime/text.hpp"
 #include "daemon/update/current.hpp"
 #include "rendering/reconcile.hpp"
 
@@ -99,16 +103,27 @@ void plan_os(const Machine& machine, const rendering::OsSpec& from, plan::Plan& 
   auto* system = machine.os();
   if (system == nullptr) return plan::warn_of_missing_ostree(plan);
 
+  const auto in_var =
+      std::ranges::find_if(plan.desired, [](const auto& item) { return item.first.starts_with("/var/"); });
+  if (const auto shared = in_var != plan.desired.end() ? system->unmounted_var() : std::nullopt) {
+    throw std::runtime_error(
+        fmt::format("{} would be in this deployment's own var, which no boot shows; mount {} on {}",
+                    text::quoted(in_var->second.path), *shared, machine.root().outside_path("/var")));
+  }
+
   // Until an earlier update has rebooted into its OS, the booted one is still the one that it started from.
   const auto pending = machine.store().load().pending;
   auto earlier = pending && pending->os ? std::optional(pending->os->transition) : std::nullopt;
   const bool awaits_reboot = earlier && pending->boot_id == machine.boot_id();
   if (earlier && !awaits_reboot && system->mismatches(*earlier).empty()) earlier.reset();
-  const auto transition = plan::transition_to(plan.target, earlier ? earlier->from : from);
+  auto transition = plan::transition_to(plan.target, earlier ? earlier->from : from);
   const bool is_staged_so = awaits_reboot && earlier->to == transition.to && earlier->layered == transition.layered;
   if (is_staged_so && (!plan.previous || enablement_of_os_units(*plan.previous) == enablement_of_os_units(plan.target)))
     return;
 
+  // Where the transition starts elsewhere, what the current config asked for is still not the machine's own.
+  const bool starts_elsewhere = plan.previous && (earlier || from == rendering::OsSpec());
+  transition.originals = os::originals_for(*system, transition, starts_elsewhere ? plan.previous->config->os : from);
   plan.os_mismatches = system->mismatches(transition);
   for (const auto& mismatch : plan.os_mismatches) changes.push_back({Subject::os, field_of(mismatch)});
   // A deployment that something else left pending would be booted by this update's reboot, or by any later one.

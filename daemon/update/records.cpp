@@ -32,6 +32,8 @@ json to_json(const PendingOs& os) {
   return {{"from", to_json(os.transition.from)},
           {"to", to_json(os.transition.to)},
           {"layered", os.transition.layered},
+          {"originalArguments", os.transition.originals.kernel_arguments},
+          {"originalPackages", os.transition.originals.packages},
           {"staged", os.staged},
           {"attempts", os.attempts},
           {"origin", os.origin},
@@ -40,7 +42,11 @@ json to_json(const PendingOs& os) {
 }
 
 PendingOs pending_os_from(const json& os) {
-  return {.transition = {os_spec_from(os.at("from")), os_spec_from(os.at("to")), os.at("layered")},
+  const std::vector<std::string> none;
+  return {.transition = {os_spec_from(os.at("from")),
+                         os_spec_from(os.at("to")),
+                         os.at("layered"),
+                         {os.value("originalArguments", none), os.value("originalPackages", none)}},
           .staged = os.at("staged"),
           .attempts = os.at("attempts"),
           .origin = os.at("origin"),

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "daemon/os/originals.hpp"
 #include "daemon/runtime/log.hpp"
 #include "fsops/error.hpp"
 
@@ -23,6 +24,15 @@ TrailEntry with_changes(TrailEntry entry, const plan::Plan& plan, const std::vec
   }
   entry.is_new_config = plan.records_config && !plan.keeps_config();
   return entry;
+}
+
+// An update that finds its arguments and packages in place changes no OS, and must note whose they are all the same.
+void remember_originals(os::System& system, const plan::Plan& plan) {
+  if (plan.os) return system.remember_originals(*plan.os);
+  os::Transition transition{plan.previous ? plan.previous->config->os : rendering::OsSpec(), plan.target.config->os};
+  if (transition.from == transition.to) return;
+  transition.originals = os::originals_for(system, transition);
+  system.remember_originals(transition);
 }
 
 }  // namespace
@@ -153,6 +163,7 @@ Updater::Prepared Updater::prepare_commit(const plan::Plan& plan) {
   if (begins_trial) {
     begin_trial(records, state_, plan, boot_id_, services_.states_of(units_to_watch(plan)));
   }
+  if (os_ != nullptr) remember_originals(*os_, plan);
   // Before the commit, since they are also what recovers from a power cut in it.
   if (!boot_id_.empty() && (plan.in_cluster || records.pending)) services_.leave_boot_units();
   return {std::move(records), begins_trial};

@@ -12,6 +12,7 @@ ARGUMENTS = [*FIRST_ARGUMENTS, "old", "mine"]
 PAGES = "hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=4"
 OLD_ARGUMENTS = " ".join(ARGUMENTS)
 NEW_ARGUMENTS = f"{' '.join(FIRST_ARGUMENTS)} mine {PAGES}"
+ORIGINALS = "/etc/machine-config-daemon/mcd-agent-os-originals.json"
 HELPER = "/usr/libexec/mcd-agent/mcd-agent-ostree"
 # Passes requests on to the real helper, until the one at which it kills the agent.
 KILLER = """#!/bin/sh
@@ -52,6 +53,12 @@ def agent(
     result = node.run(argv, check=False, input=json.dumps(config))
     assert status in (None, result.returncode), f"exit {result.returncode}: {result.stdout}{result.stderr}"
     return result
+
+
+def take_over(node: OstreeNode) -> None:
+    """Applies config a, and leaves no record, as if upstream had put its argument there."""
+    agent(node, "apply", config=config("a"))
+    node.path(ORIGINALS).unlink()
 
 
 def files_of(node: OstreeNode) -> str:

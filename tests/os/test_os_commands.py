@@ -9,6 +9,7 @@ import pytest
 from os_node import (
     ARGUMENTS,
     NEW_ARGUMENTS,
+    ORIGINALS,
     agent,
     config,
     files_of,
@@ -16,13 +17,14 @@ from os_node import (
     kill_at_staging,
     next_config,
     runs_next_os,
+    take_over,
     undeployable_config,
 )
 
 from rigs import BUILD_DIR
 from rigs.kube import wait_for
 from rigs.ostree import FIRST_IMAGE, RHCOS_RELEASE, OstreeNode, Sysroot
-from rigs.scratch import Json, Scratch, file
+from rigs.scratch import Json, Scratch, file, machine_config
 
 A = config("a")
 OWN = "/var/lib/mcd-agent"
@@ -38,6 +40,7 @@ def sysroot() -> Iterator[Sysroot]:
 def root(tmp_path: Path, sysroot: Sysroot) -> Iterator[Scratch]:
     with Scratch(tmp_path / "root") as made:
         made.apply(A, "--sysroot", sysroot.path)
+        made.path(ORIGINALS).unlink()  # As if upstream had put A's argument there.
         yield made
 
 
@@ -80,14 +83,17 @@ def test_offline_failures_leave_the_files_and_the_os(root: Scratch, sysroot: Sys
 
 
 def test_a_deployment_directory_as_the_root(sysroot: Sysroot) -> None:
-    def run(*arguments: str, wanted: Optional[Json] = None) -> str:
+    def run(*arguments: str, wanted: Optional[Json] = None, status: int = 0) -> str:
         argv = [str(BUILD_DIR / "mcd-agent"), *arguments, f"--root={sysroot.deployment()}", f"--sysroot={sysroot.path}"]
         argv += ["--config=-"] if wanted else []
         result = subprocess.run(argv, input=json.dumps(wanted), capture_output=True, text=True)
-        assert result.returncode == 0, result
+        assert result.returncode == status, result
         return result.stderr
 
+    assert "which no boot shows" in run("apply", wanted=machine_config("hidden", [file("/var/lib/hidden")]), status=2)
+    assert not (sysroot.deployment() / "var/lib/hidden").exists()
     run("apply", wanted=A)
+    (sysroot.deployment() / ORIGINALS[1:]).unlink()
     assert f"mount {sysroot.var} there" in run("apply", wanted=next_config(sysroot))
     assert (sysroot.deployment() / "etc/release-name").read_text() == "b" and sysroot.arguments() == NEW_ARGUMENTS
     run("--once")
@@ -100,7 +106,7 @@ def test_a_root_without_ostree_skips_the_os(tmp_path: Path) -> None:
 
 
 def test_booted_apply_reboot_and_roll_back(node: OstreeNode) -> None:
-    agent(node, "apply", config=A)
+    take_over(node)
     b = next_config(node.sysroot)
     assert "reboot (for " in agent(node, "apply", config=b).stdout
     assert files_of(node) == "b" and is_staged(node)
@@ -132,7 +138,7 @@ def test_booted_apply_reboot_and_roll_back(node: OstreeNode) -> None:
 
 
 def test_recover_finishes_a_killed_update_but_early_boot_leaves_the_os(node: OstreeNode) -> None:
-    agent(node, "apply", config=A)
+    take_over(node)
     kill_at_staging(node, "failing")
     agent(node, "apply", config=undeployable_config(node.sysroot), status=None)
     assert "the update was rolled back" in agent(node, "recover", "--skip-os").stderr
@@ -161,7 +167,7 @@ def test_recover_finishes_a_killed_update_but_early_boot_leaves_the_os(node: Ost
 
 
 def test_power_lost_twice_gives_up_and_goes_back_to_the_booted_config(node: OstreeNode) -> None:
-    agent(node, "apply", config=A)
+    take_over(node)
     b = next_config(node.sysroot)
     agent(node, "apply", config=b)
     c = {**config("c"), "spec": {**b["spec"], "config": config("c")["spec"]["config"]}}
@@ -186,7 +192,7 @@ def test_power_lost_twice_gives_up_and_goes_back_to_the_booted_config(node: Ostr
 
 def test_a_failed_repair_of_the_os_keeps_the_config(node: OstreeNode) -> None:
     agent(node, "apply", config=config("earlier"))
-    agent(node, "apply", config=A)
+    take_over(node)
     node.run(["ostree", "admin", "deploy", "--karg-none", "--karg-append=root=LABEL=root", "origin:os/main"])
     node.reboot()
     node.break_finalization()
@@ -198,7 +204,7 @@ def test_a_failed_repair_of_the_os_keeps_the_config(node: OstreeNode) -> None:
 
 
 def test_an_os_that_upstream_has_moved_on_from_is_not_staged(node: OstreeNode) -> None:
-    agent(node, "apply", config=A)
+    take_over(node)
     agent(node, "apply", config=next_config(node.sysroot))
     node.path("/etc/machine-config-daemon/currentconfig").write_text(json.dumps(config("c")))
     node.power_cut()

@@ -7,7 +7,7 @@ from typing import Iterator
 
 import pytest
 from os_driver import steady, system_of
-from os_node import ARGUMENTS, agent, config, files_of
+from os_node import ARGUMENTS, agent, config, files_of, take_over
 
 from rigs.container_node import ContainerNode
 from rigs.ostree import write_files
@@ -25,7 +25,7 @@ def node(tmp_path: Path) -> Iterator[ContainerNode]:
 
 
 def test_staging_needs_no_network_once_the_download_is_done(node: ContainerNode) -> None:
-    agent(node, "apply", config=config("a"))
+    take_over(node)
     wanted = config(
         "b",
         "new",

@@ -105,6 +105,9 @@ class ModelNode final : public update::UpdateStore,
   void return_to(const std::string& deployment) override;
   std::optional<std::string> finalization_error() override { return finalization_error_; }
   void enable_per_object_fsync() override {}
+  mcd::os::Originals originals(const mcd::os::Transition&) override { return {}; }
+  void remember_originals(const mcd::os::Transition&) override {}
+  std::optional<std::string> unmounted_var() override { return std::nullopt; }
 
  private:
   bool runs_os(const std::string& os) const;
