@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"
@@ -61,6 +62,22 @@ bool Batch::leaves_empty(const std::string& directory) const {
   const Fd opened = root_.open_physical_directory(directory);
   const auto names = opened ? list_at(opened.get(), directory) : std::vector<std::string>();
   return std::all_of(names.begin(), names.end(), [&](const auto& name) { return changed_.contains(prefix + name); });
+}
+
+std::vector<std::string> Batch::losses() const {
+  std::set<std::string_view> sources;
+  for (const auto& item : items_) {
+    if (item.step.kind == Kind::carry || item.step.kind == Kind::copy) sources.insert(item.step.source);
+  }
+  std::vector<std::string> lost;
+  for (const auto& item : items_) {
+    const Step& step = item.step;
+    const bool destroys = item.before && item.before.type != Type::directory && step.kind != Kind::set_metadata;
+    if (destroys && !sources.contains(step.path) && !is_unchanged(step.expendable, item.before)) {
+      lost.push_back(step.path);
+    }
+  }
+  return lost;
 }
 
 void Batch::need_directory(const std::string& directory, const std::string& for_path) {
@@ -130,7 +147,7 @@ void Batch::add(Step step) {
   }
   const bool puts = item.after != Type::absent && step.kind != Kind::set_metadata;
   if (puts && item.before && (item.before.type == Type::directory) != (item.after == Type::directory)) {
-    add({.kind = Kind::remove, .path = path});
+    add({.kind = Kind::remove, .path = path, .expendable = step.expendable});
     item.before = {};
   }
   if (puts) need_directory(parent_of(path), path);

@@ -30,6 +30,7 @@ struct Step {
   bool relabel = false;        // A node that is not new takes the SELinux label of `path`, and not the one it has.
   bool may_copy = false;       // A hard link to an earlier step's file is only to save work.
   bool uses_metadata = false;  // A copied directory takes `metadata`, and not that of its source.
+  Node expendable;             // What the step may destroy with no copy, if `path` still holds just that.
 };
 
 // The steps of one transaction, in order. Each is checked against the disk as it is added; nothing is written.
@@ -50,6 +51,10 @@ class Batch {
   bool leaves_empty(const std::string& directory) const;
   // What is at a path once the steps so far have run. Of a path that they change, only the type is known.
   Type type_at(const std::string& path) const;
+
+  // The paths of the nodes that the steps destroy, that no step copies or carries elsewhere, and that are not
+  // expendable. A directory goes only when it is empty, so it is no loss.
+  std::vector<std::string> losses() const;
 
   const std::vector<Item>& items() const { return items_; }
 

@@ -27,6 +27,10 @@ struct Journal {
     bool operator==(const Record&) const = default;
 
     bool keeps_old() const { return !in_place && old_type != Type::absent; }
+    bool is_old_node(const Node& node) const {
+      return node.type == old_type &&
+             (node.type == Type::directory || (node.size == old_size && node.modified_ns == old_modified_ns));
+    }
     bool stages_new() const { return !in_place && new_type != Type::absent; }
   };
 

@@ -11,8 +11,13 @@ namespace mcd::fsops {
 
 Lock::Lock(const Root& root, const std::string& path, Mode mode) : path_(root.resolve(path)), mode_(mode) {
   const bool create = mode == Mode::exclusive && !root.inspect_physical(path_);
-  if (create) make_directories(root, parent_of(path_));
-  const Fd directory = root.open_physical_directory(parent_of(path_));
+  if (create) make_closed_directory(root, parent_of(path_));
+  Fd directory;
+  try {
+    directory = root.open_physical_directory(parent_of(path_));
+  } catch (const Error& error) {
+    if (mode == Mode::exclusive || error.code() != EACCES) throw;
+  }
   if (!directory && mode == Mode::shared) return;
   const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | (create ? O_CREAT : 0);
   const auto name = name_of(path_);

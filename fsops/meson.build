@@ -1,9 +1,11 @@
 fsops_library = static_library(
   'fsops',
+  'aside.cpp',
   'batch.cpp',
   'durable.cpp',
   'error.cpp',
   'fd.cpp',
+  'fingerprints.cpp',
   'flush_queue.cpp',
   'journal.cpp',
   'labels.cpp',

@@ -28,6 +28,11 @@ std::string_view to_string(Type type) {
 
 Metadata owned_by_us(std::uint32_t mode) { return {mode, ::geteuid(), ::getegid()}; }
 
+bool is_unchanged(const Node& before, const Node& after) {
+  return before.type == after.type && before.device == after.device && before.inode == after.inode &&
+         before.size == after.size && before.modified_ns == after.modified_ns;
+}
+
 Node inspect_at(int directory, const std::string& name, std::string_view path) {
   struct statx status {};
   const int flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH;

@@ -36,6 +36,9 @@ struct Node {
   explicit operator bool() const { return type != Type::absent; }
 };
 
+// Whether two looks at a path found the same node, with no write in between.
+bool is_unchanged(const Node& before, const Node& after);
+
 // An empty `name` means the descriptor itself. `path` is only for messages.
 Node inspect_at(int directory, const std::string& name, std::string_view path);
 

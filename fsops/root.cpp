@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/openat2.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -205,6 +206,18 @@ std::vector<std::string> list_at(int directory, std::string_view path) {
   }
   std::sort(names.begin(), names.end());
   return names;
+}
+
+bool is_closed_to_others(const Root& root, const std::string& physical) {
+  std::string path = "/";
+  // From the top, so that nothing is looked up inside a directory that may be closed to this process too.
+  for (const auto& name : components_of(physical)) {
+    path = join(path, name);
+    const auto node = root.inspect_physical(path);
+    if (node.type != Type::directory) return node.type == Type::file && (node.metadata.mode & S_IROTH) == 0;
+    if ((node.metadata.mode & S_IXOTH) == 0) return true;
+  }
+  return false;
 }
 
 std::string absolute(const std::string& path) {

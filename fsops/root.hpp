@@ -59,6 +59,9 @@ Fd open_file_at(int directory, const std::string& name, std::string_view path);
 Fd open_file_at(int directory, const std::string& name, std::string_view path, const Node& inspected);
 std::vector<std::string> list_at(int directory, std::string_view path);
 
+// Whether other users are kept from a physical path, by its own mode or by that of a directory above it.
+bool is_closed_to_others(const Root& root, const std::string& physical);
+
 // A path outside any root, as seen from the working directory. Links and ".." stay as they are.
 std::string absolute(const std::string& path);
 

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "fsops/error.hpp"
+#include "fsops/fingerprints.hpp"
 #include "fsops/flush_queue.hpp"
 #include "fsops/labels.hpp"
 #include "fsops/path.hpp"
@@ -117,6 +118,8 @@ Journal prepare_journal(const Root& root, const Batch& batch, const std::string&
         nearest_directory(batch, step.kind == Kind::set_metadata ? step.path : parent_of(step.path), nearest);
     auto& [mount, demand] = *demand_at(directory, step.path);
     if (stage_of.try_emplace(mount, journal.stages.size()).second) {
+      constexpr std::uint64_t bytes_of_a_fingerprint = 40;
+      if (journal.stages.empty()) demand.sizes.push_back(batch.items().size() * bytes_of_a_fingerprint);
       journal.stages.push_back(stage_above(batch, directory));
     }
     const bool linked = step.kind == Kind::carry && mount_of(batch.on_disk(step.source)) == mount;
@@ -152,7 +155,11 @@ void fill_stages(const Root& root, const Batch& batch, const Journal& journal) {
 
   const Labels labels(root);
   FlushQueue queue;
-  std::map<std::string, Place> staged;
+  std::map<std::string, std::size_t> staged;  // The record that made each path.
+  const auto place_of = [&](std::size_t i) {
+    return Place{stages[journal.records[i].stage].get(), new_name(i), journal.records[i].path};
+  };
+  std::vector<std::string> fingerprints(journal.records.size());
   const auto flushed_later = journal.parents();
   for (std::size_t i = 0; i < journal.records.size(); ++i) {
     const auto& record = journal.records[i];
@@ -163,7 +170,7 @@ void fill_stages(const Root& root, const Batch& batch, const Journal& journal) {
     }
     if (!record.stages_new()) continue;
 
-    const Place place{stage, new_name(i), step.path};
+    const Place place = place_of(i);
     Fd made;
     if (step.kind == Kind::write) {
       made = create_file(place, step.content, step.metadata);
@@ -172,9 +179,10 @@ void fill_stages(const Root& root, const Batch& batch, const Journal& journal) {
     } else if (step.kind == Kind::make_directory) {
       made = create_directory(place, step.metadata);
     } else if (step.kind == Kind::hard_link && step.may_copy) {
-      made = duplicate_node(staged.at(step.source), place);
+      made = duplicate_node(place_of(staged.at(step.source)), place);
     } else if (step.kind == Kind::hard_link) {
-      link_to(staged.contains(step.source) ? staged.at(step.source) : LiveNode(root, step.source).place, place);
+      link_to(staged.contains(step.source) ? place_of(staged.at(step.source)) : LiveNode(root, step.source).place,
+              place);
     } else {
       made = (step.kind == Kind::carry ? duplicate_node : copy_node)(LiveNode(root, step.source).place, place);
       if (step.uses_metadata) made = change_metadata(place, step.metadata);
@@ -185,7 +193,18 @@ void fill_stages(const Root& root, const Batch& batch, const Journal& journal) {
     if (record.new_type != Type::directory || !flushed_later.contains(step.path)) {
       start_flush(queue, std::move(made), step.path);
     }
-    staged.emplace(step.path, place);
+    staged.emplace(step.path, i);
+    if (step.kind == Kind::write) {
+      fingerprints[i] = fingerprint_of(step.content);
+    } else if (step.kind == Kind::hard_link && staged.contains(step.source)) {
+      fingerprints[i] = fingerprints[staged.at(step.source)];
+    } else if (record.new_type != Type::directory) {
+      fingerprints[i] = fingerprint_of(place.inspect());
+    }
+  }
+  if (!stages.empty()) {
+    const Place place{stages[0].get(), fingerprints_name, join(journal.stages[0], fingerprints_name)};
+    start_flush(queue, create_file(place, encode_fingerprints(fingerprints), owned_by_us(0600)), place.path);
   }
   queue.drain();
   for (std::size_t i = 0; i < stages.size(); ++i) {

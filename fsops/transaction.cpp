@@ -9,6 +9,7 @@
 #include "fsops/labels.hpp"
 #include "fsops/path.hpp"
 #include "fsops/place.hpp"
+#include "fsops/rescue.hpp"
 #include "fsops/staging.hpp"
 #include "fsops/undo.hpp"
 
@@ -16,6 +17,7 @@ namespace mcd::fsops {
 namespace {
 
 constexpr std::string_view abandoned_name = "journal.abandoned";
+constexpr std::string_view changed_meanwhile = "was changed while the update replaced it; that version";
 
 }  // namespace
 
@@ -50,7 +52,7 @@ void Transaction::rename_journal(const std::string& from, const std::string& to)
   flush(directory.get(), directory_);
 }
 
-void Transaction::publish(const Batch& batch, const Journal& journal) {
+void Transaction::publish(const Batch& batch, const Journal& journal, Rescue& rescue) {
   const auto stages = open_stages(root_, journal);
   std::optional<Labels> labels;
   for (std::size_t i = 0; i < journal.records.size(); ++i) {
@@ -63,6 +65,13 @@ void Transaction::publish(const Batch& batch, const Journal& journal) {
                   ENOENT);
     }
     const Place place{directory.get(), name_of(step.path), step.path};
+    // A change to the node that the stage holds is seen when the stage is deleted. Any other node would be gone by
+    // then.
+    if (const Node now = record.keeps_old() ? place.inspect() : Node();
+        now && now.type != Type::directory && !is_unchanged(batch.items()[i].before, now) &&
+        !is_unchanged(inspect_at(stages[record.stage].get(), old_name(i), step.path), now)) {
+      rescue.keep(place, changed_meanwhile);
+    }
     if (record.in_place) {
       const Fd changed = change_metadata(place, step.metadata);
       // Undo does not bring a wrong label back.
@@ -78,18 +87,20 @@ void Transaction::publish(const Batch& batch, const Journal& journal) {
   flush_parents(root_, journal);
 }
 
-void Transaction::commit(const Batch& batch) {
+std::vector<std::string> Transaction::commit(const Batch& batch) {
   if (const auto unfinished = phase()) throw Error(journal_path(*unfinished) + " is from an unfinished transaction");
   const Journal journal = prepare_journal(root_, batch, directory_);
+  Rescue rescue(root_, directory_);
   try {
     // The journal names the stages before they exist, so that none can be left behind unknown.
     write_file(root_, journal_path(Phase::scratch), encode_journal(journal), owned_by_us(0600));
     fill_stages(root_, batch, journal);
     rename_journal(journal_path(Phase::scratch), journal_path(Phase::undo));
-    publish(batch, journal);
+    publish(batch, journal, rescue);
     rename_journal(journal_path(Phase::undo), journal_path(Phase::committed));
   } catch (const Error& error) {
     std::string message = error.what();
+    for (const auto& note : rescue.notes) message += "; " + note;
     try {
       // A commit whose flush failed does not count.
       for (const auto& note : revert()) message += "; " + note;
@@ -98,6 +109,7 @@ void Transaction::commit(const Batch& batch) {
     }
     throw Error(message, error.code());
   }
+  return std::move(rescue.notes);
 }
 
 std::vector<std::string> Transaction::recover() {
@@ -109,10 +121,10 @@ std::vector<std::string> Transaction::recover() {
   flush(root_.open_physical_directory(directory_).get(), directory_);
   if (found == Phase::committed) return {};
 
-  std::vector<std::string> notes;
-  if (found == Phase::undo) notes = undo(root_, journal, join(directory_, "salvaged"));
+  Rescue rescue(root_, directory_);
+  if (found == Phase::undo) undo(root_, journal, rescue);
   clean_up(*found, journal);
-  return notes;
+  return std::move(rescue.notes);
 }
 
 std::vector<std::string> Transaction::revert() {
@@ -120,8 +132,20 @@ std::vector<std::string> Transaction::revert() {
   return recover();
 }
 
-void Transaction::finish() {
-  if (phase() == Phase::committed) clean_up(Phase::committed, load(Phase::committed));
+std::vector<std::string> Transaction::finish() {
+  if (phase() != Phase::committed) return {};
+  const Journal journal = load(Phase::committed);
+  Rescue rescue(root_, directory_);
+  const auto stages = open_stages(root_, journal);
+  for (std::size_t i = 0; i < journal.records.size(); ++i) {
+    const auto& record = journal.records[i];
+    if (!record.keeps_old() || !stages[record.stage]) continue;
+    const Place old{stages[record.stage].get(), old_name(i), record.path};
+    const Node node = old.inspect();
+    if (node && node.type != Type::directory && !record.is_old_node(node)) rescue.keep(old, changed_meanwhile);
+  }
+  clean_up(Phase::committed, journal);
+  return std::move(rescue.notes);
 }
 
 void Transaction::clean_up(Phase phase, const Journal& journal) {

@@ -9,6 +9,8 @@
 
 namespace mcd::fsops {
 
+class Rescue;
+
 // All of a batch or none of it, across mounts, crashes and power cuts. The caller holds a lock.
 //
 // The journal is written once. Its name is the phase, so each change of phase is one atomic rename:
@@ -33,20 +35,23 @@ class Transaction {
   // Throws with EBADMSG when it is damaged.
   Journal load(Phase phase) const;
 
+  // No node that another program changes meanwhile is lost. Each of these four keeps such nodes in `edits`, beside the
+  // journal, and returns a sentence for each.
+
   // Ends in `committed`. On failure it puts the tree back, and throws; `phase` is then set only if that failed too.
-  void commit(const Batch& batch);
-  // Each of these returns a sentence for every old node that it had to put elsewhere.
+  std::vector<std::string> commit(const Batch& batch);
   // Ends in no phase, except that a committed transaction stays so.
   std::vector<std::string> recover();
   std::vector<std::string> revert();
-  void finish();
+  std::vector<std::string> finish();
+
   // Sets the journal aside unread, and leaves the tree as it is. Returns where the journal went.
   std::string abandon();
   bool was_ever_abandoned() const;
 
  private:
   void rename_journal(const std::string& from, const std::string& to);
-  void publish(const Batch& batch, const Journal& journal);
+  void publish(const Batch& batch, const Journal& journal, Rescue& rescue);
   void clean_up(Phase phase, const Journal& journal);
 
   const Root& root_;

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "fsops/durable.hpp"
 #include "fsops/error.hpp"
+#include "fsops/fingerprints.hpp"
 #include "fsops/flush_queue.hpp"
 #include "fsops/path.hpp"
 #include "fsops/place.hpp"
@@ -12,22 +12,17 @@
 namespace mcd::fsops {
 namespace {
 
-using Record = Journal::Record;
-
-bool is_old_node(const Record& record, const Node& node) {
-  if (node.type != record.old_type) return false;
-  return node.type == Type::directory || (node.size == record.old_size && node.modified_ns == record.old_modified_ns);
-}
-
 class Undo {
  public:
-  Undo(const Root& root, const Journal& journal, const std::string& salvage_directory)
-      : root_(root), journal_(journal), salvage_directory_(salvage_directory), stages_(open_stages(root, journal)) {}
+  Undo(const Root& root, const Journal& journal, Rescue& rescue)
+      : root_(root), journal_(journal), rescue_(rescue), stages_(open_stages(root, journal)) {
+    if (!stages_.empty()) fingerprints_ = load_fingerprints(stages_[0], journal.records.size());
+  }
 
   void require_old_node(std::size_t index) const {
     const auto& record = journal_.records[index];
     if (!record.keeps_old() || staged(index, old_name(index))) return;
-    if (is_old_node(record, root_.inspect_physical(record.path))) return;
+    if (record.is_old_node(root_.inspect_physical(record.path))) return;
     throw Error(fmt::format("the old {} is neither in its place nor at {} (is that file system mounted?)", record.path,
                             join(journal_.stages[record.stage], old_name(index))),
                 ENOENT);
@@ -50,15 +45,16 @@ class Undo {
         flush(change_metadata(place, record.old_metadata).get(), record.path);
       }
     } else if (!record.keeps_old()) {
-      if (holds_new_node(index, now)) remove_node(place);
+      if (!holds_new_node(index, now)) return;
+      keep_if_changed(index, place, now);
+      remove_node(place);
     } else if (has_old && (!now || holds_new_node(index, now))) {
+      keep_if_changed(index, place, now);
       move_node(old_place(index), place);
-    } else if (has_old && !is_old_node(record, now)) {
+    } else if (has_old && !record.is_old_node(now) && !is_unchanged(old_place(index).inspect(), now)) {
       salvage(index);
     }
   }
-
-  std::vector<std::string> notes;
 
  private:
   Node staged(std::size_t index, const std::string& name) const {
@@ -79,37 +75,33 @@ class Undo {
     return !waiting || waiting.modified_ns == now.modified_ns;
   }
 
+  void keep_if_changed(std::size_t index, const Place& place, const Node& now) {
+    if (!now || now.type == Type::directory || has_fingerprint(place, fingerprints_[index])) return;
+    rescue_.keep(place, fingerprints_[index].empty() ? "may have been changed since the update wrote it; that version"
+                                                     : "was changed after the update wrote it; that version");
+  }
+
   void salvage(std::size_t index) {
-    const auto& record = journal_.records[index];
-    if (record.old_type == Type::directory) return;
-    make_directories(root_, salvage_directory_);
-    const Fd directory = root_.open_physical_directory(salvage_directory_);
-    change_metadata({directory.get(), ".", salvage_directory_}, owned_by_us(0700));
-    const auto name = std::to_string(record.old_modified_ns) + "-" + name_of(record.path).substr(0, 200);
-    const Place kept{directory.get(), name, join(salvage_directory_, name)};
-    remove_node(kept);
-    if (const Fd copy = copy_node(old_place(index), kept)) flush(copy.get(), kept.path);
-    flush(directory.get(), salvage_directory_);
-    notes.push_back(
-        fmt::format("{} was not put back, because another program changed it or its directory during the update; the "
-                    "old one is at {}",
-                    record.path, kept.path));
+    if (journal_.records[index].old_type == Type::directory) return;
+    rescue_.keep(
+        old_place(index),
+        "was not put back, because another program changed it or its directory during the update; the old one");
   }
 
   const Root& root_;
   const Journal& journal_;
-  const std::string& salvage_directory_;
+  Rescue& rescue_;
   std::vector<Fd> stages_;
+  std::vector<std::string> fingerprints_;
 };
 
 }  // namespace
 
-std::vector<std::string> undo(const Root& root, const Journal& journal, const std::string& salvage_directory) {
-  Undo work(root, journal, salvage_directory);
+void undo(const Root& root, const Journal& journal, Rescue& rescue) {
+  Undo work(root, journal, rescue);
   for (auto index = journal.records.size(); index-- > 0;) work.require_old_node(index);
   for (auto index = journal.records.size(); index-- > 0;) work.take_back(index);
   flush_parents(root, journal);
-  return std::move(work.notes);
 }
 
 void flush_parents(const Root& root, const Journal& journal) {

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "fsops/journal.hpp"
+#include "fsops/rescue.hpp"
 #include "fsops/root.hpp"
 
 namespace mcd::fsops {
@@ -11,8 +9,8 @@ namespace mcd::fsops {
 // Takes back whichever steps were published, from any point, and can itself be interrupted and run again. Throws before
 // it changes anything when an old node is gone.
 //
-// An old node whose place someone else has taken is copied into `salvage_directory`. Returns a sentence for each.
-std::vector<std::string> undo(const Root& root, const Journal& journal, const std::string& salvage_directory);
+// It keeps a published node that someone has changed since, and an old node whose place someone else has taken.
+void undo(const Root& root, const Journal& journal, Rescue& rescue);
 
 // Makes the names that a transaction changed durable: each directory once.
 void flush_parents(const Root& root, const Journal& journal);

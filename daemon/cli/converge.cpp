@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "daemon/cli/coverage_output.hpp"
 #include "daemon/cli/input.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/cli/preview.hpp"
@@ -19,6 +20,7 @@
 #include "daemon/update/current.hpp"
 #include "daemon/update/planning.hpp"
 #include "daemon/update/preflight.hpp"
+#include "daemon/update/privacy.hpp"
 #include "daemon/update/records.hpp"
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"
@@ -46,12 +48,13 @@ void print_outcome(const Options& options, const plan::Plan& plan, const Outcome
   if (plan.is_empty()) {
     print_no_change(options, plan);
   } else {
-    print_line(
-        (plan.is_repair ? "repaired " : "applied ") + name + ": " + counted(plan.changes.size(), "path") + " changed",
-        Colour::bold);
+    print_line((plan.is_repair ? "repaired " : "applied ") + name + exceptions_among(plan.gaps, "applied") + ": " +
+                   counted(plan.changes.size(), "path") + " changed",
+               Colour::bold);
   }
   print_changes(plan, request != nullptr ? request->sources() : fragments::Sources());
   for (const auto& edit : outcome.edits) print_line(update::describe(edit));
+  if (!plan.is_empty()) print_gaps(plan.gaps, "applied");
   if (plan.is_repair && !plan.changes.empty()) {
     print_actions("these may be needed:", plan.actions);
     print_line("nothing was restarted: a program that read a drifted file may still be using it");
@@ -60,12 +63,7 @@ void print_outcome(const Options& options, const plan::Plan& plan, const Outcome
 }
 
 void print_outcome_json(const plan::Plan& plan, const Outcome& outcome, const Request* request) {
-  auto result = requested_plan_json(plan, request);
-  result["edits"] = nlohmann::json::array();
-  for (const auto& edit : outcome.edits) {
-    result["edits"].push_back(
-        {{"path", edit.path}, {"copy", edit.copy.empty() ? nlohmann::json() : nlohmann::json(edit.copy)}});
-  }
+  auto result = requested_plan_json(plan, outcome.edits, request);
   result["done"] = plan::actions_json(outcome.done);
   result["owed"] = plan::actions_json(outcome.pending);
   print_json(result);
@@ -189,7 +187,7 @@ class Convergence {
         if (!root.inspect(paths::lock)) throw;
       }
     }
-    if (plan_ && plan_->is_empty() && !root.inspect(paths::own_directory)) return;
+    if (plan_ && plan_->is_empty() && !root.inspect(paths::own_directory)) return update::close_records(root);
 
     const bool planned_alone = plan_ && !root.inspect(paths::lock);
     updater_.emplace(machine_.parts(), options_.patience());

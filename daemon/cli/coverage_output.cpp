@@ -2,32 +2,33 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "daemon/cli/output.hpp"
 
 namespace mcd::cli {
 
-void print_gaps(const std::vector<plan::Gap>& gaps) {
+void print_gaps(const std::vector<plan::Gap>& gaps, std::string_view verb) {
   constexpr std::size_t most_listed = 10;
-  std::map<plan::Gap::Reason, std::vector<std::string_view>> by_reason;
-  for (const auto& gap : gaps) by_reason[gap.reason].emplace_back(gap.path);
-  for (const auto& [reason, paths] : by_reason) {
-    const bool is_listed = paths.size() <= most_listed || reason == plan::Gap::Reason::other_length;
-    print_line(fmt::format("{} not checked{}, because {}{}", counted(paths.size(), "path"),
-                           plan::leaves_nothing(reason) ? "" : " in full", text_of(reason).explanation,
+  std::map<std::pair<plan::Gap::Reason, bool>, std::vector<std::string_view>> groups;
+  for (const auto& gap : gaps) groups[{gap.reason, gap.path.empty()}].emplace_back(gap.subject());
+  for (const auto& [group, subjects] : groups) {
+    const auto [reason, is_of_fields] = group;
+    const bool is_listed = is_of_fields || subjects.size() <= most_listed || reason == plan::Gap::Reason::other_length;
+    const bool is_in_part = !plan::leaves_nothing(reason) && !plan::is_only_of_updates(reason);
+    print_line(fmt::format("{} not {}{}, because {}{}", counted(subjects.size(), is_of_fields ? "field" : "path"), verb,
+                           is_in_part ? " in full" : "", text_of(reason).explanation,
                            is_listed ? ":" : "; --output json lists them"),
                Colour::cyan);
     if (!is_listed) continue;
-    for (const auto path : paths) print_line(fmt::format("  {}", path));
+    for (const auto subject : subjects) print_line(fmt::format("  {}", subject));
   }
 }
 
-nlohmann::json gaps_json(const std::vector<plan::Gap>& gaps) {
-  auto list = nlohmann::json::array();
-  for (const auto& gap : gaps) list.push_back({{"path", gap.path}, {"reason", text_of(gap.reason).name}});
-  return list;
+std::string exceptions_among(const std::vector<plan::Gap>& gaps, std::string_view verb) {
+  const std::size_t count = gaps.size() - std::ranges::count_if(gaps, plan::is_routine);
+  return count == 0 ? "" : fmt::format(", except for {} not {}", counted(count, "part"), verb);
 }
 
 }  // namespace mcd::cli

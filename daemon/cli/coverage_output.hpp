@@ -1,14 +1,16 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
 #include <vector>
 
-#include "daemon/plan/coverage.hpp"
+#include "daemon/plan/gap.hpp"
 
 namespace mcd::cli {
 
-// A line for each reason, with the paths beneath it unless they are many.
-void print_gaps(const std::vector<plan::Gap>& gaps);
-nlohmann::json gaps_json(const std::vector<plan::Gap>& gaps);
+// Grouped by reason. `verb` is "checked" or "applied".
+void print_gaps(const std::vector<plan::Gap>& gaps, std::string_view verb = "checked");
+// For the end of a headline: ", except for 2 parts that are not applied", or nothing if every gap is routine.
+std::string exceptions_among(const std::vector<plan::Gap>& gaps, std::string_view verb);
 
 }  // namespace mcd::cli

@@ -16,6 +16,7 @@
 #include "daemon/openshift/queries.hpp"
 #include "daemon/plan/partial_copy.hpp"
 #include "daemon/plan/paths.hpp"
+#include "daemon/plan/plan_json.hpp"
 #include "daemon/plan/validation.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
@@ -59,10 +60,10 @@ plan::Examination examine_node(const update::Machine& machine, const Options& op
   return plan::examination_of(plan::validate_candidate(machine.root(), machine.os(), target, held));
 }
 
-// On a whole node, what the drift policy and the rotation of certificates leave out is routine.
+bool asks_about_whole_node(const Options& options) { return !options.partial && options.operands.empty(); }
+
 bool is_routine(const Options& options, const plan::Examination& examination) {
-  const auto is_redacted = [](const plan::Gap& gap) { return gap.reason == plan::Gap::Reason::redacted; };
-  return !options.partial && options.operands.empty() && std::ranges::none_of(examination.gaps, is_redacted);
+  return asks_about_whole_node(options) && std::ranges::all_of(examination.gaps, plan::is_routine);
 }
 
 void print_headline(const Options& options, const plan::Examination& examination, std::size_t differences) {
@@ -81,23 +82,21 @@ void print_headline(const Options& options, const plan::Examination& examination
   }
 }
 
-void print_coverage(const Options& options, const plan::Examination& examination) {
+void print_coverage(const plan::Examination& examination) {
   const auto coverage = coverage_of(examination);
   const auto paths = counted(examination.plan.desired.size(), "path");
-  print_line(examination.gaps.empty() ? paths + " checked"
-                                      : fmt::format("of {}, {} checked in full, {} in part and {} not at all", paths,
-                                                    coverage.whole, coverage.partly, coverage.none));
-  print_gaps(examination.gaps);
-  if (options.partial)
-    print_line("owners, SELinux labels, the modes of directories and the OS are not checked in a copy");
+  print_line(coverage.partly + coverage.none == 0
+                 ? paths + " checked"
+                 : fmt::format("of {}, {} checked in full, {} in part and {} not at all", paths, coverage.whole,
+                               coverage.partly, coverage.none));
 }
 
 // A script would take exit 0 for a match.
 void refuse_empty_check(const Options& options, const plan::Examination& examination) {
   const auto coverage = coverage_of(examination);
-  if (coverage.whole + coverage.partly > 0 || is_routine(options, examination)) return;
-  if (examination.gaps.empty()) throw std::runtime_error("nothing was checked: the config manages no path");
-  const auto& first = examination.gaps.front();
+  if (coverage.whole + coverage.partly > 0 || asks_about_whole_node(options)) return;
+  if (coverage.none == 0) throw std::runtime_error("nothing was checked: the config manages no path");
+  const auto& first = *std::ranges::find_if(examination.gaps, [](const auto& gap) { return !gap.path.empty(); });
   throw std::runtime_error(fmt::format(
       "nothing was checked: for {}, {}{}", text::quoted(first.path), text_of(first.reason).explanation,
       coverage.none > 1 ? fmt::format(", and {} more could not be checked either", coverage.none - 1) : ""));
@@ -153,7 +152,8 @@ ExitCode run_once(const Options& options) {
     print_headline(options, examination, count);
     print_findings(plan);
     print_differences(differences);
-    if (!is_routine(options, examination)) print_coverage(options, examination);
+    if (!is_routine(options, examination)) print_coverage(examination);
+    print_gaps(examination.gaps);
   }
   return count == 0 ? exit_ok : exit_differs;
 }

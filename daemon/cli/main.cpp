@@ -195,7 +195,13 @@ class CommandLine {
     command->add_option("--with", options_.with, "MachineConfigs to merge over the config; repeatable")
         ->type_name("PATH");
     add_pool_name(command);
-    command->add_flag("--force", options_.force, "Also a config that is not whole, or that an image cannot carry");
+    command->add_flag("--force", options_.force, "Also a config that is not whole, or that the root cannot carry out");
+  }
+
+  void add_update_options(CLI::App* command) {
+    add_change_options(command);
+    command->add_flag("--build-in-secrets", options_.build_in_secrets,
+                      "Let an OS image get a pull secret or a private key");
   }
 
   void add_reboot(CLI::App* command) {
@@ -233,7 +239,7 @@ class CommandLine {
   }
 
   void add_inspecting_commands() {
-    add_change_options(
+    add_update_options(
         add_local_command("plan", "Show what an apply would change, and what it would need", run_plan,
                           "  mcd-agent plan --config rendered.yaml\n  mcd-agent plan --with chrony.yaml\n"
                           "  mcd-agent plan --config rendered.yaml --policy machineconfiguration.yaml"));
@@ -306,7 +312,7 @@ class CommandLine {
                                     "  mcd-agent apply --config rendered.yaml --reboot\n"
                                     "  mcd-agent apply --root /mnt/node --config config.ign\n"
                                     "  mcd-agent apply --with chrony.yaml");
-    add_change_options(apply);
+    add_update_options(apply);
     add_reboot(apply);
     apply->add_flag("--retry", options_.retry, "Also a config that has failed its trial");
 

@@ -25,6 +25,7 @@ struct Options {
   bool reboot = false;
   bool force = false;
   bool retry = false;
+  bool build_in_secrets = false;
   bool abandon = false;
   bool skip_os = false;
   bool stat = false;

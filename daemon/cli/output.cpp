@@ -249,6 +249,12 @@ void add_sources(json& result, const fragments::Sources& sources) {
   }
 }
 
+json edits_json(const std::vector<update::KeptEdit>& edits) {
+  json list = json::array();
+  for (const auto& edit : edits) list.push_back({{"path", edit.path}, {"copy", edit.location}});
+  return list;
+}
+
 json findings_json(const std::vector<plan::Finding>& findings) {
   json list = json::array();
   for (const auto& finding : findings) {

@@ -8,6 +8,7 @@
 
 #include "daemon/diagnosis/difference.hpp"
 #include "daemon/plan/plan.hpp"
+#include "daemon/update/edits.hpp"
 #include "rendering/fragments/sources.hpp"
 
 // Standard output. A failed write throws, so that a full disk or a closed pipe never passes for success.
@@ -52,6 +53,7 @@ nlohmann::json differences_json(const std::vector<diagnosis::PathDifference>& di
 nlohmann::json advice_json(const std::vector<rendering::Action>& actions, const rendering::DisruptionPolicy& policy);
 // Gives each item of a result's `paths`, `changes`, `fields` and `actions` its `sources`. Does nothing without a merge.
 void add_sources(nlohmann::json& result, const fragments::Sources& sources);
+nlohmann::json edits_json(const std::vector<update::KeptEdit>& edits);
 nlohmann::json findings_json(const std::vector<plan::Finding>& findings);
 
 }  // namespace mcd::cli

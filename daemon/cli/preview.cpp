@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "daemon/cli/coverage_output.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/cli/request.hpp"
 #include "daemon/plan/plan_json.hpp"
@@ -13,7 +14,8 @@
 namespace mcd::cli {
 namespace {
 
-void print_plan(const Options& options, const plan::Plan& plan, const Request* request) {
+void print_plan(const Options& options, const plan::Plan& plan, const std::vector<update::KeptEdit>& edits,
+                const Request* request) {
   const auto& name = plan.target.config->name;
   if (plan.is_empty()) return print_no_change(options, plan);
   print_line(
@@ -22,6 +24,8 @@ void print_plan(const Options& options, const plan::Plan& plan, const Request* r
       Colour::bold);
   const auto sources = request != nullptr ? request->sources() : fragments::Sources();
   print_changes(plan, sources);
+  for (const auto& edit : edits) print_line(update::describe(edit, "would be"));
+  print_gaps(plan.gaps, "applied");
   print_actions(plan.is_repair ? "it would restart nothing, and these may be needed:" : "it would then need:",
                 plan.actions, sources);
   if (request != nullptr) print_advice(plan.actions, request->policy());
@@ -41,26 +45,31 @@ ExitCode preview(const update::Machine& machine, const Options& options, const s
   }
   const auto plan = make_plan();
   log::warn_each(plan.warnings);
-  if (!plan.is_empty()) update::check_feasible(machine, plan);
+  const auto edits = plan.is_empty() ? std::vector<update::KeptEdit>() : update::check_feasible(machine, plan);
   lock.reset();
 
   if (options.wants_json()) {
-    print_json(requested_plan_json(plan, request));
+    print_json(requested_plan_json(plan, edits, request));
   } else {
-    print_plan(options, plan, request);
+    print_plan(options, plan, edits, request);
   }
   return plan.is_empty() ? exit_ok : exit_differs;
 }
 
 void print_no_change(const Options& options, const plan::Plan& plan) {
   const bool is_whole_node = !plan.is_repair || options.operands.empty();
-  print_line(is_whole_node ? "nothing to change: the node is at " + plan.target.config->name
-                           : "nothing to change at the paths that were named",
-             Colour::green);
+  const auto exceptions = exceptions_among(plan.gaps, "applied");
+  print_line((is_whole_node ? "nothing to change: the node is at " + plan.target.config->name
+                            : "nothing to change at the paths that were named") +
+                 exceptions,
+             exceptions.empty() ? Colour::green : Colour::bold);
+  print_gaps(plan.gaps, "applied");
 }
 
-nlohmann::json requested_plan_json(const plan::Plan& plan, const Request* request) {
+nlohmann::json requested_plan_json(const plan::Plan& plan, const std::vector<update::KeptEdit>& edits,
+                                   const Request* request) {
   auto result = plan::plan_json(plan);
+  result["edits"] = edits_json(edits);
   result["advice"] = request != nullptr ? advice_json(plan.actions, request->policy()) : nlohmann::json();
   if (request != nullptr) add_sources(result, request->sources());
   return result;

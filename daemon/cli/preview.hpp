@@ -16,7 +16,8 @@ ExitCode preview(const update::Machine& machine, const Options& options, const s
                  const Request* request = nullptr);
 
 // With the sources and the advice of the `request`, which may be null.
-nlohmann::json requested_plan_json(const plan::Plan& plan, const Request* request);
+nlohmann::json requested_plan_json(const plan::Plan& plan, const std::vector<update::KeptEdit>& edits,
+                                   const Request* request);
 
 void print_no_change(const Options& options, const plan::Plan& plan);
 

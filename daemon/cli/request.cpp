@@ -9,6 +9,7 @@
 #include "daemon/cli/input.hpp"
 #include "daemon/cli/problem_output.hpp"
 #include "daemon/lint/lint.hpp"
+#include "daemon/plan/field_gaps.hpp"
 #include "daemon/plan/os_image.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
@@ -82,7 +83,10 @@ plan::Config Request::merged_over(const plan::Config& base_config) {
 
 plan::Plan Request::make_plan(const update::Machine& machine, const std::optional<plan::TrialTerms>& trial) {
   const auto& root = machine.root();
-  const update::UpdateOptions update{.policy = policy_, .trial = trial};
+  const update::UpdateOptions update{
+      .policy = policy_,
+      .trial = trial,
+      .image_secrets = options_.build_in_secrets ? update::ImageSecrets::build_in : update::ImageSecrets::refuse};
   if (!names_a_config()) return update::plan_update(machine, current_target(machine), update);
 
   std::vector<std::string> ignored;
@@ -99,6 +103,7 @@ plan::Plan Request::make_plan(const update::Machine& machine, const std::optiona
     plan::refuse_what_an_image_cannot_carry(root, current ? current->os : rendering::OsSpec(), *wanted);
   }
   auto plan = update::plan_update(machine, on_current_image(machine, wanted), update);
+  if (!options_.force && !machine.boot_id().empty()) plan::refuse_what_cannot_be_carried_out(root, plan);
   if (!file_.bytes.empty() && !plan.keeps_config()) {
     log_problems(lint::problems_of_config(std::exchange(file_, {}), *named_),
                  [](const fragments::Problem&) { return false; });

@@ -4,6 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "daemon/cli/coverage_output.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/plan/change_record.hpp"
 #include "daemon/plan/paths.hpp"
@@ -115,15 +116,20 @@ void print_verdict(const Survey& survey, const std::string& advice) {
   const auto& problems = survey.problems;
   const std::size_t warnings =
       std::count_if(problems.begin(), problems.end(), [](const Problem& each) { return each.is_warning; });
+  print_gaps(survey.gaps);
   if (survey.is_healthy()) {
-    print_line("healthy" + (warnings == 0 ? "" : ", with " + counted(warnings, "warning")), Colour::green);
+    print_line("healthy" + exceptions_among(survey.gaps, "checked") +
+                   (warnings == 0 ? "" : ", with " + counted(warnings, "warning")),
+               Colour::green);
   } else {
     print_line("not healthy: " + counted(problems.size() - warnings, "error") + advice, Colour::bold);
   }
 }
 
 json doctor_json(const Survey& survey) {
-  return {{"healthy", survey.is_healthy()}, {"findings", problems_json(survey)}};
+  return {{"healthy", survey.is_healthy()},
+          {"findings", problems_json(survey)},
+          {"unchecked", plan::gaps_json(survey.gaps)}};
 }
 
 json status_json(const Survey& survey) {

@@ -10,6 +10,7 @@ void check_blind_spots(const update::Machine& machine, const plan::Plan& validat
 
 // These are only for a thorough survey.
 void check_backups(const fsops::Root& root, Survey& survey);
+void check_kept_edits(const fsops::Root& root, Problems& problems);
 // Space, read-only mounts, and whatever else would stop a repair.
 void check_mounts(const update::Machine& machine, Survey& survey);
 void check_certificates(const fsops::Root& root, Problems& problems);

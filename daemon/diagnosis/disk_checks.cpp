@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "daemon/diagnosis/checks.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/update/planning.hpp"
 #include "daemon/update/preflight.hpp"
+#include "fsops/aside.hpp"
 #include "fsops/path.hpp"
 
 namespace mcd::diagnosis {
@@ -150,6 +152,29 @@ void check_backups(const fsops::Root& root, Survey& survey) {
            backup + " is stale: no config owns its path, and a later one would take it for the original",
            fmt::format("keep what you need of it, then run `rm -r {}`", text::shell_word(backup))});
     }
+  });
+}
+
+void check_kept_edits(const fsops::Root& root, Problems& problems) {
+  constexpr std::uint64_t many_bytes = 64 * mebibyte;
+  constexpr std::size_t many_copies = 1000;
+  attempt(problems, {"edits", paths::edits, "", "mend that, so that edits can be kept", true}, [&] {
+    const auto copies = fsops::Aside(root, paths::edits).list();
+    std::uint64_t bytes = 0;
+    std::set<std::string> stores;
+    for (const auto& copy : copies) {
+      bytes += copy.size;
+      stores.insert(text::shell_word(copy.store()));
+    }
+    if (bytes <= many_bytes && copies.size() <= many_copies) return;
+    stores.insert(paths::edits);
+    problems.push_back(
+        {"edits", paths::edits,
+         fmt::format("the kept edits take {} MiB (copies: {}), and the agent never deletes a path's last copy",
+                     bytes / mebibyte, copies.size()),
+         fmt::format("see what they are with `mcd-agent log`, copy what you need, then run `rm -r {}`",
+                     text::joined({stores.begin(), stores.end()}, " ")),
+         true});
   });
 }
 

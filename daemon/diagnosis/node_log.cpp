@@ -8,7 +8,9 @@
 
 #include "daemon/diagnosis/node_secrets.hpp"
 #include "daemon/diagnosis/secret_files.hpp"
+#include "daemon/plan/paths.hpp"
 #include "daemon/update/current.hpp"
+#include "fsops/aside.hpp"
 #include "fsops/path.hpp"
 
 namespace mcd::diagnosis {
@@ -25,12 +27,6 @@ bool names_any_of(const LogEntry& entry, const std::vector<std::string>& wanted)
   const bool may_be = event.path_count > event.paths.size() || (entry.is_inferred && event.is_new_config);
   return may_be || std::any_of(event.paths.begin(), event.paths.end(), is_wanted) ||
          std::any_of(entry.edits.begin(), entry.edits.end(), [&](const auto& edit) { return is_wanted(edit.path); });
-}
-
-// When someone deletes a copy, its empty directory looks like one that was kept.
-bool is_left_by_deleted_copy(const std::string& path, const TrailEntry& event) {
-  return std::ranges::find(event.paths, path) == event.paths.end() &&
-         std::ranges::any_of(event.paths, [&](const auto& each) { return fsops::is_within(each, path); });
 }
 
 class LogReader {
@@ -55,6 +51,11 @@ class LogReader {
   }
 
  private:
+  struct EditSet {
+    std::uint64_t number = 0;
+    std::int64_t time = 0;
+  };
+
   struct KnownConfig {
     std::uint64_t history = 0;  // 0 for currentconfig.
     plan::Config config;
@@ -110,7 +111,7 @@ class LogReader {
   }
 
   // A set's number is used again after a revert, so the latest entry that names it has it.
-  LogEntry* owner_of(const update::EditSet& set) {
+  LogEntry* owner_of(const EditSet& set) {
     constexpr std::int64_t seconds_of_one_update = 2;
     for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
       const auto& sets = entry->event.edit_sets;
@@ -124,12 +125,15 @@ class LogReader {
   }
 
   void add_kept_edits() {
-    for (const auto& set : update::list_kept_edits(root_)) {
+    const fsops::Aside store(root_, paths::edits);
+    for (const auto& edit : store.list()) {
+      const EditSet set{edit.set, store.time_of(edit.set)};
       if (owner_of(set) == nullptr && !is_mixed()) {
-        TrailEntry event{.kind = TrailEntry::Kind::repair,
-                         .reason = "known only from its kept edits, so it may also have been an apply",
-                         .edit_sets = {set.number},
-                         .time = set.time};
+        TrailEntry event{
+            .kind = TrailEntry::Kind::repair,
+            .reason = "known only from its kept edits, so it may also have been an apply, a recovery or the daemon",
+            .edit_sets = {set.number},
+            .time = set.time};
         for (const auto& kept : history_) {
           if (kept.time > set.time) continue;
           event.from = event.to = kept.header;
@@ -137,11 +141,7 @@ class LogReader {
         }
         insert_inferred(std::move(event));
       }
-      if (auto* owner = owner_of(set)) {
-        for (const auto& edit : set.edits) {
-          if (!is_left_by_deleted_copy(edit.path, owner->event)) owner->edits.push_back({edit.path, edit.copy});
-        }
-      }
+      if (auto* owner = owner_of(set)) owner->edits.push_back({edit.path, edit.location});
     }
   }
 

@@ -7,7 +7,9 @@
 #include "daemon/diagnosis/checks.hpp"
 #include "daemon/diagnosis/node_secrets.hpp"
 #include "daemon/node/advice.hpp"
+#include "daemon/plan/coverage.hpp"
 #include "daemon/plan/damaged_record.hpp"
+#include "daemon/plan/field_gaps.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/validation.hpp"
 #include "daemon/runtime/text.hpp"
@@ -48,6 +50,7 @@ class Surveyor {
     check_trial();
     if (survey_.validation) check_blind_spots(machine_, *survey_.validation, problems_);
     if (options_.thorough) {
+      check_kept_edits(root_, problems_);
       check_mounts(machine_, survey_);
       check_certificates(root_, problems_);
       check_finalization();
@@ -187,6 +190,11 @@ class Surveyor {
       survey_.validation = has_policy ? plan::validate(machine_.root(), machine_.os(), target, scope)
                                       : plan::plan_paths(root_, {.target = target, .previous = target});
       for (const auto& finding : survey_.validation->findings) report_drift(finding);
+      survey_.gaps = plan::examination_of(*survey_.validation).gaps;
+      if (scope == plan::Check::paths_and_os) return;
+      for (auto& gap : plan::gaps_of_os_fields(target, plan::Gap::Reason::pending_reboot)) {
+        survey_.gaps.push_back(std::move(gap));
+      }
     });
   }
 

@@ -27,6 +27,7 @@ struct Survey {
   std::optional<update::Trial> trial;
   std::vector<os::Deployment> deployments;
   std::optional<plan::Plan> validation;
+  std::vector<plan::Gap> gaps;        // Of the validation.
   std::vector<plan::Config> configs;  // Every one that was read.
   Problems problems;
 

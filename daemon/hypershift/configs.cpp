@@ -78,9 +78,8 @@ void record_provisioned_config(const fsops::Root& root) {
     throw std::runtime_error(
         fmt::format("neither {} nor {} says which config the node holds", paths::hosted_config, paths::served_config));
   }
-  const auto mode = root.inspect(paths::served_config, fsops::Follow::all).metadata.mode & 0644U;
   fsops::write_file(root, paths::hosted_config, plan::parse_config(*served, paths::served_config)->json,
-                    fsops::owned_by_us(mode));
+                    fsops::owned_by_us(0600));
 }
 
 std::optional<std::string> recorded_config(const fsops::Root& root, const std::string& name) {

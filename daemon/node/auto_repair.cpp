@@ -43,7 +43,7 @@ void AutoRepair::run(const update::Machine& machine, update::Updater& updater, c
   try {
     const auto plan = update::plan_repair(machine, current, selected_);
     if (plan.changes.empty()) return;
-    for (const auto& edit : updater.apply(plan).edits) log::info(describe(edit));
+    for (const auto& edit : updater.apply(plan).edits) log::info(update::describe(edit));
   } catch (const std::runtime_error& error) {
     last_error_ = text::printable(error.what());
     return log::error(last_error_);

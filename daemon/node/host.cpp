@@ -195,6 +195,9 @@ class RealHost final : public Host {
     if (std::exchange(warned_of_, request.target) != request.target) {
       log::warn_each(next->plan.target.config->warnings);
       log::warn_each(next->plan.warnings);
+      for (const auto& gap : next->plan.gaps) {
+        if (!is_routine(gap)) log::warn(describe_unapplied(gap));
+      }
     }
     update_ = std::move(next);
     return prepared;
@@ -306,8 +309,8 @@ class RealHost final : public Host {
     for (const auto& change : plan.changes) log::info(fmt::format("{} {}", to_string(change.verb), change.entry.path));
     return updater.apply(plan, [&](const std::vector<update::KeptEdit>& edits) {
       for (const auto& edit : edits) {
-        log::warn(describe(edit));
-        events_.normal("EditKept", describe(edit));
+        log::warn(update::describe(edit));
+        events_.normal("EditKept", update::describe(edit));
       }
       if (committed) committed();
     });

@@ -6,11 +6,13 @@
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/update/current.hpp"
+#include "daemon/update/privacy.hpp"
 #include "fsops/durable.hpp"
 
 namespace mcd::node {
 void prepare_host(const update::Machine& machine, bool runs_etcd) {
   const auto& root = machine.root();
+  update::protect_records(machine);
   log::warn_on_failure("clear what provisioning left", [&] {
     const auto& first_boot = paths::encapsulated_config;
     if (root.inspect(first_boot)) fsops::move(root, first_boot, first_boot + ".bak");

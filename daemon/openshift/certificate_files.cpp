@@ -1,17 +1,14 @@
 #include "daemon/openshift/certificate_files.hpp"
 
 #include "daemon/runtime/log.hpp"
-#include "fsops/durable.hpp"
+#include "daemon/secrets/pull_secrets.hpp"
+#include "daemon/update/unmanaged.hpp"
 
 namespace mcd::openshift {
 
 void CertificateFiles::write(Contents contents) {
   contents_ = std::move(contents);
-  for (const auto& [path, content] : contents_) {
-    const auto node = host_.inspect(path, fsops::Follow::all);
-    if (node.type == fsops::Type::file && node.size == content.size() && host_.read(path) == content) continue;
-    write_one(path, content, node);
-  }
+  for (const auto& [path, content] : contents_) write_one(path, content);
   watch();
 }
 
@@ -23,7 +20,7 @@ void CertificateFiles::restore_missing() {
     for (const auto& [path, content] : contents_) {
       if (host_.exists(path)) continue;
       log::warn(path + " was deleted");
-      write_one(path, content, {});
+      write_one(path, content);
       // Another program may delete it as fast as it comes back.
       pause(std::chrono::seconds(1));
     }
@@ -35,9 +32,12 @@ void CertificateFiles::restore_missing() {
   }
 }
 
-void CertificateFiles::write_one(const std::string& path, const std::string& content, const fsops::Node& node) const {
-  fsops::write_file(host_, path, content, node.type == fsops::Type::file ? node.metadata : fsops::owned_by_us(0644));
-  log::info("wrote " + path + " from the ControllerConfig");
+void CertificateFiles::write_one(const std::string& path, const std::string& content) const {
+  const auto node = host_.inspect(path, fsops::Follow::all);
+  auto metadata = node.type == fsops::Type::file ? node.metadata : fsops::owned_by_us(0644);
+  if (path == secrets::internal_pull_secret) metadata.mode &= 0700U;
+  if (update::write_unmanaged(host_, path, content, metadata))
+    log::info("wrote " + path + " from the ControllerConfig");
 }
 
 void CertificateFiles::watch() {

@@ -8,7 +8,8 @@
 namespace mcd::openshift {
 
 // The files that the ControllerConfig supplies. One that is deleted comes back. One that is edited stays so until the
-// next `write`: that is how expired certificates are renewed by hand, while the daemon knows only the old ones.
+// next `write`: that is how expired certificates are renewed by hand, while the daemon knows only the old ones. That
+// `write` keeps a copy of it.
 class CertificateFiles {
  public:
   using Contents = std::map<std::string, std::string>;  // By path.
@@ -21,7 +22,7 @@ class CertificateFiles {
   void restore_missing();
 
  private:
-  void write_one(const std::string& path, const std::string& content, const fsops::Node& node) const;
+  void write_one(const std::string& path, const std::string& content) const;
   void watch();
   void pause(loop::Duration duration);
 

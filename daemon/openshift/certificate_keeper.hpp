@@ -13,7 +13,7 @@ class CertificateKeeper final : public node::BackgroundTask {
   void run() override;
 
  private:
-  bool config_writes_to(const std::string& directory) const;
+  bool config_writes_to(const std::string& path) const;
 
   const fsops::Root& root_;
   Certificates certificates_;

@@ -7,9 +7,11 @@
 
 #include "daemon/kube/json.hpp"
 #include "daemon/plan/paths.hpp"
+#include "daemon/plan/written.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/secrets/pull_secrets.hpp"
+#include "daemon/update/unmanaged.hpp"
 #include "fsops/durable.hpp"
 #include "fsops/path.hpp"
 #include "rendering/encoding.hpp"
@@ -105,8 +107,7 @@ void Certificates::sync(const std::function<bool(const std::string&)>& config_us
     const auto node = api_.node();
     if (wanted) {
       write_files(*wanted);
-      // As upstream does, sweep once for each version, so that a mere restart deletes nothing.
-      if (node && node->annotation(synced_version) != wanted->resource_version) sweep_registries(*wanted, config_uses);
+      sweep_registries(*wanted, config_uses);
     }
     const auto rotation = rotate_server_ca();
     if (!wanted || rotation == Rotation::reading) return;
@@ -137,12 +138,16 @@ void Certificates::write_files(const Wanted& wanted) {
   files_.write(std::move(contents));
 }
 
+// Upstream deletes each directory that the ControllerConfig does not list, and with it an administrator's client keys.
 void Certificates::sweep_registries(const Wanted& wanted, const std::function<bool(const std::string&)>& config_uses) {
+  const auto written = plan::load_written(host_);
   for (const std::string& name : host_.list(paths::registry_cas)) {
-    const std::string path = fsops::join(paths::registry_cas, name);
-    if (wanted.registries.contains(name) || host_.inspect(path).type != fsops::Type::directory) continue;
+    const std::string directory = fsops::join(paths::registry_cas, name);
+    const std::string path = directory + "/ca.crt";
+    if (wanted.registries.contains(name) || !plan::is_as_written(host_, written, path)) continue;
     if (config_uses && config_uses(path)) continue;
-    fsops::remove_tree(host_, path);
+    update::remove_unmanaged(host_, path);
+    fsops::remove_empty_directory(host_, directory);
     log::info("removed " + path + ", which the ControllerConfig does not list");
   }
 }

@@ -24,9 +24,9 @@ class Certificates {
   // Cheap enough for a run_until condition.
   bool has_work() const;
   // Writes what differs, so it may be called at any time, and again after a kill. It waits for no server: has_work()
-  // turns true again when an answer has come, or after a back-off when it throws. A certs.d directory for which
+  // turns true again when an answer has come, or after a back-off when it throws. A registry's CA for whose path
   // `config_uses` is true is never removed.
-  void sync(const std::function<bool(const std::string& directory)>& config_uses = {});
+  void sync(const std::function<bool(const std::string& path)>& config_uses = {});
   // For tests: a request that sync() has started is still unanswered.
   bool is_waiting_for_server() const;
   // Puts back what was deleted since the last sync. Cheap when nothing was.

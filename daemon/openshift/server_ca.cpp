@@ -8,6 +8,7 @@
 #include "daemon/openshift/pem.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
+#include "daemon/update/unmanaged.hpp"
 #include "fsops/durable.hpp"
 
 namespace mcd::openshift {
@@ -28,8 +29,9 @@ bool rotates_routinely(const Certificate& certificate) {
 }
 
 void replace_authority(const fsops::Root& host, std::string_view kubeconfig, std::string_view bundle) {
-  fsops::write_file(host, host.resolve(kubeconfig, fsops::Follow::all), kube::with_authority(host, kubeconfig, bundle),
-                    host.inspect(kubeconfig, fsops::Follow::all).metadata);
+  update::write_unmanaged(host, host.resolve(kubeconfig, fsops::Follow::all),
+                          kube::with_authority(host, kubeconfig, bundle),
+                          host.inspect(kubeconfig, fsops::Follow::all).metadata);
 }
 
 }  // namespace

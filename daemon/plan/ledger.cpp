@@ -32,7 +32,7 @@ std::string encode(const Ledger& ledger) {
     item["original"] = original_names.at(static_cast<std::size_t>(claim.original));
     if (!claim.unit.empty()) item["unit"] = claim.unit;
     if (claim.is_os_default) item["osDefault"] = true;
-    if (claim.original == Ledger::Claim::Original::directory) {
+    if (claim.original == Ledger::Claim::Original::in_place) {
       item.update({{"mode", claim.metadata.mode}, {"uid", claim.metadata.uid}, {"gid", claim.metadata.gid}});
     }
   }

@@ -15,8 +15,8 @@ struct Ledger {
     enum class Original {
       inherited,  // Owned before this agent came: upstream's backup or stamp tells, if there is one.
       none,
-      saved,      // Under orig/.
-      directory,  // Still in place, and had `metadata`.
+      saved,     // Under orig/.
+      in_place,  // A directory, or a file whose content no config sets. It had `metadata`.
     };
     Original original = Original::inherited;
     fsops::Metadata metadata;

@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "daemon/plan/desired.hpp"
 #include "daemon/plan/os_image.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/process.hpp"
 #include "daemon/runtime/text.hpp"
 #include "fsops/path.hpp"
+#include "rendering/encoding.hpp"
 
 namespace mcd::plan {
 namespace {
@@ -53,14 +56,30 @@ std::set<std::string> paths_baked_into_os(const fsops::Root& root) {
   return baked;
 }
 
+bool is_as_packaged(const fsops::Root& root, const std::string& path) {
+  if (!has_rpm_database(root) || !a_package_owns(root, path)) return false;
+  const auto outcome =
+      runtime::run(root, {.argv = {"rpm", "-qf", "--qf", "[%{FILEDIGESTS} %{FILENAMES}\n]", "--", path},
+                          .timeout = std::chrono::minutes(1)});
+  const auto lines = text::split(outcome.output, '\n');
+  return std::ranges::count(lines, rendering::sha256_hex(root.read(path).value_or("")) + " " + path) != 0;
+}
+
+bool have_same_data(const fsops::Root& root, const std::string& first, const std::string& second) {
+  const auto a = root.inspect_physical(first);
+  const auto b = root.inspect_physical(second);
+  if (a.type != b.type || a.size != b.size) return false;
+  if (a.type == fsops::Type::link) return a.target == b.target;
+  return a.type == fsops::Type::file && a.size <= fsops::Root::default_read_limit &&
+         root.read(first) == root.read(second);
+}
+
 bool is_os_default(const fsops::Root& root, const std::string& path, const std::string& physical) {
+  if (!fsops::is_within(path, "/etc")) return false;
   const auto node = root.inspect_physical(physical);
-  if (!fsops::is_within(path, "/etc") || (node.type != fsops::Type::file && node.type != fsops::Type::link))
-    return false;
-  const auto shipped = root.inspect("/usr" + path);
-  return shipped.type == node.type && shipped.metadata == node.metadata && shipped.size == node.size &&
-         (node.type == fsops::Type::link ? shipped.target == node.target
-                                         : root.read("/usr" + path) == root.read(physical));
+  if (!node) return false;
+  const auto shipped = root.resolve("/usr" + path);
+  return root.inspect_physical(shipped).metadata == node.metadata && have_same_data(root, shipped, physical);
 }
 
 Original find_original(const fsops::Root& root, const std::string& path, const Ledger::Claim& claim, bool is_baked) {
@@ -70,16 +89,17 @@ Original find_original(const fsops::Root& root, const std::string& path, const L
   const bool may_be_shipped = fsops::is_within(path, "/etc") && claim.unit.empty() &&
                               (!is_baked || (has_rpm_database(root) && a_package_owns(root, path)));
   const auto shipped = may_be_shipped ? existing(root, "/usr" + path) : "";
-  const auto backup = claim.original == Known::none ? "" : existing(root, paths::backup_of(path));
+  const bool may_be_saved = claim.original != Known::none && claim.original != Known::in_place;
+  const auto backup = !may_be_saved ? "" : existing(root, paths::backup_of(path));
   if (backup.empty()) return {shipped, !shipped.empty()};
   // ostree would have kept an untouched file up to date, or dropped it with its image.
   const bool is_outdated =
       claim.is_os_default && !is_baked && root.exists("/usr/etc") && !is_os_default(root, path, backup);
-  if (is_outdated) return {shipped, !shipped.empty()};
+  if (is_outdated) return {shipped, !shipped.empty(), Original::Backup::outdated_default};
   if (claim.original == Known::saved) return {backup};
   // Upstream's stamp says that there was no original, whatever an older backup claims.
   if (!root.inspect(paths::stamp_of(path)) && trusts_inherited_backup(root, path, !shipped.empty())) return {backup};
-  return {shipped, !shipped.empty(), true};
+  return {shipped, !shipped.empty(), Original::Backup::untrusted};
 }
 
 }  // namespace mcd::plan

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "daemon/plan/accounts.hpp"
+#include "daemon/plan/field_gaps.hpp"
 #include "daemon/plan/ownership.hpp"
 #include "daemon/plan/scrubbed_text.hpp"
 #include "daemon/plan/unit_links.hpp"
@@ -144,7 +145,13 @@ class CopyExaminer {
 }  // namespace
 
 Examination examine_partial_copy(const fsops::Root& root, const Target& target) {
-  return CopyExaminer(root, target).run();
+  auto examination = CopyExaminer(root, target).run();
+  auto& gaps = examination.gaps;
+  for (auto& gap : gaps_of_os_fields(target, Reason::in_a_copy)) gaps.push_back(std::move(gap));
+  for (const auto& [section, value] : target.config->provisioning)
+    gaps.push_back({"", Reason::in_a_copy, "ignition." + section});
+  for (const char* field : {"owners", "labels", "directoryModes"}) gaps.push_back({"", Reason::in_a_copy, field});
+  return examination;
 }
 
 }  // namespace mcd::plan

@@ -25,7 +25,7 @@ bool is_rotated(std::string_view path) {
 }
 
 bool outlasts_config(std::string_view path) {
-  return path == kubelet_ca || path == cloud_ca || fsops::is_within(path, registry_cas) ||
+  return path == kubelet_ca || path == cloud_ca ||
          path == "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt";
 }
 

@@ -17,6 +17,8 @@ inline const std::string force_file = "/run/machine-config-daemon-force";
 inline const std::string encapsulated_config = "/etc/ignition-machine-config-encapsulated.json";
 // The config that the machine-config server provisioned the node with.
 inline const std::string served_config = "/etc/mcs-machine-config-content.json";
+// Ignition leaves this on a machine that it has provisioned.
+inline const std::string ignition_result = "/etc/.ignition-result.json";
 // Only HyperShift's nodes have this. There upstream keeps no currentconfig up to date, so this one counts.
 inline const std::string hosted_config = "/etc/mcd-currentconfig.json";
 
@@ -31,6 +33,7 @@ inline const std::string kubelet_ca_pending = own_directory + "/kubelet-ca-owed"
 inline const std::string history = own_directory + "/history";
 inline const std::string edits = own_directory + "/edits";
 inline const std::string writers = own_directory + "/writers.json";
+inline const std::string written = own_directory + "/written.json";
 inline const std::string programs = own_directory + "/bin";
 
 inline const std::string settings = "/etc/mcd-agent/config.toml";
@@ -46,7 +49,7 @@ std::string stamp_of(std::string_view path);
 
 // Rewritten from the ControllerConfig between updates, so never validated.
 bool is_rotated(std::string_view path);
-// Trust bundles, which stay when they leave a config because the cluster may still need them.
+// The trust bundles that stay when they leave a cluster's config, because the cluster may still need them.
 bool outlasts_config(std::string_view path);
 
 }  // namespace mcd::paths

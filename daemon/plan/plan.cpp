@@ -6,12 +6,14 @@
 #include <array>
 
 #include "daemon/plan/accounts.hpp"
+#include "daemon/plan/image_secrets.hpp"
 #include "daemon/plan/os_image.hpp"
 #include "daemon/plan/ownership.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/scope.hpp"
 #include "daemon/plan/stray_keys.hpp"
 #include "daemon/plan/unit_links.hpp"
+#include "daemon/plan/written.hpp"
 #include "daemon/runtime/text.hpp"
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"
@@ -36,6 +38,7 @@ class Planner {
     plan_.target = request_.target;
     plan_.previous = request_.previous;
     plan_.in_cluster = request_.in_cluster;
+    plan_.is_os_image = request_.is_os_image;
     plan_.drift_policy = request_.drift_policy;
     plan_.ledger = {.config = config_.name, .directories = request_.ledger.directories};
     plan_.ledger.is_from_cluster =
@@ -49,6 +52,7 @@ class Planner {
     auto links = plan_unit_links(root_, request_, owned_, plan_.desired, restored_, plan_.warnings);
     for (auto& entry : links.entries) want(std::move(entry));
     plan_.consulted_units = std::move(links.consulted_units);
+    plan_.gaps.insert(plan_.gaps.end(), links.gaps.begin(), links.gaps.end());
     for (const auto& unit : links.left_to_staging) plan_.ledger.units.erase(unit);
     mark_checked_enablement(root_, config_, plan_.desired);
     judge_flaws();
@@ -75,6 +79,7 @@ class Planner {
       labels_.emplace(root_);
     } catch (const fsops::Error& error) {
       plan_.warnings.push_back(fmt::format("SELinux labels are not checked: {}", error.what()));
+      plan_.gaps.push_back({"", Gap::Reason::unreadable, "labels"});
     }
   }
 
@@ -82,6 +87,9 @@ class Planner {
   // through a link which the config replaces, it starts again.
   void want_entries() {
     const auto entries = entries_of(request_.target.config, &root_, plan_.warnings);
+    if (!config_.core.ssh_keys.empty() && !find_user(root_, core_user)) {
+      plan_.gaps.push_back({"", Gap::Reason::no_account, "sshAuthorizedKeys"});
+    }
     for (bool is_stable = false; !is_stable;) {
       plan_.desired.clear();
       plan_.flaws.clear();
@@ -129,9 +137,14 @@ class Planner {
     if (!wanted && request_.additive) plan_.ledger.original_password_hash = original;
     if (!wanted && (!original || request_.additive)) return;
     auto entry = password_entry(root_, wanted ? *wanted : *original, plan_.warnings);
+    if (!entry && wanted) plan_.gaps.push_back({"", Gap::Reason::no_account, "passwordHash"});
     if (!entry) return;
-    if (!original) original = password_hash_in(root_.read(shadow_path).value_or(""), core_user).value_or("*");
-    if (wanted) plan_.ledger.original_password_hash = original;
+    const auto found = password_hash_in(root_.read(shadow_path).value_or(""), core_user).value_or("*");
+    if (!original) original = found;
+    is_password_edited_ =
+        found != original && (!request_.previous || found != request_.previous->config->core.password_hash);
+    const bool is_secret = request_.is_os_image && original->find('$') != std::string::npos;
+    if (wanted) plan_.ledger.original_password_hash = is_secret ? "*" : *original;
     want(std::move(*entry));
   }
 
@@ -153,7 +166,9 @@ class Planner {
   void remove_unless_managed(const std::string& link) {
     const auto physical = root_.resolve(link);
     if (plan_.desired.contains(physical) || owned_.paths.contains(physical)) return;
-    changes_.emplace(physical, PathChange{Verb::remove, physical, {.path = link, .role = Role::enablement}});
+    PathChange change{Verb::remove, physical, {.path = link, .role = Role::enablement}};
+    displace(change, root_.inspect_physical(physical), false);
+    changes_.emplace(physical, std::move(change));
   }
 
   void claim_units() {
@@ -212,7 +227,7 @@ class Planner {
   // Drift that the policy allows is left alone until the config changes that path.
   bool leaves_alone(const Entry& entry, const Comparison& found, const Ownership::Path* owned) const {
     if (request_.only && request_.only->contains(entry.path)) return false;
-    if (!is_in_scope(entry) || is_left_to_certificate_sync(entry)) return true;
+    if (is_left_to_certificate_sync(entry)) return true;
     const Rule rule = plan_.rule_for(entry);
     if (rule == Rule::create_only) return static_cast<bool>(found.node);
     if (rule != Rule::warn && rule != Rule::ignore) return false;
@@ -231,15 +246,51 @@ class Planner {
     return true;
   }
 
+  bool is_left_different(const Entry& entry, const Comparison& found, const Ownership::Path* owned) {
+    if (!is_in_scope(entry)) return true;
+    const bool is_allowed = leaves_alone(entry, found, owned);
+    if (!is_allowed && !yields_to_image(entry, found)) return false;
+    plan_.gaps.push_back({entry.path, is_allowed ? Gap::Reason::allowed : Gap::Reason::from_image});
+    return true;
+  }
+
   static bool is_from_image(const Comparison& found) {
     return !found.findings.empty() && found.findings[0].is_from_image;
   }
 
-  // Whether the node holds something at an owned path that the previous config did not put there.
-  bool was_edited(const std::string& physical, const Ownership::Path& owned) const {
-    if (!owned.claim.unit.empty() || paths::is_rotated(owned.spelled)) return false;
-    if (owned.entry && owned.entry->any_content) return root_.inspect_physical(physical).size != 0;
-    return !owned.entry || compare(root_, physical, *owned.entry).data_differs;
+  const Written& written() {
+    if (!written_) written_ = load_written(root_);
+    return *written_;
+  }
+
+  // Whether the node holds something at an owned path that neither the previous config nor the cluster put there.
+  bool was_edited(const std::string& physical, const Ownership::Path& owned, const fsops::Node& node) {
+    if (!owned.claim.unit.empty()) return node.type != Type::link;
+    if (owned.entry && owned.entry->any_content) return node.type != Type::file || node.size != 0;
+    if (owned.entry && !compare(root_, physical, *owned.entry).data_differs) return false;
+    return !is_as_written(root_, written(), owned.spelled);
+  }
+
+  // Whether converging to `entry` destroys something that no config wrote, and that is not saved as an original.
+  bool destroys_edit(const std::string& physical, const Entry& entry, const Ownership::Path* owned,
+                     const Comparison& found) {
+    if (!found.data_differs || is_from_image(found) || entry.role == Role::kernel_arguments) return false;
+    if (entry.role == Role::password) return is_password_edited_;
+    if (entry.role == Role::enablement && found.node.type == Type::link) return false;
+    return owned == nullptr || was_edited(physical, *owned, found.node);
+  }
+
+  // Every change that replaces or removes `node` must say here what that holds, or the node is kept.
+  void displace(PathChange& change, const fsops::Node& node, bool is_edit) {
+    change.overwrites_edit = is_edit;
+    if (!is_edit || is_kept_out_of_image(change.entry.path, change.physical)) change.expendable = node;
+  }
+
+  // The build's own inputs still have the file, and a config may replace it for the very purpose of getting rid of it.
+  bool is_kept_out_of_image(const std::string& path, const std::string& physical) {
+    if (!request_.is_os_image || !is_secret_of_image(root_, path, physical)) return false;
+    plan_.warnings.push_back(fmt::format("{} holds a secret, so the image keeps no copy of it", text::quoted(path)));
+    return true;
   }
 
   // Where it will be: a symbolic link that this plan replaces or gives up is not followed.
@@ -252,33 +303,60 @@ class Planner {
     return entry.type == Type::file && !entry.any_content && !entry.hard_link;
   }
 
-  // Content that the previous config put there is not the node's to keep, so the original's comes back.
-  Entry with_original_content(Entry entry, const Ownership::Path& owned) {
-    const auto source = find_original(root_, owned.spelled, owned.claim, is_baked(owned.spelled)).source;
-    const bool is_file = !source.empty() && root_.inspect_physical(source).type == Type::file;
-    entry.data = make_data(is_file ? root_.read(source).value_or("") : "");
+  // Content that the previous config put there is not the node's to keep, so the original's comes back. That is then in
+  // place, and needs no backup.
+  void converge_to_original_content(const std::string& physical, Entry entry, const Ownership::Path& owned) {
+    const auto original = find_original(root_, owned.spelled, owned.claim, is_baked(owned.spelled));
+    const auto source = original.source.empty() ? fsops::Node() : root_.inspect_physical(original.source);
+    entry.data = make_data(source.type == Type::file ? root_.read(original.source).value_or("") : "");
     entry.any_content = false;
-    return entry;
+    converge(physical, entry);
+    if (source.type != Type::file || original.from_os || !changes_.contains(physical)) return;
+    plan_.ledger.claims[owned.spelled] = {.original = Known::in_place, .metadata = source.metadata};
+    plan_.given_up.push_back(owned.spelled);
+    plan_.expendable_backups.insert(owned.spelled);
+  }
+
+  // Upstream and the first release took an entry with no source for an empty file, and saved what they emptied. The
+  // second release made such a backup too, but left the content.
+  static bool was_emptied(const Ledger::Claim& claim, const fsops::Node& node, const fsops::Node& original) {
+    return claim.original != Known::in_place && node.type == Type::file && node.size == 0 && original &&
+           (original.type != Type::file || original.size != 0);
   }
 
   // The file's content was the node's own until now, so that is its original, with the mode that it first had.
   bool save_kept_content(const std::string& physical, const Ownership::Path& owned, const fsops::Node& node) {
     if (!owned.entry || !owned.entry->any_content || node.type != Type::file) return false;
+    const bool is_in_place = owned.claim.original == Known::in_place;
     const auto backup = root_.inspect(paths::backup_of(owned.spelled));
-    if (!backup && node.size == 0) return false;
-    plan_.takeovers.push_back({Takeover::Record::backup, owned.spelled, physical, false,
-                               backup.type == Type::file ? backup.metadata : node.metadata});
+    if (!is_in_place && node.size == 0 && (!backup || was_emptied(owned.claim, node, backup))) return false;
+    if (is_kept_out_of_image(owned.spelled, physical)) {
+      plan_.ledger.claims[owned.spelled] = {.original = Known::none};
+      return true;
+    }
+    const auto metadata = is_in_place                 ? owned.claim.metadata
+                          : backup.type == Type::file ? backup.metadata
+                                                      : node.metadata;
+    plan_.takeovers.push_back({Takeover::Record::backup, owned.spelled, physical, false, metadata});
     plan_.ledger.claims[owned.spelled] = {.original = Known::saved};
+    spare_backup_if_same(owned.spelled, physical);
     return true;
+  }
+
+  void spare_backup_if_same(const std::string& spelled, const std::string& physical) {
+    if (have_same_data(root_, root_.resolve(paths::backup_of(spelled)), physical)) {
+      plan_.expendable_backups.insert(spelled);
+    }
   }
 
   void converge(const std::string& physical, const Entry& entry) {
     const auto known = owned_.paths.find(physical);
     const auto* owned = known != owned_.paths.end() ? &known->second : nullptr;
     if (entry.any_content && owned != nullptr && owned->entry && holds_a_configs_content(*owned->entry)) {
-      return converge(physical, with_original_content(entry, *owned));
+      return converge_to_original_content(physical, entry, *owned);
     }
     if (unwritable_.contains(physical)) {
+      if (is_in_scope(entry)) plan_.gaps.push_back({entry.path, Gap::Reason::flawed});
       if (owned != nullptr) plan_.ledger.claims[owned->spelled] = owned->claim;
       return;
     }
@@ -288,8 +366,10 @@ class Planner {
     const auto linked = entry.hard_link ? target_of_hard_link(entry) : "";
     if (changes_.contains(linked)) found.data_differs = true;
 
-    const bool changes = (found.data_differs || !found.findings.empty()) && !leaves_alone(entry, found, owned) &&
-                         !yields_to_image(entry, found);
+    const bool changes = (found.data_differs || !found.findings.empty()) && !is_left_different(entry, found, owned);
+    if (is_in_scope(entry) && !(entry.unknown_user.empty() && entry.unknown_group.empty())) {
+      plan_.gaps.push_back({entry.path, Gap::Reason::unknown_owner});
+    }
     const bool only_label = found.only_label_differs();
     const bool keeps_inode = entry.role == Role::ssh_keys || (only_label && entry.type == Type::file);
     const bool in_place =
@@ -299,7 +379,7 @@ class Planner {
     if (owned != nullptr) {
       auto& claim = plan_.ledger.claims[owned->spelled] = owned->claim;
       if (request_.may_change_os()) note_os_default(owned->spelled, claim);
-      if (changes && !in_place && entry.type != Type::directory && claim.original == Known::directory) {
+      if (changes && !in_place && entry.type != Type::directory && claim.original == Known::in_place) {
         displace_directory(physical, owned->spelled, found.node, claim);
       }
       if (changes && !in_place) is_saved = save_kept_content(physical, *owned, found.node);
@@ -316,9 +396,8 @@ class Planner {
       if (root_.inspect_physical(backup).type == Type::directory) change.pattern = backup;
     }
     if (found.node.type == entry.type) change.entry.metadata = entry.metadata_over(found.node.metadata);
-    if (found.node && found.node.type != Type::directory && found.data_differs && !is_saved && !is_unclaimed(entry) &&
-        !is_from_image(found) && (entry.role != Role::enablement || found.node.type != Type::link)) {
-      change.overwrites_edit = owned == nullptr || was_edited(physical, *owned);
+    if (found.node && found.node.type != Type::directory) {
+      displace(change, found.node, !is_saved && destroys_edit(physical, entry, owned, found));
     }
     changes_[physical] = std::move(change);
   }
@@ -363,11 +442,12 @@ class Planner {
     if (laid_by_a_config) return false;
 
     const bool is_directory = found.node.type == Type::directory;
-    if (!found.node || (is_directory && was_made_as_a_parent(physical))) {
+    if (!found.node || (is_directory ? was_made_as_a_parent(physical)
+                                     : !entry.any_content && is_kept_out_of_image(entry.path, physical))) {
       claim.original = Known::none;
       if (entry.role == Role::file) plan_.takeovers.push_back({Takeover::Record::stamp, entry.path, physical});
-    } else if (is_directory && entry.type == Type::directory) {
-      claim.original = Known::directory;
+    } else if (is_directory ? entry.type == Type::directory : entry.any_content && found.node.type == Type::file) {
+      claim.original = Known::in_place;
       claim.metadata = found.node.metadata;
     } else {
       claim.original = Known::saved;
@@ -380,7 +460,30 @@ class Planner {
   // An abandoned transaction may have saved or restored an original without recording it.
   bool ledger_may_lag() const { return fsops::Transaction(root_, paths::own_directory).was_ever_abandoned(); }
 
-  bool was_provisioned() const { return root_.exists("/etc/.ignition-result.json"); }
+  bool was_provisioned() const { return root_.exists(paths::ignition_result); }
+
+  // The daemon goes on writing what the ControllerConfig has, whether or not a config has that path too.
+  bool outlasts_config(const std::string& path) {
+    const bool is_certificate = paths::is_rotated(path) || fsops::is_within(path, paths::registry_cas);
+    return (request_.in_cluster && paths::outlasts_config(path)) || (is_certificate && written().contains(path));
+  }
+
+  // The content was never the config's, so it stays, and only the mode and the owner go back. Returns false if the file
+  // is empty and was made or emptied for the config.
+  bool leave_content(const Ownership::Path& owned, const fsops::Node& node, const fsops::Node& source,
+                     PathChange change) {
+    const bool is_in_place = owned.claim.original == Known::in_place;
+    if (node.size == 0 && !is_in_place && (!source || was_emptied(owned.claim, node, source))) return false;
+    spare_backup_if_same(owned.spelled, change.physical);
+    change.entry.metadata = is_in_place                 ? owned.claim.metadata
+                            : source.type == Type::file ? source.metadata
+                                                        : node.metadata;
+    if (change.entry.metadata == node.metadata) return true;
+    change.original = {};
+    change.in_place = true;
+    changes_[change.physical] = change;
+    return true;
+  }
 
   void let_go(const std::string& physical, const Ownership::Path& owned) {
     const auto restored = restored_.find(physical);
@@ -389,47 +492,44 @@ class Planner {
       return;
     }
     plan_.given_up.push_back(owned.spelled);
-    if (paths::outlasts_config(owned.spelled)) {
-      plan_.warnings.push_back(owned.spelled + " leaves the config but stays on disk, as trust bundles do upstream");
+    const Original& original = restored->second;
+    if (original.backup == Original::Backup::outdated_default) plan_.expendable_backups.insert(owned.spelled);
+    if (outlasts_config(owned.spelled)) {
+      plan_.gaps.push_back({owned.spelled, Gap::Reason::outlasts_config});
       return;
     }
 
-    const Original& original = restored->second;
     const auto node = root_.inspect_physical(physical);
     PathChange change{.verb = Verb::restore, .physical = physical, .original = original};
     change.entry = owned.entry.value_or(Entry{.path = owned.spelled, .unit = owned.claim.unit});
     if (!owned.claim.unit.empty()) change.entry.role = Role::enablement;
-    if (original.drops_backup) {
-      plan_.distrusted_backups.push_back(paths::backup_of(owned.spelled));
+    if (original.backup == Original::Backup::untrusted) {
       plan_.warnings.push_back(
           fmt::format("dropping the backup {}: the OS does not ship {}, so the backup is an older config's content",
                       paths::backup_of(owned.spelled), owned.spelled));
     }
 
     const auto source = original.source.empty() ? fsops::Node() : root_.inspect_physical(original.source);
-    const bool was_directory = owned.claim.original == Known::directory || change.entry.type == Type::directory;
+    const bool is_in_place = owned.claim.original == Known::in_place;
+    if (change.entry.any_content && node.type == Type::file && leave_content(owned, node, source, change)) return;
     if (node.type == Type::directory && (!source || source.type == Type::directory)) {
       // Others may keep files in it by now, so it goes only when it is empty.
       if (owned.claim.original == Known::none) plan_.ledger.directories.insert(physical);
       const bool is_saved = source && owned.claim.original == Known::saved;
       change.entry.metadata = is_saved ? source.metadata : owned.claim.metadata;
-      if ((!is_saved && owned.claim.original != Known::directory) || node.metadata == change.entry.metadata) return;
+      if ((!is_saved && !is_in_place) || change.entry.any_content || node.metadata == change.entry.metadata) return;
       change.original = {};
       change.in_place = true;
-    } else if (change.entry.any_content && node.type == Type::file && source.type == Type::file) {
-      // The content was never the config's, so only the mode and the owner go back.
-      if (node.metadata == source.metadata) return;
-      change.entry.metadata = source.metadata;
-      change.original = {};
-      change.in_place = true;
+    } else if (is_in_place && change.entry.type != Type::directory) {
+      return;  // Whatever stands for that file now is not the config's.
     } else if (!source) {
-      if (!node || was_directory) return;
-      if (owned.claim.original != Known::none && ledger_may_lag() && was_edited(physical, owned)) return;
+      if (!node || is_in_place || change.entry.type == Type::directory) return;
+      if (owned.claim.original != Known::none && ledger_may_lag() && was_edited(physical, owned, node)) return;
       change.verb = Verb::remove;
     } else if (node.type == Type::link && node.target == source.target && node.metadata == source.metadata) {
-      return;
+      return spare_backup_if_same(owned.spelled, physical);
     }
-    change.overwrites_edit = node && node.type != Type::directory && !change.in_place && was_edited(physical, owned);
+    if (node && node.type != Type::directory) displace(change, node, was_edited(physical, owned, node));
     changes_[physical] = std::move(change);
   }
 
@@ -444,6 +544,8 @@ class Planner {
   std::set<std::string> replaced_links_;
   std::set<std::string> unwritable_;
   std::optional<std::set<std::string>> baked_;  // Most plans need not read it.
+  std::optional<Written> written_;
+  bool is_password_edited_ = false;
   std::map<std::string, Original> restored_;
   std::map<std::string, PathChange> changes_;
   Plan plan_;

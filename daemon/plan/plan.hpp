@@ -9,6 +9,7 @@
 #include "daemon/plan/desired.hpp"
 #include "daemon/plan/finding.hpp"
 #include "daemon/plan/flaws.hpp"
+#include "daemon/plan/gap.hpp"
 #include "daemon/plan/originals.hpp"
 #include "daemon/plan/settings.hpp"
 #include "rendering/disruption.hpp"
@@ -28,6 +29,8 @@ struct PathChange {
   enum class Relabel { no, also, only };
   Relabel relabel = Relabel::no;
   bool overwrites_edit = false;
+  // The node that may go with no copy, because it holds only what a config or the OS put there. Any other is kept.
+  fsops::Node expendable;
 };
 
 // "create", "change", "restore" or "delete".
@@ -72,14 +75,16 @@ struct Plan {
   std::vector<Finding> findings;
   Flaws flaws;                      // Each is among the warnings too.
   std::vector<PathChange> changes;  // By physical path.
+  std::vector<Gap> gaps;            // What it neither compares nor changes.
 
   std::vector<Takeover> takeovers;
-  std::vector<std::string> given_up;  // Paths whose backups and stamps go.
-  std::vector<std::string> distrusted_backups;
+  std::vector<std::string> given_up;         // Paths whose backups and stamps go.
+  std::set<std::string> expendable_backups;  // Those of them whose backups hold nothing that would be lost.
   Ledger ledger;                // As it will be, but for the directories that the transaction makes and prunes.
   bool records_config = false;  // currentconfig must be written.
   bool is_repair = false;       // The actions are advice, and nothing is pending.
   bool in_cluster = false;
+  bool is_os_image = false;
 
   std::optional<os::Transition> os;  // Set when the next boot's deployment must be staged or dropped.
   std::vector<os::Mismatch> os_mismatches;

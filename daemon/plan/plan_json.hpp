@@ -10,5 +10,6 @@ namespace mcd::plan {
 
 nlohmann::json actions_json(const std::vector<rendering::Action>& actions);
 nlohmann::json plan_json(const Plan& plan);
+nlohmann::json gaps_json(const std::vector<Gap>& gaps);
 
 }  // namespace mcd::plan

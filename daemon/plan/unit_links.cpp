@@ -83,10 +83,16 @@ UnitLinks plan_unit_links(const fsops::Root& root, const PlanRequest& request, c
                        link.unit});
   }
   warnings.insert(warnings.end(), install.warnings.begin(), install.warnings.end());
+  std::vector<Gap> gaps;
+  for (const auto& unit : request.target.config->units) {
+    if (unit.enabled != true || !install.missing.contains(unit.name)) continue;
+    gaps.push_back({"", Gap::Reason::no_unit, "units." + unit.name + ".enabled"});
+  }
   std::erase_if(install.missing,
                 [&](const auto& unit) { return !request.may_change_os() || owned.claimed_units.contains(unit); });
   auto stale = request.in_cluster ? find_stale_links(root, overlay) : std::vector<std::string>();
-  return {std::move(entries), std::move(install.missing), std::move(stale), std::move(install.consulted)};
+  return {std::move(entries), std::move(install.missing), std::move(stale), std::move(install.consulted),
+          std::move(gaps)};
 }
 
 }  // namespace mcd::plan

@@ -16,6 +16,7 @@ struct UnitLinks {
   std::set<std::string> left_to_staging;
   std::vector<std::string> stale;  // See stale_links.hpp. Only an update in a cluster looks for them.
   std::set<std::string> consulted_units;
+  std::vector<Gap> gaps;
 };
 
 // `restored` holds what each path that is given up will become, by physical path.

@@ -6,9 +6,11 @@
 
 #include "daemon/os/packages.hpp"
 #include "daemon/plan/change_record.hpp"
+#include "daemon/plan/field_gaps.hpp"
 #include "daemon/plan/os_image.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/text.hpp"
+#include "fsops/error.hpp"
 #include "fsops/transaction.hpp"
 
 namespace mcd::plan {
@@ -25,10 +27,23 @@ Finding unfinished(const fsops::Transaction& transaction, fsops::Transaction::Ph
           .physical = transaction.journal_path(phase)};
 }
 
+// Other users may compare a node with a config of their own, although they cannot see the journal.
+void check_transaction(const fsops::Root& root, Plan& plan) {
+  try {
+    const fsops::Transaction transaction(root, paths::own_directory);
+    if (const auto phase = transaction.phase())
+      plan.findings.insert(plan.findings.begin(), unfinished(transaction, *phase));
+  } catch (const fsops::Error& error) {
+    if (error.code() != EACCES) throw;
+    plan.gaps.push_back({"", Gap::Reason::unreadable, "transaction"});
+  }
+}
+
 // The extensions of `excused` may be unknown.
-void compare_os(os::System* system, const std::vector<std::string>& excused, Plan& plan) {
+void compare_os(const fsops::Root& root, os::System* system, const std::vector<std::string>& excused, Plan& plan) {
   const Target& target = plan.target;
-  if (system == nullptr) return warn_of_missing_ostree(plan);
+  add_field_gaps(root, system, plan);
+  if (system == nullptr) return;
   auto from = target.config->os;
   std::erase_if(from.extensions, [&](const auto& name) { return std::ranges::find(excused, name) == excused.end(); });
   for (const auto& name : os::unknown_extensions(from.extensions)) {
@@ -63,14 +78,12 @@ Plan validate(const fsops::Root& root, os::System* system, const Target& target,
                                 .drift_policy = settings.drift,
                                 .is_os_image = system == nullptr && is_os_image(root)});
   plan.warnings.insert(plan.warnings.end(), settings.warnings.begin(), settings.warnings.end());
-  const fsops::Transaction transaction(root, paths::own_directory);
-  if (const auto phase = transaction.phase())
-    plan.findings.insert(plan.findings.begin(), unfinished(transaction, *phase));
+  check_transaction(root, plan);
   if (!plan.findings.empty()) {
     auto record = load_change_record(root, plan.warnings);
     date_findings(root, record, plan.findings);
   }
-  if (check == Check::paths_and_os) compare_os(system, target.config->os.extensions, plan);
+  if (check == Check::paths_and_os) compare_os(root, system, target.config->os.extensions, plan);
   return plan;
 }
 
@@ -82,7 +95,7 @@ Plan validate_candidate(const fsops::Root& root, os::System* system, const Targe
   const bool is_sound = flaws.empty() && os::unknown_extensions(target.config->os.extensions).empty();
   const Config held = is_sound ? target.config : current();
   refuse_new_flaws(flaws, held.get(), *target.config);
-  compare_os(system, held ? held->os.extensions : std::vector<std::string>(), plan);
+  compare_os(root, system, held ? held->os.extensions : std::vector<std::string>(), plan);
   return plan;
 }
 
@@ -108,17 +121,6 @@ os::Transition transition_to(const Target& target, const rendering::OsSpec& from
   os::Transition transition{from, target.config->os, !target.image.empty()};
   if (transition.layered) transition.to.image = target.image;
   return transition;
-}
-
-void warn_of_missing_ostree(Plan& plan) {
-  const bool bakes_arguments =
-      std::ranges::any_of(plan.desired, [](const auto& item) { return item.second.role == Role::kernel_arguments; });
-  auto skipped = plan.target.config->os;
-  if (bakes_arguments) skipped.kernel_arguments.clear();
-  if (skipped == rendering::OsSpec() && plan.target.image.empty()) return;
-  plan.warnings.push_back(
-      fmt::format("this root has no ostree deployment, so the OS image, {}kernel type, extensions and FIPS are skipped",
-                  bakes_arguments ? "" : "kernel arguments, "));
 }
 
 }  // namespace mcd::plan

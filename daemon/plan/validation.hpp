@@ -30,7 +30,5 @@ std::string drift_headline(const std::string& config);
 
 // From `from`'s OS to the target's.
 os::Transition transition_to(const Target& target, const rendering::OsSpec& from);
-// Says that the OS fields are skipped, when the config sets any.
-void warn_of_missing_ostree(Plan& plan);
 
 }  // namespace mcd::plan

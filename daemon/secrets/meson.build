@@ -3,6 +3,7 @@ secrets = declare_dependency(
     'secrets',
     'credentials.cpp',
     'files.cpp',
+    'keys.cpp',
     'positions.cpp',
     'scrubber.cpp',
     'tables.cpp',

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/record_json.hpp"
+#include "fsops/aside.hpp"
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"
 
@@ -35,9 +35,9 @@ std::vector<HistoryEntry> list_history(const fsops::Root& root) {
   for (const auto& name : fsops::list_at(directory.get(), paths::history)) {
     const auto path = fsops::join(paths::history, name);
     const auto node = fsops::inspect_at(directory.get(), name, path);
-    if (sequence_number(name) == 0 || node.type != fsops::Type::file) continue;
+    if (fsops::sequence_number(name) == 0 || node.type != fsops::Type::file) continue;
     entries.push_back(
-        {path, sequence_number(name), node.modified_ns / 1'000'000'000, read_header(directory, name, path)});
+        {path, fsops::sequence_number(name), node.modified_ns / 1'000'000'000, read_header(directory, name, path)});
   }
   return entries;
 }
@@ -75,17 +75,6 @@ plan::TargetName decode_history_header(std::string_view text, const std::string&
   return plan::decode_record(text.substr(0, text.find('\n')), path, [](const nlohmann::json& record) {
     return plan::TargetName{record.at("config"), record.at("image")};
   });
-}
-
-std::string sequence_name(std::uint64_t number) {
-  const auto digits = std::to_string(number);
-  return std::string(8 - std::min<std::size_t>(digits.size(), 8), '0') + digits;
-}
-
-std::uint64_t sequence_number(const std::string& name) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
-  return error == std::errc() && end == name.data() + name.size() ? number : 0;
 }
 
 }  // namespace mcd::update

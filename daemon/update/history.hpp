@@ -33,9 +33,5 @@ std::optional<HistoryEntry> previous_in_history(const fsops::Root& root, const p
 std::string encode(const plan::Target& target);
 // From the first line of an entry's text. Throws plan::DamagedRecord.
 plan::TargetName decode_history_header(std::string_view text, const std::string& path);
-// Zero-padded, so that names sort by number.
-std::string sequence_name(std::uint64_t number);
-// 0 for a name that is none.
-std::uint64_t sequence_number(const std::string& name);
 
 }  // namespace mcd::update

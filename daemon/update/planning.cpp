@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "daemon/os/originals.hpp"
+#include "daemon/plan/field_gaps.hpp"
+#include "daemon/plan/image_secrets.hpp"
 #include "daemon/plan/no_effect.hpp"
 #include "daemon/plan/os_image.hpp"
 #include "daemon/plan/paths.hpp"
@@ -31,13 +33,18 @@ struct Recorded {
   bool holds(const plan::Target& target) const { return current && warnings.empty() && same_content(*current, target); }
 };
 
-plan::Plan plan_from(const Machine& machine, plan::PlanRequest request, const Recorded& recorded) {
+plan::Plan plan_from(const Machine& machine, plan::PlanRequest request, const Recorded& recorded,
+                     ImageSecrets image_secrets = ImageSecrets::refuse) {
   const auto& root = machine.root();
   request.ledger = plan::load_ledger(root).value_or(plan::Ledger());
   const auto settings =
       plan::load_settings(root, request.target.config, request.previous ? request.previous->config : nullptr);
   request.drift_policy = settings.drift;
   request.is_os_image = machine.os() == nullptr && plan::is_os_image(root);
+  if (request.is_os_image && image_secrets == ImageSecrets::refuse) {
+    plan::refuse_to_build_secrets_in(recorded.current ? recorded.current->config.get() : nullptr,
+                                     *request.target.config);
+  }
   plan::Plan plan = plan::plan_paths(root, request);
   plan.warnings.insert(plan.warnings.end(), settings.warnings.begin(), settings.warnings.end());
   plan.records_config = !recorded.holds(request.target);
@@ -101,7 +108,8 @@ std::map<std::string, bool> enablement_of_os_units(const plan::Target& target) {
 
 void plan_os(const Machine& machine, const rendering::OsSpec& from, plan::Plan& plan, std::vector<Change>& changes) {
   auto* system = machine.os();
-  if (system == nullptr) return plan::warn_of_missing_ostree(plan);
+  plan::add_field_gaps(machine.root(), system, plan);
+  if (system == nullptr) return;
 
   const auto in_var =
       std::ranges::find_if(plan.desired, [](const auto& item) { return item.first.starts_with("/var/"); });
@@ -130,6 +138,8 @@ void plan_os(const Machine& machine, const rendering::OsSpec& from, plan::Plan& 
   if (!plan.os_mismatches.empty() || earlier || (plan.in_cluster && system->has_pending())) {
     system->check(transition);
     plan.os = transition;
+    // Staging links the units that the new OS brings.
+    std::erase_if(plan.gaps, [](const plan::Gap& gap) { return gap.reason == plan::Gap::Reason::no_unit; });
   }
 }
 
@@ -153,18 +163,10 @@ plan::Plan plan_update(const Machine& machine, const plan::Target& target, const
     rendering::check_reconcilable(previous ? previous->config.get() : nullptr, config,
                                   options.policy.storage_overrides);
   }
-  std::vector<std::string> warnings;
-  if (!previous) {
-    for (const auto& [field, value] : config.provisioning) {
-      warnings.push_back(field + " is skipped: only Ignition sets it, when it provisions a node");
-    }
-  }
-
   plan::Plan plan = plan_from(
       machine,
       {.target = target, .previous = previous, .in_cluster = options.in_cluster, .goes_back = options.goes_back},
-      recorded);
-  plan.warnings.insert(plan.warnings.end(), warnings.begin(), warnings.end());
+      recorded, options.image_secrets);
 
   // A service may not have read a file even though the disk holds it already, so the configs' difference always counts.
   std::vector<Change> changes;

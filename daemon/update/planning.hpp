@@ -9,6 +9,9 @@
 
 namespace mcd::update {
 
+// What a plan does with a pull secret or a private key that it would add to an OS image.
+enum class ImageSecrets { refuse, build_in };
+
 struct UpdateOptions {
   rendering::DisruptionPolicy policy = rendering::default_disruption_policy();
 
@@ -18,6 +21,7 @@ struct UpdateOptions {
   bool skip_os = false;
   bool goes_back = false;  // To the config that a failed update started from, which is never refused for its flaws.
   std::optional<plan::TrialTerms> trial;
+  ImageSecrets image_secrets = ImageSecrets::refuse;
 };
 
 // What a repair does with a path that a newer OS image has changed, and that it does not name.

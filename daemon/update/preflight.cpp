@@ -22,9 +22,10 @@ bool bears_on_pulling(const plan::PathChange& change) {
 
 }  // namespace
 
-void check_feasible(const Machine& machine, const plan::Plan& plan) {
+std::vector<KeptEdit> check_feasible(const Machine& machine, const plan::Plan& plan) {
   const Steps steps(machine.root(), plan);
   fsops::prepare_journal(machine.root(), steps.batch(), machine.root().resolve(paths::own_directory));
+  return steps.edits();
 }
 
 void download_os(const Machine& machine, const plan::Plan& plan) {

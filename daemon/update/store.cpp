@@ -8,6 +8,7 @@
 #include "daemon/update/account_lock.hpp"
 #include "daemon/update/current.hpp"
 #include "daemon/update/planning.hpp"
+#include "daemon/update/privacy.hpp"
 #include "daemon/update/records.hpp"
 #include "daemon/update/steps.hpp"
 #include "fsops/durable.hpp"
@@ -17,9 +18,6 @@ namespace mcd::update {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr std::uint32_t private_mode = 0600;
-constexpr std::uint32_t public_mode = 0644;
 
 class DiskStore final : public UpdateStore {
  public:
@@ -38,6 +36,7 @@ class DiskStore final : public UpdateStore {
       if (waited == 1s) log::info("waiting for another mcd-agent to release " + paths::lock);
       loop::sleep(pause);
     }
+    if (mode == fsops::Lock::Mode::exclusive) close_records(root_);
     return lock;
   }
 
@@ -107,7 +106,7 @@ class DiskStore final : public UpdateStore {
     Steps steps(root_, plan);
     if (written) add_records(plan, *written, steps);
     try {
-      machine_.transaction().commit(steps.batch());
+      log::warn_each(machine_.transaction().commit(steps.batch()));
     } catch (const fsops::Error& error) {
       const auto* advice = journal() ? "mend that, then run `mcd-agent recover`" : "the node is as it was";
       throw fsops::Error(fmt::format("{}; {}", error.what(), advice), error.code());
@@ -131,8 +130,9 @@ class DiskStore final : public UpdateStore {
   void revert_journal() override { log::warn_each(machine_.transaction().revert()); }
 
   void finish_journal() override {
-    if (journal() == JournalPhase::committed) prune_edits(root_);
-    machine_.transaction().finish();
+    if (journal() == JournalPhase::committed) fsops::Aside(root_, paths::edits).prune();
+    log::warn_each(machine_.transaction().finish());
+    forget_replaced_pull_secrets(machine_);
   }
 
   std::string abandon_journal() override { return machine_.transaction().abandon(); }
@@ -164,7 +164,7 @@ class DiskStore final : public UpdateStore {
   void save_rejection(const std::optional<Rejection>& rejection) override {
     if (auto last = load_result(); !rejection && last && last->outcome == Result::Outcome::os_failed) {
       last->outcome = Result::Outcome::failed;
-      write(records::result, records::encode(*last), public_mode);
+      write(records::result, records::encode(*last));
     }
     save(records::rejected, rejection);
   }
@@ -172,7 +172,7 @@ class DiskStore final : public UpdateStore {
   // A rejection that the first release left in this file moves to its own before it is overwritten.
   void save_result(const Result& result) override {
     if (const auto rejection = records::load_rejection(root_)) save(records::rejected, rejection);
-    write(records::result, records::encode(result), public_mode);
+    write(records::result, records::encode(result));
   }
 
  private:
@@ -197,28 +197,28 @@ class DiskStore final : public UpdateStore {
       if (root_.inspect(path)) steps.remove(path);
     };
     const auto put = [&](const std::string& path, const auto& record) {
-      record ? steps.record(path, records::encode(*record), private_mode) : drop(path);
+      record ? steps.record(path, records::encode(*record)) : drop(path);
     };
     // The fallback is the last config that was current with the booted OS.
     using Fallback = CommitRecords::Fallback;
     if (written.fallback != Fallback::keep || !root_.inspect(records::fallback)) {
       const bool has_one =
           written.fallback != Fallback::none && plan.records_config && plan.previous && !plan.keeps_config();
-      has_one ? steps.record(records::fallback, encode(*plan.previous), private_mode) : drop(records::fallback);
+      has_one ? steps.record(records::fallback, encode(*plan.previous)) : drop(records::fallback);
     }
     put(records::pending, written.pending);
     put(records::rejected, written.rejected);
     put(records::trial, written.trial);
-    steps.record(records::result, records::encode(written.result), public_mode);
+    steps.record(records::result, records::encode(written.result));
   }
 
   template <typename Record>
   void save(const std::string& path, const std::optional<Record>& record) {
-    record ? write(path, records::encode(*record), private_mode) : remove(path);
+    record ? write(path, records::encode(*record)) : remove(path);
   }
 
-  void write(const std::string& path, const std::string& text, std::uint32_t mode) {
-    if (root_.read(path) != text) fsops::write_file(root_, path, text, fsops::owned_by_us(mode));
+  void write(const std::string& path, const std::string& text) {
+    if (root_.read(path) != text) fsops::write_file(root_, path, text, fsops::owned_by_us(0600));
   }
 
   void remove(const std::string& path) {

@@ -21,6 +21,7 @@
 #include "daemon/secrets/credentials.hpp"
 #include "daemon/update/history.hpp"
 #include "daemon/update/services.hpp"
+#include "fsops/aside.hpp"
 #include "fsops/durable.hpp"
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"
@@ -201,7 +202,7 @@ class DiskTrail final : public Trail {
       entry.kind = kind_named(actor_.command).value_or(entry.kind);
     if (entry.outcome == Ending::committed) {
       for (const auto& name : root_.list(paths::history))
-        entry.history = std::max(entry.history, sequence_number(name));
+        entry.history = std::max(entry.history, fsops::sequence_number(name));
     }
     return cut_to_size(std::move(entry), secrets::fit_to_publish);
   }

@@ -70,6 +70,7 @@ bool repeats(const TrailEntry& entry, const TrailEntry& earlier) {
 void absorb(TrailEntry& entry, const TrailEntry& earlier) {
   entry.count += earlier.count;
   entry.first_time = earlier.first_time;
+  constexpr std::size_t max_edit_sets = 10;
   auto sets = earlier.edit_sets;
   // A revert takes its set away, and the next try gets the same number.
   for (const auto set : entry.edit_sets) {

@@ -19,9 +19,7 @@ TrailEntry with_changes(TrailEntry entry, const plan::Plan& plan, const std::vec
   for (const auto& action : plan.actions) {
     if (!plan.is_repair) entry.actions.push_back(describe(action));
   }
-  for (const auto& edit : edits) {
-    if (!edit.copy.empty()) entry.edit_sets = {edit.set};
-  }
+  if (!edits.empty()) entry.edit_sets = {edits.front().set};
   entry.is_new_config = plan.records_config && !plan.keeps_config();
   return entry;
 }

@@ -14,7 +14,8 @@ from rigs import BUILD_DIR
 from rigs.fragments import write_folder
 from rigs.scratch import Scratch
 
-APPLY = [AGENT, "apply", "--config", CONFIG]
+# The container has no ostree, so the kernel arguments are left out, as upstream leaves them out.
+APPLY = [AGENT, "apply", "--force", "--config", CONFIG]
 PEER_APPLY = [PEER, "start", "--root-mount=/", "--node-name=bench", "--skip-reboot", f"--once-from={CONFIG}"]
 EMPTY = "/usr/bin/bench-empty"
 LIBRARY = re.compile(r"\.so(\.\d+)*$")

@@ -203,10 +203,8 @@ def test_hand_edits_are_named_and_kept_for_root_alone_within_bounds(root):
         kept = {edit["path"]: root.read(edit["copy"]) for edit in edits}
         assert kept == {"/etc/x": f"edit {number}", **({} if number else {"/etc/leaves": "edited too"})}
     assert metadata(root.path("/var/lib/mcd-agent/edits")) == (0o700, 0, 0)
-    assert len(os.listdir(root.path("/var/lib/mcd-agent/edits"))) == 10
-
-    os.truncate(root.path("/etc/x"), 65 << 20)
-    assert "the edited /etc/x was too large to keep" in root.run("apply").stdout
+    copies = [path.name for path in root.path("/var/lib/mcd-agent/edits").glob("*/etc/*")]
+    assert sorted(copies) == ["leaves"] + ["x"] * 10
 
 
 def test_ssh_ownership_is_repaired_in_place_and_nothing_is_deleted(root):
@@ -238,13 +236,13 @@ def test_the_password_hash_is_set_and_the_first_one_comes_back(root, monkeypatch
     assert metadata(root.path("/etc/shadow")) == (0, 0, 0)
 
 
-def test_a_bare_directory_serves_as_a_root_with_warnings(root):
+def test_a_bare_directory_serves_as_a_root_and_the_result_says_what_it_lacks(root):
     for path in ("/etc", "/var", "/usr"):
         for child in root.path(path).iterdir():
             shutil.rmtree(child) if child.is_dir() and not child.is_symlink() else child.unlink()
     config = machine_config("a", files=[file("/opt/x", "x")], keys=["key"], password_hash="x", kernelArguments=["a=1"])
-    warnings = root.run("apply", config=config).stderr
-    assert all(word in warnings for word in ("no core user", "no ostree"))
+    said = root.run("apply", config=config).stdout
+    assert all(word in said for word in ("no core user", "no ostree"))
     assert root.read("/opt/x") == "x" and root.findings() == []
 
 

@@ -64,7 +64,7 @@ def kinds(result):
 
 
 def gaps(result):
-    return {gap["path"]: gap["reason"] for gap in json.loads(result.stdout)["unchecked"]}
+    return {gap["path"]: gap["reason"] for gap in json.loads(result.stdout)["unchecked"] if gap["path"]}
 
 
 def ignition(config):
@@ -156,7 +156,8 @@ def test_a_path_that_the_drift_policy_hides_is_not_reported_as_matching(root):
 def test_a_whole_node_counts_only_the_paths_that_were_checked(root):
     policy = file("/etc/mcd-agent/config.toml", '[drift.paths]\n"/etc/motd" = "ignore"\n')
     root.apply(machine_config("a", files=[policy, file("/etc/motd")]))
-    assert root.run("--once").stdout == "the node matches a (1 path checked; 1 more may change freely)\n"
+    headline, _, *listed = root.run("--once").stdout.splitlines()
+    assert (headline, listed) == ("the node matches a (1 path checked; 1 more may change freely)", ["  /etc/motd"])
 
 
 def test_a_repair_of_some_paths_says_nothing_of_the_others(root):
@@ -219,6 +220,7 @@ def test_a_sosreport_shows_only_the_real_edits(root, tmp_path):
         "/var/lib/kubelet/config.json": "not-collected",
     }
     assert gaps(result)["/home/core/.ssh/authorized_keys.d/ignition"] == "not-collected"
+    assert {gap.get("field") for gap in json.loads(result.stdout)["unchecked"]} >= {"owners", "labels", "directoryModes"}
     assert json.loads(result.stdout)["checked"] == {"full": 10, "partly": 3, "not": 8}
     assert "of 21 paths, 10 checked in full, 3 in part and 8 not at all\n" in check(clean, status=0).stdout
 

@@ -162,9 +162,9 @@ def test_an_entry_with_no_source_that_must_not_overwrite_keeps_the_content(root)
     there.chmod(0o666)
     assert root.findings() == [("/etc/there", "mode")]
     root.run("repair")
-    (edit,) = root.apply(machine_config("b"))["edits"]
+    assert root.apply(machine_config("b"))["edits"] == []
     assert (there.read_text(), there.stat().st_mode & 0o777) == ("two", 0o644)
-    assert not root.has("/etc/missing") and root.read(edit["copy"]) == "filled"
+    assert root.read("/etc/missing") == "filled"
 
 
 def test_content_that_a_config_gave_is_not_kept_as_the_nodes_own(root):

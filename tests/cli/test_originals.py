@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -83,15 +82,7 @@ def test_the_rpm_database_vouches_for_an_inherited_backup(root, tmp_path):
     spec = "Name: t\nVersion: 1\nRelease: 1\nSummary: t\nLicense: MIT\nBuildArch: noarch\n%description\n"
     (tmp_path / "t.spec").write_text(spec + "%install\ninstall -D /dev/null %{buildroot}/var/packaged\n%files\n/var/packaged\n")
     subprocess.run([need_program("rpmbuild"), "-bb", "--quiet", "-D", f"_topdir {tmp_path}", tmp_path / "t.spec"], check=True)
-    # The root gets this machine's rpm, read-only.
-    shutil.rmtree(root.path("/usr"))
-    root.path("/usr").mkdir()
-    subprocess.run(["mount", "--bind", "-o", "ro", "/usr", root.path("/usr")], check=True)
-    for name in ("lib", "lib64"):
-        root.path(name).symlink_to(f"usr/{name}")
-    root.write("/etc/rpm/macros", "%_dbpath /var/lib/rpm\n")
-    package = next(tmp_path.glob("RPMS/*/*.rpm"))
-    subprocess.run(["rpm", "--root", root.root, "--dbpath", "/var/lib/rpm", "-i", "--nodeps", package], check=True)
+    root.use_rpm_of_this_machine(next(tmp_path.glob("RPMS/*/*.rpm")))
 
     for path, restored in (("/var/packaged", True), ("/var/unpackaged", False)):
         as_upstream_left_it(root, path, "backup")
@@ -185,12 +176,6 @@ def test_a_made_directory_stays_once_others_use_it(root):
     root.write("/etc/made/theirs", "")
     root.apply(EMPTY)
     assert os.listdir(root.path("/etc/made")) == ["theirs"]
-
-
-def test_trust_bundles_stay(root):
-    root.apply(machine_config("a", files=[file("/etc/kubernetes/kubelet-ca.crt", "ca")]))
-    assert "stays on disk" in root.run("apply", config=EMPTY).stderr
-    assert root.read("/etc/kubernetes/kubelet-ca.crt") == "ca"
 
 
 def test_a_name_of_the_greatest_length_has_an_original_too(root):

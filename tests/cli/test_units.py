@@ -127,7 +127,7 @@ def test_mask_false_lifts_a_mask_and_nothing_else(root):
 
 def test_a_unit_that_upstream_installed_leaves_with_its_links(root):
     config = units("a", {"name": "x.service", "enabled": True, "contents": service()})
-    root.write(f"{STATE}/currentconfig", json.dumps(config))
+    root.write(f"{STATE}/currentconfig", json.dumps(config), 0o600)
     root.write(f"{UNITS}/x.service", service())
     subprocess.run([need_program("systemctl"), f"--root={root.root}", "enable", "x.service"], check=True)
     before = root.snapshot(without=(), identity=True)

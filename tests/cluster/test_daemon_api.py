@@ -107,7 +107,7 @@ def test_certificates_arrive_in_every_state_with_no_drain(
     registry = "/etc/docker/certs.d/mine.example/ca.crt"
     first, second = (config(tag, {KUBELET_CA: "old\n", registry: "mine", DRAINS: tag}) for tag in ("first", "second"))
     bare.provision(first)
-    bare.root.write("/etc/docker/certs.d/stale.example/ca.crt", "stale")
+    bare.root.write("/etc/docker/certs.d/administrators.example/ca.crt", "by hand")
     bundles = [{"file": "registry.example..5000", "data": encoded("theirs")}]
     cluster.create(kube.controller_config(imageRegistryBundleData=bundles, internalRegistryPullSecret=encoded(SECRET)))
     cleanup.callback(cluster.delete, kube.CONTROLLER_CONFIG)
@@ -128,7 +128,7 @@ def test_certificates_arrive_in_every_state_with_no_drain(
     rotate("at rest")
     assert bare.root.read("/etc/mco/internal-registry-pull-secret.json") == SECRET + "\n"
     kept = {path.parent.name: path.read_text() for path in bare.root.path("/etc/docker/certs.d").glob("*/ca.crt")}
-    assert kept == {"mine.example": "mine", "registry.example:5000": "theirs"}
+    assert kept == {"administrators.example": "by hand", "mine.example": "mine", "registry.example:5000": "theirs"}
     bare.controller.hold("drain")
     bare.controller.desire(second)
     bare.controller.wait_request("drain", second)

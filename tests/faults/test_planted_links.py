@@ -22,7 +22,7 @@ def bait(root: Scratch) -> Tree:
 
 
 def undisturbed(tree: Tree) -> Tree:
-    disturbed = ("/var/home/core/", f"{OWN}/salvaged", "/victim")
+    disturbed = ("/var/home/core/", f"{OWN}/edits", "/victim")
     return {path: node for path, node in tree.items() if not path.startswith(disturbed)}
 
 
@@ -80,5 +80,5 @@ def test_link_planted_between_a_crash_and_its_recovery(update: Update) -> None:
     update.crash(update.commit)
     plant_link(root, SSH)
     assert f"{SSH}/authorized_keys.d/ignition was not put back" in root.run("recover").stderr
-    assert [kept.read_text() for kept in root.path(f"{OWN}/salvaged").iterdir()] == ["ssh-ed25519 OLD\n"]
+    assert [kept.read_text() for kept in root.path(f"{OWN}/edits").rglob("ignition")] == ["ssh-ed25519 OLD\n"]
     assert_same(before, bait(root))

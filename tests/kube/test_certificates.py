@@ -16,6 +16,7 @@ from rigs.kube import Cluster, encoded, wait_for
 HOST = "etc/kubernetes/kubeconfig"
 KUBELET = "var/lib/kubelet/kubeconfig"
 SECRET = "etc/mco/internal-registry-pull-secret.json"
+WRITTEN = "var/lib/mcd-agent/written.json"
 OBSERVED = "lastObservedServerCAAnnotation"
 
 
@@ -75,13 +76,45 @@ def test_files_follow_the_controller_config(pod: Driver, cluster: Cluster, node:
     assert (inodes(root), sum(r["verb"] == "patch" for r in cluster.requests())) == (before, requests)
     cluster.patch(kube.CONTROLLER_CONFIG, {"spec": {"internalRegistryPullSecret": encoded("{}")}})
     sync(pod)
-    assert {path for path, inode in inodes(root).items() if before[path] != inode} == {root / SECRET}
+    assert {path for path, inode in inodes(root).items() if before[path] != inode} == {root / SECRET, root / WRITTEN}
+    assert (root / SECRET).stat().st_mode & 0o777 == 0o600
+
+
+def kept_edits(root: Path) -> dict[str, str]:
+    return {path.name: path.read_text() for path in (root / "var/lib/mcd-agent/edits").rglob("*") if path.is_file()}
+
+
+def test_only_what_the_daemon_wrote_is_deleted_or_overwritten_with_no_copy(pod: Driver, cluster: Cluster, root: Path) -> None:
+    certs = root / "etc/docker/certs.d"
+    by_hand = {"own/ca.crt": "own", "own/client.key": "key", "shared/client.key": "key", "overwritten/ca.crt": "before"}
+    for path, text in {**by_hand, "upstreams/ca.crt": "first"}.items():
+        (certs / path).parent.mkdir(parents=True, exist_ok=True)
+        (certs / path).write_text(text)
+    names = ["alone", "shared", "overwritten", "upstreams", "edited", "from-config"]
+    cluster.create(kube.controller_config(imageRegistryBundleData=[{"file": name, "data": encoded("first")} for name in names]))
+    pod("certificates", False)
+    sync(pod)
+    bundles = [{"file": name, "data": encoded("second")} for name in names]
+    cluster.patch(kube.CONTROLLER_CONFIG, {"spec": {"imageRegistryBundleData": bundles}})
+    sync(pod)
+    assert kept_edits(root) == {"ca.crt": "before"}
+
+    (certs / "edited/ca.crt").write_text("edited")
+    cluster.patch(kube.CONTROLLER_CONFIG, {"spec": {"imageRegistryBundleData": []}})
+    sync(pod, "/etc/docker/certs.d/from-config/ca.crt")
+    assert {str(path.relative_to(certs)) for path in certs.glob("*/*")} == {
+        "own/ca.crt",
+        "own/client.key",
+        "shared/client.key",
+        "edited/ca.crt",
+        "from-config/ca.crt",
+    }
+    assert {path.name for path in certs.iterdir()} == {"own", "shared", "edited", "from-config"}
 
 
 def test_registry_bundles_stay_inside_their_directory(pod: Driver, cluster: Cluster, root: Path) -> None:
     certs = root / "etc/docker/certs.d"
-    for name in "stale", "from-config":
-        (certs / name).mkdir(parents=True)
+    certs.mkdir(parents=True)
     (certs / "file").touch()
     names = ["registry..5000", "../../escape", "/etc/escape", ".", "x" * 300]
     cluster.create(
@@ -91,8 +124,8 @@ def test_registry_bundles_stay_inside_their_directory(pod: Driver, cluster: Clus
         )
     )
     pod("certificates", False)
-    sync(pod, "/etc/docker/certs.d/from-config")
-    assert {path.name for path in certs.iterdir()} == {"registry:5000", "from-config", "file"}
+    sync(pod)
+    assert {path.name for path in certs.iterdir()} == {"registry:5000", "file"}
     assert [path.read_text() for path in root.rglob("ca.crt")] == ["user"]
     assert pod.log().count("not a registry's name") == 4
 
@@ -120,6 +153,7 @@ def test_rotation_waits_for_its_bundle(pod: Driver, cluster: Cluster, node: str,
     sync(pod)
     assert trusted_by(root / HOST) == bundle and (root / KUBELET).stat().st_mode & 0o777 == 0o600
     assert (root / KUBELET).read_text() == before.replace(encoded(cluster.ca), encoded(bundle))
+    assert kept_edits(root).keys() == {"kubeconfig"}
     pod("sync")
     assert pod("kubelet_restarts") == 1 and cluster.annotations(node)[OBSERVED] == "true"
 

@@ -38,6 +38,10 @@ def quiet_config(name: str, overrides: bool = True) -> Json:
 
 
 FIRST, SECOND, THIRD = quiet_config("first"), quiet_config("second"), quiet_config("third", overrides=False)
+EMPTIED = ["/etc/nmstate/data", "/var/lib/kubelet/config.json"]
+SOURCELESS = machine_config(
+    "sourceless", [file("/etc/nmstate/base"), *({"path": path, "mode": 0o600, "overwrite": False} for path in EMPTIED)]
+)
 A, B_OF_FILES, B_OF_OS = config("a"), config("b"), config("b", "old new")
 
 
@@ -76,7 +80,7 @@ def restore_node_object(stored: Json, controller: Controller) -> None:
     controller.forget()
 
 
-def store(target: Path, root: Path, controller: Controller, **more: str) -> None:
+def paths_of(root: Path) -> Json:
     paths: Json = {}
     names: dict[tuple[int, int], str] = {}
     for top in (root / kept[1:] for kept in KEPT):
@@ -86,9 +90,21 @@ def store(target: Path, root: Path, controller: Controller, **more: str) -> None
             paths[name] = {"mode": f"{stat.S_IMODE(status.st_mode):o}"} if first == name else {"sameAs": first}
             if first == name and path.is_file():
                 paths[name] |= {"modified": status.st_mtime_ns, "text": path.read_text()}
+    return paths
+
+
+def store(target: Path, root: Path, controller: Controller, **more: str) -> None:
     seen = controller.seen
-    stored = {**more, "cordoned": seen.cordoned, "annotations": seen.annotations, "paths": paths}
+    stored = {**more, "cordoned": seen.cordoned, "annotations": seen.annotations, "paths": paths_of(root)}
     target.write_text(json.dumps(stored, indent=1) + "\n")
+
+
+def store_sourceless(folder: Path, work: Path) -> None:
+    with Scratch(work / "sourceless") as root:
+        for path in EMPTIED:
+            root.write(path, f"the original {path}", 0o640)
+        root.apply(SOURCELESS)
+        (folder / "sourceless.json").write_text(json.dumps({"paths": paths_of(root.root)}, indent=1) + "\n")
 
 
 def store_idle_and_crashed(folder: Path, work: Path) -> None:
@@ -152,6 +168,7 @@ def store_updates(folder: Path, work: Path, name: str, b: Json, finalizes: bool 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         places = Path(sys.argv[1]), Path(scratch)
+        store_sourceless(*places)
         store_idle_and_crashed(*places)
         store_reverting(*places)
         store_updates(*places, "reboot-pending", B_OF_FILES)

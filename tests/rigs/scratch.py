@@ -7,6 +7,7 @@
 
 import json
 import os
+import shutil
 import stat
 import subprocess
 import urllib.parse
@@ -127,6 +128,16 @@ class Scratch:
 
     def has(self, path: str) -> bool:
         return os.path.lexists(self.path(path))
+
+    def use_rpm_of_this_machine(self, package: Path) -> None:
+        """Mounts this machine's /usr read-only, for its rpm, and installs the package in the root."""
+        shutil.rmtree(self.path("/usr"))
+        self.path("/usr").mkdir()
+        subprocess.run(["mount", "--bind", "-o", "ro", "/usr", self.path("/usr")], check=True)
+        for name in ("lib", "lib64"):
+            self.path(name).symlink_to(f"usr/{name}")
+        self.write("/etc/rpm/macros", "%_dbpath /var/lib/rpm\n")
+        subprocess.run(["rpm", "--root", self.root, "--dbpath", "/var/lib/rpm", "-i", "--nodeps", package], check=True)
 
     def snapshot(self, without: Sequence[str] = RECORDS, identity: bool = False) -> dict[str, tuple[Any, ...]]:
         return snapshot(self.root, without, identity)
