@@ -10,6 +10,7 @@
 #include "daemon/runtime/loop.hpp"
 #include "daemon/runtime/milestones.hpp"
 #include "daemon/update/planning.hpp"
+#include "daemon/update/unmanaged.hpp"
 #include "fsops/durable.hpp"
 #include "rendering/error.hpp"
 
@@ -33,7 +34,12 @@ bool reach_first_config(const update::Machine& machine, const Options& options, 
         transition.originals = os::originals_for(*system, transition);
         system->remember_originals(transition);
       }
-      is_revert ? os::remove_revert_unit(root) : fsops::remove_tree(root, path);
+      if (is_revert) {
+        os::remove_revert_unit(root);
+      } else {
+        // Only the machine-config server's file can be had again.
+        path == paths::encapsulated_config ? fsops::remove_tree(root, path) : update::remove_unmanaged(root, path);
+      }
       return false;
     }
   }
@@ -46,6 +52,7 @@ bool reach_first_config(const update::Machine& machine, const Options& options, 
     os::remove_revert_unit(root);
     if (reboots) os::clean_up_after_revert(root);
   } else {
+    update::remove_unmanaged(root, path + ".bak");
     fsops::move(root, path, path + ".bak");
   }
   return reboots;

@@ -8,6 +8,7 @@
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/update/current.hpp"
+#include "daemon/update/unmanaged.hpp"
 #include "fsops/durable.hpp"
 #include "systemd/manager.hpp"
 
@@ -17,6 +18,8 @@ namespace {
 constexpr auto drop_in = "/etc/crio/crio.conf.d/50-pinned-images";
 // CRI-O reads every file among its drop-ins, hidden or not, and a half-written one would keep it from starting.
 constexpr auto draft = "/etc/crio/.mcd-agent-pins";
+// A copy of what the daemon last put there, by which it knows an edit.
+constexpr auto last_written = "/etc/crio/.mcd-agent-last-pins";
 // This marks a reload that is still due. It is in /run, since a boot makes it needless and the disk may be full.
 constexpr auto reload_owed = "/run/mcd-agent-crio-reload-owed";
 constexpr auto crio = "crio.service";
@@ -45,6 +48,18 @@ void reload_crio(const fsops::Root& root) {
   log::info(fmt::format("reloaded {} for its pinned images", crio));
 }
 
+// Empty content removes it.
+void replace_drop_in(const fsops::Root& root, const std::string& content) {
+  if (!content.empty()) fsops::write_file_beside_others(root, draft, content, fsops::owned_by_us(0644));
+  if (root.read(drop_in) != root.read(last_written)) update::remove_unmanaged(root, drop_in);
+  if (content.empty()) {
+    for (const auto* path : {drop_in, last_written}) fsops::remove_tree(root, path);
+    return;
+  }
+  fsops::move(root, draft, drop_in);
+  fsops::write_file_beside_others(root, last_written, content, fsops::owned_by_us(0644));
+}
+
 }  // namespace
 
 std::string pin_file_for(const std::vector<std::string>& images) {
@@ -68,12 +83,7 @@ void pin(const update::Machine& machine, const std::vector<std::string>& images)
   }
   if (differs()) {
     fsops::write_file_beside_others(root, reload_owed, "", fsops::owned_by_us(0644));
-    if (images.empty()) {
-      fsops::remove_tree(root, drop_in);
-    } else {
-      fsops::write_file_beside_others(root, draft, wanted, fsops::owned_by_us(0644));
-      fsops::move(root, draft, drop_in);
-    }
+    replace_drop_in(root, wanted);
     log::info(fmt::format("pinned images in {}: {}", drop_in, images.size()));
   }
   reload_crio(root);

@@ -7,6 +7,7 @@
 #include "daemon/runtime/log.hpp"
 #include "daemon/update/current.hpp"
 #include "daemon/update/privacy.hpp"
+#include "daemon/update/unmanaged.hpp"
 #include "fsops/durable.hpp"
 
 namespace mcd::node {
@@ -17,7 +18,7 @@ void prepare_host(const update::Machine& machine, bool runs_etcd) {
     const auto& first_boot = paths::encapsulated_config;
     if (root.inspect(first_boot)) fsops::move(root, first_boot, first_boot + ".bak");
     // It would go on enabling whatever the first config enabled.
-    fsops::remove_tree(root, "/etc/systemd/system-preset/20-ignition.preset");
+    update::remove_unmanaged(root, "/etc/systemd/system-preset/20-ignition.preset");
   });
   log::warn_on_failure("clean up after upstream's revert unit", [&] { os::clean_up_after_revert(root); });
   log::warn_on_failure("pin the network interfaces' names", [&] {

@@ -146,6 +146,7 @@ def test_a_set_is_followed_as_it_is_changed_deleted_and_made_again(
     sets.delete("s")
     wait_for(lambda: not link.stalled and not sets.entries(), "the pull to be cancelled")
     assert not new.root.has(PINS) and runtime.images() == {first, second}
+    assert not list(new.root.path("/var/lib/mcd-agent").glob(f"edits/*{PINS}")), "the daemon's own file is no edit"
 
     sets.put("s", second)
     sets.wait_pulled("s")
@@ -346,6 +347,8 @@ def test_the_pins_and_status_that_upstream_left_are_cleared(new: Host, sets: Set
     sets.cluster.request("PATCH", path, {**made, "status": status}, "application/apply-patch+yaml")
     new.start(NO_LOGINS)
     wait_for(lambda: not sets.entries() and not new.root.has(PINS), "both to go")
+    (kept,) = new.root.path("/var/lib/mcd-agent/edits").glob(f"*{PINS}")
+    assert "r.example/old" in kept.read_text()
 
 
 def test_a_config_that_has_the_drop_in_keeps_it(bare: Host, sets: Sets, registry: Registry) -> None:
