@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
+#include <utility>
 
 namespace mcd::rendering {
 namespace {
@@ -32,13 +34,18 @@ bool differ(const Unit& a, const Unit& b) {
 
 // Adds the name of each entry that is on one side only, or differs.
 template <typename Entry>
-void add_differing(const std::vector<Entry>& from, const std::vector<Entry>& to, std::string Entry::*name,
-                   Names& names) {
+void add_differing(const std::vector<Entry>& from, const std::vector<Entry>& to, std::string Entry::*name, Names& names,
+                   ConfigDelta& delta) {
   std::map<std::string_view, const Entry*> unmatched;
   for (const Entry& entry : from) unmatched.emplace(entry.*name, &entry);
   for (const Entry& entry : to) {
     const auto old = unmatched.extract(entry.*name);
-    if (old.empty() || differ(*old.mapped(), entry)) names.insert(entry.*name);
+    if (!old.empty() && *old.mapped() == entry) continue;
+    if (old.empty() || differ(*old.mapped(), entry)) {
+      names.insert(entry.*name);
+    } else {
+      delta.others.insert(entry.*name);
+    }
   }
   for (const auto& removed : unmatched) names.insert(removed.first);
 }
@@ -52,17 +59,23 @@ std::string registries_in(const MachineConfig& config) {
 
 }  // namespace
 
-std::vector<Change> changes_between(const MachineConfig& from, const MachineConfig& to) {
+bool ConfigDelta::has(Change::Subject subject, const std::string& name) const {
+  const auto order = [](const Change& change) { return std::tie(change.subject, change.name); };
+  return std::ranges::binary_search(changes, std::tie(std::as_const(subject), name), {}, order);
+}
+
+ConfigDelta delta_between(const MachineConfig& from, const MachineConfig& to) {
   using Subject = Change::Subject;
-  std::vector<Change> changes;
+  ConfigDelta delta;
+  std::vector<Change>& changes = delta.changes;
   const auto add = [&](Subject subject, std::string_view name) {
     changes.push_back({.subject = subject, .name = std::string(name)});
   };
 
   Names paths;
-  add_differing(from.files, to.files, &File::path, paths);
-  add_differing(from.directories, to.directories, &Directory::path, paths);
-  add_differing(from.links, to.links, &Link::path, paths);
+  add_differing(from.files, to.files, &File::path, paths, delta);
+  add_differing(from.directories, to.directories, &Directory::path, paths, delta);
+  add_differing(from.links, to.links, &Link::path, paths, delta);
   for (const std::string_view path : paths) {
     add(Subject::path, path);
     if (path != registries_conf) continue;
@@ -71,7 +84,7 @@ std::vector<Change> changes_between(const MachineConfig& from, const MachineConf
   }
 
   Names units;
-  add_differing(from.units, to.units, &Unit::name, units);
+  add_differing(from.units, to.units, &Unit::name, units, delta);
   for (const std::string_view unit : units) add(Subject::unit, unit);
 
   if (from.core.password_hash != to.core.password_hash) add(Subject::passwd, "passwordHash");
@@ -82,7 +95,16 @@ std::vector<Change> changes_between(const MachineConfig& from, const MachineConf
   if (from.os.kernel_arguments != to.os.kernel_arguments) add(Subject::os, "kernelArguments");
   if (from.os.kernel_type != to.os.kernel_type) add(Subject::os, "kernelType");
   if (from.os.image != to.os.image && !to.os.image.empty()) add(Subject::os, "osImageURL");
-  return changes;
+
+  if (from.os.image != to.os.image && to.os.image.empty()) delta.others.insert("osImageURL");
+  if (from.os.extensions_image != to.os.extensions_image) delta.others.insert("baseOSExtensionsContainerImage");
+  for (const auto& [own, other] : {std::pair(&from, &to), std::pair(&to, &from)}) {
+    for (const auto& [field, value] : own->provisioning) {
+      const auto found = other->provisioning.find(field);
+      if (found == other->provisioning.end() || found->second != value) delta.others.insert(field);
+    }
+  }
+  return delta;
 }
 
 }  // namespace mcd::rendering

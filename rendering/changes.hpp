@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,8 +22,21 @@ struct Change {
 
 inline constexpr const char* registries_conf = "/etc/containers/registries.conf";
 
-// Compares decoded contents, and redacted ones only as far as their lengths prove a change. Paths come first, then
-// units, passwd and the OS, each sorted.
-std::vector<Change> changes_between(const MachineConfig& from, const MachineConfig& to);
+// How two configs differ, however each is spelled. Every comparison of configs starts from this.
+struct ConfigDelta {
+  // Redacted contents count only as far as their lengths prove a change. Paths come first, then units, passwd and the
+  // OS, each sorted.
+  std::vector<Change> changes;
+  // What differs and needs no action: a key of `provisioning`, an image's field, or a redacted entry's name.
+  std::set<std::string> others;
+
+  bool is_empty() const { return changes.empty() && others.empty(); }
+  bool has(Change::Subject subject, const std::string& name) const;
+};
+
+ConfigDelta delta_between(const MachineConfig& from, const MachineConfig& to);
+inline std::vector<Change> changes_between(const MachineConfig& from, const MachineConfig& to) {
+  return delta_between(from, to).changes;
+}
 
 }  // namespace mcd::rendering

@@ -2,11 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "rendering/changes.hpp"
 #include "rendering/document.hpp"
-#include "rendering/field.hpp"
 #include "rendering/registries.hpp"
 #include "rendering/toml.hpp"
 #include "rendering/tree_builder.hpp"
@@ -37,7 +34,9 @@ Fault fault_in_registries(std::string_view content) {
 
 Fault fault_in_signature_policy(std::string_view content) {
   try {
-    if (Field(read_json(content, nullptr, Comments::refuse).at(0), "")["default"].size() != 0) return std::nullopt;
+    const auto documents = read_json(content, Comments::refuse);
+    const Value& rules = documents.at(0)["default"];
+    if (rules.type == Value::Type::list && !rules.items.empty()) return std::nullopt;
   } catch (const LineError& error) {
     return fmt::format("is not valid JSON, at its line {}", error.line);
   } catch (const ConfigError&) {
@@ -49,7 +48,7 @@ Fault fault_in_signature_policy(std::string_view content) {
 Fault fault_in_kubelet_config(std::string_view content) {
   try {
     const auto documents = parse_documents(content);
-    if (!documents.empty() && Field(documents[0], "")["kind"].text() == "KubeletConfiguration") return std::nullopt;
+    if (!documents.empty() && documents[0]["kind"].text == "KubeletConfiguration") return std::nullopt;
   } catch (const LineError& error) {
     return fmt::format("is not valid YAML or JSON, at its line {}", error.line);
   } catch (const ConfigError&) {

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "rendering/disruption.hpp"
 #include "rendering/document.hpp"
 #include "rendering/field.hpp"
@@ -17,20 +15,20 @@ using Type = Action::Type;
 constexpr std::size_t most_rules = 500;
 constexpr std::size_t most_actions = 10;
 
-std::size_t bounded_size(const Field& list, std::size_t limit) {
+Field bounded(const Field& list, std::size_t limit) {
   if (list.size() > limit) list.fail(fmt::format("has more than {} entries", limit));
-  return list.size();
+  return list;
 }
 
 std::string read_service(const Field& field) {
-  const std::string name(field.required_name());
+  const std::string& name = field.required_text();
   if (name.find('/') != std::string::npos) field.fail("must not contain a slash");
   return name.find('.') == std::string::npos ? name + ".service" : name;
 }
 
 Action read_action(const Field& action) {
   const Field field = action["type"];
-  const std::string_view type = field.required_name();
+  const std::string_view type = field.required_text();
   if (type == "Reload") return {.type = Type::reload, .service = read_service(action["reload"]["serviceName"])};
   if (type == "Restart") return {.type = Type::restart, .service = read_service(action["restart"]["serviceName"])};
   if (type == "None") return {.type = Type::none};
@@ -46,23 +44,19 @@ std::vector<Action> read_actions(const Field& list) {
   // Taking a misspelt key for "do nothing" would skip a reboot.
   if (!list.present()) list.fail("is required; use the type None for no action");
   std::vector<Action> actions;
-  for (std::size_t i = 0; i < bounded_size(list, most_actions); ++i) actions.push_back(read_action(list.at(i)));
+  bounded(list, most_actions).each([&](const Field& action) { actions.push_back(read_action(action)); });
   return actions;
 }
 
 void read_rules(const Field& rules, DisruptionPolicy& policy) {
-  const Field files = rules["files"];
-  for (std::size_t i = 0; i < bounded_size(files, most_rules); ++i) {
-    const Field rule = files.at(i);
-    std::string path(rule["path"].required_name());
+  bounded(rules["files"], most_rules).each([&](const Field& rule) {
+    std::string path = rule["path"].required_text();
     while (path.size() > 1 && path.back() == '/') path.pop_back();
     policy.paths[path] = read_actions(rule["actions"]);
-  }
-  const Field units = rules["units"];
-  for (std::size_t i = 0; i < bounded_size(units, most_rules); ++i) {
-    const Field rule = units.at(i);
-    policy.units[std::string(rule["name"].required_name())] = read_actions(rule["actions"]);
-  }
+  });
+  bounded(rules["units"], most_rules).each([&](const Field& rule) {
+    policy.units[rule["name"].required_text()] = read_actions(rule["actions"]);
+  });
   if (const Field actions = rules["sshkey"]["actions"]; actions.size() != 0) policy.passwd = read_actions(actions);
 }
 
@@ -100,8 +94,11 @@ DisruptionPolicy default_disruption_policy() {
 }
 
 DisruptionPolicy parse_disruption_policy(std::string_view bytes, std::string_view source) {
-  const nlohmann::json document = parse_document(bytes, source, "MachineConfiguration");
-  const Field root(document, source);
+  const Origin origin{.file = std::string(source)};
+  Value document = parse_object(bytes, source, "MachineConfiguration");
+  adopt(document, origin);
+  Diagnostics diagnostics;
+  const Field root(document, diagnostics);
   if (!root["kind"].present() && !root["spec"].present() && !root["status"].present()) {
     root.fail("is not a MachineConfiguration: it has no `spec` and no `status`");
   }
@@ -112,10 +109,10 @@ DisruptionPolicy parse_disruption_policy(std::string_view bytes, std::string_vie
   for (std::string& name : root["spec"]["irreconcilableValidationOverrides"]["storage"].texts()) {
     policy.storage_overrides.insert(std::move(name));
   }
-  auto copy = document;
-  Remarks remarks{.keeps_going = true};
-  conform(copy, Field(copy, source), "MachineConfiguration", remarks);
-  for (const auto& remark : remarks.warnings) policy.warnings.push_back(remark.message(source));
+  conform(document, root, "MachineConfiguration");
+  for (const Diagnostic& each : diagnostics.all()) {
+    if (!each.is_error()) policy.warnings.push_back(each.text());
+  }
   return policy;
 }
 

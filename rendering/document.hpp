@@ -5,21 +5,22 @@
 #include <string_view>
 #include <vector>
 
-#include "rendering/lines.hpp"
+#include "rendering/value.hpp"
 
 namespace mcd::rendering {
 
 inline constexpr std::size_t max_input_bytes = std::size_t{64} << 20;
 
-// Every document in JSON or YAML text. With `lines`, that gets an item for each. Throws ConfigError with the bare
-// cause, and LineError where a line is at fault.
-std::vector<nlohmann::json> parse_documents(std::string_view bytes, Lines* lines = nullptr);
+// Every document in JSON or YAML text, with the items of a List or an array in its place. Throws ConfigError with the
+// bare cause, and LineError where a line is at fault.
+std::vector<Value> parse_documents(std::string_view bytes);
 
-// The one object in JSON or YAML text, also when a List or a multi-document file wraps it. `source` names the text in
-// messages. With a `kind`, objects that declare another kind are passed over, and with a `name`, those of another name.
-// Throws ConfigError.
-nlohmann::json parse_document(std::string_view bytes, std::string_view source, std::string_view kind = {},
-                              std::string_view name = {});
+// The one object among those. `source` names the text in messages. With a `kind`, objects that declare another kind are
+// passed over, and with a `name`, those of another name. Throws ConfigError.
+Value parse_object(std::string_view bytes, std::string_view source, std::string_view kind = {},
+                   std::string_view name = {});
+// The same, for a caller that needs no lines.
+nlohmann::json parse_document(std::string_view bytes, std::string_view source, std::string_view kind = {});
 
 // Whether that would have to choose among objects of the kind. False for text that it cannot read.
 bool holds_several(std::string_view bytes, std::string_view kind);

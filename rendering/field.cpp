@@ -2,25 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <limits>
-#include <nlohmann/json.hpp>
-
-#include "rendering/error.hpp"
 #include "rendering/message.hpp"
 
 namespace mcd::rendering {
-namespace {
-
-using nlohmann::json;
-
-const char* description_of(const json& value) {
-  if (value.is_object()) return "an object";
-  if (value.is_array()) return "a list";
-  if (value.is_string()) return "a string";
-  return value.is_boolean() ? "a boolean" : "a number";
-}
-
-}  // namespace
 
 void Location::append(std::string_view more) {
   if (long_.empty() && more.size() <= short_.size() - short_size_) {
@@ -31,97 +15,112 @@ void Location::append(std::string_view more) {
   long_ += more;
 }
 
-bool Field::present() const { return value_ != nullptr && !value_->is_null(); }
+std::string_view name_of_entry(const Value& item, std::string_view outer) {
+  for (const std::string_view key : {"path", "name", "device"}) {
+    if (const Value& name = item[key]; !name.text.empty()) return name.text;
+  }
+  return outer;
+}
 
-bool Field::has(std::string_view key) const { return present() && value_->is_object() && value_->contains(key); }
+Field::Field(const Value& value, Diagnostics& diagnostics, std::string_view location)
+    : value_(&value), nearest_(&value), diagnostics_(&diagnostics) {
+  location_.append(location);
+}
 
 void Field::expect(bool matches, std::string_view wanted) const {
-  if (matches) return;
-  std::string cause = fmt::format("expected {}, found {}", wanted, description_of(*value_));
-  if (wanted == "a string" && value_->is_primitive()) cause += "; put it in quotes";
-  if (wanted == "an integer" && value_->is_string()) cause += "; write it without quotes, and octal with digits 0-7";
+  if (matches || !present()) return;
+  constexpr std::array found{"", "a boolean", "a number", "a number", "a string", "a list", "an object"};
+  std::string cause = fmt::format("expected {}, found {}", wanted, found.at(static_cast<std::size_t>(value_->type)));
+  if (wanted == "a string" && !value_->is_container()) cause += "; put it in quotes";
+  if (wanted == "an integer" && value_->type == Value::Type::text) {
+    cause += "; write it without quotes, and octal with digits 0-7";
+  }
   fail(cause);
 }
 
-void Field::expect_object() const { expect(!present() || value_->is_object(), "an object"); }
+void Field::expect_object() const { expect(value_->type == Value::Type::object, "an object"); }
 
 Field Field::operator[](std::string_view key) const {
   expect_object();
   Field member = *this;
+  member.value_ = &(*value_)[key];
+  if (member.present()) member.nearest_ = member.value_;
   if (!location_.text().empty()) member.location_.append(".");
-  member.location_.append(escaped(key));
-  if (present()) {
-    const auto found = value_->find(key);
-    member.value_ = found == value_->end() ? nullptr : &*found;
-  }
+  member.location_.append(key);
   return member;
 }
 
-std::size_t Field::size() const {
-  if (!present()) return 0;
-  expect(value_->is_array(), "a list");
-  return value_->size();
-}
-
-Field Field::at(std::size_t index) const {
-  Field item = *this;
-  item.value_ = &value_->at(index);
-  item.location_.append('[' + std::to_string(index) + ']');
-  for (const std::string_view key : {"name", "path"}) {
-    const auto found = item.value_->find(key);
-    if (found != item.value_->end() && found->is_string()) item.entry_ = found->get_ref<const std::string&>();
+Field Field::child(const Value& item) const {
+  Field own = *this;
+  own.value_ = own.nearest_ = &item;
+  if (value_->type == Value::Type::list) {
+    own.location_.append('[' + std::to_string(item.place.index) + ']');
+    own.entry_ = name_of_entry(item, entry_);
+  } else {
+    if (!location_.text().empty()) own.location_.append(".");
+    own.location_.append(escaped(item.key));
   }
-  return item;
+  return own;
 }
 
-std::string_view Field::text() const {
-  if (!present()) return "";
-  expect(value_->is_string(), "a string");
-  return value_->get_ref<const std::string&>();
+std::size_t Field::size() const {
+  expect(value_->type == Value::Type::list, "a list");
+  return value_->items.size();
 }
 
-std::string_view Field::text_without_nul() const {
-  if (text().find('\0') != std::string_view::npos) fail("must not contain a NUL character");
-  return text();
-}
-
-std::string_view Field::required_name() const {
-  if (text().empty()) fail("is required");
-  return text_without_nul();
+const std::string& Field::text() const {
+  expect(value_->type == Value::Type::text, "a string");
+  return value_->text;
 }
 
 std::vector<std::string> Field::texts() const {
   std::vector<std::string> all;
-  for (std::size_t i = 0; i < size(); ++i) {
-    if (const Field item = at(i); item.present()) all.emplace_back(item.text_without_nul());
-  }
+  each([&](const Field& item) {
+    if (item.present()) all.push_back(item.text());
+  });
   return all;
 }
 
+const std::string& Field::required_text() const {
+  if (text().empty()) fail("is required");
+  if (text().find('\0') != std::string::npos) fail("must not contain a NUL character");
+  return text();
+}
+
 std::optional<bool> Field::flag() const {
-  if (!present()) return std::nullopt;
-  expect(value_->is_boolean(), "true or false");
-  return value_->get<bool>();
+  expect(value_->type == Value::Type::flag, "true or false");
+  return present() ? std::optional(value_->is_true()) : std::nullopt;
 }
 
 std::optional<std::int64_t> Field::integer() const {
-  if (!present()) return std::nullopt;
-  expect(value_->is_number(), "an integer");
-  constexpr std::uint64_t largest = std::numeric_limits<std::int64_t>::max();
-  if (value_->is_number_float() || (value_->is_number_unsigned() && value_->get<std::uint64_t>() > largest)) {
-    fail("expected an integer, found a fraction or a number out of range");
-  }
-  return value_->get<std::int64_t>();
+  if (value_->type == Value::Type::fraction) fail("expected an integer, found a fraction or a number out of range");
+  expect(value_->type == Value::Type::number, "an integer");
+  return present() ? std::optional(value_->number) : std::nullopt;
 }
 
-std::string Field::dump(std::initializer_list<const char*> without) const {
-  json copy = *value_;
-  for (const char* key : without) copy.erase(key);
-  return copy.dump();
+Diagnostic Field::diagnostic(Rule rule, std::string_view cause) const {
+  return {.rule = rule,
+          .file = origin().file,
+          .line = nearest_->place.line,
+          .cause = fmt::format("{}{}", cause, origin().outer != nullptr ? " (in an embedded config)" : ""),
+          .location = location(),
+          .entry = std::string(entry_),
+          .origin = &origin(),
+          .serial = nearest_->place.serial,
+          .is_missing = nearest_ != value_};
 }
 
-std::string Field::message(std::string_view cause) const { return remark(std::string(cause)).message(source_); }
+void Field::report(Rule rule, Severity severity, std::string_view cause) const {
+  Diagnostic made = diagnostic(rule, cause);
+  made.severity = severity;
+  diagnostics_->add(std::move(made));
+}
 
-void Field::fail(std::string_view cause) const { throw FieldError(remark(std::string(cause)), source_); }
+void Field::report_mistake(Rule rule, std::string_view cause, std::string_view declared) const {
+  Diagnostic made = diagnostic(rule, cause);
+  made.is_mistake = true;
+  made.declared = declared;
+  diagnostics_->add(std::move(made));
+}
 
 }  // namespace mcd::rendering

@@ -3,14 +3,14 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "rendering/remarks.hpp"
+#include "rendering/diagnostic.hpp"
+#include "rendering/error.hpp"
+#include "rendering/value.hpp"
 
 namespace mcd::rendering {
 
@@ -26,46 +26,66 @@ class Location {
   std::string long_;
 };
 
-// A place in a document, which knows how to name itself in a message. Null and absent are the same. Asking for the
-// wrong type throws FieldError. The document and `source` must outlive it.
+class FieldError : public ConfigError {
+ public:
+  explicit FieldError(Diagnostic made) : ConfigError(made.text()), diagnostic(std::move(made)) {}
+  Diagnostic diagnostic;
+};
+
+// A place in an adopted tree, which knows how to name itself in a diagnostic. Null and absent are the same. Asking for
+// the wrong type throws FieldError, which cannot happen once the tree conforms to its schema.
 class Field {
  public:
-  Field(const nlohmann::json& document, std::string_view source) : value_(&document), source_(source) {}
+  Field(const Value& value, Diagnostics& diagnostics, std::string_view location = {});
 
-  bool present() const;
-  // Whether this is an object with that key, whatever its value.
-  bool has(std::string_view key) const;
+  const Value& value() const { return *value_; }
+  const Origin& origin() const { return *nearest_->place.origin; }
+  Diagnostics& diagnostics() const { return *diagnostics_; }
+  std::string location() const { return std::string(location_.text()); }
+
+  bool present() const { return static_cast<bool>(*value_); }
   Field operator[](std::string_view key) const;
+  // One of the value's own members or items.
+  Field child(const Value& item) const;
   // Of a list; absent is empty.
   std::size_t size() const;
-  Field at(std::size_t index) const;
+  // Calls `visit` with each item of a list.
+  template <typename Visit>
+  void each(Visit visit) const {
+    for (std::size_t i = 0; i < size(); ++i) visit(child(value_->items[i]));
+  }
 
   // Absent is empty.
-  std::string_view text() const;
-  // For what ends up in a system call or in argv, where a NUL would cut it short.
-  std::string_view text_without_nul() const;
-  std::string_view required_name() const;
+  const std::string& text() const;
   // Without its null items.
   std::vector<std::string> texts() const;
+  // Throws FieldError when it is empty.
+  const std::string& required_text() const;
   std::optional<bool> flag() const;
   std::optional<std::int64_t> integer() const;
   void expect_object() const;
-  // Compact, with sorted keys.
-  std::string dump(std::initializer_list<const char*> without = {}) const;
 
-  Remark remark(std::string cause) const { return {location(), std::string(entry_), std::move(cause)}; }
-  // "<source>: <field> (in <entry>): <cause>"
-  std::string message(std::string_view cause) const;
-  [[noreturn]] void fail(std::string_view cause) const;
-  std::string location() const { return std::string(location_.text()); }
+  // `rule` says who objects.
+  Diagnostic diagnostic(Rule rule, std::string_view cause) const;
+  void report(Rule rule, std::string_view cause) const { report(rule, severity_of(rule), cause); }
+  void report(Rule rule, Severity severity, std::string_view cause) const;
+  // Reports what no node can read.
+  void refuse(Rule rule, std::string_view cause) const { report(rule, Severity::fatal, cause); }
+  // Reports what can hardly be meant. `declared` tells it from another mistake in the same field.
+  void report_mistake(Rule rule, std::string_view cause, std::string_view declared) const;
+  [[noreturn]] void fail(std::string_view cause) const { throw FieldError(diagnostic(Rule::schema, cause)); }
 
  private:
   void expect(bool matches, std::string_view wanted) const;
 
-  const nlohmann::json* value_;
-  std::string_view source_;
+  const Value* value_;
+  const Value* nearest_;  // The value, or when that is missing, the nearest one above it.
+  Diagnostics* diagnostics_;
   Location location_;
-  std::string_view entry_;  // The path or name of the nearest list entry that has one.
+  std::string_view entry_;
 };
+
+// The path or name by which a list's item is known, or else `outer`.
+std::string_view name_of_entry(const Value& item, std::string_view outer);
 
 }  // namespace mcd::rendering

@@ -1,72 +1,105 @@
 #include "rendering/ignition.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
 #include "rendering/encoding.hpp"
+#include "rendering/kernel_arguments.hpp"
 #include "rendering/message.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::rendering {
 namespace {
 
-void refuse_untranslatable_spec2(const Field& ignition) {
-  if (const Field networkd = ignition["networkd"]; networkd.present()) {
-    networkd.fail("networkd units are not supported; write them as files");
-  }
-  const Field filesystems = ignition["storage"]["filesystems"];
-  for (std::size_t i = 0; i < filesystems.size(); ++i) {
-    const Field name = filesystems.at(i)["name"];
-    if (name.text() != "root") name.fail("Ignition 2 configs can declare no filesystem but root");
-  }
+std::vector<std::string> read_kernel_arguments(const Field& list) {
+  constexpr std::size_t most_bytes = std::size_t{1} << 20;
+  std::vector<std::string> arguments;
+  std::size_t bytes = 0;
+  list.each([&](const Field& entry) {
+    bytes += entry.text().size();
+    if (bytes > most_bytes || !check_no_nul(entry)) return;
+    for (std::string& argument : split_kernel_arguments(entry.text())) arguments.push_back(std::move(argument));
+  });
+  if (bytes > most_bytes) list.refuse(Rule::node, "are longer than the limit of 1 MiB");
+  return arguments;
 }
 
-void read_provisioning(const Field& ignition, Reading& reading) {
-  const auto keep = [&](const char* name, const Field& field) {
-    if (field.present()) reading.config.provisioning[name] = field.dump();
+OsSpec read_os(const Field& spec) {
+  const auto image = [&](const char* key) { return check_no_nul(spec[key]) ? spec[key].text() : ""; };
+  spec["extensions"].each(check_no_nul);
+  OsSpec os{.image = image("osImageURL"),
+            .extensions_image = image("baseOSExtensionsContainerImage"),
+            .kernel_arguments = read_kernel_arguments(spec["kernelArguments"]),
+            .extensions = spec["extensions"].texts(),
+            .fips = spec["fips"].value().is_true()};
+  std::sort(os.extensions.begin(), os.extensions.end());
+  os.extensions.erase(std::unique(os.extensions.begin(), os.extensions.end()), os.extensions.end());
+
+  constexpr std::string_view types = "default realtime 64k-pages";
+  const Field type = spec["kernelType"];
+  if (has_word(types, type.text())) {
+    os.kernel_type = type.text();
+  } else if (!type.text().empty()) {
+    type.report_mistake(Rule::controller,
+                        fmt::format("unknown kernel type {} is taken as default; the nearest known type is {}",
+                                    in_quotes(type.text()), in_quotes(nearest_word(type.text(), words_of(types)).word)),
+                        type.text());
+  }
+  return os;
+}
+
+void read_provisioning(const Value& ignition, MachineConfig& config) {
+  const auto keep = [&](const std::string& name, const Value& value) {
+    if (value) config.provisioning[name] = json_text_of(value);
   };
-  const Field storage = ignition["storage"];
   keep("kernelArguments", ignition["kernelArguments"]);
   keep("passwd.groups", ignition["passwd"]["groups"]);
-  keep("storage.disks", storage["disks"]);
-  keep("storage.luks", storage["luks"]);
-  keep("storage.raid", storage["raid"]);
-  // Spec 2's only filesystem is root, which spec 3 does not declare.
-  if (reading.version.major == 3) keep("storage.filesystems", storage["filesystems"]);
+  for (const std::string list : {"disks", "filesystems", "luks", "raid"})
+    keep("storage." + list, ignition["storage"][list]);
+}
+
+void note_references(const Field& references, MachineConfig& config) {
+  if (references["merge"].size() == 0 && references["replace"]["source"].text().empty()) return;
+  references.report(Rule::suspect, "references to other configs are ignored");
+  // A pointer config often carries a host name or a network profile.
+  constexpr std::size_t most_in_a_pointer = 3;
+  if (config.files.size() + config.units.size() <= most_in_a_pointer) config.scope = MachineConfig::Scope::pointer;
 }
 
 }  // namespace
 
-Objection objection_to(const Field& field, std::string_view path, std::string message) {
-  std::string place = field.message("");
-  if (message.starts_with(place)) place.clear();
-  return {std::string(path), std::move(message), std::move(place), sha256_hex(field.dump()), field.location()};
+bool check_no_nul(const Field& text) {
+  if (text.text().find('\0') == std::string::npos) return true;
+  text.refuse(Rule::node, "must not contain a NUL character");
+  return false;
 }
 
-IgnitionVersion read_version(const Field& ignition) {
-  const Field field = ignition["ignition"]["version"];
-  for (const IgnitionVersion newest : {IgnitionVersion{2, 2}, IgnitionVersion{3, 6}}) {
-    for (int minor = 0; minor <= newest.minor; ++minor) {
-      if (field.text() == std::to_string(newest.major) + '.' + std::to_string(minor) + ".0") {
-        return {newest.major, minor};
-      }
-    }
-  }
-  field.fail((field.present() ? "unsupported version " + in_quotes(field.text()) : "is required") +
-             "; the supported Ignition versions are 2.0.0 to 2.2.0 and 3.0.0 to 3.6.0");
+Diagnostic flaw_in(const Field& field, Rule rule, std::string_view cause) {
+  Diagnostic flaw = field.diagnostic(rule, cause);
+  flaw.declared = sha256_hex(json_text_of(field.value()));
+  return flaw;
 }
 
-void read_ignition(const Field& ignition, Reading& reading) {
-  if (reading.version.major == 2) reading.remarks.attempt([&] { refuse_untranslatable_spec2(ignition); });
-  const Field references = ignition["ignition"]["config"];
-  const bool refers = references["merge"].present() || references["append"].present() ||
-                      !references["replace"]["source"].text().empty();
-  if (refers) reading.remarks.warnings.push_back(references.remark("references to other configs are ignored"));
+void read_spec(const Field& spec, const Field& ignition, Reading& reading) {
+  reading.config.os = read_os(spec);
   read_units(ignition["systemd"]["units"], reading);
   read_storage(ignition["storage"], reading);
   read_users(ignition["passwd"]["users"], reading);
-  read_provisioning(ignition, reading);
-  // A pointer config often carries a host name or a network profile.
-  constexpr std::size_t most_in_a_pointer = 3;
-  MachineConfig& config = reading.config;
-  if (refers && config.files.size() + config.units.size() <= most_in_a_pointer) {
-    config.scope = MachineConfig::Scope::pointer;
+  read_provisioning(ignition.value(), reading.config);
+  note_references(ignition["ignition"]["config"], reading.config);
+}
+
+void check_part(const Field& spec, const Field& ignition) {
+  MachineConfig config;
+  Reading reading{.config = config, .is_part = true};
+  Diagnostics found;
+  read_spec({spec.value(), found, spec.location()}, {ignition.value(), found, ignition.location()}, reading);
+  for (const auto* list : {&found.all(), &std::as_const(config.refusals)}) {
+    for (const Diagnostic& each : *list) {
+      if (each.rule == Rule::ignition || each.rule == Rule::controller) spec.diagnostics().add(each);
+    }
   }
 }
 

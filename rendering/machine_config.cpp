@@ -1,17 +1,14 @@
 #include "rendering/machine_config.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "rendering/document.hpp"
 #include "rendering/encoding.hpp"
-#include "rendering/error.hpp"
+#include "rendering/fragment.hpp"
 #include "rendering/ignition.hpp"
-#include "rendering/kernel_arguments.hpp"
 #include "rendering/message.hpp"
 #include "rendering/metadata.hpp"
-#include "rendering/schema.hpp"
 #include "rendering/tree_builder.hpp"
 
 namespace mcd::rendering {
@@ -19,159 +16,140 @@ namespace {
 
 using nlohmann::json;
 
-constexpr std::size_t max_kernel_argument_bytes = std::size_t{1} << 20;
-
-// Throws unless the document is a bare Ignition config or a MachineConfig.
-bool is_bare_ignition(const Field& document) {
-  if (document["variant"].present() && !document["spec"].present()) {
-    document.fail("is a Butane source, not a config; run `butane FILE` and give its output instead");
-  }
-  if (!document["spec"].present() && !document["kind"].present()) {
-    if (document["ignition"].present()) return true;
-    document.fail("is neither a MachineConfig nor an Ignition config: it has no `spec` and no `ignition` key");
-  }
-  if (const Field spec = document["spec"]; !spec.present()) spec.fail("is required");
-  return false;
+[[noreturn]] void refuse_document(std::string_view source, std::string_view cause) {
+  throw ConfigError(escaped(source).append(": ").append(cause));
 }
 
-json wrapped(json ignition) {
-  json object = {{"apiVersion", machine_config_api}, {"kind", "MachineConfig"}};
-  object["spec"]["config"] = std::move(ignition);
-  return object;
+// Throws unless the document is a bare Ignition config or a MachineConfig.
+bool is_bare_ignition(const Value& document, std::string_view source) {
+  if (document["spec"]) return false;
+  if (document["variant"]) {
+    refuse_document(source, "is a Butane source, not a config; run `butane FILE` and give its output instead");
+  }
+  if (document["kind"]) refuse_document(source, "spec: is required");
+  if (document["ignition"]) return true;
+  refuse_document(source, "is neither a MachineConfig nor an Ignition config: it has no `spec` and no `ignition` key");
 }
 
 // What JSON's six-byte escapes add to the strings and keys of `value`.
-std::size_t escape_bytes_in(const json& value) {
-  const auto added_to = [](std::string_view text) -> std::size_t {
-    return 5 * std::count_if(text.begin(), text.end(), [](unsigned char byte) {
-             return byte < ' ' && (byte < '\b' || byte == '\v' || byte > '\r');
-           });
-  };
-  if (!value.is_structured()) return value.is_string() ? added_to(value.get_ref<const std::string&>()) : 0;
-  std::size_t bytes = 0;
-  for (auto member = value.begin(); member != value.end(); ++member) {
-    bytes += escape_bytes_in(*member) + (value.is_object() ? added_to(member.key()) : 0);
-  }
+std::size_t escape_bytes_in(const Value& value) {
+  const auto is_escaped = [](unsigned char byte) { return byte < ' ' && (byte < '\b' || byte == '\v' || byte > '\r'); };
+  auto bytes = 5 * static_cast<std::size_t>(std::ranges::count_if(value.text, is_escaped) +
+                                            std::ranges::count_if(value.key, is_escaped));
+  for (const Value& item : value.items) bytes += escape_bytes_in(item);
   return bytes;
 }
 
-// Wrapping and escapes add to the size, and a node must be able to read back what it stores.
-void check_storable(const json& object, const Field& root) {
+// The document as `currentconfig` stores it, but for its name. A node must be able to read back what it stores.
+json stored_object(const Value& document, bool is_bare, std::string_view source) {
   try {
+    // Room for the wrapping and a name. What has a name is stored as it is, so it can be read again.
     Extent extent;
-    extent.grow(extent_of(object));
+    if (document["metadata"]["name"].text.empty()) extent = {.nodes = 24, .text_bytes = 256};
+    extent.grow(extent_of(document));
+    extent.grow({.depth = extent.depth + (is_bare ? 2 : 0)});
     // Writing such escapes is slow, so a document that they could take past the limit is measured first.
-    if (extent.text_bytes > max_input_bytes / 6) extent.grow({.text_bytes = escape_bytes_in(object)});
+    if (extent.text_bytes > max_input_bytes / 6) extent.grow({.text_bytes = escape_bytes_in(document)});
   } catch (const ConfigError& error) {
-    root.fail(std::string("as a stored MachineConfig: ") + error.what());
+    refuse_document(source, std::string("as a stored MachineConfig: ") + error.what());
   }
+  if (!is_bare) return json_from(document);
+  json object = {{"apiVersion", machine_config_api}, {"kind", "MachineConfig"}};
+  object["spec"]["config"] = json_from(document);
+  return object;
 }
 
-// Names the object if need be, and returns it as `currentconfig` stores it.
-std::string stored_form(json& object, std::string_view source) {
-  const Field root(object, source);
-  const bool unnamed = root["metadata"]["name"].text().empty();
+void store(json object, const Fragment& fragment, MachineConfig& config) {
   constexpr std::size_t digest_digits = 32;
-  if (unnamed) object["metadata"]["name"] = nullptr;  // So that it is counted.
-  check_storable(object, root);
-  if (unnamed) object["metadata"]["name"] = "ignition-" + sha256_hex(object["spec"].dump()).substr(0, digest_digits);
-  std::string stored = object.dump();
-  if (stored.size() > max_input_bytes) root.fail("as JSON, is larger than the limit of 64 MiB");
-  stored.shrink_to_fit();
-  return stored;
+  // machine-config-daemon must be able to read what is stored, and it needs an Ignition config.
+  if (!fragment.spec["config"]) object["spec"]["config"]["ignition"]["version"] = "3.5.0";
+  if (config.name.empty()) {
+    config.name = "ignition-" + sha256_hex(object["spec"].dump()).substr(0, digest_digits);
+    object["metadata"]["name"] = config.name;
+  }
+  if (fragment.has_respelt_keys || !fragment.embedded.empty()) {
+    object["metadata"]["annotations"][dialect_annotation] = "ignition";
+  }
+  config.json = object.dump();
+  if (config.json.size() > max_input_bytes)
+    refuse_document(config.source, "as JSON, is larger than the limit of 64 MiB");
+  config.json.shrink_to_fit();
 }
 
-std::vector<std::string> read_kernel_arguments(const Field& field) {
-  std::vector<std::string> arguments;
-  std::size_t bytes = 0;
-  for (const std::string& entry : field.texts()) {
-    bytes += entry.size();
-    if (bytes > max_kernel_argument_bytes) field.fail("are longer than the limit of 1 MiB");
-    for (std::string& argument : split_kernel_arguments(entry)) arguments.push_back(std::move(argument));
+// Sorts what was found into the config's lists and `errors`.
+void take_diagnostics(const Diagnostics& diagnostics, Redacted redacted, MachineConfig& config,
+                      std::vector<std::string>& errors) {
+  for (const Diagnostic& each : diagnostics.all()) {
+    if (each.is_fatal() || (each.rule == Rule::redacted && redacted == Redacted::refuse)) errors.push_back(each.text());
+    if (each.is_mistake) config.mistakes.push_back(each);
+    if (each.is_mistake || each.severity == Severity::warning) config.warnings.push_back(each.text());
   }
-  return arguments;
-}
-
-OsSpec read_os(const Field& spec, Remarks& remarks) {
-  OsSpec os{.image = std::string(spec["osImageURL"].text_without_nul()),
-            .extensions_image = std::string(spec["baseOSExtensionsContainerImage"].text_without_nul()),
-            .kernel_arguments = read_kernel_arguments(spec["kernelArguments"]),
-            .extensions = spec["extensions"].texts(),
-            .fips = spec["fips"].flag().value_or(false)};
-  std::sort(os.extensions.begin(), os.extensions.end());
-  os.extensions.erase(std::unique(os.extensions.begin(), os.extensions.end()), os.extensions.end());
-
-  const Field type = spec["kernelType"];
-  if (type.text() == "realtime" || type.text() == "64k-pages") {
-    os.kernel_type = type.text();
-  } else if (!type.text().empty() && type.text() != "default") {
-    remarks.warnings.push_back(type.remark(fmt::format(
-        "unknown kernel type {} is taken as default; the others are realtime and 64k-pages", in_quotes(type.text()))));
+  for (auto* list : {&config.refusals, &config.wrong_hashes, &config.mistakes}) {
+    for (Diagnostic& each : *list) each.origin = nullptr;
   }
-  return os;
 }
 
 // A stored config is not written anew, so `json` stays empty unless the config had to be given a name.
 enum class Form { any, stored };
 
-MachineConfig read_machine_config(std::string_view bytes, std::string_view source, std::string_view wanted, Form form,
-                                  Remarks& remarks) {
-  json object = parse_document(bytes, source, "MachineConfig", wanted);
-  const Field root(object, source);
-  const bool bare = is_bare_ignition(root);
-  if (bare) object = wrapped(std::move(object));
-  MachineConfig config;
-  config.source = source;
-  // machine-config-daemon must be able to read what is stored, and it needs an Ignition config.
-  if (!root["spec"]["config"].present()) {
-    object["spec"]["config"]["ignition"]["version"] = "3.5.0";
-    config.scope = MachineConfig::Scope::os_fields;
-  }
-  const Field ignition = bare ? Field(object["spec"]["config"], source) : root["spec"]["config"];
-  Reading reading{.version = read_version(ignition), .config = config, .remarks = remarks};
+// The merge of one config is that config, so this goes from its fragment straight to the readers.
+MachineConfig read_machine_config(std::string_view bytes, std::string_view source, const ParseOptions& options,
+                                  Form form, std::vector<std::string>& errors) {
+  Value document = parse_object(bytes, source, "MachineConfig", options.name);
+  Fragment fragment;
+  fragment.origin = {.file = std::string(source), .dialect = options.is_new ? Dialect::machine : Dialect::stored};
+  fragment.is_ignition = is_bare_ignition(document, source);
+  if (Value* metadata = document.find("metadata")) metadata->take("managedFields");
+  const bool is_written = form == Form::any || fragment.is_ignition || document["metadata"]["name"].text.empty();
+  json object = is_written ? stored_object(document, fragment.is_ignition, source) : json();
 
-  const Field name = root["metadata"]["name"];
-  const bool is_named = !name.text().empty();
-  if (!bare && !is_named) {
-    remarks.warnings.push_back(name.remark("is missing, so the config is named after a digest of its spec"));
+  Diagnostics diagnostics;
+  read_fragment(std::move(document), fragment, diagnostics);
+  MachineConfig config{.name = fragment.origin.config, .source = std::string(source)};
+  if (!fragment.spec) {
+    throw ConfigError(std::ranges::find_if(diagnostics.all(), &Diagnostic::is_fatal)->text());
   }
-  if (object["metadata"].is_object()) object["metadata"].erase("managedFields");
-  if (form == Form::any || !is_named) config.json = stored_form(object, source);
-  read_object(object, bare, reading);
-  for (const Remark& warning : remarks.warnings) config.warnings.push_back(warning.message(source));
+  merge_embedded_configs(fragment, diagnostics);
+  config.controller_version = fragment.annotations[controller_version_annotation].text;
+  config.release = fragment.annotations[release_annotation].text;
+  if (!fragment.spec["config"]) {
+    config.scope = MachineConfig::Scope::os_fields;
+  } else if (fragment.labels.contains(role_label) && !config.name.starts_with("rendered-")) {
+    config.scope = MachineConfig::Scope::fragment;
+  }
+  if (!fragment.is_ignition && config.name.empty()) {
+    config.warnings.push_back(escaped(source) +
+                              ": metadata.name: is missing, so the config is named after a digest of its spec");
+  }
+  Reading reading{.config = config};
+  read_spec(fragment.spec_field(diagnostics), fragment.config_field(diagnostics), reading);
+  take_diagnostics(diagnostics, options.redacted, config, errors);
+  // After a wrong type, the object may have no place for a name.
+  const auto is_of_type = [](const Diagnostic& each) {
+    return each.rule == Rule::schema && !each.location.starts_with("spec.");
+  };
+  if (is_written && (fragment.is_ignition || std::ranges::none_of(diagnostics.all(), is_of_type))) {
+    store(std::move(object), fragment, config);
+  }
+  return config;
+}
+
+MachineConfig read_sound_config(std::string_view bytes, std::string_view source, const ParseOptions& options,
+                                Form form) {
+  std::vector<std::string> errors;
+  MachineConfig config = read_machine_config(bytes, source, options, form, errors);
+  if (!errors.empty()) throw ConfigError(errors.front());
   return config;
 }
 
 }  // namespace
 
-void read_object(json& object, bool bare, Reading& reading) {
-  MachineConfig& config = reading.config;
-  const Field root(object, config.source);
-  conform(object, root, "MachineConfig", reading.remarks);
-  const Field metadata = root["metadata"];
-  config.name = metadata["name"].text_without_nul();
-  config.controller_version = metadata["annotations"][controller_version_annotation].text();
-  config.release = metadata["annotations"][release_annotation].text();
-  if (config.scope == MachineConfig::Scope::whole && metadata["labels"][role_label].present() &&
-      !config.name.starts_with("rendered-")) {
-    config.scope = MachineConfig::Scope::fragment;
-  }
-  reading.remarks.attempt([&] { config.os = read_os(root["spec"], reading.remarks); });
-
-  json& ignition = object["spec"]["config"];
-  const Field field = bare ? Field(ignition, config.source) : root["spec"]["config"];
-  conform(ignition, field, reading.version.major == 2 ? "Ignition2" : "Ignition3", reading.remarks);
-  read_ignition(field, reading);
-}
-
 MachineConfig parse_machine_config(std::string_view bytes, std::string_view source, const ParseOptions& options) {
-  Remarks remarks{.accepts_redacted = options.redacted == Redacted::accept};
-  return read_machine_config(bytes, source, options.name, Form::any, remarks);
+  return read_sound_config(bytes, source, options, Form::any);
 }
 
 MachineConfig parse_stored_config(std::string bytes, std::string_view source) {
-  Remarks remarks;
-  MachineConfig config = read_machine_config(bytes, source, {}, Form::stored, remarks);
+  MachineConfig config = read_sound_config(bytes, source, {}, Form::stored);
   if (config.json.empty()) config.json = std::move(bytes);
   config.json.shrink_to_fit();
   return config;
@@ -179,18 +157,7 @@ MachineConfig parse_stored_config(std::string bytes, std::string_view source) {
 
 MachineConfig salvage_machine_config(std::string_view bytes, std::string_view source, std::vector<std::string>& errors,
                                      std::string_view name) {
-  Remarks remarks{.keeps_going = true};
-  const auto note_errors = [&] {
-    for (const Remark& error : remarks.errors) errors.push_back(error.message(source));
-  };
-  try {
-    MachineConfig config = read_machine_config(bytes, source, name, Form::any, remarks);
-    note_errors();
-    return config;
-  } catch (const ConfigError&) {
-    note_errors();
-    throw;
-  }
+  return read_machine_config(bytes, source, {.name = name, .is_new = true}, Form::any, errors);
 }
 
 }  // namespace mcd::rendering

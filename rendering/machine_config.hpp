@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "rendering/diagnostic.hpp"
+
 // A checked MachineConfig: contents are decoded, paths are absolute and normalised, and the Ignition version is gone.
 namespace mcd::rendering {
 
@@ -73,6 +75,15 @@ struct Unit {
   bool operator==(const Unit&) const = default;
 };
 
+struct User {
+  std::string name;
+  std::vector<std::string> ssh_keys;
+  std::optional<std::string> password_hash;  // As written, so it may be empty.
+  std::string other_fields;                  // As canonical JSON, if it has any.
+  bool operator==(const User&) const = default;
+};
+
+// What a node manages of the user core.
 struct CoreUser {
   std::vector<std::string> ssh_keys;
   std::optional<std::string> password_hash;
@@ -87,15 +98,6 @@ struct OsSpec {
   std::vector<std::string> extensions;        // Sorted, without repeats.
   bool fips = false;
   bool operator==(const OsSpec&) const = default;
-};
-
-// What is wrong with an entry that can be read all the same.
-struct Objection {
-  std::string path;
-  std::string message;
-  std::string place;     // "<source>: <field> (in <entry>): ", where the message does not start with that.
-  std::string declared;  // A digest of the field, which the decoded entry does not keep.
-  std::string location;  // Of the field.
 };
 
 // Keys of `provisioning`: the users other than core, and core's fields other than its keys and password hash.
@@ -121,21 +123,21 @@ struct MachineConfig {
   std::vector<Directory> directories;
   std::vector<Link> links;
   std::vector<Unit> units;
+  std::vector<User> users;  // That a cluster has only core is a rule in reconcile.hpp.
   CoreUser core;
   OsSpec os;
 
   // What only provisioning can set, as canonical JSON by field name, such as "storage.disks". Empty ones are left out.
   // The values can hold password hashes and keys: never print them.
   std::map<std::string, std::string> provisioning;
-  bool empty_core_user = false;  // The config lists core with neither keys nor a password hash.
 
   // The entries that can never be written (append, a suspect mode, the force file). They do not fail parsing, because a
   // node must still be able to live with such a config, and to move away from it.
-  std::vector<Objection> refusals;
+  std::vector<Diagnostic> refusals;
   // One for each verification hash that does not match.
-  std::vector<Objection> wrong_hashes;
+  std::vector<Diagnostic> wrong_hashes;
   // What is valid and can hardly be meant. Each is among the warnings too, since a cluster applies it.
-  std::vector<Objection> mistakes;
+  std::vector<Diagnostic> mistakes;
   std::vector<std::string> warnings;
 
   // The whole object as `currentconfig` stores it: compact, without managedFields, bare Ignition wrapped.
@@ -148,14 +150,15 @@ enum class Redacted { refuse, accept };
 struct ParseOptions {
   std::string_view name;  // Picks the config from a List.
   Redacted redacted = Redacted::refuse;
+  bool is_new = false;  // A person gives it to a command, so it is read as Ignition would. See Dialect.
 };
 
 // Reads a MachineConfig or a bare Ignition config, as JSON or YAML. Throws ConfigError.
 MachineConfig parse_machine_config(std::string_view bytes, std::string_view source, const ParseOptions& options = {});
 // As that, for what a node has stored. `json` is then the input itself, and is not written anew.
 MachineConfig parse_stored_config(std::string bytes, std::string_view source);
-// As parse_machine_config, but a faulty entry is left out and its message added to `errors`. Throws only when the text
-// is no config.
+// As parse_machine_config of a new config, but a faulty entry is left out and its message added to `errors`. Throws
+// only when the text is no config.
 MachineConfig salvage_machine_config(std::string_view bytes, std::string_view source, std::vector<std::string>& errors,
                                      std::string_view name = {});
 

@@ -34,10 +34,11 @@ std::optional<std::int64_t> forgotten_octal(std::int64_t mode) {
   if (digits.size() > 4 || digits.find_first_not_of("01234567") != std::string::npos) return std::nullopt;
   const std::int64_t meant = std::stoi(digits, nullptr, 8);
   if (mode <= permission_bits) {
-    const bool does_harm = (mode & S_IWOTH) != 0 || (mode & S_IRUSR) == 0;
-    // As 0620, 0764 and 0776 the first three are in order, and let others write what was to be read-only.
-    const bool is_likely =
-        mode == 400 || mode == 500 || mode == 510 || (!is_nested(mode) && (is_nested(meant) || does_harm));
+    const bool is_unreadable = (mode & S_IRUSR) == 0;
+    const bool is_odd = is_nested(mode) ? is_unreadable && is_nested(meant)
+                                        : is_unreadable || is_nested(meant) || (mode & S_IWOTH) != 0;
+    // As 0620, 0764 and 0776 these are in order, and let others write what was to be read-only.
+    const bool is_likely = is_odd || mode == 400 || mode == 500 || mode == 510;
     return is_likely && meant != mode ? std::optional(meant) : std::nullopt;
   }
   // Four digits can be a sound decimal: 1023 is 01777, and 2541 is 04755.
@@ -52,29 +53,31 @@ std::string both_spellings(std::int64_t mode, std::int64_t meant) {
 
 }  // namespace
 
-std::optional<std::uint32_t> read_mode(const Field& mode, std::string_view path, Reading& reading) {
+std::optional<std::uint32_t> read_mode(const Field& mode, const std::string& path, bool is_file, Reading& reading) {
   const std::optional<std::int64_t> declared = mode.integer();
   if (!declared) return std::nullopt;
   const std::int64_t value = *declared;
   const std::optional<std::int64_t> meant = forgotten_octal(value);
   const std::string hint = meant ? both_spellings(value, *meant) : "";
   if (value < 0 || value > mode_bits) {
-    mode.fail(fmt::format("{} is outside 0 to 4095 (07777){}", value, meant ? ": " + hint : ""));
+    mode.refuse(Rule::ignition, fmt::format("{} is outside 0 to 4095 (07777){}", value, meant ? ": " + hint : ""));
+    return std::nullopt;
   }
 
-  const std::int64_t honoured = reading.version.at_least(3, 6) ? mode_bits : permission_bits;
-  const auto object = [&](const std::string& cause) {
+  const std::int64_t honoured = mode.origin().version.at_least(3, 6) ? mode_bits : permission_bits;
+  const auto object = [&](Rule rule, const std::string& cause) {
     reading.config.refusals.push_back(
-        objection_to(mode, path, fmt::format("invalid mode {} for {}{}", in_octal(value), escaped(path), cause)));
+        flaw_in(mode, rule, fmt::format("invalid mode {} for {}{}", in_octal(value), escaped(path), cause)));
   };
   if (value > honoured) {
-    object(", cannot exceed 0777: " + (meant ? hint : "special mode bits need Ignition 3.6.0"));
+    // The controller looks only at files.
+    object(is_file ? Rule::controller : Rule::node,
+           ", cannot exceed 0777: " + (meant ? hint : "special mode bits need Ignition 3.6.0"));
   } else if (meant && value > permission_bits) {
-    object(": " + hint);
+    object(Rule::node, ": " + hint);
   } else if (meant) {
     // These are also valid permissions, such as 0764 for 500, and clusters run with them.
-    reading.remarks.warnings.push_back(mode.remark(hint));
-    reading.config.mistakes.push_back(objection_to(mode, path, mode.message(hint)));
+    mode.report_mistake(Rule::suspect, hint, in_octal(value));
   }
   return static_cast<std::uint32_t>(value & honoured);
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include "rendering/ignition.hpp"
@@ -5,33 +6,30 @@
 namespace mcd::rendering {
 namespace {
 
-std::string_view read_password_hash(const Field& user) {
-  const Field hash = user["passwordHash"];
+User read_user(const Field& field) {
+  User user{.name = field["name"].text()};
+  const bool is_core = user.name == "core";
+  if (user.name.empty()) field["name"].refuse(Rule::node, "is required");
+  check_no_nul(field["name"]);
+
+  const Field hash = field["passwordHash"];
   // It becomes a field of /etc/shadow.
-  if (hash.text_without_nul().find_first_of(":\n\r") != std::string_view::npos) {
-    hash.fail("must not contain a colon or a newline");
+  if (check_no_nul(hash) && hash.text().find_first_of(":\n\r") != std::string::npos) {
+    hash.refuse(Rule::node, "must not contain a colon or a newline");
   }
-  return hash.text();
-}
+  if (hash.present()) user.password_hash = hash.text();
 
-void add_keys(const Field& keys, std::set<std::string_view>& seen, Reading& reading) {
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    const Field key = keys.at(i);
-    if (!key.present()) continue;
-    if (seen.insert(key.text_without_nul()).second) {
-      reading.config.core.ssh_keys.emplace_back(key.text());
-    } else if (!reading.version.allows_repeats()) {
-      key.fail("duplicate SSH key");
-    }
-  }
-}
+  std::set<std::string_view> seen;
+  field["sshAuthorizedKeys"].each([&](const Field& key) {
+    if (!key.present() || (is_core && !check_no_nul(key))) return;
+    if (seen.insert(key.text()).second) return user.ssh_keys.push_back(key.text());
+    key.report(Rule::ignition, is_core ? Severity::fatal : Severity::error, "duplicate SSH key");
+  });
 
-void read_core(const Field& user, MachineConfig& config) {
-  // An empty hash means none, never an empty password.
-  if (const std::string_view hash = read_password_hash(user); !hash.empty()) config.core.password_hash = hash;
-  config.empty_core_user = !user["passwordHash"].present();
-  std::string others = user.dump({"name", "passwordHash", "sshAuthorizedKeys"});
-  if (others != "{}") config.provisioning[other_core_fields] = std::move(others);
+  Value others = field.value();
+  for (const char* key : {"name", "passwordHash", "sshAuthorizedKeys"}) others.take(key);
+  if (!others.items.empty()) user.other_fields = json_text_of(others);
+  return user;
 }
 
 }  // namespace
@@ -39,28 +37,20 @@ void read_core(const Field& user, MachineConfig& config) {
 void read_users(const Field& users, Reading& reading) {
   MachineConfig& config = reading.config;
   std::set<std::string_view> names;
-  std::set<std::string_view> keys;
-  std::string others;
-  // Backwards, because in spec 2 the last entry wins and the keys of earlier ones follow its own.
-  for (std::size_t i = users.size(); i-- > 0;) {
-    reading.remarks.attempt([&] {
-      const Field user = users.at(i);
-      const Field name = user["name"];
-      const bool wins = names.insert(name.required_name()).second;
-      if (!wins && !reading.version.allows_repeats()) name.fail("duplicate user");
-      if (name.text() == "core") {
-        if (wins) read_core(user, config);
-        add_keys(user["sshAuthorizedKeys"], keys, reading);
-      } else if (reading.version.major == 2) {
-        name.fail("Ignition 2 configs can set no user but core");
-      } else {
-        read_password_hash(user);
-        others += (others.empty() ? '[' : ',') + user.dump();
-      }
-    });
-  }
-  if (!keys.empty()) config.empty_core_user = false;
-  if (!others.empty()) config.provisioning[other_users] = others + ']';
+  Value others{.type = Value::Type::list};
+  users.each([&](const Field& field) {
+    const std::size_t known = field.diagnostics().fatal_count();
+    if (!names.insert(field["name"].text()).second) field["name"].refuse(Rule::ignition, "duplicate user");
+    const User user = read_user(field);
+    if (field.diagnostics().fatal_count() != known) return;
+    config.users.push_back(user);
+    if (user.name != "core") return others.items.push_back(field.value());
+    // An empty hash means none, never an empty password.
+    config.core = {user.ssh_keys, user.password_hash == "" ? std::nullopt : user.password_hash};
+    if (!user.other_fields.empty()) config.provisioning[other_core_fields] = user.other_fields;
+  });
+  std::ranges::sort(config.users, {}, &User::name);
+  if (!others.items.empty()) config.provisioning[other_users] = json_text_of(others);
 }
 
 }  // namespace mcd::rendering

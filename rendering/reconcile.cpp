@@ -10,85 +10,63 @@
 namespace mcd::rendering {
 namespace {
 
-bool differs(const MachineConfig& current, const MachineConfig& wanted, const std::string& section) {
-  const auto value_in = [&](const MachineConfig& config) {
-    const auto found = config.provisioning.find(section);
-    return found == config.provisioning.end() ? std::string_view() : found->second;
-  };
-  return value_in(current) != value_in(wanted);
-}
-
-// Once anything about the users changes, they must be none at all, or core with only keys or a password hash.
-void add_passwd_causes(const MachineConfig& current, const MachineConfig& wanted, std::vector<Forbidden>& causes) {
+// A cluster's rule: once anything about the users changes, they must be none at all, or core with only keys or a
+// password hash.
+void add_user_causes(const std::vector<User>& users, std::vector<Forbidden>& causes) {
   const auto add = [&](const char* section, const char* cause) {
     causes.push_back({std::string("ignition.") + section, std::string("invalid passwd change(s): ") + cause});
   };
-  if (differs(current, wanted, "passwd.groups"))
-    add("passwd.groups", "ignition Passwd Groups section contains changes");
-  if (current.core == wanted.core && current.empty_core_user == wanted.empty_core_user &&
-      !differs(current, wanted, other_users) && !differs(current, wanted, other_core_fields)) {
-    return;
-  }
-  if (wanted.provisioning.contains(other_users)) {
+  const auto core = std::ranges::find(users, "core", &User::name);
+  if (users.size() > (core == users.end() ? 0 : 1)) {
     add(other_users, "ignition passwd user section contains unsupported changes: non-core user");
   }
-  if (wanted.empty_core_user) {
+  if (core == users.end()) return;
+  if (core->ssh_keys.empty() && !core->password_hash) {
     add(other_core_fields,
         "ignition passwd user section contains unsupported changes: user must be core and have 1 or more sshKeys");
-  } else if (wanted.provisioning.contains(other_core_fields)) {
+  } else if (!core->other_fields.empty()) {
     add(other_core_fields,
         "SSH keys and password hash are not reconcilable: core may set only sshAuthorizedKeys and passwordHash");
   }
 }
 
-// Also when neither has one there.
-template <typename Entry>
-bool have_same_entry(const std::vector<Entry>& before, const std::vector<Entry>& after, const std::string& path) {
-  const auto old = std::ranges::find(before, path, &Entry::path);
-  const auto now = std::ranges::find(after, path, &Entry::path);
-  return old == before.end() ? now == after.end() : now != after.end() && *old == *now;
+bool has_repeat(const std::vector<Diagnostic>& list, const Diagnostic& diagnostic) {
+  return std::ranges::any_of(list, [&](const Diagnostic& old) { return old.repeats(diagnostic); });
 }
 
 }  // namespace
 
-bool is_inherited(const Objection& objection, const MachineConfig* current, const MachineConfig& wanted) {
-  if (current == nullptr) return false;
-  const auto is_same = [&](const Objection& old) {
-    return old.path == objection.path && old.declared == objection.declared;
-  };
-  return (std::ranges::any_of(current->refusals, is_same) || std::ranges::any_of(current->wrong_hashes, is_same)) &&
-         have_same_entry(current->files, wanted.files, objection.path) &&
-         have_same_entry(current->directories, wanted.directories, objection.path) &&
-         have_same_entry(current->links, wanted.links, objection.path);
+bool is_inherited(const Diagnostic& flaw, const MachineConfig& current, const ConfigDelta& delta) {
+  return !delta.has(Change::Subject::path, flaw.entry) &&
+         (has_repeat(current.refusals, flaw) || has_repeat(current.wrong_hashes, flaw));
 }
 
-void refuse_new_mistakes(const MachineConfig* current, const MachineConfig& wanted) {
+void refuse_new_mistakes(const std::vector<Diagnostic>& mistakes, const std::vector<Diagnostic>& known) {
+  constexpr std::size_t most_named = 10;
   std::string causes;
-  for (const Objection& mistake : wanted.mistakes) {
-    const auto is_same = [&](const Objection& old) {
-      return old.path == mistake.path && old.declared == mistake.declared;
-    };
-    if (current == nullptr || std::ranges::none_of(current->mistakes, is_same)) causes += mistake.message + "; ";
+  std::size_t count = 0;
+  for (const Diagnostic& mistake : mistakes) {
+    if (has_repeat(known, mistake)) continue;
+    if (++count <= most_named) causes += mistake.text() + "; ";
   }
-  if (!causes.empty()) throw ConfigError(causes + "if that is what you mean, pass --force");
+  if (count != 0) throw ConfigError(causes + "correct that, or pass --force if it is what you mean");
 }
 
 std::vector<Forbidden> forbidden_fields(const MachineConfig& current, const MachineConfig& wanted,
                                         const std::set<std::string>& storage_overrides) {
+  const ConfigDelta delta = delta_between(current, wanted);
   std::vector<Forbidden> causes;
-  add_passwd_causes(current, wanted, causes);
-  if (differs(current, wanted, "kernelArguments")) {
-    causes.push_back({"ignition.kernelArguments", "ignition kargs section contains changes"});
-  }
-  const auto check_storage = [&](const std::string& section, const char* override_name) {
-    if (!storage_overrides.contains(override_name) && differs(current, wanted, "storage." + section)) {
-      causes.push_back({"ignition.storage." + section, fmt::format("ignition {} section contains changes", section)});
-    }
+  const auto check = [&](const std::string& section, std::string cause) {
+    if (delta.others.contains(section)) causes.push_back({"ignition." + section, std::move(cause)});
   };
-  check_storage("disks", "Disks");
-  check_storage("filesystems", "FileSystems");
-  check_storage("raid", "Raid");
-  if (current.os.fips != wanted.os.fips) {
+  check("passwd.groups", "invalid passwd change(s): ignition Passwd Groups section contains changes");
+  if (current.users != wanted.users) add_user_causes(wanted.users, causes);
+  check("kernelArguments", "ignition kargs section contains changes");
+  for (const auto& [section, name] : {std::pair("disks", "Disks"), {"filesystems", "FileSystems"}, {"raid", "Raid"}}) {
+    if (storage_overrides.contains(name)) continue;
+    check(fmt::format("storage.{}", section), fmt::format("ignition {} section contains changes", section));
+  }
+  if (delta.has(Change::Subject::os, "fips")) {
     causes.push_back({"fips", "detected change to FIPS flag; refusing to modify FIPS on a running cluster"});
   }
   return causes;
@@ -117,8 +95,10 @@ void check_reconcilable(const MachineConfig* current, const MachineConfig& wante
                         const std::set<std::string>& storage_overrides) {
   std::vector<std::string> causes;
   if (current != nullptr) causes = forbidden_changes(*current, wanted, storage_overrides);
-  for (const Objection& refusal : wanted.refusals) {
-    if (!is_inherited(refusal, current, wanted)) causes.push_back(refusal.message);
+  const bool may_inherit = current != nullptr && !wanted.refusals.empty();
+  const ConfigDelta delta = may_inherit ? delta_between(*current, wanted) : ConfigDelta();
+  for (const Diagnostic& refusal : wanted.refusals) {
+    if (!may_inherit || !is_inherited(refusal, *current, delta)) causes.push_back(refusal.cause);
   }
   if (causes.empty()) return;
 

@@ -4,15 +4,15 @@
 #include <string>
 #include <vector>
 
-#include "rendering/machine_config.hpp"
+#include "rendering/changes.hpp"
 
 namespace mcd::rendering {
 
-// Whether `current` has that objection's entry just as `wanted` has it, so that the update makes nothing worse.
-bool is_inherited(const Objection& objection, const MachineConfig* current, const MachineConfig& wanted);
+// Whether `current` has that refusal or wrong hash too, in an entry that the update leaves as it is.
+bool is_inherited(const Diagnostic& flaw, const MachineConfig& current, const ConfigDelta& delta);
 
-// For a person's own command. Throws ConfigError, naming --force, with the mistakes that are not inherited.
-void refuse_new_mistakes(const MachineConfig* current, const MachineConfig& wanted);
+// For a person's own command. Throws ConfigError, naming --force, with the mistakes that repeat none of `known`.
+void refuse_new_mistakes(const std::vector<Diagnostic>& mistakes, const std::vector<Diagnostic>& known);
 
 struct Forbidden {
   std::string field;  // As `diff` names it.

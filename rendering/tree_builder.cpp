@@ -3,16 +3,27 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "rendering/document.hpp"
-#include "rendering/error.hpp"
 #include "rendering/message.hpp"
 
 namespace mcd::rendering {
+namespace {
 
-using nlohmann::json;
+void sort_members(std::vector<Value>& members) {
+  const auto is_before = [](const Value& a, const Value& b) { return a.key < b.key; };
+  if (!std::is_sorted(members.begin(), members.end(), is_before)) {
+    std::stable_sort(members.begin(), members.end(), is_before);
+  }
+}
+
+bool have_one_key(const Value& a, const Value& b) { return a.key == b.key; }
+
+}  // namespace
+
+LineError::LineError(std::size_t number, std::string bare_cause)
+    : ConfigError(fmt::format("line {}: {}", number, bare_cause)), line(number), cause(std::move(bare_cause)) {}
 
 void Extent::grow(const Extent& more) {
   nodes += more.nodes;
@@ -23,91 +34,78 @@ void Extent::grow(const Extent& more) {
   if (text_bytes > max_input_bytes) throw ConfigError("expands to more than 64 MiB of text");
 }
 
-Extent extent_of(const json& value) {
-  if (value.is_string()) return {.nodes = 1, .text_bytes = value.get_ref<const std::string&>().size()};
-  if (!value.is_structured()) return {.nodes = 1};
-  Extent total{.nodes = 1};
-  for (auto member = value.begin(); member != value.end(); ++member) {
-    if (value.is_object()) total.grow({.nodes = 1, .text_bytes = member.key().size()});
-    total.grow(extent_of(*member));
+Extent extent_of(const Value& value) {
+  Extent total{.nodes = 1, .text_bytes = value.text.size()};
+  for (const Value& item : value.items) {
+    if (value.type == Value::Type::object) total.grow({.nodes = 1, .text_bytes = item.key.size()});
+    total.grow(extent_of(item));
   }
-  ++total.depth;
+  total.depth += value.is_container() ? 1 : 0;
   return total;
 }
 
-json number_from(double value) {
-  constexpr double exact_below = 0x1p53;
-  if (std::abs(value) < exact_below && value == std::trunc(value)) return static_cast<std::int64_t>(value);
-  return value;
-}
-
-void TreeBuilder::count(const json& value) {
+void TreeBuilder::count(const Value& value) {
   Extent extent = extent_of(value);
   extent.depth += open_.size();
   used_.grow(extent);
 }
 
-void TreeBuilder::open(json container) {
+void TreeBuilder::open(Value::Type type) {
   if (wants_key()) throw ConfigError("a key must be a string, not a list or an object");
-  count(container);
-  open_.push_back({.value = std::move(container), .lines = {.line = line_}});
+  used_.grow({.nodes = 1, .depth = open_.size() + 1});
+  open_.push_back({.value = {.type = type, .place = {.line = line_}}});
 }
 
-json TreeBuilder::close() {
+Value TreeBuilder::close() {
   Container done = std::move(open_.back());
   open_.pop_back();
-  for (json& lender : done.merged) {
-    if (!lender.is_object()) throw ConfigError("the merge key << takes an object or a list of objects");
-    // Nested merges move the same members again and again, so each move counts.
-    used_.grow({.nodes = lender.size()});
-    done.value.get_ref<json::object_t&>().merge(lender.get_ref<json::object_t&>());
+  if (done.value.type == Value::Type::list) return std::move(done.value);
+  auto& members = done.value.items;
+  sort_members(members);
+  if (const auto first = std::adjacent_find(members.begin(), members.end(), have_one_key); first != members.end()) {
+    throw LineError(first[1].place.line, "duplicate key " + key_in_quotes(first->key));
   }
-  if (keeps_lines()) closed_ = std::move(done.lines);
+  if (done.lenders.empty()) return std::move(done.value);
+  for (Value& lender : done.lenders) {
+    if (lender.type != Value::Type::object) throw ConfigError("the merge key << takes an object or a list of objects");
+    // Nested merges move the same members again and again, so each move counts.
+    used_.grow({.nodes = lender.items.size()});
+    std::ranges::move(lender.items, std::back_inserter(members));
+  }
+  sort_members(members);
+  members.erase(std::unique(members.begin(), members.end(), have_one_key), members.end());
   return std::move(done.value);
 }
 
 void TreeBuilder::key(std::string name) {
   used_.grow({.nodes = 1, .text_bytes = name.size()});
-  const auto [member, added] = open_.back().value.get_ref<json::object_t&>().try_emplace(std::move(name));
-  if (!added) throw ConfigError("duplicate key " + key_in_quotes(member->first));
-  if (keeps_lines()) open_.back().lines.items.push_back({member->first, line_});
-  open_.back().slot = &member->second;
+  open_.back().value.items.push_back({.key = std::move(name), .place = {.line = line_}});
+  open_.back().has_key = true;
 }
 
-void TreeBuilder::merge_key() { open_.back().merging = true; }
-
-void TreeBuilder::note_line_of_value() {
-  Lines own = closed_ ? std::move(*closed_) : Lines{.line = line_};
-  closed_.reset();
-  if (open_.empty()) return lines_->items.push_back(std::move(own));
+void TreeBuilder::add(Value value) {
+  if (value.place.line == 0) value.place.line = line_;
+  if (open_.empty()) return documents_.push_back(std::move(value));
   Container& parent = open_.back();
-  if (parent.value.is_array()) {
-    parent.lines.items.push_back(std::move(own));
-  } else if (!parent.merging) {
-    parent.lines.items.back().items = std::move(own.items);
-  }
-}
-
-void TreeBuilder::add(json value) {
-  if (keeps_lines()) note_line_of_value();
-  if (open_.empty()) {
-    documents_.push_back(std::move(value));
-    return;
-  }
-  Container& parent = open_.back();
-  if (parent.value.is_array()) {
-    parent.value.push_back(std::move(value));
+  auto& items = parent.value.items;
+  if (parent.value.type == Value::Type::list) {
+    value.place.index = static_cast<std::uint32_t>(items.size());
+    items.push_back(std::move(value));
   } else if (!std::exchange(parent.merging, false)) {
-    *std::exchange(parent.slot, nullptr) = std::move(value);
-  } else if (value.is_array()) {
-    for (json& lender : value) parent.merged.push_back(std::move(lender));
+    value.key = std::move(items.back().key);
+    value.place = items.back().place;
+    items.back() = std::move(value);
+    parent.has_key = false;
+  } else if (value.type == Value::Type::list) {
+    std::ranges::move(value.items, std::back_inserter(parent.lenders));
   } else {
-    parent.merged.push_back(std::move(value));
+    parent.lenders.push_back(std::move(value));
   }
 }
 
 bool TreeBuilder::wants_key() const {
-  return !open_.empty() && open_.back().value.is_object() && open_.back().slot == nullptr && !open_.back().merging;
+  if (open_.empty()) return false;
+  return open_.back().value.type == Value::Type::object && !open_.back().has_key && !open_.back().merging;
 }
 
 }  // namespace mcd::rendering

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "rendering/ignition.hpp"
-#include "rendering/redaction.hpp"
 
 namespace mcd::rendering {
 namespace {
@@ -11,86 +10,59 @@ namespace {
 constexpr std::array unit_suffixes = {".service", ".socket", ".device", ".mount",    ".automount", ".swap",
                                       ".target",  ".path",   ".timer",  ".snapshot", ".slice",     ".scope"};
 
-using Dropins = std::map<std::string_view, Dropin>;
+// Reads units or drop-ins, and sorts them. `read_details` gets each one's field and what there is of it so far.
+template <typename Item, typename Details>
+std::vector<Item> read_named_texts(const Field& list, const char* kind, Details read_details) {
+  std::vector<Item> items;
+  std::map<std::string_view, const Value*> seen;
+  list.each([&](const Field& field) {
+    const std::size_t known = field.diagnostics().fatal_count();
+    const Field name = field["name"];
+    Item item{.name = name.text()};
+    // A text of no length is known in full, redacted or not.
+    const auto length = redacted_length(field["contents"]);
+    if (!length) item.contents = field["contents"].text();
+    if (length != 0U) item.redacted_length = length;
+    read_details(field, item);
 
-// A text of no length is known in full, redacted or not.
-template <typename Item>
-Item named_text(const Field& field) {
-  Item item{.name = std::string(field["name"].text())};
-  const Field contents = field["contents"];
-  const auto length = redacted_length(contents);
-  if (!length) item.contents = contents.text();
-  if (length != 0U) item.redacted_length = length;
-  return item;
+    if (const auto [first, is_new] = seen.try_emplace(name.text(), &field.value()); !is_new) {
+      name.refuse(Rule::ignition,
+                  std::string("duplicate ") + kind + ": it is also " + list.child(*first->second).location());
+    }
+    check_no_nul(name);
+    if (item.name.find('/') != std::string::npos) name.refuse(Rule::node, "must not contain a slash");
+    if (item.name.size() > max_name_bytes) name.refuse(Rule::node, "is longer than 255 bytes");
+    if (field.diagnostics().fatal_count() == known) items.push_back(std::move(item));
+  });
+  std::sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return a.name < b.name; });
+  items.shrink_to_fit();
+  return items;
 }
 
-std::string_view read_file_name(const Field& field) {
-  const std::string_view name = field.required_name();
-  if (name.find('/') != std::string_view::npos) field.fail("must not contain a slash");
-  if (name.size() > max_name_bytes) field.fail("is longer than 255 bytes");
-  return name;
+void read_dropin(const Field& field, const Dropin& dropin) {
+  if (!dropin.name.ends_with(".conf")) field["name"].refuse(Rule::ignition, "must end in .conf");
 }
 
-std::string_view read_unit_name(const Field& unit) {
-  const Field field = unit["name"];
-  const std::string_view name = read_file_name(field);
-  const auto is_its_type = [&](std::string_view suffix) { return name.ends_with(suffix) && name != suffix; };
-  if (std::none_of(unit_suffixes.begin(), unit_suffixes.end(), is_its_type)) {
-    field.fail("must be a name and a unit type, such as .service, .socket, .mount or .timer");
+void read_unit(const Field& field, Unit& unit) {
+  const Field name = field["name"];
+  const auto* const type =
+      std::ranges::find_if(unit_suffixes, [&](const char* each) { return unit.name.ends_with(each); });
+  if (type == unit_suffixes.end() || unit.name == *type) {
+    name.refuse(type == unit_suffixes.end() ? Rule::ignition : Rule::node,
+                "must be a name and a unit type, such as .service, .socket, .mount or .timer");
   }
-  if (unit["dropins"].present() && name.size() + 2 > max_name_bytes) {
-    field.fail("with .d added for its drop-ins, is longer than 255 bytes");
-  }
-  return name;
-}
-
-void read_dropins(const Field& list, IgnitionVersion version, Dropins& dropins) {
-  for (std::size_t i = 0; i < list.size(); ++i) {
-    const Field dropin = list.at(i);
-    const Field field = dropin["name"];
-    const std::string_view name = read_file_name(field);
-    if (!name.ends_with(".conf")) field.fail("must end in .conf");
-    const bool added = dropins.insert_or_assign(name, named_text<Dropin>(dropin)).second;
-    if (!added && !version.allows_repeats()) field.fail("duplicate drop-in");
-  }
-}
-
-Unit read_unit(const Field& field, const Dropins& dropins, IgnitionVersion version) {
-  auto unit = named_text<Unit>(field);
   unit.enabled = field["enabled"].flag();
   unit.mask = field["mask"].flag();
-  if (version.major == 2) {
-    if (!unit.enabled && field["enable"].flag().value_or(false)) unit.enabled = true;
-    if (!unit.mask.value_or(false)) unit.mask.reset();
+  unit.dropins = read_named_texts<Dropin>(field["dropins"], "drop-in", read_dropin);
+  if (!unit.dropins.empty() && unit.name.size() + 2 > max_name_bytes) {
+    name.refuse(Rule::node, "with .d added for its drop-ins, is longer than 255 bytes");
   }
-  for (const auto& [name, dropin] : dropins) unit.dropins.push_back(dropin);
-  return unit;
 }
 
 }  // namespace
 
 void read_units(const Field& units, Reading& reading) {
-  // The last entry for a name wins, and inherits the drop-ins that it does not replace.
-  struct Merged {
-    std::size_t last = 0;
-    Dropins dropins;
-  };
-  std::map<std::string_view, Merged> by_name;
-  for (std::size_t i = 0; i < units.size(); ++i) {
-    reading.remarks.attempt([&] {
-      const Field unit = units.at(i);
-      const auto [merged, added] = by_name.try_emplace(read_unit_name(unit));
-      if (!added && !reading.version.allows_repeats()) {
-        unit["name"].fail("duplicate unit: it is also " + units.at(merged->second.last).location());
-      }
-      merged->second.last = i;
-      read_dropins(unit["dropins"], reading.version, merged->second.dropins);
-    });
-  }
-  reading.config.units.reserve(by_name.size());
-  for (const auto& [name, merged] : by_name) {
-    reading.config.units.push_back(read_unit(units.at(merged.last), merged.dropins, reading.version));
-  }
+  reading.config.units = read_named_texts<Unit>(units, "unit", read_unit);
 }
 
 }  // namespace mcd::rendering

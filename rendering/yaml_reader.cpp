@@ -8,13 +8,10 @@
 #include <utility>
 
 #include "rendering/message.hpp"
-#include "rendering/remarks.hpp"
 #include "rendering/tree_builder.hpp"
 
 namespace mcd::rendering {
 namespace {
-
-using nlohmann::json;
 
 // libyaml visits every open bracket for each token.
 constexpr std::size_t max_total_depth = 40'000'000;
@@ -28,13 +25,13 @@ std::string_view text_of(const yaml_event_t& scalar) {
 }
 
 // Tags and alias names stay out of messages: an unquoted password hash can look like either.
-json value_of(const yaml_event_t& scalar) {
+Value value_of(const yaml_event_t& scalar) {
   const std::string_view tag = view_of(scalar.data.scalar.tag);
   const bool plain = tag.empty() && scalar.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
   if (plain || tag == YAML_INT_TAG || tag == YAML_FLOAT_TAG || tag == YAML_BOOL_TAG || tag == YAML_NULL_TAG) {
     return resolve_plain_scalar(text_of(scalar));
   }
-  if (tag.empty() || tag == "!" || tag == YAML_STR_TAG || tag == YAML_TIMESTAMP_TAG) return text_of(scalar);
+  if (tag.empty() || tag == "!" || tag == YAML_STR_TAG || tag == YAML_TIMESTAMP_TAG) return make_text(text_of(scalar));
   throw ConfigError("unsupported YAML tag; put a value that starts with ! in quotes");
 }
 
@@ -51,8 +48,6 @@ void refuse_tag_directives(std::string_view text) {
 
 class Composer {
  public:
-  explicit Composer(Lines* lines) : tree_(lines) {}
-
   void handle(const yaml_event_t& event) {
     tree_.set_line(event.start_mark.line + 1);
     total_depth_ += open_anchors_.size();
@@ -63,9 +58,9 @@ class Composer {
       case YAML_ALIAS_EVENT:
         return alias(view_of(event.data.alias.anchor));
       case YAML_SEQUENCE_START_EVENT:
-        return open(json::array(), view_of(event.data.sequence_start.anchor));
+        return open(Value::Type::list, view_of(event.data.sequence_start.anchor));
       case YAML_MAPPING_START_EVENT:
-        return open(json::object(), view_of(event.data.mapping_start.anchor));
+        return open(Value::Type::object, view_of(event.data.mapping_start.anchor));
       case YAML_SEQUENCE_END_EVENT:
       case YAML_MAPPING_END_EVENT:
         return close();
@@ -76,20 +71,20 @@ class Composer {
     }
   }
 
-  std::vector<json> take_documents() { return tree_.take_documents(); }
+  std::vector<Value> take_documents() { return tree_.take_documents(); }
 
  private:
   void scalar(const yaml_event_t& event) {
     const std::string_view anchor = view_of(event.data.scalar.anchor);
     if (!tree_.wants_key()) {
-      json value = value_of(event);
+      Value value = value_of(event);
       tree_.count(value);
       remember(anchor, value);
       tree_.add(std::move(value));
     } else if (text_of(event) == "<<" && event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE) {
       tree_.merge_key();
     } else {
-      if (!anchor.empty()) remember(anchor, text_of(event));
+      if (!anchor.empty()) remember(anchor, make_text(text_of(event)));
       tree_.key(std::string(text_of(event)));
     }
   }
@@ -99,37 +94,37 @@ class Composer {
     if (found == anchors_.end()) {
       throw ConfigError("an alias has no finished anchor before it; put a value that starts with * in quotes");
     }
-    const json& value = found->second;
+    const Value& value = found->second;
     if (!tree_.wants_key()) {
       tree_.count(value);
       tree_.add(value);
-    } else if (value.is_string()) {
-      tree_.key(value.get<std::string>());
+    } else if (value.type == Value::Type::text) {
+      tree_.key(value.text);
     } else {
       throw ConfigError("an alias that is used as a key must stand for a string");
     }
   }
 
-  void open(json container, std::string_view anchor) {
-    tree_.open(std::move(container));
+  void open(Value::Type type, std::string_view anchor) {
+    tree_.open(type);
     open_anchors_.emplace_back(anchor);
   }
 
   void close() {
-    json value = tree_.close();
+    Value value = tree_.close();
     remember(open_anchors_.back(), value);
     open_anchors_.pop_back();
     tree_.add(std::move(value));
   }
 
-  void remember(std::string_view anchor, const json& value) {
+  void remember(std::string_view anchor, const Value& value) {
     if (anchor.empty()) return;
     anchored_.grow(extent_of(value));
     anchors_.insert_or_assign(std::string(anchor), value);
   }
 
   TreeBuilder tree_;
-  std::map<std::string, json, std::less<>> anchors_;
+  std::map<std::string, Value, std::less<>> anchors_;
   std::vector<std::string> open_anchors_;
   std::size_t total_depth_ = 0;
   Extent anchored_;  // Nested anchors each hold a copy.
@@ -167,7 +162,7 @@ LineError syntax_error(const yaml_parser_t& parser, std::string_view text) {
 
 }  // namespace
 
-std::vector<json> read_yaml(std::string_view text, Lines* lines) {
+std::vector<Value> read_yaml(std::string_view text) {
   refuse_tag_directives(text);
   yaml_parser_t parser;
   if (yaml_parser_initialize(&parser) == 0) throw std::bad_alloc();
@@ -175,7 +170,7 @@ std::vector<json> read_yaml(std::string_view text, Lines* lines) {
   yaml_parser_set_encoding(&parser, YAML_UTF8_ENCODING);
   yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()), text.size());
 
-  Composer composer(lines);
+  Composer composer;
   for (;;) {
     yaml_event_t event;
     if (yaml_parser_parse(&parser, &event) == 0) throw syntax_error(parser, text);
@@ -183,6 +178,8 @@ std::vector<json> read_yaml(std::string_view text, Lines* lines) {
     if (event.type == YAML_STREAM_END_EVENT) return composer.take_documents();
     try {
       composer.handle(event);
+    } catch (const LineError&) {
+      throw;
     } catch (const ConfigError& error) {
       throw LineError(event.start_mark.line + 1, error.what());
     }

@@ -8,6 +8,7 @@
 #include "daemon/cli/input.hpp"
 #include "daemon/cli/problem_output.hpp"
 #include "daemon/lint/lint.hpp"
+#include "daemon/plan/settings.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
 #include "rendering/document.hpp"
@@ -19,7 +20,7 @@ namespace mcd::cli {
 namespace {
 
 using fragments::Inputs;
-using fragments::Selection;
+using rendering::Selection;
 
 std::string unreconcilable(const Comparison& comparison, const std::vector<std::string>& causes) {
   if (causes.empty()) return "";
@@ -52,8 +53,8 @@ Comparison compare_whole(const Options& options) {
   auto [from, to] = read_both(options);
   Comparison comparison{std::move(from), std::move(to), read_policy(options)};
   if (!options.force) {
+    plan::refuse_new_mistakes(comparison.to, comparison.from);
     rendering::refuse_part_for_whole(*comparison.from, *comparison.to);
-    rendering::refuse_new_mistakes(comparison.from.get(), *comparison.to);
   }
   std::vector<std::string> causes;
   for (auto& forbidden : fields_forbidden_by_controller(*comparison.from, *comparison.to)) {
@@ -74,12 +75,12 @@ Comparison compare_merged(const Options& options, const lint::Merged& before, co
   Comparison comparison{before.config, after.config, read_policy(options, &inputs),
                         fragments::sources_of_changes(before.selection, after.selection)};
   comparison.errors = log_problems(lint::problems_of(inputs, request.selection),
-                                   [](const fragments::Problem& problem) { return problem.stops_comparison(); });
-  fragments::Problems forbidden;
-  lint::check_reconcilable(before, after, comparison.policy.storage_overrides, fragments::Rule::reconcile, forbidden);
+                                   [](const rendering::Diagnostic& problem) { return problem.stops_comparison(); });
+  rendering::Diagnostics forbidden;
+  lint::check_reconcilable(before, after, comparison.policy.storage_overrides, rendering::Rule::reconcile, forbidden);
   std::vector<std::string> causes;
-  for (const fragments::Problem& problem : forbidden.all())
-    causes.push_back(fmt::format("{}: {}", problem.where(), problem.message));
+  for (const rendering::Diagnostic& problem : forbidden.all())
+    causes.push_back(fmt::format("{}: {}", problem.where(), problem.message()));
   comparison.refusal = unreconcilable(comparison, causes);
   return comparison;
 }
@@ -114,11 +115,11 @@ void read_side(const std::string& path, Inputs& inputs) {
 
 // A cluster never rendered a config that has an error, and the change that mends one must be able to pass.
 Selection without_errors(Selection selection, const Inputs& inputs) {
-  std::set<const fragments::Origin*> faulty;
-  for (const fragments::Problem& problem : lint::problems_of(inputs, selection)) {
+  std::set<const rendering::Origin*> faulty;
+  for (const rendering::Diagnostic& problem : lint::problems_of(inputs, selection)) {
     if (!problem.stops_comparison()) continue;
-    log::warn(fmt::format("{}: {}; the old side is taken without it", problem.where(), problem.message));
-    faulty.insert(problem.origin);
+    log::warn(fmt::format("{}: {}; the old side is taken without it", problem.where(), problem.message()));
+    if (problem.origin != nullptr) faulty.insert(&problem.origin->whole());
   }
   std::erase_if(selection, [&](const auto* fragment) { return faulty.contains(&fragment->origin); });
   return selection;
@@ -146,10 +147,10 @@ Comparison compare_sets(const Options& options) {
     throw std::runtime_error(describe_empty_pool(pool, pools));
   }
   // What was removed is no longer there to be named among the new side's notes.
-  for (const fragments::Problem& problem : old.problems.all()) {
-    const auto is_same = [&](const fragments::Problem& other) { return other.message == problem.message; };
-    if (problem.rule == fragments::Rule::note && std::ranges::none_of(now.problems.all(), is_same)) {
-      log::info(fmt::format("{}: {}", problem.where(), problem.message));
+  for (const rendering::Diagnostic& problem : old.problems.all()) {
+    const auto is_same = [&](const rendering::Diagnostic& other) { return other.message() == problem.message(); };
+    if (problem.rule == rendering::Rule::note && std::ranges::none_of(now.problems.all(), is_same)) {
+      log::info(fmt::format("{}: {}", problem.where(), problem.message()));
     }
   }
   return comparison;

@@ -27,12 +27,12 @@ std::string read_input(const std::string& path) {
 }
 
 plan::Config read_config(const std::string& path, const rendering::ParseOptions& parsing) {
-  auto config = plan::parse_config(read_input(path), name_of_input(path), parsing);
+  auto config = plan::parse_config(read_input(path), name_of_input(path), {parsing.name, parsing.redacted, true});
   log::warn_each(config->warnings);
   return config;
 }
 
-rendering::ParseOptions for_comparing(std::string_view name) { return {name, rendering::Redacted::accept}; }
+rendering::ParseOptions for_comparing(std::string_view name) { return {name, rendering::Redacted::accept, true}; }
 
 void refuse_input_twice(const Options& options) {
   auto count = std::ranges::count(options.operands, "-") + std::ranges::count(options.with, "-");

@@ -13,9 +13,9 @@
 namespace mcd::cli {
 namespace {
 
-using fragments::Rule;
-using fragments::Severity;
 using nlohmann::json;
+using rendering::Rule;
+using rendering::Severity;
 
 std::string uri_of(std::string_view file) {
   if (file.starts_with("./")) file.remove_prefix(2);
@@ -30,9 +30,9 @@ std::string uri_of(std::string_view file) {
 
 }  // namespace
 
-void sort_problems(std::vector<fragments::Problem>& problems) {
-  std::multimap<std::string, fragments::Problem> ordered;
-  for (fragments::Problem& problem : problems) {
+void sort_problems(std::vector<rendering::Diagnostic>& problems) {
+  std::multimap<std::string, rendering::Diagnostic> ordered;
+  for (rendering::Diagnostic& problem : problems) {
     const std::string key = fmt::format("{} {:10}", problem.file, problem.line);
     ordered.emplace(key, std::move(problem));
   }
@@ -40,12 +40,12 @@ void sort_problems(std::vector<fragments::Problem>& problems) {
   for (auto& item : ordered) problems.push_back(std::move(item.second));
 }
 
-std::string log_problems(std::vector<fragments::Problem> problems, bool (*refuses)(const fragments::Problem&)) {
+std::string log_problems(std::vector<rendering::Diagnostic> problems, bool (*refuses)(const rendering::Diagnostic&)) {
   constexpr std::size_t most_named = 10;
   sort_problems(problems);
   std::vector<std::string> errors;
-  for (const fragments::Problem& problem : problems) {
-    const auto line = fmt::format("{}: {}", problem.where(), problem.message);
+  for (const rendering::Diagnostic& problem : problems) {
+    const auto line = fmt::format("{}: {}", problem.where(), problem.message());
     if (refuses(problem)) {
       if (errors.size() <= most_named)
         errors.push_back(errors.size() < most_named ? line : "`mcd-agent lint` lists the rest");
@@ -58,31 +58,31 @@ std::string log_problems(std::vector<fragments::Problem> problems, bool (*refuse
   return text::joined(errors, "; ");
 }
 
-void print_problems(const std::vector<fragments::Problem>& problems) {
-  for (const fragments::Problem& problem : problems) {
-    const Severity severity = severity_of(problem.rule);
-    print_line(fmt::format("{}: {}: {} [{}]", problem.where(), to_string(severity), problem.message,
+void print_problems(const std::vector<rendering::Diagnostic>& problems) {
+  for (const rendering::Diagnostic& problem : problems) {
+    const Severity severity = problem.severity;
+    print_line(fmt::format("{}: {}: {} [{}]", problem.where(), to_string(severity), problem.message(),
                            text_of(problem.rule).name),
-               severity == Severity::error     ? Colour::red
+               problem.is_error()              ? Colour::red
                : severity == Severity::warning ? Colour::yellow
                                                : Colour::cyan);
   }
 }
 
-json problems_json(const std::vector<fragments::Problem>& problems) {
+json problems_json(const std::vector<rendering::Diagnostic>& problems) {
   json list = json::array();
-  for (const fragments::Problem& problem : problems) {
+  for (const rendering::Diagnostic& problem : problems) {
     json& item = list.emplace_back();
-    item["severity"] = to_string(severity_of(problem.rule));
+    item["severity"] = to_string(problem.severity);
     item["rule"] = text_of(problem.rule).name;
     item["file"] = problem.file;
     item["line"] = problem.line == 0 ? json() : json(problem.line);
-    item["message"] = problem.message;
+    item["message"] = problem.message();
   }
   return list;
 }
 
-json problems_sarif(const std::vector<fragments::Problem>& problems) {
+json problems_sarif(const std::vector<rendering::Diagnostic>& problems) {
   json log;
   log["$schema"] = "https://json.schemastore.org/sarif-2.1.0.json";
   log["version"] = "2.1.0";
@@ -98,11 +98,11 @@ json problems_sarif(const std::vector<fragments::Problem>& problems) {
     item["defaultConfiguration"]["level"] = to_string(severity_of(rule));
   }
   json& results = run["results"] = json::array();
-  for (const fragments::Problem& problem : problems) {
+  for (const rendering::Diagnostic& problem : problems) {
     json& result = results.emplace_back();
     result["ruleId"] = text_of(problem.rule).name;
-    result["level"] = to_string(severity_of(problem.rule));
-    result["message"]["text"] = problem.message;
+    result["level"] = to_string(problem.severity);
+    result["message"]["text"] = problem.message();
     json& location = result["locations"][0]["physicalLocation"];
     location["artifactLocation"]["uri"] = uri_of(problem.file);
     if (problem.line != 0) location["region"]["startLine"] = problem.line;

@@ -24,8 +24,8 @@ ExitCode run_render(const Options& options) {
   const auto selection = lint::choose_pool(inputs, options.pool);
   const auto merged = lint::merge_and_check({.selection = selection, .pool = options.pool}, inputs.problems);
   // The controller renders what only a node would refuse.
-  const auto refusal = log_problems(lint::problems_of(inputs, selection), [](const fragments::Problem& problem) {
-    return problem.stops_comparison() && problem.rule != fragments::Rule::node;
+  const auto refusal = log_problems(lint::problems_of(inputs, selection), [](const rendering::Diagnostic& problem) {
+    return problem.stops_comparison() && problem.rule != rendering::Rule::node;
   });
   if (!refusal.empty()) throw std::runtime_error(refusal);
   if (selection.empty()) throw std::runtime_error(describe_empty_pool(options.pool, pools_of(inputs)));
@@ -50,15 +50,14 @@ ExitCode run_lint(const Options& options) {
   if (!options.pool.empty()) {
     const auto selection = select_pool(inputs, options.pool);
     problems = lint::problems_of(inputs, selection);
-    if (selection.empty() && std::ranges::none_of(problems, &fragments::Problem::is_error)) {
+    if (selection.empty() && std::ranges::none_of(problems, &rendering::Diagnostic::is_error)) {
       throw std::runtime_error(describe_empty_pool(options.pool, pools_of(inputs)));
     }
   }
   sort_problems(problems);
-  const std::size_t errors = std::ranges::count_if(problems, &fragments::Problem::is_error);
-  const std::size_t warnings = std::ranges::count_if(problems, [](const fragments::Problem& problem) {
-    return severity_of(problem.rule) == fragments::Severity::warning;
-  });
+  const std::size_t errors = std::ranges::count_if(problems, &rendering::Diagnostic::is_error);
+  const std::size_t warnings = std::ranges::count_if(
+      problems, [](const rendering::Diagnostic& problem) { return problem.severity == rendering::Severity::warning; });
 
   if (options.output == "sarif") {
     print_json(problems_sarif(problems));

@@ -12,6 +12,7 @@
 #include "daemon/plan/field_gaps.hpp"
 #include "daemon/plan/os_image.hpp"
 #include "daemon/plan/paths.hpp"
+#include "daemon/plan/settings.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/update/current.hpp"
 #include "daemon/update/planning.hpp"
@@ -26,9 +27,8 @@ namespace {
 // No cluster takes a config of half this size, and checking one would double the memory that it needs.
 constexpr std::size_t most_linted_bytes = std::size_t{4} << 20;
 
-bool leaves_config_incomplete(const fragments::Problem& problem) {
-  using fragments::Rule;
-  return problem.rule == Rule::syntax || problem.rule == Rule::schema || problem.rule == Rule::redacted;
+bool leaves_config_incomplete(const rendering::Diagnostic& problem) {
+  return problem.is_fatal() || problem.rule == rendering::Rule::redacted;
 }
 
 }  // namespace
@@ -39,15 +39,16 @@ Request::Request(const Options& options) : options_(options) {
     throw std::runtime_error("--pool chooses among the configs of --with");
   if (!options.config.empty()) {
     file_ = {name_of_input(options.config), read_input(options.config), true};
-    named_ = plan::parse_config(file_.bytes, file_.name, {.name = options.name});
+    named_ = plan::parse_config(file_.bytes, file_.name, {.name = options.name, .is_new = true});
     log::warn_each(named_->warnings);
     if (file_.bytes.size() > most_linted_bytes || !options.with.empty()) file_ = {};
   }
+  additions_.dialect = rendering::Dialect::machine;
   read_paths(options.with, additions_);
   policy_ = read_policy(options, &additions_);
 }
 
-plan::Config Request::merged_over(const plan::Config& base_config) {
+plan::Config Request::merged_over(const plan::Config& base_config, const plan::Config& current) {
   std::optional<lint::Base> base;
   if (base_config) base.emplace(base_config);
   // The problems of one merge point into its base.
@@ -66,18 +67,22 @@ plan::Config Request::merged_over(const plan::Config& base_config) {
   } catch (const rendering::ConfigError& error) {
     refusal = error.what();
   }
+  // The merge keeps no unknown key, so those of its inputs are judged here.
+  auto mistakes = named_ ? named_->mistakes : std::vector<rendering::Diagnostic>();
+  std::ranges::copy_if(problems, std::back_inserter(mistakes), &rendering::Diagnostic::is_mistake);
+  if (!options_.force) rendering::refuse_new_mistakes(mistakes, current ? current->mistakes : decltype(mistakes)());
   if (std::exchange(has_warned_, true) && config) problems.clear();
-  const auto is_error = [](const fragments::Problem& problem) { return problem.is_error(); };
+  const auto is_error = [](const rendering::Diagnostic& problem) { return problem.is_error(); };
   const auto errors = log_problems(problems, config ? leaves_config_incomplete : +is_error);
   if (!errors.empty() || !config) throw std::runtime_error(errors.empty() ? refusal : errors);
-  const auto whole = std::ranges::find_if(additions_.fragments, &fragments::Fragment::is_rendered);
+  const auto whole = std::ranges::find_if(additions_.fragments, &rendering::Fragment::is_rendered);
   if (selection.empty() && whole != additions_.fragments.end()) {
     throw std::runtime_error(fmt::format("{} is a rendered config, which --with does not merge; name it with --config",
                                          whole->origin.config));
   }
   if (selection.empty()) throw std::runtime_error(describe_empty_pool(options_.pool, pools_of(additions_)));
-  sources_ =
-      sources_of_changes(base ? fragments::Selection{&base->fragment} : fragments::Selection{}, merged.selection);
+  sources_ = fragments::sources_of_changes(base ? rendering::Selection{&base->fragment} : rendering::Selection{},
+                                           merged.selection);
   return config;
 }
 
@@ -94,10 +99,10 @@ plan::Plan Request::make_plan(const update::Machine& machine, const std::optiona
   // To take a lost config for an empty one would give up all that it owned.
   if (!named_ && !current && (root.inspect(paths::current_config) || root.inspect(paths::ledger)))
     current_target(machine);
-  const plan::Config wanted = options_.with.empty() ? named_ : merged_over(named_ ? named_ : current);
+  const plan::Config wanted = options_.with.empty() ? named_ : merged_over(named_ ? named_ : current, current);
   if (!options_.force) {
+    plan::refuse_new_mistakes(wanted, current);
     if (named_ && current) rendering::refuse_part_for_whole(*current, *wanted);
-    rendering::refuse_new_mistakes(current.get(), *wanted);
   }
   if (machine.os() == nullptr && !options_.force && plan::is_os_image(root)) {
     plan::refuse_what_an_image_cannot_carry(root, current ? current->os : rendering::OsSpec(), *wanted);
@@ -106,7 +111,7 @@ plan::Plan Request::make_plan(const update::Machine& machine, const std::optiona
   if (!options_.force && !machine.boot_id().empty()) plan::refuse_what_cannot_be_carried_out(root, plan);
   if (!file_.bytes.empty() && !plan.keeps_config()) {
     log_problems(lint::problems_of_config(std::exchange(file_, {}), *named_),
-                 [](const fragments::Problem&) { return false; });
+                 [](const rendering::Diagnostic&) { return false; });
   }
   return plan;
 }

@@ -27,7 +27,7 @@ class Request {
   const fragments::Sources& sources() const { return sources_; }
 
  private:
-  plan::Config merged_over(const plan::Config& base_config);
+  plan::Config merged_over(const plan::Config& base_config, const plan::Config& current);
 
   const Options& options_;
   fragments::InputFile file_;

@@ -21,8 +21,9 @@ constexpr const char* config_check = "config";
 
 void list_flaws(const plan::Flaws& flaws, const MachineConfig& current, const MachineConfig& wanted,
                 Problems& problems) {
+  const auto delta = rendering::delta_between(current, wanted);
   for (const auto& flaw : flaws) {
-    const bool is_inherited = plan::is_inherited(flaw, &current, wanted);
+    const bool is_inherited = plan::is_inherited(flaw, current, delta);
     const auto outcome = is_inherited ? flaw.consequence + ", but an update that changes the entry must mend this too"
                                       : "the node would refuse the config, since the entry is new or changed";
     problems.push_back({config_check, flaw.path, flaw.message + "; " + outcome, flaw.remedy, is_inherited});
@@ -90,7 +91,8 @@ void explain_strict_findings(const plan::Plan& validation, Problems& problems) {
 
 bool is_sound_but_for_redaction(std::string_view bytes, const std::string& source, std::string_view name) {
   try {
-    rendering::parse_machine_config(bytes, source, {.name = name, .redacted = rendering::Redacted::accept});
+    rendering::parse_machine_config(bytes, source,
+                                    {.name = name, .redacted = rendering::Redacted::accept, .is_new = true});
     return true;
   } catch (const rendering::ConfigError&) {
     return false;
@@ -107,7 +109,7 @@ Candidate read_candidate(std::string_view bytes, const std::string& source, std:
   } catch (const rendering::ConfigError& error) {
     candidate.errors.emplace_back(error.what());
   }
-  // Without its contents every file would seem to have drifted, and each would repeat the one error.
+  // Without its contents every file would seem to have drifted.
   if (!candidate.errors.empty() && is_sound_but_for_redaction(bytes, source, name)) {
     return {.errors = {candidate.errors.front()}};
   }

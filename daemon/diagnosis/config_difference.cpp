@@ -96,7 +96,8 @@ std::vector<FieldDifference> compare_fields(const MachineConfig& from, const Mac
   return differences;
 }
 
-std::string refusal_of(const MachineConfig& from, const MachineConfig& to, const rendering::DisruptionPolicy& policy) {
+std::string refusal_of(const MachineConfig& from, const MachineConfig& to, const rendering::ConfigDelta& delta,
+                       const rendering::DisruptionPolicy& policy) {
   try {
     rendering::check_reconcilable(&from, to, policy.storage_overrides);
     for (const auto& file : to.files) {
@@ -111,7 +112,7 @@ std::string refusal_of(const MachineConfig& from, const MachineConfig& to, const
   }
   std::vector<std::string> wrong_hashes;
   for (const auto& hash : to.wrong_hashes) {
-    if (!rendering::is_inherited(hash, &from, to)) wrong_hashes.push_back(hash.message);
+    if (!rendering::is_inherited(hash, from, delta)) wrong_hashes.push_back(hash.text());
   }
   return text::joined(wrong_hashes, "; ");
 }
@@ -143,10 +144,12 @@ void explain_bootstrap(const MachineConfig& served, ConfigDifference& difference
 
 ConfigDifference compare_configs(const plan::Config& from, const plan::Config& to,
                                  const rendering::DisruptionPolicy& policy, Secrets secrets) {
-  ConfigDifference difference{.fields = compare_fields(*from, *to, secrets), .refusal = refusal_of(*from, *to, policy)};
+  const auto delta = rendering::delta_between(*from, *to);
+  ConfigDifference difference{.fields = compare_fields(*from, *to, secrets),
+                              .refusal = refusal_of(*from, *to, delta, policy)};
   compare_paths(from, to, secrets, difference);
   if (difference.refusal.empty()) {
-    difference.actions = update::actions_after(rendering::changes_between(*from, *to), policy);
+    difference.actions = update::actions_after(delta.changes, policy);
   }
 
   const auto is_served = [](const plan::Config& config) {

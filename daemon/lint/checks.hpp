@@ -6,12 +6,12 @@
 namespace mcd::lint {
 
 // What any node refuses although it can read it: extensions, kernel arguments, and the agent's own paths.
-void add_node_errors(const fragments::Value& spec, const rendering::MachineConfig& config,
-                     fragments::Problems& problems);
+void add_node_errors(const rendering::Value& spec, const rendering::MachineConfig& config,
+                     rendering::Diagnostics& problems);
 
 // What is accepted, and does not do what its author meant.
-void add_warnings(const fragments::Value& spec, const rendering::MachineConfig& config, Root root,
-                  fragments::Problems& problems);
+void add_warnings(const rendering::Value& spec, const rendering::MachineConfig& config, Root root,
+                  rendering::Diagnostics& problems);
 
 // Null when the node could not read that file's entry.
 const std::string* content_of(const rendering::MachineConfig& config, const std::string& path);

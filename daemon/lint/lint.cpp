@@ -8,17 +8,17 @@
 #include "daemon/runtime/text.hpp"
 #include "rendering/error.hpp"
 #include "rendering/fragments/selection.hpp"
-#include "rendering/fragments/validation.hpp"
 #include "rendering/metadata.hpp"
+#include "rendering/validation.hpp"
 
 namespace mcd::lint {
 namespace {
 
-using fragments::Fragment;
 using fragments::Inputs;
-using fragments::Problem;
-using fragments::Rule;
-using fragments::Selection;
+using rendering::Diagnostic;
+using rendering::Fragment;
+using rendering::Rule;
+using rendering::Selection;
 
 void warn_of_missing_role(const Fragment& fragment, Inputs& inputs) {
   if (!fragment.role().empty() || fragment.is_rendered() || !fragment.spec) return;
@@ -35,7 +35,7 @@ std::set<const Fragment*> in_any_pool(const Inputs& inputs) {
 }
 
 // With no base there is no telling whether these are changes.
-void check_pool(const Selection& selection, fragments::Problems& problems) {
+void check_pool(const Selection& selection, rendering::Diagnostics& problems) {
   const Merged merged = merge_and_check({.selection = selection, .digest = Digest::zeros}, problems);
   if (std::ranges::any_of(selection, &Fragment::is_rendered) || std::ranges::any_of(selection, &Fragment::is_ignition))
     return;
@@ -82,13 +82,13 @@ Selection choose_for_base(Inputs& inputs, const std::string& pool, const Base* b
   return select_all(inputs);
 }
 
-std::vector<Problem> problems_of(const Inputs& inputs, const Selection& selection) {
-  std::set<const fragments::Origin*> own;
+std::vector<Diagnostic> problems_of(const Inputs& inputs, const Selection& selection) {
+  std::set<const rendering::Origin*> own;
   for (const Fragment* fragment : selection) own.insert(&fragment->origin);
-  std::vector<Problem> problems = inputs.problems.all();
-  std::erase_if(problems, [&](const Problem& problem) {
-    return problem.origin != nullptr && !problem.origin->is_base && problem.rule > Rule::object &&
-           !own.contains(problem.origin);
+  std::vector<Diagnostic> problems = inputs.problems.all();
+  std::erase_if(problems, [&](const Diagnostic& problem) {
+    const rendering::Origin* origin = problem.origin;
+    return origin != nullptr && !origin->is_base && problem.rule > Rule::object && !own.contains(&origin->whole());
   });
   return problems;
 }
@@ -122,8 +122,8 @@ void check_all(Inputs& inputs, const std::string& pool, const Base* base,
   }
 }
 
-std::vector<Problem> problems_of_config(const fragments::InputFile& file, const rendering::MachineConfig& config) {
-  Inputs inputs;
+std::vector<Diagnostic> problems_of_config(const fragments::InputFile& file, const rendering::MachineConfig& config) {
+  Inputs inputs{.dialect = rendering::Dialect::machine};
   read_inputs({file}, inputs);
   // The file may be a List, of which only this config counts.
   const auto own = std::ranges::find_if(inputs.fragments, [&](const Fragment& fragment) {
@@ -132,14 +132,16 @@ std::vector<Problem> problems_of_config(const fragments::InputFile& file, const 
   if (own == inputs.fragments.end()) return {};
   if (own->spec) {
     const auto spec = merge({&*own}, inputs.problems);
-    validate_ignition(spec["config"], {3, 5}, inputs.problems);
+    validate_ignition(rendering::Field(spec["config"], inputs.problems));
     add_warnings(spec, config, Root::at_hand, inputs.problems);
   }
-  std::vector<Problem> problems = inputs.problems.all();
-  std::erase_if(problems, [&](const Problem& problem) {
-    return problem.origin != &own->origin || problem.rule <= Rule::object || problem.rule == Rule::unknown_key;
+  std::vector<Diagnostic> problems = inputs.problems.all();
+  std::erase_if(problems, [&](const Diagnostic& problem) {
+    const auto is_said = [&](const std::string& warning) { return warning.ends_with(problem.cause); };
+    return problem.origin == nullptr || &problem.origin->whole() != &own->origin || problem.rule <= Rule::object ||
+           std::ranges::any_of(config.warnings, is_said);
   });
-  for (Problem& problem : problems) problem.origin = nullptr;
+  for (Diagnostic& problem : problems) problem.origin = nullptr;
   return problems;
 }
 

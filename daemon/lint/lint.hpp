@@ -9,21 +9,21 @@
 namespace mcd::lint {
 
 // That pool's configs. Says which have no role, and so are in no pool, and when none is the pool's own.
-fragments::Selection choose_pool(fragments::Inputs& inputs, const std::string& pool);
+rendering::Selection choose_pool(fragments::Inputs& inputs, const std::string& pool);
 
 // What to merge over a base, which may be null: the configs of `pool`; with none, all of them if they are of one role,
 // and else those of the pool that the base is named after. Throws ConfigError when that does not decide.
-fragments::Selection choose_for_base(fragments::Inputs& inputs, const std::string& pool, const Base* base);
+rendering::Selection choose_for_base(fragments::Inputs& inputs, const std::string& pool, const Base* base);
 
 // Those that bear on a selection: its own configs', and any that may have kept a config out of it.
-std::vector<fragments::Problem> problems_of(const fragments::Inputs& inputs, const fragments::Selection& selection);
+std::vector<rendering::Diagnostic> problems_of(const fragments::Inputs& inputs, const rendering::Selection& selection);
 
 // Adds every problem of every pool, or of that one. With a base, the selection is merged over it, as a change.
 void check_all(fragments::Inputs& inputs, const std::string& pool, const Base* base,
                const std::set<std::string>& storage_overrides);
 
 // Of a config that is about to be applied, beyond what reading it and planning say. `file` is its text.
-std::vector<fragments::Problem> problems_of_config(const fragments::InputFile& file,
-                                                   const rendering::MachineConfig& config);
+std::vector<rendering::Diagnostic> problems_of_config(const fragments::InputFile& file,
+                                                      const rendering::MachineConfig& config);
 
 }  // namespace mcd::lint

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "daemon/plan/target.hpp"
-#include "rendering/fragments/merge.hpp"
+#include "rendering/merge.hpp"
 
 namespace mcd::lint {
 
@@ -12,7 +12,7 @@ namespace mcd::lint {
 struct Base {
   explicit Base(plan::Config whole);
   plan::Config config;
-  fragments::Fragment fragment;
+  rendering::Fragment fragment;
 };
 
 // With a root at hand, the plan knows better what depends on the node.
@@ -22,7 +22,7 @@ enum class Root { unknown, at_hand };
 enum class Digest { computed, zeros };
 
 struct MergeRequest {
-  fragments::Selection selection;
+  rendering::Selection selection;
   const Base* base = nullptr;
   std::string pool;  // For the name.
   Root root = Root::unknown;
@@ -30,16 +30,16 @@ struct MergeRequest {
 };
 
 struct Merged {
-  fragments::Selection selection;  // With the base, and without those that could not be read.
+  rendering::Selection selection;  // With the base, and without those that could not be read.
   // It lacks the entries that a node cannot read. When the others change nothing, it is the base's.
   plan::Config config;
 };
 
 // Merges, and adds every problem that shows only in the result. Those that the base has by itself are left out.
-Merged merge_and_check(const MergeRequest& request, fragments::Problems& problems);
+Merged merge_and_check(const MergeRequest& request, rendering::Diagnostics& problems);
 
 // Adds each change that a running cluster refuses, under `rule`, at the MachineConfig that makes it.
 void check_reconcilable(const Merged& before, const Merged& after, const std::set<std::string>& storage_overrides,
-                        fragments::Rule rule, fragments::Problems& problems);
+                        rendering::Rule rule, rendering::Diagnostics& problems);
 
 }  // namespace mcd::lint

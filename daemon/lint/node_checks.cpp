@@ -15,11 +15,11 @@
 namespace mcd::lint {
 namespace {
 
-using fragments::Problems;
-using fragments::Rule;
-using fragments::Value;
+using rendering::Diagnostics;
+using rendering::Rule;
+using rendering::Value;
 
-void check_extensions(const Value& spec, Problems& problems) {
+void check_extensions(const Value& spec, Diagnostics& problems) {
   const Value& kernel = spec["kernelType"];
   for (const Value& name : spec["extensions"].items) {
     if (!os::unknown_extensions({name.text}).empty()) {
@@ -33,7 +33,7 @@ void check_extensions(const Value& spec, Problems& problems) {
 }
 
 // Returns whether they pass.
-bool put_to_os(const os::Arguments& arguments, os::BootLoader loader, const Value& blamed, Problems& problems) {
+bool put_to_os(const os::Arguments& arguments, os::BootLoader loader, const Value& blamed, Diagnostics& problems) {
   try {
     os::check_arguments({.to = {.kernel_arguments = arguments}}, {}, loader);
     return true;
@@ -44,7 +44,7 @@ bool put_to_os(const os::Arguments& arguments, os::BootLoader loader, const Valu
 }
 
 // The OS stops at its first objection, so each argument is put to it alone, and then all together for their length.
-void check_kernel_arguments(const Value& list, const os::Arguments& all, Problems& problems) {
+void check_kernel_arguments(const Value& list, const os::Arguments& all, Diagnostics& problems) {
   // No boot entry has room for more, and the OS's checks are not linear.
   constexpr std::size_t most_arguments = 1024;
   if (all.empty()) return;
@@ -67,7 +67,7 @@ void check_kernel_arguments(const Value& list, const os::Arguments& all, Problem
   if (is_sound) put_to_os(all, os::BootLoader::grub, list.items.back(), problems);
 }
 
-void check_own_paths(const Value& node, bool is_directory, Problems& problems) {
+void check_own_paths(const Value& node, bool is_directory, Diagnostics& problems) {
   const std::string& path = node["path"].text;
   if (!path.starts_with('/')) return;
   for (const auto* own : {&paths::current_config, &paths::current_image, &paths::backups, &paths::stamps,
@@ -77,7 +77,7 @@ void check_own_paths(const Value& node, bool is_directory, Problems& problems) {
   }
 }
 
-void check_settings(const Value& file, const std::string& content, Problems& problems) {
+void check_settings(const Value& file, const std::string& content, Diagnostics& problems) {
   try {
     for (auto& warning : plan::parse_settings(content, paths::settings).warnings) {
       problems.add(Rule::unknown_key, file.place, std::move(warning));
@@ -95,7 +95,7 @@ const std::string* content_of(const rendering::MachineConfig& config, const std:
   return file->keeps_content || file->redacted_length ? nullptr : &file->content;
 }
 
-void add_node_errors(const Value& spec, const rendering::MachineConfig& config, Problems& problems) {
+void add_node_errors(const Value& spec, const rendering::MachineConfig& config, Diagnostics& problems) {
   check_extensions(spec, problems);
   check_kernel_arguments(spec["kernelArguments"], config.os.kernel_arguments, problems);
   const Value& storage = spec["config"]["storage"];

@@ -8,14 +8,14 @@
 #include "rendering/content_checks.hpp"
 #include "rendering/disruption.hpp"
 #include "rendering/error.hpp"
-#include "rendering/fragments/unit_text.hpp"
 #include "rendering/message.hpp"
+#include "rendering/unit_text.hpp"
 
 namespace mcd::lint {
 namespace {
 
-using fragments::Rule;
-using fragments::Value;
+using rendering::Rule;
+using rendering::Value;
 
 bool is_within_any(const std::string& path, std::initializer_list<const char*> directories) {
   return std::ranges::any_of(directories, [&](const char* directory) { return fsops::is_within(path, directory); });
@@ -23,7 +23,7 @@ bool is_within_any(const std::string& path, std::initializer_list<const char*> d
 
 class Warnings {
  public:
-  Warnings(const rendering::MachineConfig& config, Root root, fragments::Problems& problems)
+  Warnings(const rendering::MachineConfig& config, Root root, rendering::Diagnostics& problems)
       : config_(config), root_(root), problems_(problems) {}
 
   void check(const Value& spec) {
@@ -97,7 +97,7 @@ class Warnings {
 
   void check_unit(const Value& unit) {
     const std::string& name = unit["name"].text;
-    const auto text = fragments::read_unit_text(unit["contents"].text);
+    const auto text = rendering::read_unit_text(unit["contents"].text);
     bool can_be_enabled = text.has_install_settings || !text.has_settings || !text.fault.empty();
     for (const Value& dropin : unit["dropins"].items) {
       if (dropin["contents"].is_redacted()) {
@@ -105,7 +105,7 @@ class Warnings {
         continue;
       }
       const std::string& contents = dropin["contents"].text;
-      can_be_enabled = can_be_enabled || fragments::read_unit_text(contents).has_install_settings;
+      can_be_enabled = can_be_enabled || rendering::read_unit_text(contents).has_install_settings;
       if (root_ == Root::unknown && contents.empty() && !dropin.is_merged) {
         warn(Rule::no_effect, dropin, dropin["name"].text,
              "is an empty drop-in, which is not written, so a vendor's of that name stays in force; give it a comment");
@@ -136,12 +136,13 @@ class Warnings {
 
   const rendering::MachineConfig& config_;
   Root root_;
-  fragments::Problems& problems_;
+  rendering::Diagnostics& problems_;
 };
 
 }  // namespace
 
-void add_warnings(const Value& spec, const rendering::MachineConfig& config, Root root, fragments::Problems& problems) {
+void add_warnings(const Value& spec, const rendering::MachineConfig& config, Root root,
+                  rendering::Diagnostics& problems) {
   Warnings(config, root, problems).check(spec);
 }
 

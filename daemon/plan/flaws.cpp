@@ -88,18 +88,18 @@ Flaw collision(const MachineConfig& config, const std::string& physical, const E
 void add_objections(const MachineConfig& config, const DesiredState& desired, Flaws& flaws) {
   for (const auto& hash : config.wrong_hashes) {
     flaws.push_back({.kind = Flaw::Kind::wrong_hash,
-                     .path = hash.path,
-                     .message = hash.message,
+                     .path = hash.entry,
+                     .message = hash.text(),
                      .consequence = "the contents count, and the hash is ignored",
                      .remedy = "set the hash to that of the decompressed contents, or remove it",
                      .objection = hash});
   }
   for (const auto& refusal : config.refusals) {
     const auto entry =
-        std::ranges::find_if(desired, [&](const auto& item) { return item.second.path == refusal.path; });
+        std::ranges::find_if(desired, [&](const auto& item) { return item.second.path == refusal.entry; });
     flaws.push_back({.kind = Flaw::Kind::refusal,
-                     .path = refusal.path,
-                     .message = refusal.place + refusal.message,
+                     .path = refusal.entry,
+                     .message = refusal.text(),
                      .consequence = path_is_left,
                      .remedy = "correct that field, or remove the entry",
                      .unwritable = entry == desired.end() ? "" : entry->first,
@@ -128,21 +128,19 @@ void add_flaws(const fsops::Root& root, const MachineConfig& config, const Desir
   }
 }
 
-bool is_inherited(const Flaw& flaw, const MachineConfig* current, const MachineConfig& wanted) {
-  if (current == nullptr || current == &wanted) return current != nullptr;
-  if (flaw.objection) return rendering::is_inherited(*flaw.objection, current, wanted);
-  return std::ranges::none_of(rendering::changes_between(*current, wanted), [&](const rendering::Change& change) {
-    return std::ranges::any_of(flaw.entries, [&](const rendering::Change& entry) {
-      return entry.subject == change.subject && entry.name == change.name;
-    });
-  });
+bool is_inherited(const Flaw& flaw, const MachineConfig& current, const rendering::ConfigDelta& delta) {
+  if (flaw.objection) return rendering::is_inherited(*flaw.objection, current, delta);
+  return std::ranges::none_of(flaw.entries,
+                              [&](const rendering::Change& entry) { return delta.has(entry.subject, entry.name); });
 }
 
 void refuse_new_flaws(const Flaws& flaws, const MachineConfig* current, const MachineConfig& wanted) {
   constexpr std::size_t most_named = 20;
+  if (flaws.empty() || current == &wanted) return;
+  const auto delta = current != nullptr ? rendering::delta_between(*current, wanted) : rendering::ConfigDelta();
   std::vector<std::string> causes;
   for (const Flaw& flaw : flaws) {
-    if (is_inherited(flaw, current, wanted)) continue;
+    if (current != nullptr && is_inherited(flaw, *current, delta)) continue;
     causes.push_back(causes.size() < most_named ? flaw.message : "and more, which `mcd-agent doctor --config` lists");
     if (causes.size() > most_named) break;
   }

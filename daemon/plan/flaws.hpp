@@ -21,7 +21,7 @@ struct Flaw {
   std::string unwritable;  // The physical path that is neither compared nor written, if any.
 
   // What must be unchanged: the one or the others.
-  std::optional<rendering::Objection> objection;
+  std::optional<rendering::Diagnostic> objection;
   std::vector<rendering::Change> entries;
 };
 
@@ -36,9 +36,9 @@ void add_objections(const rendering::MachineConfig& config, const DesiredState& 
 void add_flaws(const fsops::Root& root, const rendering::MachineConfig& config, const DesiredState& desired,
                Flaws& flaws);
 
-// With no `current`, every flaw is new.
-bool is_inherited(const Flaw& flaw, const rendering::MachineConfig* current, const rendering::MachineConfig& wanted);
-// Throws ConfigError with those that are not inherited.
+// `delta` is that from `current` to the config that has the flaw.
+bool is_inherited(const Flaw& flaw, const rendering::MachineConfig& current, const rendering::ConfigDelta& delta);
+// Throws ConfigError with those that are not inherited. With no `current`, every flaw is new.
 void refuse_new_flaws(const Flaws& flaws, const rendering::MachineConfig* current,
                       const rendering::MachineConfig& wanted);
 

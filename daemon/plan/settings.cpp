@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/text.hpp"
 #include "fsops/path.hpp"
 #include "rendering/error.hpp"
+#include "rendering/reconcile.hpp"
 #include "rendering/toml.hpp"
+#include "rendering/words.hpp"
 #include "systemd/unit_name.hpp"
 
 namespace mcd::plan {
@@ -32,7 +33,7 @@ class Reader {
       } else if (key == "hooks") {
         read_hooks(table(value, "hooks"), settings_.hooks);
       } else {
-        pass_over(key, "this release knows [drift], [health] and [hooks]");
+        pass_over(key, "", "drift health hooks");
       }
     }
     return std::move(settings_);
@@ -43,9 +44,20 @@ class Reader {
   }
 
  private:
-  void pass_over(const toml::key& key, std::string_view known) {
-    settings_.warnings.push_back(fmt::format("{}: line {}: unknown key {} is ignored; {}", source_,
-                                             key.source().begin.line, text::quoted(key.str()), known));
+  // `known` has the keys under that heading, which is empty for the top.
+  void pass_over(const toml::key& key, const std::string& heading, std::string_view known) {
+    const auto nearest = rendering::nearest_word(key.str(), rendering::words_of(known));
+    const auto cause = fmt::format("line {}: unknown key {} is ignored; the nearest known key is {}",
+                                   key.source().begin.line, text::quoted(key.str()), text::quoted(nearest.word));
+    settings_.warnings.push_back(fmt::format("{}: {}", source_, cause));
+    // A path or a table's key that stands too high has lost its heading.
+    const bool is_misplaced =
+        key.str().starts_with('/') || (heading.empty() && rendering::has_word("default paths", key.str()));
+    if (nearest.distance > (nearest.word.size() + 1) / 3 && !is_misplaced) return;
+    settings_.mistakes.push_back({.rule = rendering::Rule::unknown_key,
+                                  .file = source_,
+                                  .cause = cause,
+                                  .declared = fmt::format("{}.{}", heading, key.str())});
   }
 
   const toml::table& table(const toml::node& node, const std::string& name) const {
@@ -79,24 +91,17 @@ class Reader {
   }
 
   std::chrono::milliseconds duration(const toml::key& key, const toml::node& node, unsigned least) const {
-    static const std::map<std::string_view, std::int64_t> units{
-        {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}};
     constexpr std::chrono::hours longest(24 * 365);
-    const auto written = node.value_or(std::string_view());
-    const auto* end = written.data() + written.size();
-    unsigned count = 0;
-    const auto [suffix, error] = std::from_chars(written.data(), end, count);
-    const auto unit = units.find({suffix, end});
-    if (error != std::errc() || unit == units.end()) {
+    const auto value = text::parse_duration(node.value_or(std::string_view()));
+    if (!value) {
       refuse(node.source(),
-             fmt::format(R"({} must be a whole number and ms, s, m or h in quotes, as in "30s")", key.str()));
+             fmt::format(R"({} must be a whole number and ms, s, m, h or d in quotes, as in "30s")", key.str()));
     }
-    const std::chrono::milliseconds value(count * unit->second);
-    if (count < least || value > longest) {
+    if (value->count() < least || *value > longest) {
       refuse(node.source(),
-             fmt::format("{} must be {}", key.str(), count < least ? "more than zero" : "a year or less"));
+             fmt::format("{} must be {}", key.str(), *value > longest ? "a year or less" : "more than zero"));
     }
-    return value;
+    return *value;
   }
 
   std::set<std::string> unit_names(const toml::key& key, const toml::node& node) const {
@@ -124,7 +129,7 @@ class Reader {
       } else if (key == "paths") {
         for (const auto& [name, choice] : table(value, "drift.paths")) policy.paths[path(name)] = rule(choice);
       } else {
-        pass_over(key, "[drift] has `default` and [drift.paths]");
+        pass_over(key, "drift", "default paths");
       }
     }
   }
@@ -144,7 +149,7 @@ class Reader {
       } else if (key == "on-failure") {
         policy.on_failure = on_failure(value);
       } else {
-        pass_over(key, "[health] has timeout, boot-timeout, watch, require, ignore and on-failure");
+        pass_over(key, "health", "timeout boot-timeout watch require ignore on-failure");
       }
     }
     for (const auto& unit : policy.required) {
@@ -159,7 +164,7 @@ class Reader {
       } else if (key == "degrade-after") {
         policy.degrade_after = duration(key, value, 0);
       } else {
-        pass_over(key, "[hooks] has timeout and degrade-after");
+        pass_over(key, "hooks", "timeout degrade-after");
       }
     }
   }
@@ -242,6 +247,22 @@ Settings load_settings(const fsops::Root& root, const Config& config, const Conf
   }
   const auto text = delivered_by(previous) != nullptr ? std::nullopt : root.read(paths::settings, max_settings_bytes);
   return text ? parse_settings(*text, paths::settings) : Settings();
+}
+
+void refuse_new_mistakes(const Config& config, const Config& previous) {
+  const auto mistakes_of = [](const Config& own) {
+    auto mistakes = own ? own->mistakes : std::vector<rendering::Diagnostic>();
+    const auto* text = delivered_by(own);
+    try {
+      const auto more =
+          text != nullptr ? parse_settings(*text, fmt::format("{} in {}", paths::settings, own->name)) : Settings();
+      mistakes.insert(mistakes.end(), more.mistakes.begin(), more.mistakes.end());
+    } catch (const rendering::ConfigError&) {
+      return mistakes;  // The plan refuses settings that are broken, and an update may mend them.
+    }
+    return mistakes;
+  };
+  rendering::refuse_new_mistakes(mistakes_of(config), mistakes_of(previous));
 }
 
 Settings load_settings_or_defaults(const fsops::Root& root) {

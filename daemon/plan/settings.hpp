@@ -47,6 +47,8 @@ struct Settings {
   HookPolicy hooks;
   // A fleet may mix releases, so a table or key that this one does not know is only a warning.
   std::vector<std::string> warnings;
+  // Those of them that are near misses of a known key, and so no newer release's.
+  std::vector<rendering::Diagnostic> mistakes;
 };
 
 // Throws ConfigError with the line.
@@ -55,6 +57,9 @@ Settings parse_settings(std::string_view text, const std::string& source);
 // The config's own copy when it delivers the file, so that editing the policy cannot hide drift. Else the one on disk,
 // unless that is `previous`'s and about to go.
 Settings load_settings(const fsops::Root& root, const Config& config, const Config& previous);
+// For a person's own command. Throws ConfigError, naming --force, with the mistakes of `config`, and of the settings
+// that it delivers, which `previous` does not have.
+void refuse_new_mistakes(const Config& config, const Config& previous);
 // The file on disk. A trial must reach a verdict, so one that is wrong gives the defaults and a warning.
 Settings load_settings_or_defaults(const fsops::Root& root);
 

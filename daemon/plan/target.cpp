@@ -1,4 +1,6 @@
 #include "daemon/plan/target.hpp"
+
+#include "rendering/changes.hpp"
 #include "rendering/encoding.hpp"
 
 namespace mcd::plan {
@@ -8,9 +10,7 @@ Config parse_config(std::string_view bytes, const std::string& source, const ren
 }
 
 bool same_content(const Config& a, const Config& b) {
-  return a == b ||
-         (a->name == b->name && a->os == b->os && a->core == b->core && a->files == b->files && a->units == b->units &&
-          a->directories == b->directories && a->links == b->links && a->provisioning == b->provisioning);
+  return a == b || (a->name == b->name && rendering::delta_between(*a, *b).is_empty());
 }
 
 bool same_content(const Target& a, const Target& b) { return a.image == b.image && same_content(a.config, b.config); }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstdio>
 #include <ctime>
+#include <map>
 
 namespace mcd::text {
 std::string quoted(std::string_view bytes) { return '"' + printable(bytes) + '"'; }
@@ -52,6 +54,17 @@ std::string duration(std::chrono::milliseconds length) {
     if (length.count() >= unit && length.count() % unit == 0) return std::to_string(length.count() / unit) + name;
   }
   return std::to_string(length.count()) + "ms";
+}
+
+std::optional<std::chrono::milliseconds> parse_duration(std::string_view written) {
+  static const std::map<std::string_view, std::int64_t> units{
+      {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}};
+  const auto* end = written.data() + written.size();
+  std::uint32_t count = 0;
+  const auto [suffix, error] = std::from_chars(written.data(), end, count);
+  const auto unit = units.find({suffix, end});
+  if (error != std::errc() || unit == units.end()) return std::nullopt;
+  return std::chrono::milliseconds(count * unit->second);
 }
 
 std::string timestamp(std::int64_t unix_seconds) {

@@ -3,14 +3,17 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "rendering/message.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::text {
 
+using rendering::lowercase;
 using rendering::printable;
 using rendering::truncated;
 
@@ -26,6 +29,8 @@ std::string joined(const std::vector<std::string>& pieces, std::string_view sepa
 std::string octal(std::uint32_t mode);
 // In the largest whole unit, as config.toml has it: "90s", "10m".
 std::string duration(std::chrono::milliseconds length);
+// From a whole number and ms, s, m, h or d.
+std::optional<std::chrono::milliseconds> parse_duration(std::string_view written);
 // RFC 3339 in UTC.
 std::string timestamp(std::int64_t unix_seconds);
 

@@ -3,31 +3,28 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "rendering/document.hpp"
 #include "rendering/field.hpp"
 #include "rendering/fragments/kustomization.hpp"
+#include "rendering/ignition.hpp"
 #include "rendering/message.hpp"
 #include "rendering/tree_builder.hpp"
+#include "rendering/validation.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::fragments {
 namespace {
 
-using nlohmann::json;
 using rendering::Field;
-using rendering::Lines;
+using rendering::has_word;
 
 // Controllers make MachineConfigs of these, or build an image from them.
 constexpr std::string_view rendered_kinds =
-    " KubeletConfig ContainerRuntimeConfig ImageContentSourcePolicy ImageDigestMirrorSet ImageTagMirrorSet ImagePolicy"
-    " ClusterImagePolicy PerformanceProfile Tuned MachineOSConfig InternalReleaseImage ";
-constexpr std::string_view rendered_cluster_kinds = " Image Proxy Node FeatureGate APIServer Infrastructure ";
-
-bool is_among(std::string_view words, const std::string& word) {
-  return !word.empty() && words.find(" " + word + " ") != std::string_view::npos;
-}
+    "KubeletConfig ContainerRuntimeConfig ImageContentSourcePolicy ImageDigestMirrorSet ImageTagMirrorSet ImagePolicy"
+    " ClusterImagePolicy PerformanceProfile Tuned MachineOSConfig InternalReleaseImage";
+constexpr std::string_view rendered_cluster_kinds = "Image Proxy Node FeatureGate APIServer Infrastructure";
 
 bool ends_with_any(std::string_view name, std::initializer_list<std::string_view> endings) {
   return std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
@@ -37,20 +34,9 @@ bool is_template_name(std::string_view name) {
   return ends_with_any(name, {".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".template", ".gotmpl", ".erb", ".in"});
 }
 
-std::string text_in(const json& object, const char* key) {
-  const auto member = object.find(key);
-  return member != object.end() && member->is_string() ? member->get<std::string>() : std::string();
-}
-
-std::string name_in(const json& object) {
-  const auto metadata = object.find("metadata");
-  return metadata == object.end() ? "" : text_in(*metadata, "name");
-}
-
-bool holds_machine_config(const json& value) {
-  if (!value.is_structured()) return false;
-  return (text_in(value, "kind") == "MachineConfig" && value.contains("spec")) ||
-         std::any_of(value.begin(), value.end(), holds_machine_config);
+bool holds_machine_config(const Value& value) {
+  return (value["kind"].text == "MachineConfig" && value["spec"]) ||
+         std::ranges::any_of(value.items, holds_machine_config);
 }
 
 std::vector<std::uint32_t> placeholder_lines_in(std::string_view text) {
@@ -69,29 +55,34 @@ std::vector<std::uint32_t> placeholder_lines_in(std::string_view text) {
   return lines;
 }
 
-Pool read_pool(const Field& object, const json& raw) {
-  Pool pool{.name = std::string(object["metadata"]["name"].required_name())};
+Pool read_pool(const Field& object) {
+  Pool pool{.name = object["metadata"]["name"].required_text()};
   const Field selector = object["spec"]["machineConfigSelector"];
   const Field labels = selector["matchLabels"];
   labels.expect_object();
-  if (labels.present()) {
-    for (const auto& label : raw["spec"]["machineConfigSelector"]["matchLabels"].items()) {
-      pool.selector.push_back({label.key(), {std::string(labels[label.key()].text())}});
-    }
-  }
-  const Field expressions = selector["matchExpressions"];
-  for (std::size_t i = 0; i < expressions.size(); ++i) {
-    const Field expression = expressions.at(i);
+  for (const Value& label : labels.value().items) pool.selector.push_back({label.key, {labels.child(label).text()}});
+  selector["matchExpressions"].each([&](const Field& expression) {
     const std::string_view test = expression["operator"].text();
-    Pool::Term term{std::string(expression["key"].required_name()), expression["values"].texts(),
+    Pool::Term term{expression["key"].required_text(), expression["values"].texts(),
                     test == "NotIn" || test == "DoesNotExist"};
     if (term.values.empty() ? test != "Exists" && test != "DoesNotExist" : test != "In" && test != "NotIn") {
       expression["operator"].fail("must be In or NotIn with values, or Exists or DoesNotExist without");
     }
     pool.selector.push_back(std::move(term));
-  }
+  });
   if (selector.present() && pool.selector.empty()) selector.fail("is empty, so the pool is never rendered");
   return pool;
+}
+
+// What Ignition and the render controller say of one MachineConfig, before they merge it.
+void check_alone(const Fragment& fragment, Diagnostics& diagnostics) {
+  const Field config = fragment.config_field(diagnostics);
+  check_part(fragment.spec_field(diagnostics), config);
+  validate_ignition(config);
+  if (fragment.origin.version.at_least(3, 6)) {
+    config["ignition"]["version"].report(Rule::controller,
+                                         "3.6.0 is unknown to the render controller, whose newest is 3.5.0");
+  }
 }
 
 class InputReader {
@@ -108,26 +99,27 @@ class InputReader {
       return;
     }
     placeholders_ = placeholder_lines_in(file.bytes);
-    Lines lines;
-    std::vector<json> documents;
+    std::vector<Value> documents;
     try {
-      documents = rendering::parse_documents(file.bytes, &lines);
+      documents = rendering::parse_documents(file.bytes);
     } catch (const rendering::LineError& error) {
       return report_unreadable(may_matter, error.line, error.cause);
     } catch (const rendering::ConfigError& error) {
       return report_unreadable(may_matter, 0, error.what());
     }
     objects_ = 0;
-    for (std::size_t i = 0; i < documents.size(); ++i) {
-      count(documents[i]);
-      read_value(documents[i], lines.items.at(i));
+    for (Value& document : documents) {
+      count(document);
+      if (document.type == Value::Type::object) read_object(document);
     }
+    // An empty List is an object too.
+    if (documents.empty() && file.bytes.find("List") != std::string::npos) return;
     if (objects_ == 0 && file.is_named) report(Rule::syntax, 0, "holds no Kubernetes object and no Ignition config");
   }
 
   void finish() {
     for (const auto& [name, problem] : butane_sources_) {
-      if (!names_.contains(name)) inputs_.problems.add(problem.rule, problem.file, problem.line, problem.message);
+      if (!names_.contains(name)) inputs_.problems.add(problem);
     }
     for (const Kustomization& each : kustomizations_) compare_with_folder(each, files_with_configs_, inputs_.problems);
   }
@@ -145,7 +137,7 @@ class InputReader {
     report(may_matter ? Rule::syntax : Rule::note, line, std::move(cause));
   }
 
-  void count(const json& document) {
+  void count(const Value& document) {
     try {
       total_.grow(rendering::extent_of(document));
     } catch (const rendering::ConfigError& error) {
@@ -154,78 +146,92 @@ class InputReader {
     }
   }
 
-  void read_value(json& value, const Lines& lines) {
-    const Lines unknown{.line = lines.line};
-    if (value.is_array()) {
-      for (std::size_t i = 0; i < value.size(); ++i)
-        read_value(value[i], i < lines.items.size() ? lines.items[i] : unknown);
-    } else if (text_in(value, "kind").ends_with("List") && value.contains("items")) {
-      ++objects_;
-      const auto items = std::ranges::find(lines.items, "items", &Lines::key);
-      read_value(value["items"], items == lines.items.end() ? unknown : *items);
-    } else if (value.is_object()) {
-      try {
-        read_object(value, lines);
-      } catch (const rendering::FieldError& error) {
-        report(Rule::object, lines.line, field_message(error.remark.location, error.remark.entry, error.remark.cause));
-      }
+  // For an object that is no MachineConfig, and so has no origin that lasts.
+  template <typename Read>
+  void read_fields(Value& object, Read read) {
+    const rendering::Origin origin{.file = file_->name};
+    adopt(object, origin);
+    try {
+      read(Field(object, inputs_.problems));
+    } catch (const rendering::FieldError& error) {
+      report(Rule::object, object.place.line, error.diagnostic.message());
     }
   }
 
-  void read_object(json& object, const Lines& lines) {
-    const std::string kind = text_in(object, "kind");
-    const bool is_our_api = text_in(object, "apiVersion").starts_with("machineconfiguration.openshift.io/");
-    const bool has_config = object.contains("spec") && object["spec"].contains("config");
+  void read_object(Value& object) {
+    const std::string& kind = object["kind"].text;
+    const bool is_our_api = object["apiVersion"].text.starts_with("machineconfiguration.openshift.io/");
+    const bool has_config = static_cast<bool>(object["spec"]["config"]);
     ++objects_;
     if (kind == "Kustomization" || kind == "Component" || (kind.empty() && is_kustomization_name(file_->name))) {
-      kustomizations_.push_back(read_kustomization(object, file_->name));
+      read_fields(object, [&](const Field& field) { kustomizations_.push_back(read_kustomization(field)); });
     } else if (kind == "MachineConfig" || (kind.empty() && (is_our_api || has_config))) {
-      add_fragment(object, lines, false);
+      add_fragment(object, false);
     } else if (kind == "MachineConfigPool") {
-      Pool pool = read_pool(Field(object, ""), object);
-      if (!pool.selector.empty()) inputs_.pools.push_back(std::move(pool));
+      read_fields(object, [&](const Field& field) {
+        if (Pool pool = read_pool(field); !pool.selector.empty()) inputs_.pools.push_back(std::move(pool));
+      });
     } else if (kind == "MachineConfiguration" && !is_our_api) {
-      inputs_.policy = rendering::parse_disruption_policy(object.dump(), file_->name);
-      inputs_.policy_file = file_->name;
+      read_fields(object, [&](const Field& /*field*/) {
+        inputs_.policy = rendering::parse_disruption_policy(json_text_of(object), file_->name);
+        inputs_.policy_file = file_->name;
+      });
     } else if (is_our_api && has_config) {
-      report(Rule::object, lines.line, fmt::format("kind: {} should be MachineConfig", rendering::in_quotes(kind)));
+      report(Rule::object, object.place.line,
+             fmt::format("kind: {} should be MachineConfig", rendering::in_quotes(kind)));
     } else if (!kind.empty()) {
-      pass_over(object, kind, lines.line);
+      pass_over(object, kind);
     } else {
-      read_other(object, lines);
+      read_other(object);
     }
   }
 
-  void read_other(json& object, const Lines& lines) {
-    if (object.contains("variant")) {
-      const Problem problem{file_->is_named ? Rule::syntax : Rule::passed_over, file_->name, lines.line,
-                            "is a Butane source, which is not read; run `butane` on it, and give its output too"};
-      butane_sources_.emplace_back(name_in(object), problem);
-    } else if (!object.contains("ignition")) {
+  void read_other(Value& object) {
+    if (object["variant"]) {
+      butane_sources_.emplace_back(
+          object["metadata"]["name"].text,
+          Diagnostic{.rule = file_->is_named ? Rule::syntax : Rule::passed_over,
+                     .file = file_->name,
+                     .line = object.place.line,
+                     .cause = "is a Butane source, which is not read; run `butane` on it, and give its output too"});
+    } else if (object.find("ignition") == nullptr) {
       --objects_;
     } else if (file_->is_named) {
-      add_fragment(object, lines, true);
+      add_fragment(object, true);
     } else {
-      report(Rule::passed_over, lines.line, "is a bare Ignition config, which counts only when it is named by itself");
+      report(Rule::passed_over, object.place.line,
+             "is a bare Ignition config, which counts only when it is named by itself");
     }
   }
 
-  void pass_over(const json& object, const std::string& kind, std::uint32_t line) {
-    const auto subject = fmt::format("{} {}", rendering::escaped(kind), rendering::in_quotes(name_in(object)));
-    const bool is_cluster_setting = text_in(object, "apiVersion").starts_with("config.openshift.io/");
-    if (is_among(rendered_kinds, kind) || (is_cluster_setting && is_among(rendered_cluster_kinds, kind))) {
-      report(Rule::note, line,
+  void pass_over(const Value& object, const std::string& kind) {
+    const auto subject =
+        fmt::format("{} {}", rendering::escaped(kind), rendering::in_quotes(object["metadata"]["name"].text));
+    const bool is_cluster_setting = object["apiVersion"].text.starts_with("config.openshift.io/");
+    if (has_word(rendered_kinds, kind) || (is_cluster_setting && has_word(rendered_cluster_kinds, kind))) {
+      report(Rule::note, object.place.line,
              subject + " is passed over, but it can change the rendered config too, and reboot nodes");
     } else if (holds_machine_config(object)) {
-      report(Rule::passed_over, line, subject + " wraps a MachineConfig, which is not counted; give it unwrapped");
+      report(Rule::passed_over, object.place.line,
+             subject + " wraps a MachineConfig, which is not counted; give it unwrapped");
     }
   }
 
-  void add_fragment(json& object, const Lines& lines, bool is_ignition) {
+  void add_fragment(Value& object, bool is_ignition) {
+    Diagnostics& problems = inputs_.problems;
     Fragment& fragment = inputs_.fragments.emplace_back();
-    fragment.origin = {.file = file_->name, .placeholder_lines = placeholders_};
+    fragment.origin = {.file = file_->name, .dialect = inputs_.dialect, .placeholder_lines = placeholders_};
     fragment.is_ignition = is_ignition;
-    read_fragment(object, lines, fragment, inputs_.problems);
+    const auto known = static_cast<std::ptrdiff_t>(problems.all().size());
+    read_fragment(std::move(object), fragment, problems);
+    // What is left after a wrong type would only give errors that follow from it.
+    const auto is_of_type = [](const Diagnostic& each) { return each.rule == Rule::schema; };
+    if (std::any_of(problems.all().begin() + known, problems.all().end(), is_of_type)) fragment.spec = {};
+    if (fragment.spec) {
+      check_alone(fragment, problems);
+      merge_embedded_configs(fragment, problems);
+      if (!fragment.embedded.empty()) count(fragment.spec);
+    }
     files_with_configs_.insert(file_->name);
     const std::string& name = fragment.origin.config;
     if (name.empty()) return;
@@ -244,17 +250,15 @@ class InputReader {
   rendering::Extent total_;
   std::map<std::string, const Fragment*> names_;
   std::set<std::string> files_with_configs_;
-  std::vector<std::pair<std::string, Problem>> butane_sources_;
+  std::vector<std::pair<std::string, Diagnostic>> butane_sources_;
   std::vector<Kustomization> kustomizations_;
 };
 
 }  // namespace
 
 bool is_input_name(std::string_view name) {
-  std::string lower(name);
-  for (char& letter : lower) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  return ends_with_any(lower, {".yaml", ".yml", ".json", ".ign", ".bu", ".butane"}) || is_template_name(name) ||
-         is_kustomization_name(name);
+  return ends_with_any(rendering::lowercase(name), {".yaml", ".yml", ".json", ".ign", ".bu", ".butane"}) ||
+         is_template_name(name) || is_kustomization_name(name);
 }
 
 void read_inputs(const std::vector<InputFile>& files, Inputs& inputs) {
@@ -264,10 +268,10 @@ void read_inputs(const std::vector<InputFile>& files, Inputs& inputs) {
 }
 
 void read_base(const rendering::MachineConfig& config, Fragment& base) {
-  json object = rendering::parse_document(config.json, config.source, "MachineConfig");
   base.origin = {.file = config.source, .is_base = true};
-  Problems ignored;
-  read_fragment(object, {}, base, ignored);
+  Diagnostics ignored;
+  read_fragment(rendering::parse_object(config.json, config.source, "MachineConfig"), base, ignored);
+  merge_embedded_configs(base, ignored);
 }
 
 }  // namespace mcd::fragments

@@ -7,9 +7,15 @@
 #include <vector>
 
 #include "rendering/disruption.hpp"
-#include "rendering/fragments/fragment.hpp"
+#include "rendering/fragment.hpp"
 
 namespace mcd::fragments {
+
+using rendering::Diagnostic;
+using rendering::Diagnostics;
+using rendering::Fragment;
+using rendering::Rule;
+using rendering::Value;
 
 struct InputFile {
   std::string name;
@@ -30,11 +36,12 @@ struct Pool {
 
 // What a set of files holds.
 struct Inputs {
+  rendering::Dialect dialect = rendering::Dialect::cluster;
   std::deque<Fragment> fragments;
   std::vector<Pool> pools;
   std::optional<rendering::DisruptionPolicy> policy;  // Of a MachineConfiguration.
   std::string policy_file;
-  Problems problems;
+  Diagnostics problems;
 };
 
 // Whether a file that is found in a folder is of any interest, by its name.

@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
-#include "rendering/field.hpp"
 #include "rendering/message.hpp"
 
 namespace mcd::fragments {
@@ -38,10 +35,10 @@ bool is_kustomization_name(std::string_view name) {
   return name == "kustomization.yaml" || name == "kustomization.yml" || name == "Kustomization";
 }
 
-Kustomization read_kustomization(const nlohmann::json& object, const std::string& file) {
-  Kustomization kustomization{file, rendering::Field(object, file)["resources"].texts()};
-  for (const auto& member : object.items()) {
-    const std::string& key = member.key();
+Kustomization read_kustomization(const rendering::Field& object) {
+  Kustomization kustomization{object.origin().file, object["resources"].texts()};
+  for (const auto& member : object.value().items) {
+    const std::string& key = member.key;
     const bool is_harmless = key == "apiVersion" || key == "kind" || key == "metadata" || key == "resources" ||
                              key == "namespace" || key == "commonAnnotations";
     if (!is_harmless) kustomization.transformation = key;
@@ -49,10 +46,11 @@ Kustomization read_kustomization(const nlohmann::json& object, const std::string
   return kustomization;
 }
 
-void compare_with_folder(const Kustomization& kustomization, const std::set<std::string>& files, Problems& problems) {
+void compare_with_folder(const Kustomization& kustomization, const std::set<std::string>& files,
+                         rendering::Diagnostics& problems) {
   const std::string difference = difference_from_folder(kustomization, files);
   if (difference.empty()) return;
-  problems.add(Rule::passed_over, kustomization.file, 0,
+  problems.add(rendering::Rule::passed_over, kustomization.file, 0,
                fmt::format("kustomize is not run, and would give another result: {}. Give the output of `kustomize "
                            "build` in place of the folder",
                            difference));

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "rendering/fragments/problems.hpp"
+#include "rendering/field.hpp"
 
 // Kustomize is not run. A kustomization that only lists its folder's MachineConfigs gives the same result without it.
 namespace mcd::fragments {
@@ -17,8 +17,9 @@ struct Kustomization {
 };
 
 bool is_kustomization_name(std::string_view name);
-Kustomization read_kustomization(const nlohmann::json& object, const std::string& file);
+Kustomization read_kustomization(const rendering::Field& object);
 // Warns when kustomize would give something else than `files`, which are those that hold MachineConfigs.
-void compare_with_folder(const Kustomization& kustomization, const std::set<std::string>& files, Problems& problems);
+void compare_with_folder(const Kustomization& kustomization, const std::set<std::string>& files,
+                         rendering::Diagnostics& problems);
 
 }  // namespace mcd::fragments

@@ -4,10 +4,12 @@
 #include <string>
 
 #include "rendering/fragments/inputs.hpp"
-#include "rendering/fragments/merge.hpp"
+#include "rendering/merge.hpp"
 
 // Which MachineConfigs make up a pool's config. A selection also has those that could not be read.
 namespace mcd::fragments {
+
+using rendering::Selection;
 
 // The pools among the inputs, and the roles.
 std::set<std::string> pools_of(const Inputs& inputs);

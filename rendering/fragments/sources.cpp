@@ -8,6 +8,12 @@
 namespace mcd::fragments {
 namespace {
 
+using rendering::Fragment;
+using rendering::Origin;
+using rendering::Place;
+using rendering::Selection;
+using rendering::Value;
+
 struct Statement {
   Place place;
   std::string value;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "rendering/fragments/merge.hpp"
+#include "rendering/merge.hpp"
 
 namespace mcd::fragments {
 
@@ -20,6 +20,6 @@ struct Source {
 using Sources = std::map<std::string, std::vector<Source>>;
 
 // Where the two selections say different things. A base is nobody's source.
-Sources sources_of_changes(const Selection& before, const Selection& after);
+Sources sources_of_changes(const rendering::Selection& before, const rendering::Selection& after);
 
 }  // namespace mcd::fragments

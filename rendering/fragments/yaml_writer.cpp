@@ -4,6 +4,7 @@
 
 #include <cctype>
 #include <new>
+#include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "rendering/tree_builder.hpp"
@@ -15,8 +16,9 @@ namespace {
 yaml_scalar_style_t style_for(const std::string& text) {
   if (text.find('\n') != std::string::npos) return YAML_LITERAL_SCALAR_STYLE;
   const bool starts_as_a_word = std::isalpha(static_cast<unsigned char>(text[0])) != 0 || text[0] == '/';
-  return starts_as_a_word && rendering::resolve_plain_scalar(text).is_string() ? YAML_ANY_SCALAR_STYLE
-                                                                               : YAML_DOUBLE_QUOTED_SCALAR_STYLE;
+  return starts_as_a_word && rendering::resolve_plain_scalar(text).type == rendering::Value::Type::text
+             ? YAML_ANY_SCALAR_STYLE
+             : YAML_DOUBLE_QUOTED_SCALAR_STYLE;
 }
 
 class YamlWriter {

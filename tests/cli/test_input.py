@@ -3,13 +3,15 @@
 import base64
 import gzip
 import json
+import random
 import resource
 import subprocess
 
 import pytest
 
 from rigs import BUILD_DIR
-from rigs.scratch import STATE, file, machine_config
+from rigs.fragments import fragment, random_fragment, write_folder
+from rigs.scratch import STATE, TRAIL, file, machine_config
 
 YAML = """\
 # A comment.
@@ -49,9 +51,81 @@ def test_each_form_gives_the_result_of_a_clean_file(root, form):
     assert "managedFields" not in root.read(f"{STATE}/currentconfig")
 
 
-def test_an_unknown_key_warns_and_names_the_nearest(root):
-    warning = root.run("apply", config=machine_config("a", files=[{"path": "/etc/x", "content": {}}])).stderr
-    assert "files[0]" in warning and 'unknown key "content"' in warning and 'nearest known key is "contents"' in warning
+def typo(**parts):
+    config = fragment("a", None, **{"files": [file("/etc/good")], **parts.pop("fields", {})})
+    config["spec"]["config"] |= parts
+    return config
+
+
+SETTINGS = "/etc/mcd-agent/config.toml"
+TYPOS = {
+    "case": (typo(Systemd={"units": [{"name": "a.service"}]}), 'should be "systemd"'),
+    "list": (typo(passwd={"user": [{"name": "core"}]}), 'nearest known key is "users"'),
+    "butane": (typo(fields={"files": [{"path": "/etc/good", "contents": {"inline": "a"}}]}), 'unknown key "inline"'),
+    "kernel type": (typo(fields={"kernelType": "realtme"}), 'nearest known type is "realtime"'),
+    "nested": (typo(kernelArguments=["nosmt"]), "use spec.kernelArguments"),
+    "settings": (typo(fields={"files": [file(SETTINGS, '[drift.path]\n"/a" = "warn"')]}), 'known key is "paths"'),
+}
+
+
+@pytest.mark.parametrize("case", TYPOS)
+def test_a_typo_refuses_the_update_that_introduces_it_and_then_only_warns(root, tmp_path, case):
+    config, words = TYPOS[case]
+    path = write_folder(tmp_path / "mcs", config) / "a.yaml"
+    root.apply(machine_config("b"))
+    before = root.snapshot(without=[TRAIL], identity=True)
+    current = root.path(f"{STATE}/currentconfig")
+    for command in (["plan", "--config"], ["apply", "--config"], ["apply", "--with"], ["diff", current]):
+        error = root.run(*command, path, status=2).stderr.splitlines()[-1]
+        assert words in error and "--force" in error
+    assert root.snapshot(without=[TRAIL], identity=True) == before
+    root.apply(path, "--force")
+    for name in "cd":
+        assert words in root.run("apply", config={**config, "metadata": {"name": name}}).stderr
+
+
+def test_a_harmless_leftover_only_warns(root):
+    config = typo(networkd={}, fields={"files": [file("/etc/a", filesystem="root"), file(SETTINGS, "[later]")]})
+    assert root.run("apply", config=config).stderr.count("unknown key") == 3
+
+
+def test_embedded_configs_are_applied_and_their_revoked_keys_go(root):
+    def parent(key):
+        child = json.dumps(machine_config("", files=[file("/etc/child", "c")], keys=[key])["spec"]["config"])
+        config = machine_config("", files=[file("/etc/parent")])["spec"]["config"]
+        config["ignition"]["config"] = {"merge": [file("", child)["contents"]]}
+        return config
+
+    for key in ("one", "two"):
+        assert root.run("apply", config=parent(key)).stderr == ""
+        assert root.read("/home/core/.ssh/authorized_keys.d/ignition") == key + "\n"
+    assert root.read("/etc/child") == "c" and root.has("/etc/parent")
+    assert root.findings() == root.findings(parent("two")) == []
+    root.run("rollback")
+    assert root.read("/home/core/.ssh/authorized_keys.d/ignition") == "one\n" and root.findings() == []
+
+
+def test_config_and_with_over_nothing_agree(root, tmp_path):
+    chance = random.Random(1)
+    for path in ("/etc/a", "/etc/b"):
+        root.write(path, "the node's own")
+    kept = {"path": "/etc/b", "filesystem": "root", "mode": 0o600, "overwrite": False}
+    configs = [
+        fragment("a", files=[{"path": "/etc/a", "Mode": 384, "contents": {"source": "data:,a"}}]),
+        fragment("a", version="2.2.0", files=[kept, file("/etc/a/../c", filesystem="root")]),
+        typo(kernelArguments={"shouldExist": ["a"]}),
+        *(random_fragment(chance, "a", "worker") for _ in range(40)),
+    ]
+    for number, config in enumerate(configs):
+        path = write_folder(tmp_path / "mcs", config) / "a.yaml"
+        outcomes = []
+        for flag in ("--config", "--with"):
+            done = root.run("plan", flag, path, "-o", "json", *["--force"][: number < 3], status=None)
+            plan = json.loads(done.stdout) if done.returncode == 1 else {}
+            changes = [{**change, "sources": None} for change in plan.get("changes", [])]
+            outcomes.append((done.returncode, changes, [action["type"] for action in plan.get("actions", [])]))
+        assert outcomes[0] == outcomes[1], config
+        assert number >= 3 or outcomes[0][0] == 1
 
 
 def with_file(**fields):

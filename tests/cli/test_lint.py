@@ -58,6 +58,11 @@ def with_file(path, content="", **more):
     return fragment("a", files=[file(path, content, **more)])
 
 
+def with_mount(**fields):
+    filesystems = [{"name": "root", "mount": {"device": "/dev/a", **fields}}]
+    return fragment("a", config={"ignition": {"version": "2.2.0"}, "storage": {"filesystems": filesystems}})
+
+
 def test_every_problem_is_reported_once_with_its_line(tmp_path):
     (tmp_path / "a b.yaml").write_text("kind: Namespace\n---\n" + SEVERAL)
     write_folder(tmp_path, fragment("inherits", "infra"))
@@ -120,6 +125,10 @@ def test_exit_codes(tmp_path):
         (fragment("a", version="3.6.0", files=[]), "controller", "3.6.0 is unknown"),
         (fragment("a", version="2.2.0", users=[{"name": "b"}]), "controller", "no user but core"),
         (fragment("a", version="2.2.0", files=[file("/etc/a")]), "ignition", "filesystem"),
+        (fragment("a", version="2.2.0", disks=[{"device": "/a", "partitions": [{"label": "a"}]}]), "controller", "sizeMiB"),
+        (with_mount(format="zfs"), "ignition", "format"),
+        (with_mount(format="xfs", label="x" * 13), "ignition", "longer than 12"),
+        (fragment("a", config={"ignition": {"version": "3.2.0"}, "kernelArguments": ["a"]}), "unknown-key", "3.3.0"),
         (with_file("/etc/a", "x" * 1_600_000), "controller", "etcd takes"),
         (fragment("a", files=[{"path": "/etc/a"}]), "ignition", "needs a source"),
         (with_file("/etc/a", contents=HASH), "node", "does not match"),

@@ -21,14 +21,14 @@ static void salvage(std::string_view input) {
 void fuzz(std::string_view input) {
   MachineConfig config;
   try {
-    config = parse_machine_config(input, "input");
+    config = parse_machine_config(input, "input", {.is_new = true});
   } catch (const ConfigError& error) {
     require_printable(error.what());
     return salvage(input);
   }
   for (const std::string& warning : config.warnings) require_printable(warning);
   for (const auto* objections : {&config.refusals, &config.wrong_hashes}) {
-    for (const Objection& objection : *objections) require_printable(objection.place + objection.message);
+    for (const Diagnostic& objection : *objections) require_printable(objection.text());
   }
   for (const File& file : config.files) {
     require(file.path.starts_with('/') && (file.path + '/').find("/../") == std::string::npos,
@@ -37,7 +37,7 @@ void fuzz(std::string_view input) {
   const MachineConfig stored = parse_machine_config(config.json, "currentconfig");
   require(stored.json == config.json && stored.name == config.name && stored.os == config.os &&
               stored.provisioning == config.provisioning &&
-              std::ranges::equal(stored.refusals, config.refusals, {}, &Objection::message, &Objection::message) &&
+              std::ranges::equal(stored.refusals, config.refusals, {}, &Diagnostic::cause, &Diagnostic::cause) &&
               changes_between(config, stored).empty(),
           "the stored form is the same config");
 }

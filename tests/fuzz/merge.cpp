@@ -10,9 +10,9 @@
 
 using namespace mcd;
 
-static bool has_errors(const fragments::Problems& problems) {
-  for (const auto& problem : problems.all()) require_printable(problem.message);
-  return std::ranges::any_of(problems.all(), &fragments::Problem::is_error);
+static bool has_errors(const rendering::Diagnostics& problems) {
+  for (const auto& problem : problems.all()) require_printable(problem.message());
+  return std::ranges::any_of(problems.all(), &rendering::Diagnostic::is_error);
 }
 
 void fuzz(std::string_view input) {
@@ -34,7 +34,7 @@ void fuzz(std::string_view input) {
   const lint::Base base(plan::parse_config(merged.config->json, "merged"));
   require(base.config->refusals.empty() && base.config->wrong_hashes.empty(), "a node takes what has no errors");
 
-  fragments::Problems problems;
+  rendering::Diagnostics problems;
   const auto again = lint::merge_and_check({.selection = selection, .base = &base}, problems);
   require(again.config->os == base.config->os && again.config->units == base.config->units &&
               again.config->core == base.config->core,

@@ -171,9 +171,9 @@ TEST_CASE("damaged or oversized gzip is refused") {
 
 TEST_CASE("a mode that forgot its leading zero is refused with both spellings") {
   const std::string version = GENERATE("3.5.0", "3.6.0");
-  CHECK_THAT(with_mode("644", version).refusals.at(0).message, Contains("invalid mode 01204 for /a") &&
-                                                                   Contains("decimal 644 is octal 01204") &&
-                                                                   Contains("write 0644 (YAML only) or 420"));
+  CHECK_THAT(with_mode("644", version).refusals.at(0).text(), Contains("invalid mode 01204 for /a") &&
+                                                                  Contains("decimal 644 is octal 01204") &&
+                                                                  Contains("write 0644 (YAML only) or 420"));
   for (const char* mode : {"755", "600", "1777", "2755"}) CHECK(with_mode(mode, version).refusals.size() == 1);
   CHECK_THAT(error_of(text(files("{path: /a, mode: 4755}"), version)), Contains("write 04755 (YAML only) or 2541"));
 
@@ -189,7 +189,7 @@ TEST_CASE("special mode bits are honoured from 3.6 and refused before") {
   CHECK(honoured.refusals.empty());
   const MachineConfig refused = with_mode(std::to_string(mode), "3.5.0");
   CHECK(refused.files.at(0).mode == (mode & 0777));
-  CHECK_THAT(refused.refusals.at(0).message, Contains("cannot exceed 0777: special mode bits need Ignition 3.6.0"));
+  CHECK_THAT(refused.refusals.at(0).text(), Contains("cannot exceed 0777: special mode bits need Ignition 3.6.0"));
 }
 
 TEST_CASE("an owner's name is kept for the node to resolve") {
@@ -210,7 +210,7 @@ TEST_CASE("verification hashes describe the decompressed contents") {
   CHECK(wrong_hashes("sha512-ddaf35a193617abacc417349ae20413112e6fa4e89a97ea20a9eeee64b55d39a"
                      "2192992a274fc1a836ba3c23a3feebbd454d4423643ce80e2a9ac94fa54ca49f")
             .empty());
-  CHECK_THAT(wrong_hashes("sha256-" + sha256_hex("abd")).at(0).message,
+  CHECK_THAT(wrong_hashes("sha256-" + sha256_hex("abd")).at(0).text(),
              Contains("(in \"/a\"): the verification hash does not"));
   CHECK_THROWS_WITH(wrong_hashes("md5-00"), Contains("expected sha512-"));
 }
@@ -252,7 +252,7 @@ TEST_CASE("a bad entry is refused with its field, its name and the cause") {
       {files("{path: /" + std::string(256, 'a') + "}"), "component longer than 255"},
       {files("{path: " + repeated("/a", 2048) + "}"), "longer than 4095"},
       {files("{path: /a}, {path: /a}"), "duplicate path: it is also the file \"/a\" (spec.config.storage.files[0])"},
-      {"storage: {files: [{path: /a}], directories: [{path: /a}]}", "it is also the directory"},
+      {"storage: {files: [{path: /a}], directories: [{path: /a}]}", "directories[0].path (in \"/a\"): duplicate path"},
       {files("{path: /a}, {path: /a-b}, {path: /a/b/c}"), "(in \"/a/b/c\"): lies beneath the file \"/a\""},
       {"storage: {directories: [{path: /a/b}], links: [{path: /a, target: c}]}", "lies beneath the link"},
       {"storage: {links: [{path: /a}]}", "target (in \"/a\"): is required"},

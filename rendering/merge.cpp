@@ -1,4 +1,4 @@
-#include "rendering/fragments/merge.hpp"
+#include "rendering/merge.hpp"
 
 #include <fmt/core.h>
 
@@ -7,23 +7,16 @@
 
 #include "rendering/message.hpp"
 
-namespace mcd::fragments {
+namespace mcd::rendering {
 namespace {
 
 // What each config has at one place, in the order of the merge.
 using Parts = std::vector<const Value*>;
 
-std::string_view name_of_entry(const Value& item, std::string_view outer) {
-  for (const char* key : {"path", "name", "device"}) {
-    if (!item[key].text.empty()) return item[key].text;
-  }
-  return outer;
-}
-
 // Merges all the configs at once, place by place. Pair by pair gives the same, in quadratic time.
 class Merger {
  public:
-  explicit Merger(Problems& problems) : problems_(problems) {}
+  Merger(Dialect dialect, Diagnostics& diagnostics) : dialect_(dialect), diagnostics_(diagnostics) {}
 
   Value merge_objects(const Parts& parts, std::string_view entry) {
     Value result{
@@ -71,10 +64,10 @@ class Merger {
   void note_override(const Value& earlier, const Value& later, std::string_view what, std::string_view entry) {
     const Origin& loser = *earlier.place.origin;
     if (loser.is_base || later.place.origin->is_generated) return;
-    problems_.add(Rule::overridden, later.place,
-                  fmt::format("overrides the {}{} that {} sets at {}:{}", what,
-                              entry.empty() ? "" : " of " + rendering::in_quotes(entry),
-                              rendering::escaped(loser.config), rendering::escaped(loser.file), earlier.place.line));
+    diagnostics_.add(
+        Rule::overridden, later.place,
+        fmt::format("overrides the {}{} that {} sets at {}:{}", what, entry.empty() ? "" : " of " + in_quotes(entry),
+                    escaped(loser.config), escaped(loser.file), earlier.place.line));
   }
 
   std::vector<Entry> gather_entries(const Parts& parts) {
@@ -116,7 +109,7 @@ class Merger {
     for (const Entry& entry : gather_entries(parts)) {
       if (entry.list == nullptr) continue;
       Value item = merge_values(entry.parts, name_of_entry(*entry.parts.back(), outer));
-      if (entry.list->key == "files") settle_compression(*entry.parts.back(), item);
+      if (dialect_ == Dialect::cluster && entry.list->key == "files") settle_compression(*entry.parts.back(), item);
       Value* list = result.find(entry.list->key);
       if (list == nullptr) list = &result.set(entry.list->key, {.type = Value::Type::list, .place = entry.list->place});
       list->items.push_back(std::move(item));
@@ -130,14 +123,14 @@ class Merger {
     if (contents == nullptr) return;
     const Value compression = contents->take("compression");
     if (compression.text.empty() || compression.place.origin != (*contents)["source"].place.origin) return;
-    problems_.add(
-        Rule::content, last.place,
-        fmt::format("{} will hold raw gzip data: this entry drops the compression that {} sets, and keeps "
-                    "its source; repeat `compression: gzip`",
-                    rendering::in_quotes(file["path"].text), rendering::escaped(compression.place.origin->file)));
+    diagnostics_.add(Rule::content, last.place,
+                     fmt::format("{} will hold raw gzip data: this entry drops the compression that {} sets, and keeps "
+                                 "its source; repeat `compression: gzip`",
+                                 in_quotes(file["path"].text), escaped(compression.place.origin->file)));
   }
 
-  Problems& problems_;
+  Dialect dialect_;
+  Diagnostics& diagnostics_;
 };
 
 Value merge_ignition(const Selection& selection, Merger& merger) {
@@ -147,7 +140,10 @@ Value merge_ignition(const Selection& selection, Merger& merger) {
   }
   Value config = parts.empty() ? Value{.place = selection.back()->place()} : merger.merge_objects(parts, "");
   if (config.find("ignition") == nullptr) config.set("ignition", {});
-  const bool needs_newest = std::ranges::any_of(selection, &Fragment::needs_spec_3_6);
+  const bool needs_newest = std::ranges::any_of(selection, [](const Fragment* fragment) {
+    const auto is_newest = [](const Origin& origin) { return origin.version.at_least(3, 6); };
+    return is_newest(fragment->origin) || std::ranges::any_of(fragment->embedded, is_newest);
+  });
   config.find("ignition")->set("version", make_text(needs_newest ? "3.6.0" : "3.5.0"));
   if (Value* storage = config.find("storage")) {
     for (Value& file : storage->items_of("files")) {
@@ -195,8 +191,14 @@ std::string key_of(std::string_view list, const Value& item) {
   return keyed(list, item.type == Value::Type::object ? item["name"].text : item.text);
 }
 
-Value merge(const Selection& selection, Problems& problems) {
-  Merger merger(problems);
+Value merge_as_ignition(const std::vector<const Value*>& configs) {
+  // To override is what an embedded config is for.
+  Diagnostics overrides;
+  return Merger(Dialect::machine, overrides).merge_objects(configs, "");
+}
+
+Value merge(const Selection& selection, Diagnostics& diagnostics) {
+  Merger merger(Dialect::cluster, diagnostics);
   Value spec{.place = selection.back()->place()};
   spec.set("config", merge_ignition(selection, merger));
   for (const char* key : {"kernelArguments", "extensions"}) spec.set(key, joined_list(selection, key));
@@ -221,4 +223,4 @@ Value merge(const Selection& selection, Problems& problems) {
   return spec;
 }
 
-}  // namespace mcd::fragments
+}  // namespace mcd::rendering

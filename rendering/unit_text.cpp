@@ -1,4 +1,4 @@
-#include "rendering/fragments/unit_text.hpp"
+#include "rendering/unit_text.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 
 #include "rendering/message.hpp"
 
-namespace mcd::fragments {
+namespace mcd::rendering {
 namespace {
 
 constexpr std::string_view white_space = " \t\n\v\f\r";
@@ -39,7 +39,7 @@ class UnitLexer {
   static constexpr std::size_t longest_line = 2048;
 
   void fail(std::size_t offset, const char* cause) {
-    result_.fault = fmt::format("its line {} {}", rendering::line_at(text_, offset), cause);
+    result_.fault = fmt::format("its line {} {}", line_at(text_, offset), cause);
   }
 
   bool is_going() {
@@ -116,4 +116,4 @@ class UnitLexer {
 
 UnitText read_unit_text(std::string_view text) { return UnitLexer(text).run(); }
 
-}  // namespace mcd::fragments
+}  // namespace mcd::rendering

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace mcd::fragments {
+namespace mcd::rendering {
 
 // What Ignition's parser makes of a unit or drop-in. It is stricter than systemd, which skips a bad line.
 struct UnitText {
@@ -15,4 +15,4 @@ struct UnitText {
 
 UnitText read_unit_text(std::string_view text);
 
-}  // namespace mcd::fragments
+}  // namespace mcd::rendering

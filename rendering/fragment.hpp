@@ -1,0 +1,46 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <string>
+
+#include "rendering/field.hpp"
+
+namespace mcd::rendering {
+
+// One MachineConfig, alone or among a pool's. Its values point to it, so it stays where it is.
+struct Fragment {
+  Fragment() = default;
+  Fragment(const Fragment&) = delete;
+  Fragment& operator=(const Fragment&) = delete;
+
+  Origin origin;
+  std::list<Origin> embedded;
+  std::uint32_t line = 0;
+  std::map<std::string, std::string> labels;
+  Value annotations;
+  Value spec;                // Its Ignition config is in spec 3. Absent when it could not be read.
+  bool is_ignition = false;  // A bare Ignition config, which is no object of a cluster.
+  bool has_respelt_keys = false;
+
+  Place place() const { return {&origin, line}; }
+  Field spec_field(Diagnostics& diagnostics) const { return {spec, diagnostics, is_ignition ? "" : "spec"}; }
+  // Named as the input has it, which for a bare config is without "spec.config".
+  Field config_field(Diagnostics& diagnostics) const;
+  std::string role() const;
+  // The result of a merge, and no input to one.
+  bool is_rendered() const { return origin.config.starts_with("rendered-") && role().empty(); }
+};
+
+// Reads a MachineConfig, or with `is_ignition` a bare Ignition config, into a fragment that has its origin's file and
+// dialect. It reports wrong types, unknown keys, and what cannot be translated to spec 3.
+void read_fragment(Value object, Fragment& fragment, Diagnostics& diagnostics);
+
+// The same for an Ignition config that `origin` has adopted. Returns false when its version is unknown.
+bool read_ignition(Value& config, const Field& field, Origin& origin, Fragment& fragment);
+
+// Puts each config that `ignition.config` embeds in the place of its reference, as Ignition does, if the fragment's
+// dialect follows references.
+void merge_embedded_configs(Fragment& fragment, Diagnostics& diagnostics);
+
+}  // namespace mcd::rendering
