@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
+#include <chrono>
 #include <ctime>
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "daemon/cli/commands.hpp"
@@ -17,13 +16,10 @@ namespace mcd::cli {
 namespace {
 
 std::int64_t parse_since(const std::string& written) {
-  const std::map<std::string_view, std::int64_t> seconds_in{{"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
-  const auto* end = written.data() + written.size();
-  std::uint32_t count = 0;
-  const auto [suffix, error] = std::from_chars(written.data(), end, count);
-  if (const auto unit = seconds_in.find({suffix, end}); error == std::errc() && unit != seconds_in.end()) {
-    return std::time(nullptr) - count * unit->second;
+  if (const auto age = text::parse_duration(written)) {
+    return std::time(nullptr) - std::chrono::duration_cast<std::chrono::seconds>(*age).count();
   }
+  const auto* end = written.data() + written.size();
   for (const char* form : {"%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d"}) {
     std::tm parts{};
     if (::strptime(written.c_str(), form, &parts) != end) continue;

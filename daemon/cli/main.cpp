@@ -3,7 +3,6 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cctype>
 #include <csignal>
 #include <cstdlib>
 #include <span>
@@ -22,11 +21,7 @@ namespace {
 using Run = ExitCode (*)(const Options&);
 
 // As the kubelet makes a Node's name from a host's.
-std::string node_name_of(std::string_view host) {
-  std::string name(text::trimmed(host));
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return name;
-}
+std::string node_name_of(std::string_view host) { return text::lowercase(text::trimmed(host)); }
 
 ExitCode run_version(const Options&) {
   print_line("MachineConfigDaemon " MCD_VERSION "-mcd-agent");

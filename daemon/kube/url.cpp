@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <memory>
@@ -17,11 +16,7 @@
 namespace mcd::kube {
 namespace {
 
-std::string lowercase(std::string_view text) {
-  std::string lower;
-  for (const unsigned char c : text) lower += static_cast<char>(std::tolower(c));
-  return lower;
-}
+using text::lowercase;
 
 std::string variable(const char* name) {
   for (const auto& spelling : {std::string(name), lowercase(name)}) {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/loop.hpp"
+#include "daemon/runtime/text.hpp"
 
 namespace mcd::os {
 namespace {
@@ -20,8 +20,7 @@ bool tells_of_an_outage(std::string_view error) {
                              "not resolve",        "n't resolve",         "error resolving",   "not connect to",
                              "n't connect to",     "timeout was reached", "bad gateway",       "service unavailable",
                              "gateway timeout",    "gateway time-out"};
-  std::string lower(error);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string lower = text::lowercase(error);
   return std::ranges::any_of(signs, [&](const char* sign) { return lower.find(sign) != std::string::npos; });
 }
 

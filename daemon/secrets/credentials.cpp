@@ -5,6 +5,7 @@
 #include "daemon/runtime/text.hpp"
 #include "daemon/secrets/positions.hpp"
 #include "daemon/secrets/words.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::secrets {
 namespace {
@@ -123,9 +124,7 @@ Text value_on_next_line(Text rest) {
 
 class CredentialFinder {
  public:
-  CredentialFinder(Text text, Reading reading) : text_(text), lowered_(text), reading_(reading) {
-    for (char& c : lowered_) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  }
+  CredentialFinder(Text text, Reading reading) : text_(text), lowered_(rendering::lowercase(text)), reading_(reading) {}
 
   std::vector<Text> run() {
     for (const auto* scheme :

@@ -6,6 +6,7 @@
 
 #include "rendering/encoding.hpp"
 #include "rendering/error.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::secrets {
 namespace {
@@ -26,12 +27,6 @@ constexpr std::string_view harmless_values =
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-std::string lowered(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) c = is_upper(c) ? static_cast<char>(c - 'A' + 'a') : c;
-  return result;
-}
 
 bool is_secret_word(const std::string& word) {
   const auto endings = {"password", "passphrase",    "secret",      "token",       "bindpw",
@@ -59,7 +54,7 @@ std::vector<std::string> words_of(std::string_view name) {
     const bool begins_word = is_letter && i > start && is_upper(name[i]) &&
                              (is_lower(name[i - 1]) || (i + 1 < name.size() && is_lower(name[i + 1])));
     if (is_letter && !begins_word) continue;
-    if (i > start) words.push_back(lowered(name.substr(start, i - start)));
+    if (i > start) words.push_back(rendering::lowercase(name.substr(start, i - start)));
     start = is_letter ? i : i + 1;
   }
   return words;
@@ -82,7 +77,7 @@ bool is_harmless_value(std::string_view value) {
   const bool is_variable = value.size() > 1 && value.starts_with('$') &&
                            std::all_of(value.begin() + 1, value.end(), [](char c) { return is_upper(c) || c == '_'; });
   const auto word = value.substr(0, std::max<std::size_t>(value.find_last_not_of(",;}") + 1, 1));
-  return value.empty() || is_variable || is_among(lowered(word), harmless_values) ||
+  return value.empty() || is_variable || is_among(rendering::lowercase(word), harmless_values) ||
          std::any_of(starts.begin(), starts.end(), [&](const char* start) { return value.starts_with(start); });
 }
 
