@@ -76,7 +76,9 @@ class Undo {
   }
 
   void keep_if_changed(std::size_t index, const Place& place, const Node& now) {
-    if (!now || now.type == Type::directory || has_fingerprint(place, fingerprints_[index])) return;
+    // The old node may be back already, by a move between mounts that was interrupted.
+    if (!now || now.type == Type::directory || journal_.records[index].is_old_node(now)) return;
+    if (has_fingerprint(place, fingerprints_[index])) return;
     rescue_.keep(place, fingerprints_[index].empty() ? "may have been changed since the update wrote it; that version"
                                                      : "was changed after the update wrote it; that version");
   }

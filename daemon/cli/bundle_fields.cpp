@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view fields_without_content =
     // Paths, and what `ls -l` says of them but for sizes and targets.
-    " path paths physical copy directories pathCount type mode owner uid gid unit units service causes"
+    " path paths physical copy directories pathCount type mode owner uid gid unit units service causes field"
     // The agent's own words and counts.
     " format version healthy daemon check severity remedy kind content fromImage outcome transaction stage boots role"
     " actions count inferred original osDefault fromCluster"

@@ -11,10 +11,10 @@ namespace mcd::cli {
 
 void print_gaps(const std::vector<plan::Gap>& gaps, std::string_view verb) {
   constexpr std::size_t most_listed = 10;
-  std::map<std::pair<plan::Gap::Reason, bool>, std::vector<std::string_view>> groups;
-  for (const auto& gap : gaps) groups[{gap.reason, gap.path.empty()}].emplace_back(gap.subject());
+  std::map<std::pair<bool, plan::Gap::Reason>, std::vector<std::string_view>> groups;
+  for (const auto& gap : gaps) groups[{gap.path.empty(), gap.reason}].emplace_back(gap.subject());
   for (const auto& [group, subjects] : groups) {
-    const auto [reason, is_of_fields] = group;
+    const auto [is_of_fields, reason] = group;
     const bool is_listed = is_of_fields || subjects.size() <= most_listed || reason == plan::Gap::Reason::other_length;
     const bool is_in_part = !plan::leaves_nothing(reason) && !plan::is_only_of_updates(reason);
     print_line(fmt::format("{} not {}{}, because {}{}", counted(subjects.size(), is_of_fields ? "field" : "path"), verb,

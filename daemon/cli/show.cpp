@@ -50,7 +50,7 @@ ExitCode run_show(const Options& options) {
                                          entry.size() ? ", of " + counted(version.size, "byte") : ""));
   }
   if (is_file && !options.show_secrets &&
-      (version.is_secret || diagnosis::is_closed_on_disk(root, root.resolve(entry.path)))) {
+      (version.is_secret || fsops::is_closed_to_others(root, root.resolve(entry.path)))) {
     throw std::runtime_error(text::quoted(entry.path) + " is secret, so its content is withheld; pass --show-secrets");
   }
 

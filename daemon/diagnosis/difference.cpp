@@ -69,7 +69,7 @@ Version version_on_disk(const fsops::Root& root, const std::string& physical, co
                   .source = "node",
                   .owner = tree == Tree::node ? numeric_owner(node.metadata) : "",
                   .size = node.size,
-                  .is_secret = tree == Tree::node && is_closed_on_disk(root, physical),
+                  .is_secret = tree == Tree::node && fsops::is_closed_to_others(root, physical),
                   .is_read = node.size <= max_read_bytes};
   if (node.type == Type::link) version.entry.data = plan::make_data(node.target);
   if (node.type == Type::file && version.is_read) {

@@ -209,7 +209,7 @@ class LogReader {
       if (is_secret_in(*known.config, entry->second)) return true;
       is_known = true;
     }
-    return !is_known || is_closed_on_disk(root_, root_.resolve(path));
+    return !is_known || fsops::is_closed_to_others(root_, root_.resolve(path));
   }
 
   std::optional<PathDifference> difference_for(const LoggedEdit& edit, const KnownConfig* edited) {

@@ -32,7 +32,7 @@ void teach_config(Scrubber& scrubber, const fsops::Root& root, const plan::Confi
     bool is_closed = false;
     plan::Entry on_disk = entry;
     if_readable([&] {
-      is_closed = is_closed_on_disk(root, root.resolve(entry.path));
+      is_closed = fsops::is_closed_to_others(root, root.resolve(entry.path));
       on_disk.data = plan::make_data(root.read(entry.path, Scrubber::max_learned_bytes).value_or(""));
     });
     if (!is_closed && !is_secret_in(*config, entry) && !is_secret_by_itself(on_disk)) continue;

@@ -31,17 +31,4 @@ bool is_secret_in(const rendering::MachineConfig& config, const plan::Entry& ent
          std::any_of(config.directories.begin(), config.directories.end(), closes_it) || is_secret_by_itself(entry);
 }
 
-bool is_closed_on_disk(const fsops::Root& root, const std::string& physical) {
-  std::string path = "/";
-  // From the top, so that nothing is looked up inside a directory that may be closed to this process too.
-  for (const auto& name : fsops::components_of(physical)) {
-    path = fsops::join(path, name);
-    const auto node = root.inspect_physical(path);
-    if (node.type != fsops::Type::directory)
-      return node.type == fsops::Type::file && (node.metadata.mode & S_IROTH) == 0;
-    if ((node.metadata.mode & S_IXOTH) == 0) return true;
-  }
-  return false;
-}
-
 }  // namespace mcd::diagnosis

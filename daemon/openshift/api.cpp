@@ -15,6 +15,21 @@ using nlohmann::json;
 // so this finds a dead one for them all within about a minute.
 constexpr auto node_watch_renewal = std::chrono::seconds(55);
 
+// The daemon renews the CA in the host's own kubeconfig, and nobody renews the copy in that of a host service.
+kube::CredentialSource following_hosts_authority(const fsops::Root& host, kube::CredentialSource source) {
+  return [&host, source = std::move(source)] {
+    auto credentials = source();
+    try {
+      const auto hosts = kube::kubeconfig_source(host, std::string(kube::host_kubeconfig))();
+      if (hosts.server == credentials.server && !credentials.authority.empty())
+        credentials.authority += "\n" + hosts.authority;
+    } catch (const std::runtime_error& error) {
+      log::debug(error.what());
+    }
+    return credentials;
+  };
+}
+
 }  // namespace
 
 Api::Api(const fsops::Root& host, ApiOptions options)
@@ -27,7 +42,7 @@ Api::Api(const fsops::Root& host, ApiOptions options)
     const bool on_host = path.starts_with('/') && host.exists(path);
     auto source = kube::kubeconfig_source(on_host ? host : own_root_, fsops::absolute(path));
     source();  // A mistake in a flag is an error now, and not something to wait out.
-    account_.emplace(std::move(source));
+    account_.emplace(on_host ? following_hosts_authority(host, std::move(source)) : std::move(source));
     account_name_ = "the user of " + text::printable(path);
   } else if (own_root_.exists(fsops::join(options_.service_account_directory, "token"))) {
     account_.emplace(kube::in_cluster_source(own_root_, options_.service_account_directory, host));

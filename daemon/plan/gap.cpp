@@ -19,7 +19,7 @@ ReasonText text_of(Gap::Reason reason) {
       {"no-account", "this root has no core user, or no /etc/shadow"},
       {"no-unit", "the unit file does not exist"},
       {"pending-reboot", "the new OS has not booted yet"},
-      {"in-a-copy", "a copy does not show it"},
+      {"in-a-copy", "a copy cannot show that"},
       {"flawed", "the config's entry has a flaw"},
       {"scrubbed", "lines were scrubbed from the copy"},
       {"narrower-mode", "the mode only lacks bits that unpacking can drop"},

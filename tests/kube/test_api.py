@@ -150,3 +150,11 @@ def test_a_type_that_is_not_served_yet_is_waited_for(
     gates = [{"version": f"4.{n}", "enabled": [{"name": f"On{n}"}], "disabled": [{"name": "Off"}]} for n in (20, 19)]
     cluster.patch(kube.FEATURE_GATE + "/status", {"status": {"featureGates": gates}})
     assert pod("feature_gates", "4.19") == ["On19"] and pod("feature_gates", "5") == pod("feature_gates", "") == ["On20"]
+
+
+def test_a_kubeconfig_on_the_host_follows_the_hosts_ca(start: Callable[..., Driver], cluster: Cluster, node: str, root: Path) -> None:
+    outdated = cluster.admin_kubeconfig().replace(kube.encoded(cluster.ca), kube.encoded(cluster.new_ca().pem))
+    (root / "etc/service.kubeconfig").write_text(outdated)
+    assert start().connect(node, root / "nowhere", "/etc/service.kubeconfig", 0)("read_node")["pool"] == "my-pool"
+    (root / "etc/kubernetes/kubeconfig").unlink()
+    assert "certificate" in str(start().connect(node, root / "nowhere", "/etc/service.kubeconfig", 0).failure("read_node"))

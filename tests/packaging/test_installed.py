@@ -97,7 +97,7 @@ def node(release, tmp_path) -> Iterator[PackagedNode]:
 def test_a_healthy_boot(node):
     assert node.run(["systemctl", "--failed", "--no-legend"]).stdout == ""
     assert node.show(RECOVER, "ActiveState") == node.show("kubelet.service", "ActiveState") == "active"
-    assert node.run(["stat", "-c", "%a", STATE]).stdout == "755\n"
+    assert node.run(["stat", "-c", "%a", STATE]).stdout == "700\n"
     enabled = node.run(["systemctl", "is-enabled", *UNITS]).stdout.split()
     assert enabled == ["disabled", "disabled", "static", "disabled"]
     assert node.run(["rpm", "--verify", "--nodeps", "mcd-agent"]).stdout == ""

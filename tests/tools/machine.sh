@@ -12,7 +12,7 @@ declare -A apt_packages=(
         libostree-dev libselinux1-dev libspdlog-dev libssl-dev libsystemd-dev libtomlplusplus-dev libyaml-dev
         libprotozero-dev nlohmann-json3-dev zlib1g-dev"
     [unit]="catch2"
-    [test]="python3-pytest python3-yaml acl attr ca-certificates curl debootstrap e2fsprogs etcd-server git iproute2
+    [test]="python3-pytest python3-yaml acl attr ca-certificates curl debootstrap e2fsprogs etcd-server git iproute2 jq
         openssl ostree patch procps prometheus rpm strace systemd systemd-container xfsprogs containerd ignition"
     [sanitize]="clang libclang-rt-dev llvm"
     [lint]="clang-format clang-tidy mypy python3-pytest python3-typeshed shellcheck"
@@ -31,7 +31,7 @@ declare -A dnf_packages=(
         protozero-devel tomlplusplus-devel zlib-devel"
     [unit]="catch2-devel"
     [test]="python3-pytest python3-pyyaml acl attr debootstrap e2fsprogs etcd git-core golang-github-prometheus iproute
-        openssl ostree patch procps-ng rpm-build strace systemd systemd-container util-linux xfsprogs containerd
+        jq openssl ostree patch procps-ng rpm-build strace systemd systemd-container util-linux xfsprogs containerd
         ignition-validate"
     [sanitize]="clang compiler-rt llvm"
     [lint]="clang-tools-extra python3-mypy python3-pytest python3-types-pyyaml ShellCheck"
