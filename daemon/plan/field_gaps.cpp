@@ -7,6 +7,7 @@
 
 #include "daemon/os/boot.hpp"
 #include "daemon/os/packages.hpp"
+#include "daemon/os/release.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/text.hpp"
 #include "rendering/error.hpp"
@@ -56,6 +57,10 @@ void add_field_gaps(const fsops::Root& root, const os::System* system, Plan& pla
   } else {
     if (config.os.fips && !(system->is_booted() && os::fips_enabled(root).has_value())) {
       plan.gaps.push_back({"", GapReason::no_kernel, "fips"});
+    }
+    for (auto& gap : gaps_of_os_fields(plan.target, GapReason::no_extensions)) {
+      const bool is_of_packages = (gap.field == "kernelType" || gap.field == "extensions") && plan.target.image.empty();
+      if (is_of_packages && !os::read_release(root).is_enterprise_coreos()) plan.gaps.push_back(std::move(gap));
     }
     for (const auto& name : os::unknown_extensions(config.os.extensions)) {
       plan.gaps.push_back({"", GapReason::flawed, "extensions." + name});

@@ -7,7 +7,7 @@
 namespace mcd::plan {
 
 ReasonText text_of(Gap::Reason reason) {
-  constexpr std::array<ReasonText, 21> texts{{
+  constexpr std::array<ReasonText, 22> texts{{
       {"not-collected", "the copy does not have the path"},
       {"truncated", "the copy has only the end of the file"},
       {"unreadable", "it cannot be read"},
@@ -15,6 +15,7 @@ ReasonText text_of(Gap::Reason reason) {
       {"ignored", "the drift policy allows any change, or the certificate is rotated"},
       {"no-ostree", "this root has no ostree deployment"},
       {"no-kernel", "no running kernel says whether FIPS mode is on"},
+      {"no-extensions", "only RHCOS and SCOS have kernel types and extensions"},
       {"provisioning", "only Ignition can set it up, when it provisions a machine"},
       {"no-account", "this root has no core user, or no /etc/shadow"},
       {"no-unit", "the unit file does not exist"},

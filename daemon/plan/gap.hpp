@@ -16,6 +16,7 @@ struct Gap {
     ignored,
     no_ostree,
     no_kernel,
+    no_extensions,
     provisioning,
     no_account,
     no_unit,
