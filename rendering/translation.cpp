@@ -128,7 +128,17 @@ void translate_storage(Value& storage, const Field& field) {
   }
   for (Value& file : storage.items_of("files")) translate_contents(file, field.origin().dialect);
   for (Value& raid : storage.items_of("raid")) drop_zeroes(raid, {"spares"});
-  for (Value& disk : storage.items_of("disks")) drop_zeroes(disk, {"wipeTable"});
+  for (Value& disk : storage.items_of("disks")) {
+    drop_zeroes(disk, {"wipeTable"});
+    for (Value& partition : disk.items_of("partitions")) {
+      // A machine only compares them, in spec 3's unit.
+      constexpr std::int64_t sectors_in_a_mib = 2048;
+      for (const std::string key : {"size", "start"}) {
+        if (const Value sectors = partition.take(key))
+          partition.set(key + "MiB", make_number(sectors.number / sectors_in_a_mib));
+      }
+    }
+  }
 }
 
 void translate_units(Value& systemd, const Field& field) {

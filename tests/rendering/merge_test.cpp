@@ -126,6 +126,13 @@ TEST_CASE("spec 2 keeps a file that it must not overwrite, but for the render co
   CHECK(merged({input}, Dialect::cluster).files == std::vector<File>{{"/b"}});
 }
 
+TEST_CASE("a spec 2 partition keeps its size, alone and merged") {
+  const std::string input =
+      bare("storage: {disks: [{device: /a, partitions: [{number: 1, size: 4096}]}]}", "", "2.2.0");
+  CHECK_THAT(as_new(input).provisioning.at("storage.disks"), Contains(R"("sizeMiB":2)"));
+  CHECK(merged({input}).provisioning == as_new(input).provisioning);
+}
+
 TEST_CASE("what earlier releases stored keeps its meaning") {
   const std::string input =
       bare(files(file_entry("/a", "1", "Mode: 384")), "merge: [" + embedded(bare(files(file_entry("/b", "2")))) + "]");
