@@ -52,7 +52,8 @@ def test_each_form_gives_the_result_of_a_clean_file(root, form):
 
 
 def typo(**parts):
-    config = fragment("a", None, **{"files": [file("/etc/good")], **parts.pop("fields", {})})
+    fields = parts.pop("fields", {})
+    config = fragment("a", None, files=fields.pop("files", [file("/etc/good")]), **fields)
     config["spec"]["config"] |= parts
     return config
 
@@ -107,8 +108,8 @@ def test_embedded_configs_are_applied_and_their_revoked_keys_go(root):
 
 def test_config_and_with_over_nothing_agree(root, tmp_path):
     chance = random.Random(1)
-    for path in ("/etc/a", "/etc/b"):
-        root.write(path, "the node's own")
+    for held in ("/etc/a", "/etc/b"):
+        root.write(held, "the node's own")
     kept = {"path": "/etc/b", "filesystem": "root", "mode": 0o600, "overwrite": False}
     configs = [
         fragment("a", files=[{"path": "/etc/a", "Mode": 384, "contents": {"source": "data:,a"}}]),
