@@ -5,6 +5,8 @@
 #include "rendering/data_url.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/ignition.hpp"
+#include "rendering/message.hpp"
+#include "rendering/remote.hpp"
 #include "rendering/validation.hpp"
 #include "rendering/words.hpp"
 
@@ -12,11 +14,7 @@ namespace mcd::rendering {
 namespace {
 
 constexpr std::size_t hash_prefix_size = 7;
-
-std::string scheme_of(std::string_view url) {
-  const std::size_t colon = url.find(':');
-  return lowercase(url.substr(0, colon == std::string_view::npos ? 0 : colon));
-}
+constexpr std::size_t longest_scheme = 16;
 
 void check_hash(const Field& hash, const Field& source, Severity severity) {
   const auto is_of = [&](std::string_view function, std::size_t digits) {
@@ -45,6 +43,11 @@ void check_headers(const Field& headers, const Field& source) {
 
 }  // namespace
 
+std::string scheme_of(std::string_view url) {
+  const std::size_t colon = url.find(':');
+  return lowercase(url.substr(0, colon == std::string_view::npos ? 0 : colon));
+}
+
 bool check_url(const Field& url, std::string_view schemes, Severity severity) {
   const std::string& text = url.text();
   const std::string scheme = scheme_of(text);
@@ -56,7 +59,11 @@ bool check_url(const Field& url, std::string_view schemes, Severity severity) {
     url.report(Rule::ignition, "a URL cannot hold a line break or another control character; encode with `base64 -w0`");
   }
   if (has_word(schemes, scheme)) return true;
-  url.report(Rule::ignition, severity, fmt::format("must be a URL with one of these schemes: {}", schemes));
+  // Without the slashes, what stands before a colon may be a part of a secret.
+  const bool is_named = scheme.size() <= longest_scheme && text.compare(scheme.size(), 3, "://") == 0;
+  url.report(Rule::ignition, severity,
+             fmt::format("must be a URL with one of these schemes: {}{}", schemes,
+                         is_named ? "; it has " + in_quotes(scheme) : ""));
   return false;
 }
 
@@ -70,6 +77,10 @@ std::optional<std::string> check_resource(const Field& resource, Severity severi
   if (resource.value()["httpHeaders"]) check_headers(resource["httpHeaders"], source);
   if (source.text().empty() || !check_url(source, "data http https tftp s3 gs arn", severity)) return std::nullopt;
   const bool is_data = scheme_of(source.text()) == "data";
+  if (!is_data && severity == Severity::fatal && source.origin().is_for_one_machine) {
+    check_remote(resource);
+    return std::nullopt;
+  }
   try {
     if (is_data || severity == Severity::fatal) return decode_data_url(source.text());
   } catch (const ConfigError& error) {
@@ -81,15 +92,17 @@ std::optional<std::string> check_resource(const Field& resource, Severity severi
 std::string read_contents(const Field& contents, Reading& reading) {
   const std::size_t known = contents.diagnostics().fatal_count();
   std::optional<std::string> bytes = check_resource(contents, Severity::fatal);
+  if (!bytes && is_remote(contents.value())) return {};
   if (reading.is_part || contents.diagnostics().fatal_count() != known) return {};
+  return unpack_contents(contents, std::move(bytes).value_or(""), reading);
+}
 
+std::string unpack_contents(const Field& contents, std::string packed, Reading& reading) {
+  std::optional<std::string> bytes = std::move(packed);
   const std::size_t room = max_decoded_bytes - reading.decoded_bytes;
+  const bool is_packed = contents.value()["compression"].text == "gzip" && !contents.value()["source"].text.empty();
   try {
-    if (!bytes) {
-      bytes.emplace();
-    } else if (contents.value()["compression"].text == "gzip") {
-      bytes = gunzip(*bytes, room);
-    }
+    if (is_packed) bytes = gunzip(*bytes, room);
   } catch (const ConfigError& error) {
     contents["source"].refuse(Rule::node, error.what());
     // Deflate expands a thousandfold at most, and reading goes on, so the work that was in vain counts too.

@@ -88,7 +88,9 @@ std::string percent_decoded(std::string_view payload) {
 
 std::string decode_data_url(std::string_view url) {
   if (!skip(url, "data:")) {
-    throw ConfigError("not a data: URL; remote sources are not supported, so embed the contents as data:;base64,...");
+    throw ConfigError(
+        "not a data: URL; remote sources are not supported on a cluster's nodes, so embed the contents as "
+        "data:;base64,...");
   }
   bool valid = skip_media_type(url);
   while (valid) {

@@ -87,6 +87,25 @@ std::string encode_base64(std::string_view bytes) {
 std::string sha256_hex(std::string_view bytes) { return digest_hex(EVP_sha256(), bytes); }
 std::string sha512_hex(std::string_view bytes) { return digest_hex(EVP_sha512(), bytes); }
 
+std::string gzipped(std::string_view bytes) {
+  constexpr int gzip_window = MAX_WBITS + 16;
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) !=
+      Z_OK) {
+    throw std::bad_alloc();
+  }
+  std::string compressed(deflateBound(&stream, bytes.size()), '\0');
+  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  stream.avail_in = static_cast<uInt>(bytes.size());
+  stream.next_out = reinterpret_cast<Bytef*>(compressed.data());
+  stream.avail_out = static_cast<uInt>(compressed.size());
+  const bool is_whole = deflate(&stream, Z_FINISH) == Z_STREAM_END && stream.total_in == bytes.size();
+  compressed.resize(stream.total_out);
+  deflateEnd(&stream);
+  if (!is_whole) throw ConfigError("cannot compress the data");
+  return compressed;
+}
+
 std::optional<std::string> gunzip(std::string_view compressed, std::size_t limit) {
   constexpr int gzip_only = 16 + MAX_WBITS;
   z_stream stream{};

@@ -109,6 +109,11 @@ void read_fragment(Value object, Fragment& fragment, Diagnostics& diagnostics) {
     read_metadata(root, fragment);
     if (object["spec"]) spec = object.take("spec");
   }
+  // Nodes of a cluster fetch nothing and ignore references, so a rendered config means the same to a person's command.
+  Origin& origin = fragment.origin;
+  origin.is_for_one_machine = origin.dialect == Dialect::cluster ? fragment.is_ignition
+                                                                 : origin.dialect == Dialect::machine &&
+                                                                       !fragment.is_rendered() && !origin.is_generated;
   Value* config = spec.find("config");
   if (config != nullptr && !read_ignition(*config, fragment.config_field(diagnostics), fragment.origin, fragment))
     spec = {};

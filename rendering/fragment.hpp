@@ -3,8 +3,10 @@
 #include <list>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "rendering/field.hpp"
+#include "rendering/machine_config.hpp"
 
 namespace mcd::rendering {
 
@@ -22,6 +24,8 @@ struct Fragment {
   Value spec;                // Its Ignition config is in spec 3. Absent when it could not be read.
   bool is_ignition = false;  // A bare Ignition config, which is no object of a cluster.
   bool has_respelt_keys = false;
+  bool has_fetched = false;
+  std::vector<Unfetched> unfetched;  // The configs that it refers to, and lacks.
 
   Place place() const { return {&origin, line}; }
   Field spec_field(Diagnostics& diagnostics) const { return {spec, diagnostics, is_ignition ? "" : "spec"}; }
@@ -39,8 +43,8 @@ void read_fragment(Value object, Fragment& fragment, Diagnostics& diagnostics);
 // The same for an Ignition config that `origin` has adopted. Returns false when its version is unknown.
 bool read_ignition(Value& config, const Field& field, Origin& origin, Fragment& fragment);
 
-// Puts each config that `ignition.config` embeds in the place of its reference, as Ignition does, if the fragment's
-// dialect follows references.
-void merge_embedded_configs(Fragment& fragment, Diagnostics& diagnostics);
+// Puts each config that `ignition.config` refers to in the place of its reference, as Ignition does, if the fragment is
+// for one machine. With no fetcher, the remote ones go to its `unfetched`.
+void merge_embedded_configs(Fragment& fragment, Diagnostics& diagnostics, Fetcher* fetcher = nullptr);
 
 }  // namespace mcd::rendering

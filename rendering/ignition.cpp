@@ -62,7 +62,9 @@ void read_provisioning(const Value& ignition, MachineConfig& config) {
 
 void note_references(const Field& references, MachineConfig& config) {
   if (references["merge"].size() == 0 && references["replace"]["source"].text().empty()) return;
-  references.report(Rule::suspect, "references to other configs are ignored");
+  references.report_mistake(
+      Rule::suspect, "references to other configs are ignored, as on a cluster's nodes, so what those hold is left out",
+      sha256_hex(json_text_of(references.value())));
   // A pointer config often carries a host name or a network profile.
   constexpr std::size_t most_in_a_pointer = 3;
   if (config.files.size() + config.units.size() <= most_in_a_pointer) config.scope = MachineConfig::Scope::pointer;

@@ -37,8 +37,12 @@ std::optional<std::uint32_t> read_mode(const Field& mode, const std::string& pat
 // Checks anything that has a source, and returns the bytes of a sound data: URL. `severity` is fatal where a node needs
 // those bytes.
 std::optional<std::string> check_resource(const Field& resource, Severity severity);
-// Decoded and decompressed, with a wrong hash added to the config's.
+// Decoded and decompressed, with a wrong hash added to the config's. Empty for a source that was not fetched.
 std::string read_contents(const Field& contents, Reading& reading);
+// The same, from the bytes that its source holds.
+std::string unpack_contents(const Field& contents, std::string packed, Reading& reading);
+// In lower case; empty for text that has none.
+std::string scheme_of(std::string_view url);
 // Unset for contents that are not redacted.
 RedactedLength redacted_length(const Field& contents);
 

@@ -1,6 +1,7 @@
 #include "rendering/machine_config.hpp"
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "rendering/document.hpp"
@@ -9,12 +10,15 @@
 #include "rendering/ignition.hpp"
 #include "rendering/message.hpp"
 #include "rendering/metadata.hpp"
+#include "rendering/remote.hpp"
 #include "rendering/tree_builder.hpp"
 
 namespace mcd::rendering {
 namespace {
 
 using nlohmann::json;
+
+constexpr const char* mistakes_annotation = "mcd-agent/known-mistakes";
 
 [[noreturn]] void refuse_document(std::string_view source, std::string_view cause) {
   throw ConfigError(escaped(source).append(": ").append(cause));
@@ -59,20 +63,47 @@ json stored_object(const Value& document, bool is_bare, std::string_view source)
   return object;
 }
 
+// The merged config with no reference and no remote source, which a release that fetches nothing can read too.
+void store_what_was_fetched(json& object, const Fragment& fragment, const MachineConfig& config) {
+  json& own = object["spec"]["config"] = stored_object(fragment.spec["config"], true, config.source)["spec"]["config"];
+  const auto is_newest = [](const Origin& origin) { return origin.version.at_least(3, 6); };
+  const bool needs_newest = is_newest(fragment.origin) || std::ranges::any_of(fragment.embedded, is_newest);
+  own["ignition"]["version"] = needs_newest ? "3.6.0" : "3.5.0";
+  // The merge keeps no unknown key, and one that was forced once must not be refused the next time.
+  json forced;
+  for (const Diagnostic& each : config.mistakes) forced.push_back({each.location, each.entry, each.declared});
+  if (!forced.empty()) object["metadata"]["annotations"][mistakes_annotation] = forced.dump();
+}
+
+void recall_mistakes(const Fragment& fragment, MachineConfig& config) {
+  const std::string& text = fragment.annotations[mistakes_annotation].text;
+  if (text.empty()) return;
+  try {
+    for (const auto& [location, entry, declared] : json::parse(text).get<std::vector<std::array<std::string, 3>>>()) {
+      config.mistakes.push_back({.location = location, .entry = entry, .is_mistake = true, .declared = declared});
+    }
+  } catch (const json::exception&) {
+    config.warnings.push_back(escaped(config.source) + ": ignoring the damaged annotation " + mistakes_annotation);
+  }
+}
+
 void store(json object, const Fragment& fragment, MachineConfig& config) {
   constexpr std::size_t digest_digits = 32;
   // machine-config-daemon must be able to read what is stored, and it needs an Ignition config.
   if (!fragment.spec["config"]) object["spec"]["config"]["ignition"]["version"] = "3.5.0";
+  if (fragment.has_fetched) store_what_was_fetched(object, fragment, config);
   if (config.name.empty()) {
     config.name = "ignition-" + sha256_hex(object["spec"].dump()).substr(0, digest_digits);
     object["metadata"]["name"] = config.name;
   }
-  if (fragment.has_respelt_keys || !fragment.embedded.empty()) {
+  const bool has_references = !fragment.has_fetched && (!fragment.embedded.empty() || !config.unfetched.empty());
+  if (fragment.has_respelt_keys || has_references) {
     object["metadata"]["annotations"][dialect_annotation] = "ignition";
   }
   config.json = object.dump();
   if (config.json.size() > max_input_bytes)
-    refuse_document(config.source, "as JSON, is larger than the limit of 64 MiB");
+    refuse_document(config.source, fragment.has_fetched ? "with what was fetched, is larger than the limit of 64 MiB"
+                                                        : "as JSON, is larger than the limit of 64 MiB");
   config.json.shrink_to_fit();
 }
 
@@ -109,7 +140,11 @@ MachineConfig read_machine_config(std::string_view bytes, std::string_view sourc
   if (!fragment.spec) {
     throw ConfigError(std::ranges::find_if(diagnostics.all(), &Diagnostic::is_fatal)->text());
   }
-  merge_embedded_configs(fragment, diagnostics);
+  merge_embedded_configs(fragment, diagnostics, options.fetcher);
+  Value* own = fragment.spec.find("config");
+  if (own != nullptr && options.fetcher != nullptr && diagnostics.fatal_count() == 0) {
+    fragment.has_fetched |= embed_remote_files(*own, fragment.config_field(diagnostics), *options.fetcher);
+  }
   config.controller_version = fragment.annotations[controller_version_annotation].text;
   config.release = fragment.annotations[release_annotation].text;
   if (!fragment.spec["config"]) {
@@ -123,7 +158,13 @@ MachineConfig read_machine_config(std::string_view bytes, std::string_view sourc
   }
   Reading reading{.config = config};
   read_spec(fragment.spec_field(diagnostics), fragment.config_field(diagnostics), reading);
+  config.unfetched = fragment.unfetched;
+  note_unfetched_files(fragment.config_field(diagnostics), config);
   take_diagnostics(diagnostics, options.redacted, config, errors);
+  if (!config.unfetched.empty() && errors.empty() && options.redacted == Redacted::refuse) {
+    errors.push_back(escaped(source) + ": has remote sources, which were not fetched");
+  }
+  if (!options.is_new) recall_mistakes(fragment, config);
   // After a wrong type, the object may have no place for a name.
   const auto is_of_type = [](const Diagnostic& each) {
     return each.rule == Rule::schema && !each.location.starts_with("spec.");
@@ -156,8 +197,8 @@ MachineConfig parse_stored_config(std::string bytes, std::string_view source) {
 }
 
 MachineConfig salvage_machine_config(std::string_view bytes, std::string_view source, std::vector<std::string>& errors,
-                                     std::string_view name) {
-  return read_machine_config(bytes, source, {.name = name, .is_new = true}, Form::any, errors);
+                                     std::string_view name, Fetcher* fetcher) {
+  return read_machine_config(bytes, source, {.name = name, .is_new = true, .fetcher = fetcher}, Form::any, errors);
 }
 
 }  // namespace mcd::rendering

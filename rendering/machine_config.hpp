@@ -104,6 +104,13 @@ struct OsSpec {
 inline constexpr const char* other_users = "passwd.users";
 inline constexpr const char* other_core_fields = "passwd.users.core";
 
+// A remote source that was not fetched.
+struct Unfetched {
+  std::string path;  // Of the file. Empty for a config to merge, or a replacement.
+  std::string hash;  // In lower case. Set only if it covers all that is missing.
+  bool operator==(const Unfetched&) const = default;
+};
+
 struct MachineConfig {
   // What shows that it is not all that a node should hold.
   enum class Scope {
@@ -139,18 +146,24 @@ struct MachineConfig {
   // What is valid and can hardly be meant. Each is among the warnings too, since a cluster applies it.
   std::vector<Diagnostic> mistakes;
   std::vector<std::string> warnings;
+  // Such a file counts as redacted.
+  std::vector<Unfetched> unfetched;
 
-  // The whole object as `currentconfig` stores it: compact, without managedFields, bare Ignition wrapped.
+  // The whole object as `currentconfig` stores it: compact, without managedFields, bare Ignition wrapped. If
+  // anything was fetched, it has the merged config, with data: URLs for sources.
   std::string json;
 };
 
-// Only a caller that never writes a config to a node may accept one with redacted contents.
+// Only a caller that never writes a config to a node may accept one with redacted or unfetched contents.
 enum class Redacted { refuse, accept };
+
+class Fetcher;
 
 struct ParseOptions {
   std::string_view name;  // Picks the config from a List.
   Redacted redacted = Redacted::refuse;
-  bool is_new = false;  // A person gives it to a command, so it is read as Ignition would. See Dialect.
+  bool is_new = false;         // A person gives it to a command, so it is read as Ignition would. See Dialect.
+  Fetcher* fetcher = nullptr;  // For the remote sources of a new config.
 };
 
 // Reads a MachineConfig or a bare Ignition config, as JSON or YAML. Throws ConfigError.
@@ -160,6 +173,6 @@ MachineConfig parse_stored_config(std::string bytes, std::string_view source);
 // As parse_machine_config of a new config, but a faulty entry is left out and its message added to `errors`. Throws
 // only when the text is no config.
 MachineConfig salvage_machine_config(std::string_view bytes, std::string_view source, std::vector<std::string>& errors,
-                                     std::string_view name = {});
+                                     std::string_view name = {}, Fetcher* fetcher = nullptr);
 
 }  // namespace mcd::rendering

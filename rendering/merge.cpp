@@ -119,6 +119,8 @@ class Merger {
   // The controller takes the compression from the last config that lists the file, whether or not that has contents.
   void settle_compression(const Value& last, Value& file) {
     if (!file.is_merged || !last["contents"]["compression"].text.empty()) return;
+    // A machine's record may hold a file compressed that no one wrote so.
+    if (last.place.origin->dialect == Dialect::machine && !last["contents"]["source"]) return;
     Value* contents = file.find("contents");
     if (contents == nullptr) return;
     const Value compression = contents->take("compression");

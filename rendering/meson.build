@@ -24,6 +24,7 @@ rendering_library = static_library(
   'reconcile.cpp',
   'registries.cpp',
   'release.cpp',
+  'remote.cpp',
   'schema.cpp',
   'storage.cpp',
   'toml.cpp',

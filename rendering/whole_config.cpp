@@ -78,7 +78,7 @@ bool has_kubelet(const MachineConfig& config) {
 // Null when nothing shows that.
 const char* why_only_a_part(const MachineConfig& current, const MachineConfig& wanted, const Overlap& overlap) {
   if (wanted.scope == Scope::pointer && current.scope != Scope::pointer) {
-    return "it points to other configs, which are not fetched";
+    return "it points to other configs, which a rendered config cannot merge";
   }
   const bool keeps_most = overlap.kept > overlap.lost;
   if (wanted.scope == Scope::os_fields) {
@@ -113,6 +113,8 @@ void require_ignition(const MachineConfig& config) {
 }
 
 void refuse_part_for_whole(const MachineConfig& current, const MachineConfig& wanted) {
+  // A config that was not fetched may hold all that seems to be lost.
+  if (std::ranges::count(wanted.unfetched, "", &Unfetched::path) != 0) return;
   const Overlap overlap = overlap_of(current, wanted);
   const char* why = overlap.lost == 0 ? nullptr : why_only_a_part(current, wanted, overlap);
   if (why == nullptr) return;

@@ -34,11 +34,6 @@ std::pair<plan::Config, plan::Config> read_both(const Options& options) {
   const auto& names = options.names;
   const auto old_bytes = read_input(paths.front());
   const auto new_bytes = paths.size() == 1 ? old_bytes : read_input(paths.back());
-  const auto parse = [](const std::string& bytes, const std::string& path, std::string_view name) {
-    auto config = plan::parse_config(bytes, name_of_input(path), for_comparing(name));
-    log::warn_each(config->warnings);
-    return config;
-  };
   std::string_view old_name = names.empty() ? "" : std::string_view(names.front());
   std::string_view new_name = names.empty() ? "" : std::string_view(names.back());
   if (names.size() == 1) {
@@ -46,7 +41,8 @@ std::pair<plan::Config, plan::Config> read_both(const Options& options) {
     const bool is_old_list = rendering::holds_several(old_bytes, "MachineConfig");
     if (is_old_list != rendering::holds_several(new_bytes, "MachineConfig")) (is_old_list ? new_name : old_name) = {};
   }
-  return {parse(old_bytes, paths.front(), old_name), parse(new_bytes, paths.back(), new_name)};
+  return {parse_without_fetching(old_bytes, paths.front(), old_name),
+          parse_without_fetching(new_bytes, paths.back(), new_name)};
 }
 
 Comparison compare_whole(const Options& options) {
@@ -89,7 +85,8 @@ Comparison compare_with_additions(const Options& options) {
   if (options.operands.size() != 1 || options.names.size() > 1 || is_folder(options.operands[0])) {
     throw std::runtime_error("--with goes with one config, as in `mcd-agent diff rendered.yaml --with mcs/`");
   }
-  const lint::Base base(read_config(options.operands[0], for_comparing(options.names.empty() ? "" : options.names[0])));
+  const auto& path = options.operands[0];
+  const lint::Base base(parse_without_fetching(read_input(path), path, options.names.empty() ? "" : options.names[0]));
   Inputs inputs;
   read_paths(options.with, inputs);
   const Selection selection = lint::choose_for_base(inputs, options.pool, &base);

@@ -10,6 +10,8 @@
 #include "daemon/diagnosis/config_difference.hpp"
 #include "daemon/plan/plan_json.hpp"
 #include "daemon/runtime/text.hpp"
+#include "daemon/update/planning.hpp"
+#include "rendering/changes.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -88,6 +90,34 @@ bool fails(const ConfigDifference& difference, const std::string& on) {
   return on == "drain" ? has_action(difference.actions, ActionType::drain) : !difference.is_empty();
 }
 
+// Whether the gate would fail if what was not seen had changed.
+bool may_matter(const plan::Gap& gap, const Comparison& comparison, const std::string& on) {
+  // What registries.conf needs depends on its text.
+  if (gap.reason != plan::Gap::Reason::remote || gap.path.empty() || gap.path == rendering::registries_conf)
+    return true;
+  const auto actions = update::actions_after({{rendering::Change::Subject::path, gap.path}}, comparison.policy);
+  return fails({.paths = {{gap.path}}, .actions = actions}, on);
+}
+
+// A gate must not pass what it could not see, nor fail for what a config that it could not see may take back.
+void refuse_to_guess(const ConfigDifference& difference, const Comparison& comparison, const std::string& on) {
+  std::size_t redacted = 0;
+  std::size_t remote = 0;
+  for (const auto& gap : difference.gaps) {
+    if (gap.path.empty()) {
+      throw std::runtime_error(
+          fmt::format("--fail-on {} cannot be decided, since `diff` does not fetch the configs that ignition.config "
+                      "refers to; `mcd-agent plan` does",
+                      on));
+    }
+    if (may_matter(gap, comparison, on)) ++(gap.reason == plan::Gap::Reason::remote ? remote : redacted);
+  }
+  if (fails(difference, on) || redacted + remote == 0) return;
+  throw std::runtime_error(fmt::format("--fail-on {} cannot be decided, since the contents of {} are {}", on,
+                                       counted(redacted > 0 ? redacted : remote, "path"),
+                                       redacted > 0 ? "redacted" : "remote; `mcd-agent plan` fetches them"));
+}
+
 }  // namespace
 
 ExitCode run_diff(const Options& options) {
@@ -107,13 +137,8 @@ ExitCode run_diff(const Options& options) {
     print_config_difference(difference, comparison, options.stat);
   }
   if (!difference.refusal.empty()) throw std::runtime_error(difference.refusal);
-  if (fails(difference, options.fail_on)) return exit_differs;
-  // A gate must not pass what it could not see.
-  if (!options.fail_on.empty() && !difference.gaps.empty()) {
-    throw std::runtime_error(fmt::format("--fail-on {} cannot be decided, since the contents of {} are redacted",
-                                         options.fail_on, counted(difference.gaps.size(), "path")));
-  }
-  return exit_ok;
+  if (!options.fail_on.empty()) refuse_to_guess(difference, comparison, options.fail_on);
+  return fails(difference, options.fail_on) ? exit_differs : exit_ok;
 }
 
 }  // namespace mcd::cli

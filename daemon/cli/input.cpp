@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <boost/filesystem/operations.hpp>
 
+#include "daemon/kube/download.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
@@ -26,8 +27,21 @@ std::string read_input(const std::string& path) {
   return fsops::read_all(file.get(), path, rendering::max_input_bytes);
 }
 
+plan::Config parse_given_config(std::string_view bytes, const std::string& source, rendering::ParseOptions parsing) {
+  kube::Downloads downloads;
+  parsing.is_new = true;
+  parsing.fetcher = &downloads;
+  auto config = plan::parse_config(bytes, source, parsing);
+  log::warn_each(config->warnings);
+  return config;
+}
+
 plan::Config read_config(const std::string& path, const rendering::ParseOptions& parsing) {
-  auto config = plan::parse_config(read_input(path), name_of_input(path), {parsing.name, parsing.redacted, true});
+  return parse_given_config(read_input(path), name_of_input(path), parsing);
+}
+
+plan::Config parse_without_fetching(std::string_view bytes, const std::string& path, std::string_view name) {
+  auto config = plan::parse_config(bytes, name_of_input(path), for_comparing(name));
   log::warn_each(config->warnings);
   return config;
 }

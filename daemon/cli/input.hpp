@@ -20,8 +20,11 @@ namespace mcd::cli {
 std::string read_input(const std::string& path);
 // How messages name it.
 std::string name_of_input(const std::string& path);
-// Logs the config's warnings.
+// A config that a person gives. These two fetch its remote sources, and log its warnings.
+plan::Config parse_given_config(std::string_view bytes, const std::string& source, rendering::ParseOptions parsing);
 plan::Config read_config(const std::string& path, const rendering::ParseOptions& parsing);
+// For the commands that look at no node. `bytes` are those of the file at `path`.
+plan::Config parse_without_fetching(std::string_view bytes, const std::string& path, std::string_view name);
 // For a command that only compares a config, and so can take a redacted one.
 rendering::ParseOptions for_comparing(std::string_view name);
 void refuse_input_twice(const Options& options);

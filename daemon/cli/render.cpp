@@ -42,7 +42,7 @@ ExitCode run_lint(const Options& options) {
     throw std::runtime_error("found no MachineConfig in " + text::joined(options.operands, ", "));
   }
   std::optional<lint::Base> base;
-  if (!options.base.empty()) base.emplace(read_config(options.base, for_comparing(options.name)));
+  if (!options.base.empty()) base.emplace(parse_without_fetching(read_input(options.base), options.base, options.name));
   const auto policy = base ? read_policy(options, &inputs) : rendering::DisruptionPolicy();
   lint::check_all(inputs, options.pool, base ? &*base : nullptr, policy.storage_overrides);
 

@@ -39,11 +39,13 @@ Request::Request(const Options& options) : options_(options) {
     throw std::runtime_error("--pool chooses among the configs of --with");
   if (!options.config.empty()) {
     file_ = {name_of_input(options.config), read_input(options.config), true};
-    named_ = plan::parse_config(file_.bytes, file_.name, {.name = options.name, .is_new = true});
+    named_ =
+        plan::parse_config(file_.bytes, file_.name, {.name = options.name, .is_new = true, .fetcher = &downloads_});
     log::warn_each(named_->warnings);
     if (file_.bytes.size() > most_linted_bytes || !options.with.empty()) file_ = {};
   }
   additions_.dialect = rendering::Dialect::machine;
+  additions_.fetcher = &downloads_;
   read_paths(options.with, additions_);
   policy_ = read_policy(options, &additions_);
 }
@@ -55,7 +57,8 @@ plan::Config Request::merged_over(const plan::Config& base_config, const plan::C
   const auto of_inputs = additions_.problems;
   const auto selection = lint::choose_for_base(additions_, options_.pool, base ? &*base : nullptr);
   const auto merged = lint::merge_and_check(
-      {.selection = selection, .base = base ? &*base : nullptr, .root = lint::Root::at_hand}, additions_.problems);
+      {.selection = selection, .base = base ? &*base : nullptr, .root = lint::Root::at_hand, .fetcher = &downloads_},
+      additions_.problems);
   auto problems = lint::problems_of(additions_, selection);
   additions_.problems = of_inputs;
 
@@ -110,7 +113,7 @@ plan::Plan Request::make_plan(const update::Machine& machine, const std::optiona
   auto plan = update::plan_update(machine, on_current_image(machine, wanted), update);
   if (!options_.force && !machine.boot_id().empty()) plan::refuse_what_cannot_be_carried_out(root, plan);
   if (!file_.bytes.empty() && !plan.keeps_config()) {
-    log_problems(lint::problems_of_config(std::exchange(file_, {}), *named_),
+    log_problems(lint::problems_of_config(std::exchange(file_, {}), *named_, downloads_),
                  [](const rendering::Diagnostic&) { return false; });
   }
   return plan;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "daemon/cli/options.hpp"
+#include "daemon/kube/download.hpp"
 #include "daemon/plan/plan.hpp"
 #include "daemon/update/machine.hpp"
 #include "rendering/fragments/inputs.hpp"
@@ -13,7 +14,7 @@ namespace mcd::cli {
 // What `plan` and `apply` are asked to bring a node to: --config, or else its current config, and --with over that.
 class Request {
  public:
-  // Reads the caller's files.
+  // Reads the caller's files, and fetches what --config refers to.
   explicit Request(const Options& options);
 
   bool names_a_config() const { return named_ || !options_.with.empty(); }
@@ -30,6 +31,7 @@ class Request {
   plan::Config merged_over(const plan::Config& base_config, const plan::Config& current);
 
   const Options& options_;
+  kube::Downloads downloads_;
   fragments::InputFile file_;
   plan::Config named_;
   fragments::Inputs additions_;

@@ -3,7 +3,7 @@
 #include "daemon/cli/input.hpp"
 #include "daemon/cli/trial.hpp"
 #include "daemon/hypershift/hosted_cluster.hpp"
-#include "daemon/kube/http.hpp"
+#include "daemon/kube/download.hpp"
 #include "daemon/metrics/kubelet_probe.hpp"
 #include "daemon/metrics/server.hpp"
 #include "daemon/node/daemon.hpp"
@@ -28,10 +28,10 @@ using namespace std::chrono_literals;
 plan::Config read_once_from(const fsops::Root& root, const std::string& source, const std::string& name) {
   if (source.starts_with("http://") || source.starts_with("https://")) {
     // A URL can carry a credential, so it does not name the config in messages.
-    return plan::parse_config(kube::download(source), "the --once-from URL", {.name = name});
+    return parse_given_config(kube::download(source), "the --once-from URL", {.name = name});
   }
   const auto on_host = source.starts_with('/') ? root.read(source) : std::nullopt;
-  return plan::parse_config(on_host ? *on_host : read_input(source), source, {.name = name});
+  return parse_given_config(on_host ? *on_host : read_input(source), source, {.name = name});
 }
 
 // A served config holds the kubelet back with this file until first boot has run, which on such a host it never does.
@@ -43,7 +43,6 @@ plan::Config without_first_boot(const plan::Config& config) {
 
 void apply_once(const update::Machine& machine, Options options) {
   const auto config = without_first_boot(read_once_from(machine.root(), options.once_from, options.name));
-  log::warn_each(config->warnings);
   options.reboot = !options.skip_reboot;
   converge(machine, options,
            [&] { return update::plan_addition(machine, on_current_image(machine, config), options.reboot); });

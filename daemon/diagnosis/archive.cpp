@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 #include <tar.h>
-#include <zlib.h>
 
 #include <cstdint>
 #include <ctime>
 #include <stdexcept>
+
+#include "rendering/encoding.hpp"
 
 namespace mcd::diagnosis {
 namespace {
@@ -37,25 +38,6 @@ std::string tar_header(const std::string& directory, const Member& member) {
   return start + tar_number(checksum, 7) + " " + rest;
 }
 
-std::string gzipped(const std::string& bytes) {
-  constexpr int gzip_window = MAX_WBITS + 16;
-  z_stream stream{};
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) !=
-      Z_OK) {
-    throw std::bad_alloc();
-  }
-  std::string compressed(deflateBound(&stream, bytes.size()), '\0');
-  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-  stream.avail_in = static_cast<uInt>(bytes.size());
-  stream.next_out = reinterpret_cast<Bytef*>(compressed.data());
-  stream.avail_out = static_cast<uInt>(compressed.size());
-  const bool is_whole = deflate(&stream, Z_FINISH) == Z_STREAM_END && stream.total_in == bytes.size();
-  compressed.resize(stream.total_out);
-  deflateEnd(&stream);
-  if (!is_whole) throw std::runtime_error("cannot compress the archive");
-  return compressed;
-}
-
 }  // namespace
 
 std::string make_archive(const std::string& directory, const std::vector<Member>& members) {
@@ -64,7 +46,7 @@ std::string make_archive(const std::string& directory, const std::vector<Member>
     tar.append(tar_header(directory, member)).append(member.content);
     tar.append((tar_block - tar.size() % tar_block) % tar_block, '\0');
   }
-  return gzipped(tar.append(2 * tar_block, '\0'));
+  return rendering::gzipped(tar.append(2 * tar_block, '\0'));
 }
 
 }  // namespace mcd::diagnosis

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "daemon/kube/download.hpp"
 #include "daemon/os/arguments.hpp"
 #include "daemon/os/packages.hpp"
 #include "daemon/os/words.hpp"
@@ -103,9 +104,10 @@ bool is_sound_but_for_redaction(std::string_view bytes, const std::string& sourc
 
 Candidate read_candidate(std::string_view bytes, const std::string& source, std::string_view name) {
   Candidate candidate;
+  kube::Downloads downloads;
   try {
-    candidate.config =
-        std::make_shared<const MachineConfig>(rendering::salvage_machine_config(bytes, source, candidate.errors, name));
+    candidate.config = std::make_shared<const MachineConfig>(
+        rendering::salvage_machine_config(bytes, source, candidate.errors, name, &downloads));
   } catch (const rendering::ConfigError& error) {
     candidate.errors.emplace_back(error.what());
   }

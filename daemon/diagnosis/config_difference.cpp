@@ -13,6 +13,7 @@
 #include "daemon/secrets/pull_secrets.hpp"
 #include "daemon/update/planning.hpp"
 #include "fsops/path.hpp"
+#include "rendering/encoding.hpp"
 #include "rendering/error.hpp"
 #include "rendering/reconcile.hpp"
 
@@ -25,6 +26,36 @@ using rendering::MachineConfig;
 plan::Gap gap_between(const plan::Entry& before, const plan::Entry& after) {
   const bool has_other_length = !before.size() && !after.size() && before.redacted_length != after.redacted_length;
   return {before.path, has_other_length ? plan::Gap::Reason::other_length : plan::Gap::Reason::redacted};
+}
+
+const rendering::Unfetched* unfetched_at(const MachineConfig& config, const std::string& path) {
+  const auto found = std::ranges::find(config.unfetched, path, &rendering::Unfetched::path);
+  return found == config.unfetched.end() ? nullptr : &*found;
+}
+
+// Whether its hash shows that a remote source holds what the other config has at that path.
+bool is_pinned_to(const rendering::Unfetched* own, const MachineConfig& other, const plan::Entry& entry) {
+  if (own == nullptr || own->hash.empty() || entry.type != fsops::Type::file) return false;
+  if (const auto* theirs = unfetched_at(other, own->path)) return theirs->hash == own->hash;
+  if (entry.redacted_length) return false;
+  const bool is_long = own->hash.starts_with("sha512-");
+  return own->hash.ends_with("-" + (is_long ? rendering::sha512_hex : rendering::sha256_hex)(entry.text()));
+}
+
+// A config that was not fetched may add or override anything, unless nothing changes and hashes pin it.
+void compare_references(const MachineConfig& from, const MachineConfig& to, ConfigDifference& result) {
+  const auto hashes_of = [](const MachineConfig& config) {
+    std::vector<std::string> hashes;
+    for (const auto& each : config.unfetched) {
+      if (each.path.empty()) hashes.push_back(each.hash);
+    }
+    return hashes;
+  };
+  const auto hashes = hashes_of(to);
+  const bool are_same = hashes == hashes_of(from) && std::ranges::count(hashes, "") == 0;
+  if (!are_same || (!hashes.empty() && !result.is_empty())) {
+    result.gaps.push_back({"", plan::Gap::Reason::remote, "ignition.config"});
+  }
 }
 
 void compare_paths(const plan::Config& from, const plan::Config& to, Secrets secrets, ConfigDifference& result) {
@@ -40,9 +71,17 @@ void compare_paths(const plan::Config& from, const plan::Config& to, Secrets sec
     }
   }
   for (const auto& [path, pair] : versions) {
-    if (auto difference = difference_of(path, pair[0], pair[1], secrets))
+    const auto* was_remote = unfetched_at(*from, path);
+    const auto* is_remote = unfetched_at(*to, path);
+    const bool has_remote = was_remote != nullptr || is_remote != nullptr;
+    if (auto difference = difference_of(path, pair[0], pair[1], secrets)) {
+      if (has_remote) difference->content = PathDifference::Content::unknown;
       result.paths.push_back(std::move(*difference));
-    if (is_undecided(pair[0], pair[1])) result.gaps.push_back(gap_between(pair[0].entry, pair[1].entry));
+    }
+    if (is_pinned_to(is_remote, *from, pair[0].entry) || is_pinned_to(was_remote, *to, pair[1].entry)) continue;
+    if (is_remote == nullptr && !is_undecided(pair[0], pair[1])) continue;
+    result.gaps.push_back(has_remote ? plan::Gap{path, plan::Gap::Reason::remote}
+                                     : gap_between(pair[0].entry, pair[1].entry));
   }
 }
 
@@ -151,6 +190,7 @@ ConfigDifference compare_configs(const plan::Config& from, const plan::Config& t
   if (difference.refusal.empty()) {
     difference.actions = update::actions_after(delta.changes, policy);
   }
+  compare_references(*from, *to, difference);
 
   const auto is_served = [](const plan::Config& config) {
     return ("/" + config->source).ends_with("/" + fsops::name_of(paths::served_config));

@@ -26,7 +26,7 @@ struct ConfigDifference {
   std::vector<rendering::Action> actions;
   std::string refusal;  // Why no node would take the update; there are no actions then.
   std::vector<std::string> hints;
-  std::vector<plan::Gap> gaps;  // Redacted contents that may differ too, and so ask for more actions.
+  std::vector<plan::Gap> gaps;  // Redacted or remote contents that may differ too, and so ask for more actions.
 
   bool is_empty() const { return paths.empty() && fields.empty() && actions.empty(); }
 };

@@ -1,5 +1,6 @@
 #include "daemon/kube/http.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -33,11 +34,20 @@ Error::Kind kind_of(CURLcode code) {
   return Error::Kind::network;
 }
 
+// libcurl takes one bundle, so more authorities must be joined to its own.
+std::string system_authorities() {
+  constexpr std::size_t most_bytes = std::size_t{16} << 20;
+  const char* path = libcurl().version_info(CURLVERSION_NOW)->cainfo;
+  const fsops::Fd file(path != nullptr ? ::open(path, O_RDONLY | O_CLOEXEC) : -1);
+  return file ? fsops::read_all(file.get(), path, most_bytes) + "\n" : "";
+}
+
 }  // namespace
 
 // libcurl's callbacks only store what came. Ours run once libcurl has returned, and so may start or cancel anything.
 struct Session::Pool : std::enable_shared_from_this<Pool> {
   Credentials credentials;
+  Trust trust = Trust::authority;
   fsops::Fd authority;  // In memory, but a file: libcurl takes a CA bundle as bytes only from 7.77.
   std::map<int, loop::Source> sockets;
   loop::Source timer;
@@ -107,7 +117,8 @@ void Transfer::State::set_destination() {
   const Url url = parse_url(request.url);
   shown = request.method + " " + url.shown();
   // libcurl quotes a proxy's URL that it cannot parse, so the password goes apart.
-  const auto proxy = split_proxy(credentials.proxy_url.empty() ? proxy_for(url) : credentials.proxy_url);
+  const auto proxy =
+      split_proxy(request.proxy.value_or(credentials.proxy_url.empty() ? proxy_for(url) : credentials.proxy_url));
   set(CURLOPT_PROXY, proxy.address.c_str());
   if (!proxy.login.empty()) set(CURLOPT_PROXYUSERPWD, proxy.login.c_str());
   set(CURLOPT_NOPROXY, "");
@@ -122,8 +133,13 @@ void Transfer::State::set_destination() {
 void Transfer::State::set_tls() {
   set(CURLOPT_SSLVERSION, static_cast<long>(CURL_SSLVERSION_TLSv1_2));
   if (pool->authority) {
-    set(CURLOPT_CAINFO, ("/proc/self/fd/" + std::to_string(pool->authority.get())).c_str());
-    set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+    const std::string bundle = "/proc/self/fd/" + std::to_string(pool->authority.get());
+    set(CURLOPT_CAINFO, bundle.c_str());
+    if (pool->trust == Session::Trust::also_system) {
+      set(CURLOPT_PROXY_CAINFO, bundle.c_str());
+    } else {
+      set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+    }
   }
   Credentials& credentials = pool->credentials;
   if (credentials.certificate.empty()) return;
@@ -276,15 +292,25 @@ Transfer Transfer::failed(const Error& error, std::function<void(HttpResponse)> 
   return Transfer(std::move(state));
 }
 
-Session::Session(const Credentials& credentials) : pool_(std::make_shared<Pool>()) {
+Transfer::Progress Transfer::progress() const {
+  if (state_->easy == nullptr) return {};
+  if (state_->status() >= 200) return {Stage::receiving, state_->received.size()};
+  curl_off_t connected_after = 0;
+  libcurl().easy_getinfo(state_->easy, CURLINFO_PRETRANSFER_TIME_T, &connected_after);
+  return {connected_after > 0 ? Stage::asking : Stage::connecting};
+}
+
+Session::Session(const Credentials& credentials, Trust trust) : pool_(std::make_shared<Pool>()) {
   std::signal(SIGPIPE, SIG_IGN);  // libcurl does not guard each of OpenSSL's writes to a peer that has gone.
   static const CURLcode initialised = libcurl().global_init(CURL_GLOBAL_DEFAULT);
   if (initialised == CURLE_OK) pool_->multi = libcurl().multi_init();
   if (pool_->multi == nullptr) throw Error(Error::Kind::network, "cannot initialise libcurl");
   pool_->credentials = credentials;
+  pool_->trust = trust;
   if (!credentials.authority.empty()) {
     constexpr auto name = "a copy of the CA bundle";
     pool_->authority = fsops::Fd(fsops::must("create", name, [] { return memfd_create("ca", MFD_CLOEXEC); }));
+    if (trust == Trust::also_system) fsops::write_all(pool_->authority.get(), name, system_authorities());
     fsops::write_all(pool_->authority.get(), name, credentials.authority);
   }
   libcurl().multi_setopt(pool_->multi, CURLMOPT_SOCKETFUNCTION, Pool::watch_socket);

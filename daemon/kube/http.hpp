@@ -25,6 +25,7 @@ struct HttpRequest {
   std::function<void(const std::string&)> on_line;
   // The request goes to this Unix socket as clear-text HTTP/2, and the response keeps its headers.
   std::string grpc_socket;
+  std::optional<std::string> proxy;  // Empty means none. Unset leaves it to the session.
 };
 
 struct HttpResponse {
@@ -50,6 +51,15 @@ class Transfer {
   // One that could not start, and says so from the loop.
   static Transfer failed(const Error& error, std::function<void(HttpResponse)> done);
 
+  enum class Stage { connecting, asking, receiving };
+  struct Progress {
+    Stage stage = Stage::connecting;
+    std::size_t bytes = 0;
+    bool operator==(const Progress&) const = default;
+  };
+  // Of one that has not ended.
+  Progress progress() const;
+
  private:
   std::shared_ptr<State> state_;
 };
@@ -58,8 +68,11 @@ class Transfer {
 // outlive the session. Callbacks run from the loop, never from `start`.
 class Session {
  public:
+  // Whether the credentials' authority takes the place of the system's, or adds to them, for proxies too.
+  enum class Trust { authority, also_system };
+
   // The server and the token play no part here.
-  explicit Session(const Credentials& credentials = {});
+  explicit Session(const Credentials& credentials = {}, Trust trust = Trust::authority);
 
   [[nodiscard]] Transfer start(HttpRequest request, std::function<void(HttpResponse)> done);
 
@@ -68,8 +81,5 @@ class Session {
  private:
   std::shared_ptr<Pool> pool_;
 };
-
-// The body at an http or https URL. Throws Error, and loop::Stopped.
-std::string download(const std::string& url, std::size_t size_limit = std::size_t{64} << 20);
 
 }  // namespace mcd::kube

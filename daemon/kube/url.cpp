@@ -102,13 +102,15 @@ Proxy split_proxy(const std::string& url) {
   return {url.substr(0, start) + url.substr(at + 1), url.substr(start, at - start)};
 }
 
-std::string proxy_for(const Url& url) {
+Proxies proxies_of_environment() { return {variable("HTTP_PROXY"), variable("HTTPS_PROXY"), variable("NO_PROXY")}; }
+
+std::string proxy_for(const Url& url, const Proxies& proxies) {
   const std::string host = lowercase(url.host);
-  const auto entries = text::split("localhost,127.0.0.0/8,::1," + lowercase(variable("NO_PROXY")), ',');
+  const auto entries = text::split("localhost,127.0.0.0/8,::1," + lowercase(proxies.exempt), ',');
   const bool direct = std::any_of(entries.begin(), entries.end(), [&](const std::string& entry) {
     return exempts(std::string(text::trimmed(entry)), host, url.port);
   });
-  return direct ? "" : variable(url.scheme == "https" ? "HTTPS_PROXY" : "HTTP_PROXY");
+  return direct ? "" : url.scheme == "https" ? proxies.https : proxies.http;
 }
 
 }  // namespace mcd::kube

@@ -19,8 +19,16 @@ struct Url {
 Url parse_url(const std::string& text);
 // As one path segment or query value.
 std::string url_escaped(std::string_view text);
-// What HTTPS_PROXY, HTTP_PROXY and NO_PROXY ask for, read as Go programs do. Empty means a direct connection.
-std::string proxy_for(const Url& url);
+
+struct Proxies {
+  std::string http;
+  std::string https;
+  std::string exempt;  // With commas between them.
+};
+// HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
+Proxies proxies_of_environment();
+// Chosen as Go programs do. Empty means a direct connection.
+std::string proxy_for(const Url& url, const Proxies& proxies = proxies_of_environment());
 
 struct Proxy {
   std::string address;

@@ -122,8 +122,9 @@ void check_all(Inputs& inputs, const std::string& pool, const Base* base,
   }
 }
 
-std::vector<Diagnostic> problems_of_config(const fragments::InputFile& file, const rendering::MachineConfig& config) {
-  Inputs inputs{.dialect = rendering::Dialect::machine};
+std::vector<Diagnostic> problems_of_config(const fragments::InputFile& file, const rendering::MachineConfig& config,
+                                           rendering::Fetcher& fetcher) {
+  Inputs inputs{.dialect = rendering::Dialect::machine, .fetcher = &fetcher};
   read_inputs({file}, inputs);
   // The file may be a List, of which only this config counts.
   const auto own = std::ranges::find_if(inputs.fragments, [&](const Fragment& fragment) {

@@ -24,6 +24,7 @@ void check_all(fragments::Inputs& inputs, const std::string& pool, const Base* b
 
 // Of a config that is about to be applied, beyond what reading it and planning say. `file` is its text.
 std::vector<rendering::Diagnostic> problems_of_config(const fragments::InputFile& file,
-                                                      const rendering::MachineConfig& config);
+                                                      const rendering::MachineConfig& config,
+                                                      rendering::Fetcher& fetcher);
 
 }  // namespace mcd::lint

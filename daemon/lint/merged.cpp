@@ -14,6 +14,7 @@
 #include "rendering/ignition.hpp"
 #include "rendering/metadata.hpp"
 #include "rendering/reconcile.hpp"
+#include "rendering/remote.hpp"
 #include "rendering/tree_builder.hpp"
 #include "rendering/validation.hpp"
 #include "rendering/whole_config.hpp"
@@ -70,7 +71,10 @@ struct Salvaged {
 };
 
 Salvaged merge_and_read(const MergeRequest& request, const rendering::Selection& selection, Diagnostics& problems) {
-  const Value spec = merge(selection, problems);
+  Value spec = merge(selection, problems);
+  Diagnostics found;
+  const rendering::Field field(spec, found, "spec");
+  if (request.fetcher != nullptr) embed_remote_files(*spec.find("config"), field["config"], *request.fetcher);
   const json object = object_for(request, spec);
   MachineConfig config{
       .name = object["metadata"]["name"].get<std::string>(), .source = "the merged config", .json = object.dump()};
@@ -78,10 +82,12 @@ Salvaged merge_and_read(const MergeRequest& request, const rendering::Selection&
     config.controller_version = request.base->config->controller_version;
     config.release = request.base->config->release;
   }
-  Diagnostics found;
-  const rendering::Field field(spec, found, "spec");
   rendering::Reading reading{.config = config};
   read_spec(field, field["config"], reading);
+  for (const auto* fragment : selection) {
+    config.unfetched.insert(config.unfetched.end(), fragment->unfetched.begin(), fragment->unfetched.end());
+  }
+  if (request.fetcher == nullptr) note_unfetched_files(field["config"], config);
   const bool is_complete = found.fatal_count() == 0;
   validate_ignition(field["config"]);
   for (const auto& each : found.all()) {
@@ -102,7 +108,7 @@ Salvaged merge_and_read(const MergeRequest& request, const rendering::Selection&
 
 bool asks_the_same(const MachineConfig& a, const MachineConfig& b) {
   return a.refusals.size() == b.refusals.size() && a.wrong_hashes.size() == b.wrong_hashes.size() &&
-         a.users == b.users && delta_between(a, b).is_empty();
+         a.users == b.users && a.unfetched.empty() && b.unfetched.empty() && delta_between(a, b).is_empty();
 }
 
 }  // namespace

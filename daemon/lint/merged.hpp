@@ -27,6 +27,7 @@ struct MergeRequest {
   std::string pool;  // For the name.
   Root root = Root::unknown;
   Digest digest = Digest::computed;
+  rendering::Fetcher* fetcher = nullptr;  // For the files' remote sources.
 };
 
 struct Merged {

@@ -7,7 +7,7 @@
 namespace mcd::plan {
 
 ReasonText text_of(Gap::Reason reason) {
-  constexpr std::array<ReasonText, 22> texts{{
+  constexpr std::array<ReasonText, 23> texts{{
       {"not-collected", "the copy does not have the path"},
       {"truncated", "the copy has only the end of the file"},
       {"unreadable", "it cannot be read"},
@@ -26,6 +26,7 @@ ReasonText text_of(Gap::Reason reason) {
       {"narrower-mode", "the mode only lacks bits that unpacking can drop"},
       {"redacted", "the content is redacted"},
       {"redacted-other-length", "the content is redacted, though its encoded length changed, so it probably did too"},
+      {"remote", "the source is remote, and this command fetches nothing"},
       {"unknown-owner", "the node does not know the owner's name"},
       {"allowed", "the drift policy allows the difference, or the certificate is rotated"},
       {"from-image", "a newer OS image made the change"},

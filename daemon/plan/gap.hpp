@@ -28,6 +28,7 @@ struct Gap {
     narrower_mode,
     redacted,
     other_length,  // Of two configs' redacted files.
+    remote,
     unknown_owner,
     // It was compared, and an update leaves it different.
     allowed,

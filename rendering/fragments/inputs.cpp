@@ -229,7 +229,7 @@ class InputReader {
     if (std::any_of(problems.all().begin() + known, problems.all().end(), is_of_type)) fragment.spec = {};
     if (fragment.spec) {
       check_alone(fragment, problems);
-      merge_embedded_configs(fragment, problems);
+      merge_embedded_configs(fragment, problems, inputs_.fetcher);
       if (!fragment.embedded.empty()) count(fragment.spec);
     }
     files_with_configs_.insert(file_->name);

@@ -37,6 +37,7 @@ struct Pool {
 // What a set of files holds.
 struct Inputs {
   rendering::Dialect dialect = rendering::Dialect::cluster;
+  rendering::Fetcher* fetcher = nullptr;  // For the configs that they refer to.
   std::deque<Fragment> fragments;
   std::vector<Pool> pools;
   std::optional<rendering::DisruptionPolicy> policy;  // Of a MachineConfiguration.

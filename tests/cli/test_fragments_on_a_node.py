@@ -15,7 +15,9 @@ RENDERED = machine_config("rendered-worker-1", files=[file("/etc/kept", "kept")]
 RENDERED["metadata"]["annotations"] = {GENERATED: "1"}
 CHRONY = fragment("chrony", files=[file("/etc/chrony.conf", "new")])
 KARGS_ONLY = fragment("kargs", kernelArguments=["nosmt"])
-POINTER = {"ignition": {"version": "3.2.0", "config": {"merge": [{"source": "https://example.test/worker"}]}}}
+# Only a rendered config's references are not followed.
+POINTER = machine_config("rendered-pointer")
+POINTER["spec"]["config"]["ignition"]["config"] = {"merge": [{"source": "https://127.0.0.1/worker"}]}
 KARGS = "/usr/lib/bootc/kargs.d/90-mcd-agent.toml"
 POLICY = "/etc/mcd-agent/disruption-policy.yaml"
 
@@ -24,7 +26,6 @@ POLICY = "/etc/mcd-agent/disruption-policy.yaml"
     "part",
     [
         CHRONY,
-        POINTER,
         fragment("unlabelled", None, kernelArguments=["nosmt"]),
         CHRONY["spec"]["config"],
         machine_config("rendered-worker-without-the-clusters-own", files=[file("/etc/a")]),
@@ -108,7 +109,7 @@ def test_a_fragment_goes_on_an_empty_root_and_under_a_whole_config(root):
     assert json.loads(root.read(f"{STATE}/currentconfig"))["spec"]["config"]["ignition"], "upstream needs one"
     root.apply(RENDERED)
     root.apply(RENDERED["spec"]["config"])
-    assert "is not a whole config" in root.run("apply", config=POINTER, status=2).stderr
+    assert "references to other configs are ignored" in root.run("apply", config=POINTER, status=2).stderr
 
 
 def test_with_adds_to_the_current_config_once(root, tmp_path):

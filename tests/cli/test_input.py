@@ -155,7 +155,7 @@ BAD = {
     "the journal": (with_paths("/var/lib/mcd-agent/journal.undo"), ["control path"]),
     "above the journal": (with_paths("/var/lib"), ["control path"]),
     "a stage": (with_paths("/etc/.mcd-agent-stage/x"), ["control path"]),
-    "remote source": (with_file(contents={"source": "https://example.com/x"}), ["files[1].contents.source"]),
+    "http with no hash": (with_file(contents={"source": "http://127.0.0.1/x"}), ["files[1].contents.source"]),
     "base64": (with_file(contents={"source": "data:;base64,!!!"}), ["files[1].contents.source", "base64"]),
     "gzip": (with_file(contents={"source": "data:,plain", "compression": "gzip"}), ["files[1].contents", "gzip"]),
     "unknown user": (with_file(user={"name": "nobody-here"}), ["user.name", "/etc/x", "nobody-here"]),

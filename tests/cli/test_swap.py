@@ -142,7 +142,7 @@ def test_a_file_over_the_ssh_keys_holds_up_only_a_change_of_keys(root):
 def test_doctor_lists_every_problem_of_a_config_that_cannot_be_parsed(root, tmp_path):
     inherit(root, config("a", []), {})
     files = [
-        file("/etc/remote", contents={"source": "https://example.com/?token=hunter2"}),
+        file("/etc/remote", contents={"source": "tftp://127.0.0.1/?token=hunter2"}),
         file("/etc/../x"),
         file("/etc/typed", "x", user={"id": "seven"}),
         hashed("/etc/hashed", "x"),

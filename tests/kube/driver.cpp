@@ -7,6 +7,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "daemon/kube/download.hpp"
 #include "daemon/kube/json.hpp"
 #include "daemon/kube/url.hpp"
 #include "daemon/metrics/kubelet_probe.hpp"

@@ -158,9 +158,8 @@ TEST_CASE("embedded configs override their parent in order, and a replacement ta
   CHECK(as_new(bare(own, "merge: [" + embedded(second) + "], replace: " + embedded(inner))).files ==
         std::vector<File>{{"/a", "inner"}});
 
-  const MachineConfig partly = as_new(bare("", "merge: [{source: 'https://a.test'}," + embedded(inner) + "]"));
-  CHECK(partly.files.size() == 1);
-  CHECK_THAT(partly.warnings.at(0), Contains("are ignored"));
+  CHECK_THROWS_WITH(as_new(bare("", "merge: [{source: 'https://a.test'}," + embedded(inner) + "]")),
+                    Contains("were not fetched"));
   CHECK(as_new("{metadata: {name: rendered-a}, spec: {config: " + first + "}}").files.at(0).content == "1");
 }
 
