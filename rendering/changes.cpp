@@ -92,7 +92,9 @@ ConfigDelta delta_between(const MachineConfig& from, const MachineConfig& to) {
 
   if (from.os.extensions != to.os.extensions) add(Subject::os, "extensions");
   if (from.os.fips != to.os.fips) add(Subject::os, "fips");
-  if (from.os.kernel_arguments != to.os.kernel_arguments) add(Subject::os, "kernelArguments");
+  if (from.os.kernel_arguments != to.os.kernel_arguments || from.os.forbidden_arguments != to.os.forbidden_arguments) {
+    add(Subject::os, "kernelArguments");
+  }
   if (from.os.kernel_type != to.os.kernel_type) add(Subject::os, "kernelType");
   if (from.os.image != to.os.image && !to.os.image.empty()) add(Subject::os, "osImageURL");
 

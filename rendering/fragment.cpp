@@ -69,7 +69,24 @@ IgnitionVersion read_version(const Field& field) {
              "; the supported Ignition versions are 2.0.0 to 2.2.0 and 3.0.0 to 3.6.0");
 }
 
+// The render controller takes an unset `overwrite` for true, and Ignition for false. Returns whether that matters.
+bool leave_sourceless_files(Value& config) {
+  bool has_any = false;
+  Value* storage = config.find("storage");
+  for (Value& file : storage != nullptr ? storage->items_of("files") : std::span<Value>()) {
+    if (!file || file["overwrite"] || file["contents"]["source"] || file["contents"].is_redacted()) continue;
+    file.set("overwrite", make_flag(false));
+    has_any = true;
+  }
+  return has_any;
+}
+
 }  // namespace
+
+bool asks_more_than_a_cluster_can(const Value& config) {
+  const auto appends = [](const Value& file) { return static_cast<bool>(file["append"]); };
+  return config["kernelArguments"] || std::ranges::any_of(config["storage"]["files"].items, appends);
+}
 
 Field Fragment::config_field(Diagnostics& diagnostics) const {
   return is_ignition ? Field(spec["config"], diagnostics) : spec_field(diagnostics)["config"];
@@ -89,9 +106,12 @@ bool read_ignition(Value& config, const Field& field, Origin& origin, Fragment& 
   }
   const bool is_spec2 = origin.version.major == 2;
   const KeyCase key_case = origin.dialect == Dialect::stored ? KeyCase::exact : KeyCase::any;
-  if (conform(config, field, is_spec2 ? "Ignition2" : "Ignition3", key_case)) fragment.has_respelt_keys = true;
+  if (conform(config, field, is_spec2 ? "Ignition2" : "Ignition3", key_case)) fragment.needs_its_dialect = true;
   if (!config["ignition"]["version"]) return false;
   if (is_spec2) translate_spec2(config, field);
+  if (!fragment.origin.is_for_one_machine) return true;
+  const bool has_sourceless_file = leave_sourceless_files(config);
+  if (has_sourceless_file || asks_more_than_a_cluster_can(config)) fragment.needs_its_dialect = true;
   return true;
 }
 

@@ -21,9 +21,9 @@ struct Fragment {
   std::uint32_t line = 0;
   std::map<std::string, std::string> labels;
   Value annotations;
-  Value spec;                // Its Ignition config is in spec 3. Absent when it could not be read.
-  bool is_ignition = false;  // A bare Ignition config, which is no object of a cluster.
-  bool has_respelt_keys = false;
+  Value spec;                      // Its Ignition config is in spec 3. Absent when it could not be read.
+  bool is_ignition = false;        // A bare Ignition config, which is no object of a cluster.
+  bool needs_its_dialect = false;  // A node's records would mean something else by the same text.
   bool has_fetched = false;
   std::vector<Unfetched> unfetched;  // The configs that it refers to, and lacks.
 
@@ -42,6 +42,9 @@ void read_fragment(Value object, Fragment& fragment, Diagnostics& diagnostics);
 
 // The same for an Ignition config that `origin` has adopted. Returns false when its version is unknown.
 bool read_ignition(Value& config, const Field& field, Origin& origin, Fragment& fragment);
+
+// Whether an Ignition config in spec 3 has something that only a machine with no cluster carries out.
+bool asks_more_than_a_cluster_can(const Value& config);
 
 // Puts each config that `ignition.config` refers to in the place of its reference, as Ignition does, if the fragment is
 // for one machine. With no fetcher, the remote ones go to its `unfetched`.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "rendering/encoding.hpp"
@@ -50,11 +51,21 @@ OsSpec read_os(const Field& spec) {
   return os;
 }
 
+// Ignition adds an argument only if it is missing. One that is in both lists loses its other copies, which is how a
+// config puts consoles in order.
+void add_ignitions_arguments(const Field& lists, OsSpec& os) {
+  std::set<std::string> wanted(os.kernel_arguments.begin(), os.kernel_arguments.end());
+  for (auto& argument : read_kernel_arguments(lists["shouldExist"])) {
+    if (wanted.insert(argument).second) os.kernel_arguments.push_back(std::move(argument));
+  }
+  os.forbidden_arguments = read_kernel_arguments(lists["shouldNotExist"]);
+}
+
 void read_provisioning(const Value& ignition, MachineConfig& config) {
   const auto keep = [&](const std::string& name, const Value& value) {
     if (value) config.provisioning[name] = json_text_of(value);
   };
-  keep("kernelArguments", ignition["kernelArguments"]);
+  if (!config.is_for_one_machine) keep("kernelArguments", ignition["kernelArguments"]);
   keep("passwd.groups", ignition["passwd"]["groups"]);
   for (const std::string list : {"disks", "filesystems", "luks", "raid"})
     keep("storage." + list, ignition["storage"][list]);
@@ -86,6 +97,7 @@ Diagnostic flaw_in(const Field& field, Rule rule, std::string_view cause) {
 
 void read_spec(const Field& spec, const Field& ignition, Reading& reading) {
   reading.config.os = read_os(spec);
+  if (reading.config.is_for_one_machine) add_ignitions_arguments(ignition["kernelArguments"], reading.config.os);
   read_units(ignition["systemd"]["units"], reading);
   read_storage(ignition["storage"], reading);
   read_users(ignition["passwd"]["users"], reading);

@@ -97,7 +97,7 @@ void store(json object, const Fragment& fragment, MachineConfig& config) {
     object["metadata"]["name"] = config.name;
   }
   const bool has_references = !fragment.has_fetched && (!fragment.embedded.empty() || !config.unfetched.empty());
-  if (fragment.has_respelt_keys || has_references) {
+  if (fragment.needs_its_dialect || has_references) {
     object["metadata"]["annotations"][dialect_annotation] = "ignition";
   }
   config.json = object.dump();
@@ -145,6 +145,7 @@ MachineConfig read_machine_config(std::string_view bytes, std::string_view sourc
   if (own != nullptr && options.fetcher != nullptr && diagnostics.fatal_count() == 0) {
     fragment.has_fetched |= embed_remote_files(*own, fragment.config_field(diagnostics), *options.fetcher);
   }
+  config.is_for_one_machine = fragment.origin.is_for_one_machine;
   config.controller_version = fragment.annotations[controller_version_annotation].text;
   config.release = fragment.annotations[release_annotation].text;
   if (!fragment.spec["config"]) {

@@ -29,7 +29,13 @@ struct File {
   std::uint32_t mode = 0644;
   Owner user;
   Owner group;
-  bool keeps_content = false;  // It has no source and must not overwrite, so only a missing file is made, empty.
+  // It has no source and must not overwrite. So what the node's file holds stays, and `content` is only what is
+  // appended.
+  bool keeps_content = false;
+  // Such a file also keeps what the config leaves out of these.
+  bool any_mode = false;
+  bool any_user = false;
+  bool any_group = false;
   RedactedLength redacted_length;
   bool operator==(const File&) const = default;
 };
@@ -97,6 +103,7 @@ struct OsSpec {
   std::string kernel_type = "default";        // "default", "realtime" or "64k-pages".
   std::vector<std::string> extensions;        // Sorted, without repeats.
   bool fips = false;
+  std::vector<std::string> forbidden_arguments;  // Ignition's shouldNotExist.
   bool operator==(const OsSpec&) const = default;
 };
 
@@ -120,7 +127,8 @@ struct MachineConfig {
     pointer,    // It refers to other configs, and has next to nothing of its own.
   };
   Scope scope = Scope::whole;
-  std::string name;  // A bare Ignition config is named after a digest of itself.
+  bool is_for_one_machine = false;  // See Origin.
+  std::string name;                 // A bare Ignition config is named after a digest of itself.
   std::string source;
   std::string controller_version;
   std::string release;  // The version of OpenShift that rendered it.

@@ -84,9 +84,21 @@ class Merger {
     return entries;
   }
 
+  // A base holds what the same files said before, and to merge them again must not append it again.
+  static bool is_in_base(const Value& list, const Value& item, const std::vector<Entry>& entries) {
+    const auto is_of_base = [](const Value& value) { return value.place.origin->is_base; };
+    return !is_of_base(item) && std::ranges::any_of(entries, [&](const Entry& entry) {
+      return entry.list != nullptr && entry.list->key == list.key && is_of_base(*entry.parts.front()) &&
+             json_text_of(*entry.parts.front()) == json_text_of(item);
+    });
+  }
+
   void add_entry(const Value& list, const Value& item, std::vector<Entry>& entries,
                  std::map<std::string, std::size_t>& index) {
-    if (is_appended(list.key)) return entries.push_back({&list, {&item}});
+    if (is_appended(list.key)) {
+      if (!is_in_base(list, item, entries)) entries.push_back({&list, {&item}});
+      return;
+    }
     const auto [known, is_new] = index.try_emplace(key_of(list.key, item), entries.size());
     if (is_new) return entries.push_back({&list, {&item}});
     Entry& entry = entries[known->second];

@@ -61,7 +61,9 @@ std::vector<Forbidden> forbidden_fields(const MachineConfig& current, const Mach
   };
   check("passwd.groups", "invalid passwd change(s): ignition Passwd Groups section contains changes");
   if (current.users != wanted.users) add_user_causes(wanted.users, causes);
-  check("kernelArguments", "ignition kargs section contains changes");
+  if (!current.is_for_one_machine && !wanted.is_for_one_machine) {
+    check("kernelArguments", "ignition kargs section contains changes");
+  }
   for (const auto& [section, name] : {std::pair("disks", "Disks"), {"filesystems", "FileSystems"}, {"raid", "Raid"}}) {
     if (storage_overrides.contains(name)) continue;
     check(fmt::format("storage.{}", section), fmt::format("ignition {} section contains changes", section));

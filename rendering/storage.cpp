@@ -39,6 +39,8 @@ Owner read_owner(const Field& owner) {
   return {.id = static_cast<std::uint32_t>(id.value_or(0)), .name = name};
 }
 
+bool is_left_open(const Value& owner) { return !owner["id"] && owner["name"].text.empty(); }
+
 void read_details(const Field& entry, File& file, Reading& reading) {
   const Field contents = entry["contents"];
   file.redacted_length = redacted_length(contents);
@@ -47,8 +49,14 @@ void read_details(const Field& entry, File& file, Reading& reading) {
     // The render controller takes an unset `overwrite` for true.
     file.keeps_content = !contents.value()["source"] && entry.value()["overwrite"].is_false();
   }
-  file.mode = read_mode(entry["mode"], file.path, true, reading).value_or(file.mode);
-  if (entry.value()["append"]) {
+  const auto mode = read_mode(entry["mode"], file.path, true, reading);
+  file.mode = mode.value_or(file.mode);
+  file.any_mode = file.keeps_content && !mode;
+  file.any_user = file.keeps_content && is_left_open(entry.value()["user"]);
+  file.any_group = file.keeps_content && is_left_open(entry.value()["group"]);
+  if (reading.config.is_for_one_machine) {
+    entry["append"].each([&](const Field& more) { file.content += read_contents(more, reading); });
+  } else if (entry.value()["append"]) {
     reading.config.refusals.push_back(
         flaw_in(entry["append"], Rule::node, fmt::format("ignition file {} includes append", escaped(file.path))));
   }
@@ -56,9 +64,8 @@ void read_details(const Field& entry, File& file, Reading& reading) {
 
 void read_details(const Field& entry, Directory& directory, Reading& reading) {
   directory.mode = read_mode(entry["mode"], directory.path, false, reading);
-  const auto is_open = [](const Value& owner) { return !owner["id"] && owner["name"].text.empty(); };
-  directory.any_user = is_open(entry.value()["user"]);
-  directory.any_group = is_open(entry.value()["group"]);
+  directory.any_user = is_left_open(entry.value()["user"]);
+  directory.any_group = is_left_open(entry.value()["group"]);
 }
 
 void read_details(const Field& entry, Link& link, Reading& /*reading*/) {

@@ -33,7 +33,8 @@ struct Origin {
   IgnitionVersion version;    // As written. The values are translated to spec 3.
   bool is_generated = false;  // By OpenShift's controllers, not by a person.
   bool is_base = false;
-  bool is_for_one_machine = false;               // No cluster hands it out, so its references and remote sources count.
+  // No cluster hands it out, so it means all that it means to Ignition: references, remote sources, `append` and more.
+  bool is_for_one_machine = false;
   const Origin* outer = nullptr;                 // The MachineConfig that embeds this config, at any depth.
   std::vector<std::uint32_t> placeholder_lines;  // Sorted.
 

@@ -44,6 +44,9 @@ auto attempting(const std::string& operation, Work work) {
   }
 }
 
+// As systemctl reads a name.
+std::string with_unit_type(const std::string& name) { return UnitName::parse(name) ? name : name + ".service"; }
+
 }  // namespace
 
 struct Manager::Connection {
@@ -177,7 +180,7 @@ struct Manager::Connection {
   }
 
   void run_job(const std::string& verb, const char* method, const std::string& name) {
-    const auto unit = UnitName::parse(name) ? name : name + ".service";  // As systemctl reads it.
+    const auto unit = with_unit_type(name);
     attempting(verb + " " + unit, [&] {
       if (bus) bus->forget_jobs();
       const auto result = await(call(manager_object(), method, {unit, std::string("replace")}));
@@ -255,7 +258,16 @@ void Manager::start_in_background(const std::string& unit) {
 }
 
 void Manager::stop(const std::string& unit) { connection_->run_job("stop", "StopUnit", unit); }
-void Manager::restart(const std::string& unit) { connection_->run_job("restart", "RestartUnit", unit); }
+// A unit that has crashed on a bad file may have reached its start limit, and would then not start on a good one.
+void Manager::restart(const std::string& unit) {
+  try {
+    connection_->call(manager_object(), "ResetFailedUnit", {with_unit_type(unit)});
+  } catch (const BusError&) {
+    // A unit that is not loaded has no limit to reset, and the restart reports any other trouble.
+  }
+  connection_->run_job("restart", "RestartUnit", unit);
+}
+
 void Manager::reload(const std::string& unit) { connection_->run_job("reload", "ReloadUnit", unit); }
 
 bool Manager::has_failed(const std::string& unit) {

@@ -106,13 +106,15 @@ FieldDifference spelled_out(const std::string& field, const Setting& was, const 
 
 std::map<std::string, Setting> settings_of(const MachineConfig& config) {
   const auto spelled = [](std::optional<bool> flag) { return !flag ? "" : *flag ? "true" : "false"; };
-  std::map<std::string, Setting> settings{{"osImageURL", {config.os.image}},
-                                          {"baseOSExtensionsContainerImage", {config.os.extensions_image}},
-                                          {"kernelArguments", list_setting(config.os.kernel_arguments)},
-                                          {"kernelType", {config.os.kernel_type}},
-                                          {"extensions", list_setting(config.os.extensions)},
-                                          {"fips", {spelled(config.os.fips)}},
-                                          {"passwordHash", {config.core.password_hash.value_or(""), true}}};
+  std::map<std::string, Setting> settings{
+      {"osImageURL", {config.os.image}},
+      {"baseOSExtensionsContainerImage", {config.os.extensions_image}},
+      {"kernelArguments", list_setting(config.os.kernel_arguments)},
+      {"kernelArguments.shouldNotExist", list_setting(config.os.forbidden_arguments)},
+      {"kernelType", {config.os.kernel_type}},
+      {"extensions", list_setting(config.os.extensions)},
+      {"fips", {spelled(config.os.fips)}},
+      {"passwordHash", {config.core.password_hash.value_or(""), true}}};
   for (const auto& unit : config.units) {
     settings["units." + unit.name + ".enabled"] = {spelled(unit.enabled)};
     settings["units." + unit.name + ".mask"] = {spelled(unit.mask)};

@@ -5,6 +5,7 @@
 
 #include "daemon/diagnosis/secret_files.hpp"
 #include "daemon/diagnosis/unified_diff.hpp"
+#include "daemon/plan/appended.hpp"
 #include "daemon/runtime/text.hpp"
 #include "fsops/path.hpp"
 #include "rendering/encoding.hpp"
@@ -48,6 +49,18 @@ Content kind_of_change(const Version& before, const Version& after, Secrets secr
   if (!is_read) return Content::too_large;
   if (!is_text(content_of(before)) || !is_text(content_of(after))) return Content::binary;
   return fits_a_diff(content_of(before)) && fits_a_diff(content_of(after)) ? Content::text : Content::too_large;
+}
+
+// The config wants whatever the file holds, and whatever it leaves open, so long as its own text is appended.
+Version with_content_of(const Version& found, Version wanted) {
+  const auto appended = wanted.entry.text();
+  auto content = plan::with_appended(std::string(found.entry.text()), appended, appended);
+  wanted.size = found.size + content.size() - found.entry.text().size();
+  wanted.is_read = found.is_read;
+  wanted.entry.data = plan::make_data(std::move(content));
+  wanted.entry.metadata = wanted.entry.metadata_over(found.entry.metadata);
+  if (!wanted.owner.empty()) wanted.owner = numeric_owner(wanted.entry.metadata);
+  return wanted;
 }
 
 }  // namespace
@@ -147,7 +160,9 @@ std::vector<PathDifference> drift_differences(const fsops::Root& root, const pla
     if (!drifted.contains(entry.path) || entry.hard_link) continue;
     auto wanted = version_in(*plan.target.config, entry);
     wanted.owner = tree == Tree::node ? numeric_owner(entry.metadata) : "";
-    auto difference = difference_of(entry.path, wanted, version_on_disk(root, physical, entry, tree), secrets);
+    const auto found = version_on_disk(root, physical, entry, tree);
+    if (entry.any_content && found.entry.type == Type::file) wanted = with_content_of(found, std::move(wanted));
+    auto difference = difference_of(entry.path, wanted, found, secrets);
     if (difference) differences.push_back(std::move(*difference));
   }
   return differences;

@@ -38,6 +38,13 @@ std::string name_for(const MergeRequest& request, const json& spec) {
   return fmt::format("{}-{}{}{}", is_rendered ? "rendered" : "merged", pool, pool.empty() ? "" : "-", digest);
 }
 
+bool is_for_one_machine(const MergeRequest& request, const rendering::Selection& selection) {
+  const bool is_rendered =
+      request.base != nullptr ? rendering::is_rendered(*request.base->config) : !request.pool.empty();
+  return !is_rendered &&
+         std::ranges::any_of(selection, [](const auto* fragment) { return fragment->origin.is_for_one_machine; });
+}
+
 json object_for(const MergeRequest& request, const Value& spec) {
   json object;
   object["apiVersion"] = rendering::machine_config_api;
@@ -75,9 +82,15 @@ Salvaged merge_and_read(const MergeRequest& request, const rendering::Selection&
   Diagnostics found;
   const rendering::Field field(spec, found, "spec");
   if (request.fetcher != nullptr) embed_remote_files(*spec.find("config"), field["config"], *request.fetcher);
-  const json object = object_for(request, spec);
-  MachineConfig config{
-      .name = object["metadata"]["name"].get<std::string>(), .source = "the merged config", .json = object.dump()};
+  json object = object_for(request, spec);
+  const bool is_machines = is_for_one_machine(request, selection);
+  if (is_machines && asks_more_than_a_cluster_can(spec["config"])) {
+    object["metadata"]["annotations"][rendering::dialect_annotation] = "ignition";
+  }
+  MachineConfig config{.is_for_one_machine = is_machines,
+                       .name = object["metadata"]["name"].get<std::string>(),
+                       .source = "the merged config",
+                       .json = object.dump()};
   if (request.base != nullptr) {
     config.controller_version = request.base->config->controller_version;
     config.release = request.base->config->release;

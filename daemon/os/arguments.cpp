@@ -28,9 +28,17 @@ struct Lists {
   explicit Lists(const Transition& transition)
       : from(without_ostree(transition.from.kernel_arguments)),
         to(without_ostree(transition.to.kernel_arguments)),
-        originals(transition.originals.kernel_arguments) {}
+        forbidden(without_ostree(transition.to.forbidden_arguments)),
+        originals(transition.originals.kernel_arguments),
+        returning(originals) {
+    const auto& was_forbidden = transition.from.forbidden_arguments;
+    std::erase_if(returning, [&](const auto& each) { return !has(was_forbidden, each) || owns(each); });
+    std::erase_if(originals, [&](const auto& each) { return has(forbidden, each); });
+  }
 
-  bool owns(const std::string& argument) const { return copies(from, argument) + copies(to, argument) > 0; }
+  bool owns(const std::string& argument) const {
+    return has(from, argument) || has(to, argument) || has(forbidden, argument);
+  }
 
   Arguments without_the_configs(const Arguments& present) const {
     Arguments rest;
@@ -42,19 +50,27 @@ struct Lists {
 
   Arguments from;
   Arguments to;
+  Arguments forbidden;
   Arguments originals;
+  Arguments returning;  // The machine's own, which the old config forbade.
 };
+
+Arguments lacking(const Lists& lists, const Arguments& present) {
+  return minus(either(lists.returning, lists.to), present);
+}
 
 Arguments left_over(const Lists& lists, const Arguments& present) {
   auto left = minus(minus(present, lists.to), lists.originals);
-  std::erase_if(left, [&](const auto& argument) { return copies(lists.from, argument) <= copies(lists.to, argument); });
+  std::erase_if(left, [&](const auto& argument) {
+    return !has(lists.forbidden, argument) && copies(lists.from, argument) <= copies(lists.to, argument);
+  });
   return left;
 }
 
 // Empty when nothing is missing and nothing that the transition gives up is left.
 std::string presence_fault(const Lists& lists, const Arguments& present) {
   std::vector<std::string> faults;
-  if (const auto missing = minus(lists.to, present); !missing.empty()) {
+  if (const auto missing = lacking(lists, present); !missing.empty()) {
     faults.push_back("missing expected kernel arguments: " + bracketed(missing));
   }
   if (const auto left = left_over(lists, present); !left.empty())
@@ -65,7 +81,7 @@ std::string presence_fault(const Lists& lists, const Arguments& present) {
 Mismatch mismatch(const Lists& lists, const Arguments& present, const std::string& message) {
   std::vector<std::string> changes;
   for (const auto& [verb, arguments] :
-       {std::pair("add ", minus(lists.to, present)), {"remove ", left_over(lists, present)}}) {
+       {std::pair("add ", lacking(lists, present)), {"remove ", left_over(lists, present)}}) {
     if (!arguments.empty()) changes.push_back(verb + text::quoted(text::joined(arguments, " ")));
   }
   // An argument can hold a password, as iSCSI's do.
@@ -169,6 +185,8 @@ std::optional<Mismatch> compare_running_kernel(const Transition& transition, std
   Lists seen = lists;
   seen.from = as_the_kernel_sees(lists.from);
   seen.to = as_the_kernel_sees(lists.to);
+  seen.forbidden = as_the_kernel_sees(lists.forbidden);
+  seen.returning = as_the_kernel_sees(lists.returning);
   seen.originals = as_the_kernel_sees(lists.originals);
   const auto present = parse_command_line(command_line);
   const auto fault = presence_fault(seen, as_the_kernel_sees(present));
@@ -186,7 +204,7 @@ ArgumentEdit edit_for(const Transition& transition, const Arguments& present) {
   if (!compare_boot_entry(transition, present)) return {};
   const Lists lists(transition);
   auto untouched = lists.without_the_configs(present);
-  auto appended = lists.to;
+  auto appended = either(minus(lists.returning, present), lists.to);
   // Only the first copy can be deleted, and that may be the machine's. Then it is appended again with all that followed
   // it, since the order can matter: the last console= gets /dev/console.
   while (minus(present, minus(present, untouched)) != untouched) {

@@ -36,6 +36,10 @@ Arguments before_root(const Arguments& present, const Arguments& listed) {
   return root == present.end() || has(listed, *root) ? Arguments() : Arguments(present.begin(), root);
 }
 
+bool names(const rendering::OsSpec& spec, const std::string& argument) {
+  return has(spec.kernel_arguments, argument) || has(spec.forbidden_arguments, argument);
+}
+
 Arguments own_arguments(const Transition& transition, const Arguments& present, const Arguments& recorded,
                         bool provisioning) {
   const auto& from = transition.from.kernel_arguments;
@@ -44,8 +48,11 @@ Arguments own_arguments(const Transition& transition, const Arguments& present, 
   const bool has_them_from_installer = provisioning && minus(to, present).empty();
   auto own = minus(present, has_them_from_installer ? either(from, to) : from);
   own = either(own, machine_arguments(has_them_from_installer ? present : before_root(present, from)));
-  own = either(own, minus(recorded, minus(recorded, present)));
-  std::erase_if(own, [&](const auto& argument) { return !has(from, argument) && !has(to, argument); });
+  // One that is gone is no longer the machine's, unless a config took it away.
+  auto gone = minus(recorded, present);
+  std::erase_if(gone, [&](const auto& argument) { return has(transition.from.forbidden_arguments, argument); });
+  own = either(own, minus(recorded, gone));
+  std::erase_if(own, [&](const auto& each) { return !names(transition.from, each) && !names(transition.to, each); });
   return own;
 }
 
@@ -58,7 +65,7 @@ Originals OriginalsRecord::on(const std::string& booted_image) const {
 OriginalsRecord OriginalsRecord::after(const Transition& transition) const {
   auto next = *this;
   for (const auto* spec : {&transition.from, &transition.to}) {
-    const auto is_listed = [&](const auto& argument) { return has(spec->kernel_arguments, argument); };
+    const auto is_listed = [&](const auto& argument) { return names(*spec, argument); };
     std::erase_if(next.own.kernel_arguments, is_listed);
     std::erase_if(next.image_arguments, is_listed);
     std::erase_if(next.own.packages, [&](const auto& package) { return asks_for(*spec, package); });
@@ -85,7 +92,8 @@ Originals originals_for(System& system, Transition transition, const rendering::
   from.extensions = either(from.extensions, also_applied.extensions);
   if (from.kernel_type == "default") from.kernel_type = also_applied.kernel_type;
   const auto asks_for_nothing = [](const rendering::OsSpec& spec) {
-    return spec.kernel_arguments.empty() && spec.extensions.empty() && spec.kernel_type == "default";
+    return spec.kernel_arguments.empty() && spec.forbidden_arguments.empty() && spec.extensions.empty() &&
+           spec.kernel_type == "default";
   };
   return asks_for_nothing(from) && asks_for_nothing(transition.to) ? Originals() : system.originals(transition);
 }

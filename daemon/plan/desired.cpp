@@ -23,6 +23,9 @@ class Collector {
                  .data = shared(file.content),
                  .metadata = {file.mode},
                  .checked_upstream = true,
+                 .any_mode = file.any_mode,
+                 .any_user = file.any_user,
+                 .any_group = file.any_group,
                  .any_content = file.keeps_content,
                  .redacted_length = file.redacted_length},
                 file);

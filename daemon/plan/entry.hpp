@@ -26,13 +26,13 @@ struct Entry {
   bool hard_link = false;  // `data` names the file.
   bool checked_upstream = false;
   bool is_implied = false;  // A directory that only the SSH keys ask for, and that a configured one replaces.
-  // What the config leaves open about a directory, and the owners that the node does not know.
+  // What the config leaves open about a directory or such a file, and the owners that the node does not know.
   bool any_mode = false;
   bool any_user = false;
   bool any_group = false;
   std::string unknown_user;
   std::string unknown_group;
-  bool any_content = false;  // A file that is there keeps what it holds.
+  bool any_content = false;  // A file that is there keeps what it holds, and `data` is what is appended to that.
   rendering::RedactedLength redacted_length;
 
   // What the path should have, when it has `found` now.

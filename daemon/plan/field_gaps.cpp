@@ -23,6 +23,7 @@ FieldValues os_fields_of(const Target& target) {
   const auto& os = target.config->os;
   FieldValues fields{{"osImageURL", target.image.empty() ? os.image : target.image},
                      {"kernelArguments", text::joined(os.kernel_arguments, " ")},
+                     {"kernelArguments.shouldNotExist", text::joined(os.forbidden_arguments, " ")},
                      {"kernelType", os.kernel_type == "default" ? "" : os.kernel_type},
                      {"extensions", text::joined(os.extensions, " ")},
                      {"fips", os.fips ? "true" : ""}};

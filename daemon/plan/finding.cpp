@@ -7,6 +7,7 @@
 #include <array>
 #include <optional>
 
+#include "daemon/plan/appended.hpp"
 #include "daemon/runtime/text.hpp"
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"
@@ -64,7 +65,7 @@ class Comparer {
     } else if (entry_.hard_link) {
       compare_hard_link();
     } else {
-      if (entry_.type == Type::file && !entry_.any_content) compare_content();
+      if (entry_.type == Type::file) entry_.any_content ? compare_appended() : compare_content();
       if (entry_.type == Type::link && node().target != entry_.text()) {
         differ("link-target", "target mismatch for " + subject(), std::string(entry_.text()), node().target);
       }
@@ -129,6 +130,15 @@ class Comparer {
     if (!size || *size == node().size) return;
     differ("content", "content mismatch for file " + quoted(), fmt::format("{} bytes", *size),
            fmt::format("{} bytes", node().size));
+  }
+
+  void compare_appended() {
+    if (entry_.text().empty()) return;
+    const fsops::Fd file = fsops::open_file_at(directory_.get(), name_, entry_.path, node());
+    const auto content = file ? fsops::read_all(file.get(), entry_.path, fsops::Root::default_read_limit) : "";
+    if (has_appended(content, entry_.text())) return;
+    differ("content", "content mismatch for file " + quoted(),
+           fmt::format("the {} bytes that the config appends", entry_.text().size()), "a file without them");
   }
 
   void compare_content() {

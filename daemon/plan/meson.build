@@ -2,6 +2,7 @@ plan = declare_dependency(
   link_with: static_library(
     'plan',
     'accounts.cpp',
+    'appended.cpp',
     'change.cpp',
     'change_record.cpp',
     'coverage.cpp',

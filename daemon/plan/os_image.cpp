@@ -50,6 +50,9 @@ void refuse_what_an_image_cannot_carry(const fsops::Root& root, const rendering:
   if (!os.kernel_arguments.empty() && os.kernel_arguments != current.kernel_arguments && !has_bootc(root)) {
     causes.emplace_back("spec.kernelArguments need bootc, which this image lacks");
   }
+  if (!os.forbidden_arguments.empty() && os.forbidden_arguments != current.forbidden_arguments) {
+    causes.emplace_back("kernelArguments.shouldNotExist needs a boot entry, since an image can only add arguments");
+  }
   if (!os.extensions.empty() && os.extensions != current.extensions) {
     causes.emplace_back("spec.extensions are packages, which the build must install itself");
   }

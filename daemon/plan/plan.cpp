@@ -6,6 +6,7 @@
 #include <array>
 
 #include "daemon/plan/accounts.hpp"
+#include "daemon/plan/appended.hpp"
 #include "daemon/plan/image_secrets.hpp"
 #include "daemon/plan/os_image.hpp"
 #include "daemon/plan/ownership.hpp"
@@ -266,7 +267,8 @@ class Planner {
   // Whether the node holds something at an owned path that neither the previous config nor the cluster put there.
   bool was_edited(const std::string& physical, const Ownership::Path& owned, const fsops::Node& node) {
     if (!owned.claim.unit.empty()) return node.type != Type::link;
-    if (owned.entry && owned.entry->any_content) return node.type != Type::file || node.size != 0;
+    if (owned.entry && owned.entry->any_content)
+      return node.type != Type::file || node.size != owned.entry->text().size();
     if (owned.entry && !compare(root_, physical, *owned.entry).data_differs) return false;
     return !is_as_written(root_, written(), owned.spelled);
   }
@@ -308,7 +310,10 @@ class Planner {
   void converge_to_original_content(const std::string& physical, Entry entry, const Ownership::Path& owned) {
     const auto original = find_original(root_, owned.spelled, owned.claim, is_baked(owned.spelled));
     const auto source = original.source.empty() ? fsops::Node() : root_.inspect_physical(original.source);
-    entry.data = make_data(source.type == Type::file ? root_.read(original.source).value_or("") : "");
+    const auto content = source.type == Type::file ? root_.read(original.source).value_or("") : "";
+    entry.data = make_data(with_appended(content, "", entry.text()));
+    if (source.type == Type::file) entry.metadata = entry.metadata_over(source.metadata);
+    entry.any_mode = false;
     entry.any_content = false;
     converge(physical, entry);
     if (source.type != Type::file || original.from_os || !changes_.contains(physical)) return;
@@ -324,9 +329,23 @@ class Planner {
            (original.type != Type::file || original.size != 0);
   }
 
+  // Of a file that is there, and whose content is the node's own. Unset if neither config appends to it.
+  std::optional<std::string> content_with(std::string_view appended, const std::string& physical,
+                                          const Ownership::Path* owned) const {
+    // With no previous entry to tell, the same text may be there from an earlier apply, or from Ignition.
+    const bool may_be_there = owned != nullptr || (!request_.previous && was_provisioned());
+    const auto before = owned != nullptr && owned->entry ? (owned->entry->any_content ? owned->entry->text() : "")
+                        : may_be_there                   ? appended
+                                                         : "";
+    if (before.empty() && appended.empty()) return std::nullopt;
+    return with_appended(root_.read(physical).value_or(""), before, appended);
+  }
+
   // The file's content was the node's own until now, so that is its original, with the mode that it first had.
-  bool save_kept_content(const std::string& physical, const Ownership::Path& owned, const fsops::Node& node) {
+  bool save_kept_content(const std::string& physical, const Ownership::Path& owned, fsops::Node node) {
     if (!owned.entry || !owned.entry->any_content || node.type != Type::file) return false;
+    auto own_content = content_with("", physical, &owned);
+    if (own_content) node.size = own_content->size();
     const bool is_in_place = owned.claim.original == Known::in_place;
     const auto backup = root_.inspect(paths::backup_of(owned.spelled));
     if (!is_in_place && node.size == 0 && (!backup || was_emptied(owned.claim, node, backup))) return false;
@@ -337,7 +356,8 @@ class Planner {
     const auto metadata = is_in_place                 ? owned.claim.metadata
                           : backup.type == Type::file ? backup.metadata
                                                       : node.metadata;
-    plan_.takeovers.push_back({Takeover::Record::backup, owned.spelled, physical, false, metadata});
+    plan_.takeovers.push_back(
+        {Takeover::Record::backup, owned.spelled, physical, false, metadata, std::move(own_content)});
     plan_.ledger.claims[owned.spelled] = {.original = Known::saved};
     spare_backup_if_same(owned.spelled, physical);
     return true;
@@ -361,6 +381,9 @@ class Planner {
       return;
     }
     auto found = compare(root_, physical, entry, labels_ ? &*labels_ : nullptr, &last_directory_);
+    const bool keeps_content = entry.any_content && found.node.type == Type::file;
+    const auto content = keeps_content ? content_with(entry.text(), physical, owned) : std::nullopt;
+    if (content) found.data_differs = content != root_.read(physical);
     note_changes_by_image(physical, entry, owned, found);
     plan_.report(entry, found);
     const auto linked = entry.hard_link ? target_of_hard_link(entry) : "";
@@ -375,16 +398,17 @@ class Planner {
     const bool in_place =
         changes && !found.data_differs &&
         (entry.type == Type::directory || entry.any_content || (keeps_inode && found.node.link_count == 1));
+    const bool displaces = changes && !in_place && !keeps_content;
     bool is_saved = false;
     if (owned != nullptr) {
       auto& claim = plan_.ledger.claims[owned->spelled] = owned->claim;
       if (request_.may_change_os()) note_os_default(owned->spelled, claim);
-      if (changes && !in_place && entry.type != Type::directory && claim.original == Known::in_place) {
+      if (displaces && entry.type != Type::directory && claim.original == Known::in_place) {
         displace_directory(physical, owned->spelled, found.node, claim);
       }
-      if (changes && !in_place) is_saved = save_kept_content(physical, *owned, found.node);
+      if (displaces) is_saved = save_kept_content(physical, *owned, found.node);
     } else {
-      is_saved = take_over(physical, entry, found, changes && !in_place);
+      is_saved = take_over(physical, entry, found, displaces);
     }
     if (!changes) return;
 
@@ -396,8 +420,9 @@ class Planner {
       if (root_.inspect_physical(backup).type == Type::directory) change.pattern = backup;
     }
     if (found.node.type == entry.type) change.entry.metadata = entry.metadata_over(found.node.metadata);
+    if (content) change.entry.data = make_data(*content);
     if (found.node && found.node.type != Type::directory) {
-      displace(change, found.node, !is_saved && destroys_edit(physical, entry, owned, found));
+      displace(change, found.node, !is_saved && !keeps_content && destroys_edit(physical, entry, owned, found));
     }
     changes_[physical] = std::move(change);
   }
@@ -468,19 +493,26 @@ class Planner {
     return (request_.in_cluster && paths::outlasts_config(path)) || (is_certificate && written().contains(path));
   }
 
-  // The content was never the config's, so it stays, and only the mode and the owner go back. Returns false if the file
-  // is empty and was made or emptied for the config.
+  // The content was never the config's, so it stays, and only the mode and the owner go back, and what it appended
+  // goes. Returns false if that leaves a file empty which was made or emptied for the config.
   bool leave_content(const Ownership::Path& owned, const fsops::Node& node, const fsops::Node& source,
                      PathChange change) {
     const bool is_in_place = owned.claim.original == Known::in_place;
-    if (node.size == 0 && !is_in_place && (!source || was_emptied(owned.claim, node, source))) return false;
+    const auto content = content_with("", change.physical, &owned);
+    const fsops::Node rest{.type = Type::file, .size = content ? content->size() : node.size};
+    if (rest.size == 0 && !is_in_place && (!source || was_emptied(owned.claim, rest, source))) return false;
     spare_backup_if_same(owned.spelled, change.physical);
     change.entry.metadata = is_in_place                 ? owned.claim.metadata
                             : source.type == Type::file ? source.metadata
                                                         : node.metadata;
-    if (change.entry.metadata == node.metadata) return true;
+    change.in_place = rest.size == node.size;
+    if (change.in_place && change.entry.metadata == node.metadata) return true;
     change.original = {};
-    change.in_place = true;
+    if (!change.in_place) {
+      change.verb = Verb::change;
+      change.entry.data = make_data(*content);
+      displace(change, node, false);
+    }
     changes_[change.physical] = change;
     return true;
   }

@@ -44,6 +44,7 @@ struct Takeover {
   std::string physical;
   bool is_replaced = false;
   std::optional<fsops::Metadata> metadata;  // What it had before a config changed it in place.
+  std::optional<std::string> content;       // Set if a config has appended to it: the rest.
 };
 
 struct PlanRequest {

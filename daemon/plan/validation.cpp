@@ -64,7 +64,9 @@ bool changes_os_field(const std::string& kind, const Target& from, const Target&
   const auto before = transition_to(from, {}).to;
   const auto after = transition_to(to, {}).to;
   if (kind == "image") return before.image != after.image;
-  if (kind == "kernel-arguments") return before.kernel_arguments != after.kernel_arguments;
+  if (kind == "kernel-arguments") {
+    return before.kernel_arguments != after.kernel_arguments || before.forbidden_arguments != after.forbidden_arguments;
+  }
   if (kind == "kernel-type") return before.kernel_type != after.kernel_type;
   return kind == "extensions" && before.extensions != after.extensions;
 }

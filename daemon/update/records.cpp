@@ -20,12 +20,18 @@ json to_json(const rendering::OsSpec& spec) {
           {"kernelArguments", spec.kernel_arguments},
           {"kernelType", spec.kernel_type},
           {"extensions", spec.extensions},
-          {"fips", spec.fips}};
+          {"fips", spec.fips},
+          {"forbiddenArguments", spec.forbidden_arguments}};
 }
 
 rendering::OsSpec os_spec_from(const json& spec) {
-  return {spec.at("image"),      spec.at("extensionsImage"), spec.at("kernelArguments"),
-          spec.at("kernelType"), spec.at("extensions"),      spec.at("fips")};
+  return {spec.at("image"),
+          spec.at("extensionsImage"),
+          spec.at("kernelArguments"),
+          spec.at("kernelType"),
+          spec.at("extensions"),
+          spec.at("fips"),
+          spec.value("forbiddenArguments", std::vector<std::string>())};
 }
 
 json to_json(const PendingOs& os) {

@@ -92,8 +92,11 @@ void Steps::save_originals() {
       continue;
     }
     need_private_directory(paths::backups);
-    batch_->add({.kind = takeover.is_replaced ? Kind::carry : Kind::copy,
+    batch_->add({.kind = takeover.content       ? Kind::write
+                         : takeover.is_replaced ? Kind::carry
+                                                : Kind::copy,
                  .path = root_.resolve(paths::backup_of(takeover.path)),
+                 .content = takeover.content ? std::string_view(*takeover.content) : std::string_view(),
                  .source = takeover.physical,
                  .metadata = takeover.metadata.value_or(fsops::Metadata()),
                  .uses_metadata = takeover.metadata.has_value(),

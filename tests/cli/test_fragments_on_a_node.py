@@ -149,7 +149,7 @@ def test_what_only_a_cluster_refuses_is_applied_with_a_warning(root, tmp_path):
     appending = write_folder(
         tmp_path / "c", fragment("c", files=[{"path": "/etc/a", "append": [{"source": "data:,a"}]}])
     )
-    assert "includes append" in root.run("apply", "--with", appending, status=2).stderr
+    assert "includes append" in root.run("plan", "--force", "--with", appending, config=RENDERED, status=2).stderr
 
 
 def test_an_entry_with_no_source_that_must_not_overwrite_keeps_the_content(root):

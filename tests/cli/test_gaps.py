@@ -78,7 +78,7 @@ def test_an_update_names_the_drift_that_the_policy_lets_it_leave(root):
 def test_a_flaw_that_the_node_lives_with_is_no_match(root):
     appended = {"path": "/etc/appended", "append": [{"source": "data:,more"}]}
     owned = file("/etc/base", "base", user={"name": "gone"})
-    root.write(f"{STATE}/currentconfig", json.dumps(machine_config("a", [owned, appended])))
+    root.write(f"{STATE}/currentconfig", json.dumps(machine_config("rendered-a", [owned, appended])))
     root.write("/etc/base", "base")
     for command in ("apply", "--once", "status"):
         gaps = {gap["path"]: gap["reason"] for gap in unchecked(root, command)}

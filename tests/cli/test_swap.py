@@ -38,12 +38,14 @@ FLAWS: dict[str, tuple[list[Json], dict[str, str], list[str]]] = {
 
 
 def config(name, files, **more):
-    return machine_config(name, files=[*files, file("/etc/motd", name)], **more)
+    """`append` is a flaw only in a cluster's config."""
+    prefix = "rendered-" if any("append" in each for each in files) else ""
+    return machine_config(prefix + name, files=[*files, file("/etc/motd", name)], **more)
 
 
 def inherit(root, current, held):
     """As machine-config-daemon leaves a node."""
-    for path, content in {**held, "/etc/motd": current["metadata"]["name"]}.items():
+    for path, content in {**held, "/etc/motd": current["metadata"]["name"].removeprefix("rendered-")}.items():
         root.write(path, content)
     root.write(f"{STATE}/currentconfig", json.dumps(current))
 

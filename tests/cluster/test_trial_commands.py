@@ -55,6 +55,21 @@ def node(unbooted: Node) -> Node:
     return unbooted
 
 
+def test_a_restart_that_fails_outright_leaves_the_service_up_and_is_not_tried_again(node: Node) -> None:
+    strict = "[Unit]\nStartLimitBurst=1\nStartLimitIntervalSec=1h\n[Service]\nExecStartPre=sh -c '! grep crash /etc/app.conf'\n"
+    write_files(node.path(), {"/etc/systemd/system/app.service.d/strict.conf": strict})
+    node.run(["systemctl", "daemon-reload"])
+    failed = agent(node, "apply", given=config("crash"))
+    assert failed.returncode == 2 and failed.stderr.endswith("the update was rolled back\n")
+    running = node.run(["systemctl", "show", "--property=ActiveState,InvocationID", "app"]).stdout
+    assert "ActiveState=active" in running
+
+    assert "--retry" in agent(node, "apply", given=config("crash")).stderr
+    assert node.run(["systemctl", "show", "--property=ActiveState,InvocationID", "app"]).stdout == running
+    assert "running: restart" in agent(node, "apply", "--retry", given=config("crash")).stderr
+    assert agent(node, "apply", given=config("better")).returncode == 0 and node.status()["healthy"]
+
+
 def test_a_failed_restart_is_not_tried_again_until_it_changes_or_is_asked_for(node: Node) -> None:
     crashing = config("crash")
     crashing["spec"]["config"]["storage"]["files"][-1] = file("/etc/mcd-agent/config.toml", '[health]\nwatch = "1m"')

@@ -2,6 +2,7 @@ test(
   'update',
   executable(
     'update-test',
+    'appended_test.cpp',
     'life_cycle_test.cpp',
     'trail_test.cpp',
     dependencies: [test_support, update],
