@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "rendering/reconcile.hpp"
+
 namespace mcd::rendering {
 namespace {
 
@@ -87,6 +89,14 @@ ConfigDelta delta_between(const MachineConfig& from, const MachineConfig& to) {
   add_differing(from.units, to.units, &Unit::name, units, delta);
   for (const std::string_view unit : units) add(Subject::unit, unit);
 
+  // Beyond core's keys and password, which have names of their own.
+  const auto accounts_of = [](const MachineConfig& config) {
+    auto sections = config.provisioning;
+    std::erase_if(sections, [](const auto& section) { return !is_about_accounts(section.first); });
+    return sections;
+  };
+  if (account_rule_for(&from, to) == AccountRule::any_account && accounts_of(from) != accounts_of(to))
+    add(Subject::passwd, "accounts");
   if (from.core.password_hash != to.core.password_hash) add(Subject::passwd, "passwordHash");
   if (from.core.ssh_keys != to.core.ssh_keys) add(Subject::passwd, "sshAuthorizedKeys");
 

@@ -101,6 +101,7 @@ void read_spec(const Field& spec, const Field& ignition, Reading& reading) {
   read_units(ignition["systemd"]["units"], reading);
   read_storage(ignition["storage"], reading);
   read_users(ignition["passwd"]["users"], reading);
+  read_groups(ignition["passwd"]["groups"], reading);
   read_provisioning(ignition.value(), reading.config);
   note_references(ignition["ignition"]["config"], reading.config);
 }

@@ -32,6 +32,7 @@ void read_units(const Field& units, Reading& reading);
 // After the units, whose paths no entry may take.
 void read_storage(const Field& storage, Reading& reading);
 void read_users(const Field& users, Reading& reading);
+void read_groups(const Field& groups, Reading& reading);
 std::optional<std::uint32_t> read_mode(const Field& mode, const std::string& path, bool is_file, Reading& reading);
 
 // Checks anything that has a source, and returns the bytes of a sound data: URL. `severity` is fatal where a node needs

@@ -86,10 +86,30 @@ struct User {
   std::vector<std::string> ssh_keys;
   std::optional<std::string> password_hash;  // As written, so it may be empty.
   std::string other_fields;                  // As canonical JSON, if it has any.
+  // Those fields, unchecked: a cluster's node skips them, so only a plan that carries them out can object.
+  std::optional<std::int64_t> uid;
+  std::string gecos;
+  std::string home;
+  std::string shell;
+  std::string primary_group;
+  std::vector<std::string> groups;
+  bool no_create_home = false;
+  bool no_user_group = false;
+  bool is_system = false;
+  bool should_exist = true;
   bool operator==(const User&) const = default;
 };
 
-// What a node manages of the user core.
+struct Group {
+  std::string name;
+  std::optional<std::int64_t> gid;
+  std::string password_hash;
+  bool is_system = false;
+  bool should_exist = true;
+  bool operator==(const Group&) const = default;
+};
+
+// What a cluster's node manages of the user core.
 struct CoreUser {
   std::vector<std::string> ssh_keys;
   std::optional<std::string> password_hash;
@@ -110,6 +130,8 @@ struct OsSpec {
 // Keys of `provisioning`: the users other than core, and core's fields other than its keys and password hash.
 inline constexpr const char* other_users = "passwd.users";
 inline constexpr const char* other_core_fields = "passwd.users.core";
+// With no cluster, these keys of `provisioning` are carried out like any other field.
+inline bool is_about_accounts(std::string_view section) { return section.starts_with("passwd."); }
 
 // A remote source that was not fetched.
 struct Unfetched {
@@ -140,6 +162,9 @@ struct MachineConfig {
   std::vector<Unit> units;
   std::vector<User> users;  // That a cluster has only core is a rule in reconcile.hpp.
   CoreUser core;
+  // As the config lists them, which decides the IDs that new accounts get.
+  std::vector<std::string> user_order;
+  std::vector<Group> groups;
   OsSpec os;
 
   // What only provisioning can set, as canonical JSON by field name, such as "storage.disks". Empty ones are left out.

@@ -26,6 +26,17 @@ User read_user(const Field& field) {
     key.report(Rule::ignition, is_core ? Severity::fatal : Severity::error, "duplicate SSH key");
   });
 
+  user.uid = field["uid"].integer();
+  user.gecos = field["gecos"].text();
+  user.home = field["homeDir"].text();
+  user.shell = field["shell"].text();
+  user.primary_group = field["primaryGroup"].text();
+  user.groups = field["groups"].texts();
+  user.no_create_home = field["noCreateHome"].value().is_true();
+  user.no_user_group = field["noUserGroup"].value().is_true();
+  user.is_system = field["system"].value().is_true();
+  user.should_exist = field["shouldExist"].flag().value_or(true);
+
   Value others = field.value();
   for (const char* key : {"name", "passwordHash", "sshAuthorizedKeys"}) others.take(key);
   if (!others.items.empty()) user.other_fields = json_text_of(others);
@@ -44,6 +55,7 @@ void read_users(const Field& users, Reading& reading) {
     const User user = read_user(field);
     if (field.diagnostics().fatal_count() != known) return;
     config.users.push_back(user);
+    config.user_order.push_back(user.name);
     if (user.name != "core") return others.items.push_back(field.value());
     // An empty hash means none, never an empty password.
     config.core = {user.ssh_keys, user.password_hash == "" ? std::nullopt : user.password_hash};
@@ -51,6 +63,16 @@ void read_users(const Field& users, Reading& reading) {
   });
   std::ranges::sort(config.users, {}, &User::name);
   if (!others.items.empty()) config.provisioning[other_users] = json_text_of(others);
+}
+
+void read_groups(const Field& groups, Reading& reading) {
+  groups.each([&](const Field& field) {
+    reading.config.groups.push_back({.name = field["name"].text(),
+                                     .gid = field["gid"].integer(),
+                                     .password_hash = field["passwordHash"].text(),
+                                     .is_system = field["system"].value().is_true(),
+                                     .should_exist = field["shouldExist"].flag().value_or(true)});
+  });
 }
 
 }  // namespace mcd::rendering

@@ -6,6 +6,7 @@
 
 #include "rendering/error.hpp"
 #include "rendering/message.hpp"
+#include "rendering/whole_config.hpp"
 
 namespace mcd::rendering {
 namespace {
@@ -52,15 +53,32 @@ void refuse_new_mistakes(const std::vector<Diagnostic>& mistakes, const std::vec
   if (count != 0) throw ConfigError(causes + "correct that, or pass --force if it is what you mean");
 }
 
-std::vector<Forbidden> forbidden_fields(const MachineConfig& current, const MachineConfig& wanted,
-                                        const std::set<std::string>& storage_overrides) {
-  const ConfigDelta delta = delta_between(current, wanted);
+AccountRule account_rule_for(const MachineConfig* current, const MachineConfig& wanted) {
+  const bool is_clusters = is_rendered(wanted) || (current != nullptr && is_rendered(*current));
+  return is_clusters ? AccountRule::core_only : AccountRule::any_account;
+}
+
+std::vector<Forbidden> forbidden_account_fields(const MachineConfig& current, const MachineConfig& wanted) {
+  const auto groups_of = [](const MachineConfig& config) {
+    const auto found = config.provisioning.find("passwd.groups");
+    return found == config.provisioning.end() ? std::string() : found->second;
+  };
   std::vector<Forbidden> causes;
+  if (groups_of(current) != groups_of(wanted)) {
+    causes.push_back(
+        {"ignition.passwd.groups", "invalid passwd change(s): ignition Passwd Groups section contains changes"});
+  }
+  if (current.users != wanted.users) add_user_causes(wanted.users, causes);
+  return causes;
+}
+
+std::vector<Forbidden> forbidden_fields(const MachineConfig& current, const MachineConfig& wanted,
+                                        const std::set<std::string>& storage_overrides, AccountRule rule) {
+  const ConfigDelta delta = delta_between(current, wanted);
+  auto causes = rule == AccountRule::core_only ? forbidden_account_fields(current, wanted) : std::vector<Forbidden>();
   const auto check = [&](const std::string& section, std::string cause) {
     if (delta.others.contains(section)) causes.push_back({"ignition." + section, std::move(cause)});
   };
-  check("passwd.groups", "invalid passwd change(s): ignition Passwd Groups section contains changes");
-  if (current.users != wanted.users) add_user_causes(wanted.users, causes);
   if (!current.is_for_one_machine && !wanted.is_for_one_machine) {
     check("kernelArguments", "ignition kargs section contains changes");
   }
@@ -75,9 +93,9 @@ std::vector<Forbidden> forbidden_fields(const MachineConfig& current, const Mach
 }
 
 std::vector<std::string> forbidden_changes(const MachineConfig& current, const MachineConfig& wanted,
-                                           const std::set<std::string>& storage_overrides) {
+                                           const std::set<std::string>& storage_overrides, AccountRule rule) {
   std::vector<std::string> causes;
-  for (auto& forbidden : forbidden_fields(current, wanted, storage_overrides))
+  for (auto& forbidden : forbidden_fields(current, wanted, storage_overrides, rule))
     causes.push_back(std::move(forbidden.cause));
   return causes;
 }
@@ -94,9 +112,9 @@ std::vector<Forbidden> fields_forbidden_by_controller(const MachineConfig& curre
 }
 
 void check_reconcilable(const MachineConfig* current, const MachineConfig& wanted,
-                        const std::set<std::string>& storage_overrides) {
+                        const std::set<std::string>& storage_overrides, AccountRule rule) {
   std::vector<std::string> causes;
-  if (current != nullptr) causes = forbidden_changes(*current, wanted, storage_overrides);
+  if (current != nullptr) causes = forbidden_changes(*current, wanted, storage_overrides, rule);
   const bool may_inherit = current != nullptr && !wanted.refusals.empty();
   const ConfigDelta delta = may_inherit ? delta_between(*current, wanted) : ConfigDelta();
   for (const Diagnostic& refusal : wanted.refusals) {

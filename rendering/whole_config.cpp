@@ -41,7 +41,11 @@ std::set<std::string_view> os_entries(const OsSpec& os) {
   return names;
 }
 
-bool has_login(const MachineConfig& config) { return !config.core.ssh_keys.empty() || config.core.password_hash; }
+bool has_login(const MachineConfig& config) {
+  return std::ranges::any_of(config.users, [](const User& user) {
+    return !user.ssh_keys.empty() || !user.password_hash.value_or("").empty();
+  });
+}
 
 Overlap overlap_of(const MachineConfig& current, const MachineConfig& wanted) {
   Overlap overlap;

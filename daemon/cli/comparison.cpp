@@ -56,6 +56,10 @@ Comparison compare_whole(const Options& options) {
   for (auto& forbidden : fields_forbidden_by_controller(*comparison.from, *comparison.to)) {
     causes.push_back(std::move(forbidden.cause));
   }
+  if (account_rule_for(comparison.from.get(), *comparison.to) == rendering::AccountRule::any_account) {
+    for (auto& forbidden : forbidden_account_fields(*comparison.from, *comparison.to))
+      causes.push_back(std::move(forbidden.cause));
+  }
   // A gate guards a cluster. Without one, the question may be about a node on its own.
   if (!options.fail_on.empty()) {
     comparison.refusal = unreconcilable(comparison, causes);

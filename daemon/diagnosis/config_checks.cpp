@@ -32,7 +32,8 @@ void list_flaws(const plan::Flaws& flaws, const MachineConfig& current, const Ma
 }
 
 void list_forbidden_changes(const MachineConfig& current, const MachineConfig& wanted, Problems& problems) {
-  for (const auto& cause : rendering::forbidden_changes(current, wanted)) {
+  for (const auto& cause :
+       rendering::forbidden_changes(current, wanted, {}, rendering::account_rule_for(&current, wanted))) {
     problems.push_back({config_check, "", fmt::format("{}: compared with {}: {}", wanted.source, current.name, cause),
                         "take that change back, or provision the node anew; a change to disks, filesystems or RAID "
                         "passes where the MachineConfiguration overrides that check"});

@@ -140,7 +140,7 @@ std::vector<FieldDifference> compare_fields(const MachineConfig& from, const Mac
 std::string refusal_of(const MachineConfig& from, const MachineConfig& to, const rendering::ConfigDelta& delta,
                        const rendering::DisruptionPolicy& policy) {
   try {
-    rendering::check_reconcilable(&from, to, policy.storage_overrides);
+    rendering::check_reconcilable(&from, to, policy.storage_overrides, rendering::account_rule_for(&from, to));
     for (const auto& file : to.files) {
       if (file.path == paths::settings) {
         plan::parse_settings(file.content, fmt::format("{} in {}", file.path, to.name));

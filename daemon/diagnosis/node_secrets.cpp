@@ -43,7 +43,8 @@ void teach_config(Scrubber& scrubber, const fsops::Root& root, const plan::Confi
     teach(entry);
     if (on_disk.text() != entry.text()) teach(on_disk);
   }
-  scrubber.learn(config->core.password_hash.value_or(""));
+  for (const auto& user : config->users) scrubber.learn(user.password_hash.value_or(""));
+  for (const auto& group : config->groups) scrubber.learn(group.password_hash);
   for (const auto& [field, value] : config->provisioning) scrubber.learn_text(secrets::percent_decoded(value));
 }
 

@@ -11,7 +11,7 @@ namespace mcd::diagnosis {
 
 bool is_secret_by_name_or_content(const plan::Entry& entry) {
   if (entry.type != fsops::Type::file || entry.hard_link) return false;
-  return entry.role == plan::Role::ssh_keys || entry.role == plan::Role::password ||
+  return entry.role == plan::Role::ssh_keys || entry.role == plan::Role::account_file ||
          secrets::is_secret_file(entry.path, entry.text());
 }
 

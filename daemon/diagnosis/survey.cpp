@@ -107,6 +107,7 @@ class Surveyor {
         "; the next update writes a new one, and judges the existing backups as it does machine-config-daemon's",
         [&] { survey_.ledger = plan::load_ledger(root_); });
     if (survey_.ledger) survey_.ledger->original_password_hash.reset();
+    if (survey_.ledger && survey_.ledger->accounts) survey_.ledger->accounts->originals.clear();
     const std::string apply_again =
         "; once no record is damaged, run `mcd-agent apply` and reboot, as a restart may be pending";
     read_record(records::pending, apply_again, [&] { survey_.pending = records::load_pending(root_); });

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/plan/account_plan.hpp"
 #include "daemon/plan/accounts.hpp"
-#include "daemon/runtime/text.hpp"
 #include "fsops/path.hpp"
 #include "systemd/install.hpp"
 
@@ -14,8 +14,23 @@ using fsops::Type;
 
 class Collector {
  public:
-  Collector(const Config& config, const fsops::Root* root) : config_(config), root_(root) {}
+  Collector(const Config& config, const fsops::Root* root, const AccountPlan* accounts)
+      : config_(config), root_(root), accounts_(accounts) {
+    add_storage();
+    for (const auto& unit : config->units) add_unit(unit);
+    for (auto& entry : accounts != nullptr ? accounts->key_entries_of(*config) : core_keys()) {
+      if (!entry.is_implied || !entries_.contains(entry.path)) add(std::move(entry));
+    }
+  }
 
+  std::vector<Entry> take() {
+    std::vector<Entry> sorted;
+    sorted.reserve(entries_.size());
+    for (auto& [path, entry] : entries_) sorted.push_back(std::move(entry));
+    return sorted;
+  }
+
+ private:
   void add_storage() {
     for (const auto& file : config_->files) {
       add_owned({.path = file.path,
@@ -75,37 +90,11 @@ class Collector {
     }
   }
 
-  void add_ssh_keys(std::vector<std::string>& warnings) {
-    if (config_->core.ssh_keys.empty()) return;
+  std::vector<Entry> core_keys() const {
     const auto core = root_ != nullptr ? find_user(*root_, core_user) : Account{};
-    if (!core) {
-      warnings.emplace_back("this root has no core user, so the SSH keys are skipped");
-      return;
-    }
-    const std::string home = "/home/core";
-    const fsops::Metadata closed{0700, core->id, core->group};
-    if (root_ != nullptr && !root_->inspect(home) && !entries_.contains(home)) {
-      add({.path = home, .role = Role::directory, .type = Type::directory, .metadata = closed, .is_implied = true});
-    }
-    for (const auto& path : {home + "/.ssh", home + "/.ssh/authorized_keys.d"}) {
-      if (entries_.contains(path)) continue;
-      add({.path = path, .role = Role::ssh_keys, .type = Type::directory, .metadata = closed, .is_implied = true});
-    }
-    add({home + "/.ssh/authorized_keys.d/ignition",
-         Role::ssh_keys,
-         Type::file,
-         make_data(text::joined(config_->core.ssh_keys, "\n") + "\n"),
-         {0600, core->id, core->group}});
+    return core ? key_entries({"/home/core", core->id, core->group, config_->core.ssh_keys}) : std::vector<Entry>();
   }
 
-  std::vector<Entry> take() {
-    std::vector<Entry> sorted;
-    sorted.reserve(entries_.size());
-    for (auto& [path, entry] : entries_) sorted.push_back(std::move(entry));
-    return sorted;
-  }
-
- private:
   void add(Entry entry) { entries_.emplace(entry.path, std::move(entry)); }
 
   std::shared_ptr<const std::string> shared(const std::string& text) const { return {config_, &text}; }
@@ -126,7 +115,9 @@ class Collector {
   std::optional<std::uint32_t> id_of(const rendering::Owner& owner, bool is_user) {
     if (owner.name.empty() || root_ == nullptr) return owner.id;
     const auto [known, is_new] = ids_.try_emplace({is_user, owner.name});
-    if (is_new) {
+    if (is_new && accounts_ != nullptr) {
+      known->second = accounts_->id_of(owner.name, is_user);
+    } else if (is_new) {
       const auto account = is_user ? find_user(*root_, owner.name) : find_group(*root_, owner.name);
       if (account) known->second = account->id;
     }
@@ -135,6 +126,7 @@ class Collector {
 
   const Config& config_;
   const fsops::Root* root_;
+  const AccountPlan* accounts_;
   std::multimap<std::string, Entry> entries_;
   std::map<std::pair<bool, std::string>, std::optional<std::uint32_t>> ids_;
 };
@@ -144,25 +136,14 @@ class Collector {
 std::string unit_path(const std::string& unit) { return fsops::join(systemd::config_directory, unit); }
 
 std::vector<Entry> entries_of(const Config& config, const fsops::Root* root, std::vector<std::string>& warnings) {
-  Collector collector(config, root);
-  collector.add_storage();
-  for (const auto& unit : config->units) collector.add_unit(unit);
-  collector.add_ssh_keys(warnings);
-  return collector.take();
+  if (root != nullptr && !config->core.ssh_keys.empty() && !find_user(*root, core_user)) {
+    warnings.emplace_back("this root has no core user, so the SSH keys are skipped");
+  }
+  return Collector(config, root, nullptr).take();
 }
 
-std::optional<Entry> password_entry(const fsops::Root& root, const std::string& hash,
-                                    std::vector<std::string>& warnings) {
-  const auto shadow = find_user(root, core_user) ? root.read(shadow_path) : std::nullopt;
-  if (!shadow) {
-    warnings.emplace_back("this root has no core user or no /etc/shadow, so the password hash is skipped");
-    return std::nullopt;
-  }
-  return Entry{.path = shadow_path,
-               .role = Role::password,
-               .type = Type::file,
-               .data = make_data(with_password_hash(*shadow, core_user, hash)),
-               .metadata = root.inspect(shadow_path, fsops::Follow::all).metadata};
+std::vector<Entry> entries_of(const Config& config, const fsops::Root& root, const AccountPlan& accounts) {
+  return Collector(config, &root, &accounts).take();
 }
 
 void mark_checked_enablement(const fsops::Root& root, const rendering::MachineConfig& config, DesiredState& desired) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "daemon/plan/target.hpp"
 #include "fsops/node.hpp"
@@ -12,7 +13,27 @@
 namespace mcd::plan {
 
 // The part of a config that asks for an entry.
-enum class Role { file, directory, link, unit, dropin, mask, enablement, ssh_keys, password, kernel_arguments };
+enum class Role {
+  file,
+  directory,
+  link,
+  unit,
+  dropin,
+  mask,
+  enablement,
+  ssh_keys,
+  account_file,  // Such as /etc/passwd, most of which belongs to other programs.
+  home,          // A new home directory, or what it starts with. It is the user's from then on.
+  kernel_arguments
+};
+
+// What an account file is to be changed from, and why.
+struct AccountEdit {
+  std::string base;
+  std::vector<std::string> differences;  // In words, with no hash. None when the file stays as it is.
+  bool is_only_passwords = true;
+  bool overwrites_edit = false;
+};
 
 // What one path should be.
 struct Entry {
@@ -34,6 +55,7 @@ struct Entry {
   std::string unknown_group;
   bool any_content = false;  // A file that is there keeps what it holds, and `data` is what is appended to that.
   rendering::RedactedLength redacted_length;
+  std::shared_ptr<const AccountEdit> account_edit;  // Of an account file.
 
   // What the path should have, when it has `found` now.
   fsops::Metadata metadata_over(const fsops::Metadata& found) const {

@@ -8,6 +8,7 @@
 #include "daemon/os/boot.hpp"
 #include "daemon/os/packages.hpp"
 #include "daemon/os/release.hpp"
+#include "daemon/plan/account_decision.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/text.hpp"
 #include "rendering/error.hpp"
@@ -36,6 +37,17 @@ FieldValues fields_of(const Target& target) {
   for (const auto& [section, value] : target.config->provisioning) fields["ignition." + section] = value;
   fields["sshAuthorizedKeys"] = text::joined(target.config->core.ssh_keys, "\n");
   fields["passwordHash"] = target.config->core.password_hash.value_or("");
+  const auto add_account = [&](const AccountFiles::Kind& kind, const std::string& name, bool should_exist,
+                               const std::string& hash) {
+    fields[account_field_name(kind, name, should_exist ? "" : "shouldExist")] = "set";
+    fields[account_field_name(kind, name, user_hashes)] = hash;
+  };
+  for (const auto& user : target.config->users) {
+    add_account(AccountFiles::users, user.name, user.should_exist, user.password_hash.value_or(""));
+  }
+  for (const auto& group : target.config->groups) {
+    add_account(AccountFiles::groups, group.name, group.should_exist, group.password_hash);
+  }
   return fields;
 }
 
@@ -68,6 +80,7 @@ void add_field_gaps(const fsops::Root& root, const os::System* system, Plan& pla
     }
   }
   for (const auto& [section, value] : config.provisioning) {
+    if (rendering::is_about_accounts(section)) continue;  // The accounts' plan knows whether it skips them.
     plan.gaps.push_back({"", GapReason::provisioning, "ignition." + section});
   }
 }

@@ -141,15 +141,22 @@ class Comparer {
            fmt::format("the {} bytes that the config appends", entry_.text().size()), "a file without them");
   }
 
+  // The file has been compared already, account by account. What other programs write to it is no drift.
+  void compare_accounts(const AccountEdit& edit) {
+    constexpr std::size_t most_bytes = 500;
+    if (edit.differences.empty()) return;
+    const auto headline = text::truncated(text::joined(edit.differences, ", "), most_bytes) + " in " + quoted();
+    if (edit.is_only_passwords) return differ("password", headline, "the config's hash", "another");
+    differ("account", headline, "the config's accounts", "others");
+  }
+
   void compare_content() {
     if (entry_.redacted_length) return compare_size();
+    if (entry_.account_edit) return compare_accounts(*entry_.account_edit);
     const fsops::Fd file = fsops::open_file_at(directory_.get(), name_, entry_.path, node());
     if (!file) return differ("missing", "could not stat file " + quoted(), wanted(), "nothing");
     const auto offset = first_difference(file, entry_);
     if (!offset) return;
-    if (entry_.role == Role::password) {
-      return differ("password", "password mismatch for user core in " + quoted(), "the config's hash", "another");
-    }
     const auto same = entry_.text().substr(0, *offset);
     const auto line = fmt::format(" from line {}", 1 + std::count(same.begin(), same.end(), '\n'));
     const bool keys = entry_.role == Role::ssh_keys;

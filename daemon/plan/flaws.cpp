@@ -24,8 +24,9 @@ constexpr const char* path_is_left = "the path is left as it is, and not checked
 rendering::Change origin_of(const Entry& entry) {
   using Subject = rendering::Change::Subject;
   if (!entry.unit.empty()) return {Subject::unit, entry.unit};
-  if (entry.role == Role::password) return {Subject::passwd, "passwordHash"};
-  if (entry.role == Role::ssh_keys || entry.is_implied) return {Subject::passwd, "sshAuthorizedKeys"};
+  if (entry.account_edit && !entry.account_edit->is_only_passwords) return {Subject::passwd, "accounts"};
+  if (entry.role == Role::account_file) return {Subject::passwd, "passwordHash"};
+  if (entry.role == Role::ssh_keys || entry.role == Role::home) return {Subject::passwd, "sshAuthorizedKeys"};
   return {Subject::path, entry.path};
 }
 

@@ -7,7 +7,7 @@
 namespace mcd::plan {
 
 ReasonText text_of(Gap::Reason reason) {
-  constexpr std::array<ReasonText, 23> texts{{
+  constexpr std::array<ReasonText, 24> texts{{
       {"not-collected", "the copy does not have the path"},
       {"truncated", "the copy has only the end of the file"},
       {"unreadable", "it cannot be read"},
@@ -17,7 +17,8 @@ ReasonText text_of(Gap::Reason reason) {
       {"no-kernel", "no running kernel says whether FIPS mode is on"},
       {"no-extensions", "only RHCOS and SCOS have kernel types and extensions"},
       {"provisioning", "only Ignition can set it up, when it provisions a machine"},
-      {"no-account", "this root has no core user, or no /etc/shadow"},
+      {"no-account", "this root has no core user, or lacks an account file such as /etc/shadow"},
+      {"foreign-account", "the agent deletes only the accounts that it made"},
       {"no-unit", "the unit file does not exist"},
       {"pending-reboot", "the new OS has not booted yet"},
       {"in-a-copy", "a copy cannot show that"},

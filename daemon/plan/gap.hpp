@@ -19,6 +19,7 @@ struct Gap {
     no_extensions,
     provisioning,
     no_account,
+    foreign_account,
     no_unit,
     pending_reboot,
     in_a_copy,

@@ -10,6 +10,19 @@ using nlohmann::json;
 
 constexpr std::array<std::string_view, 4> original_names{"inherited", "none", "saved", "directory"};
 
+AccountRecord accounts_from(const json& record) {
+  return {{record.at("users"), record.at("deletedUsers")},
+          {record.at("groups"), record.at("deletedGroups")},
+          record.at("originals"),
+          record.at("memberships")};
+}
+
+json accounts_json(const AccountRecord& accounts) {
+  return {{"users", accounts.users.present},   {"deletedUsers", accounts.users.deleted},
+          {"groups", accounts.groups.present}, {"deletedGroups", accounts.groups.deleted},
+          {"originals", accounts.originals},   {"memberships", accounts.memberships}};
+}
+
 Ledger ledger_from(const json& record) {
   Ledger ledger{.config = record.at("config"), .units = record.at("units"), .directories = record.at("directories")};
   for (const auto& [path, claim] : record.at("claims").items()) {
@@ -20,6 +33,7 @@ Ledger ledger_from(const json& record) {
   }
   ledger.is_from_cluster = record.value("fromCluster", false);
   if (record.contains("originalPasswordHash")) ledger.original_password_hash = record["originalPasswordHash"];
+  if (record.contains("accounts")) ledger.accounts = accounts_from(record["accounts"]);
   return ledger;
 }
 
@@ -42,6 +56,7 @@ std::string encode(const Ledger& ledger) {
               {"directories", ledger.directories}};
   if (ledger.is_from_cluster) record["fromCluster"] = true;
   if (ledger.original_password_hash) record["originalPasswordHash"] = *ledger.original_password_hash;
+  if (ledger.accounts) record["accounts"] = accounts_json(*ledger.accounts);
   return encode_record(std::move(record));
 }
 

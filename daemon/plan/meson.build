@@ -1,6 +1,13 @@
 plan = declare_dependency(
   link_with: static_library(
     'plan',
+    'account_decision.cpp',
+    'account_defaults.cpp',
+    'account_fields.cpp',
+    'account_files.cpp',
+    'account_making.cpp',
+    'account_plan.cpp',
+    'account_table.cpp',
     'accounts.cpp',
     'appended.cpp',
     'change.cpp',
@@ -11,6 +18,7 @@ plan = declare_dependency(
     'finding.cpp',
     'flaws.cpp',
     'gap.cpp',
+    'homes.cpp',
     'image_secrets.cpp',
     'ledger.cpp',
     'no_effect.cpp',

@@ -2,7 +2,7 @@
 
 namespace mcd::plan {
 
-Ownership::Ownership(Resolver& resolver, const PlanRequest& request) {
+Ownership::Ownership(Resolver& resolver, const PlanRequest& request, const AccountPlan* accounts) {
   const auto& root = resolver.root();
   const auto is_managed = [&](const std::string& path) { return paths.contains(path); };
   const Config previous = request.previous ? request.previous->config : nullptr;
@@ -10,7 +10,9 @@ Ownership::Ownership(Resolver& resolver, const PlanRequest& request) {
   std::set<std::string> previous_units;
   if (previous) {
     std::vector<std::string> stale_warnings;
-    for (auto& entry : entries_of(previous, &root, stale_warnings)) {
+    auto entries =
+        accounts != nullptr ? entries_of(previous, root, *accounts) : entries_of(previous, &root, stale_warnings);
+    for (auto& entry : entries) {
       const auto& physical = physical_of[entry.path] = resolver.physical_path(entry, is_managed);
       auto spelled = entry.path;
       paths[physical] = {std::move(spelled), {}, std::move(entry)};

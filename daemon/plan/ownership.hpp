@@ -21,7 +21,7 @@ struct Ownership {
   std::map<std::string, Path> paths;  // By physical path.
   std::set<std::string> claimed_units;
 
-  Ownership(Resolver& resolver, const PlanRequest& request);
+  Ownership(Resolver& resolver, const PlanRequest& request, const AccountPlan* accounts = nullptr);
 };
 
 }  // namespace mcd::plan

@@ -49,7 +49,8 @@ class CopyExaminer {
       if (std::ranges::find(plan_.flaws, physical, &Flaw::unwritable) == plan_.flaws.end()) examine(physical, entry);
     }
     // sos never collects the password hashes.
-    if (config_.core.password_hash && plan_.desired.emplace(shadow_path, Entry{shadow_path, Role::password}).second) {
+    if (config_.core.password_hash &&
+        plan_.desired.emplace(shadow_path, Entry{shadow_path, Role::account_file}).second) {
       gaps_.push_back({shadow_path, Reason::not_collected});
     }
     return examination_of(std::move(plan_), std::move(gaps_));

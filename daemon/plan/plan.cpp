@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/plan/accounts.hpp"
+#include "daemon/plan/account_plan.hpp"
 #include "daemon/plan/appended.hpp"
 #include "daemon/plan/image_secrets.hpp"
 #include "daemon/plan/os_image.hpp"
@@ -28,12 +28,18 @@ using Known = Ledger::Claim::Original;
 using Rule = DriftPolicy::Rule;
 using Verb = PathChange::Verb;
 
-bool is_unclaimed(const Entry& entry) { return entry.role == Role::password || entry.role == Role::kernel_arguments; }
+bool is_of_accounts(const Entry& entry) { return entry.role == Role::account_file || entry.role == Role::home; }
+bool is_unclaimed(const Entry& entry) { return is_of_accounts(entry) || entry.role == Role::kernel_arguments; }
 
 class Planner {
  public:
   Planner(const fsops::Root& root, const PlanRequest& request)
-      : root_(root), request_(request), config_(*request.target.config), resolver_(root), owned_(resolver_, request) {}
+      : root_(root),
+        request_(request),
+        config_(*request.target.config),
+        resolver_(root),
+        accounts_(root, request),
+        owned_(resolver_, request, &accounts_) {}
 
   Plan run() {
     plan_.target = request_.target;
@@ -46,7 +52,8 @@ class Planner {
         request_.in_cluster || (plan_.keeps_config() && came_from_cluster(request_.ledger, config_.name));
     load_labels();
     want_entries();
-    want_password();
+    for (auto& entry : accounts_.unclaimed_entries()) want(std::move(entry));
+    accounts_.report_to(plan_);
     want_kernel_arguments();
     claim_units();
     find_originals();
@@ -87,10 +94,7 @@ class Planner {
   // Parents come first, except where two spellings meet: /usr/local/a/b sorts before /var/usrlocal/a. If that led
   // through a link which the config replaces, it starts again.
   void want_entries() {
-    const auto entries = entries_of(request_.target.config, &root_, plan_.warnings);
-    if (!config_.core.ssh_keys.empty() && !find_user(root_, core_user)) {
-      plan_.gaps.push_back({"", Gap::Reason::no_account, "sshAuthorizedKeys"});
-    }
+    const auto entries = entries_of(request_.target.config, root_, accounts_);
     for (bool is_stable = false; !is_stable;) {
       plan_.desired.clear();
       plan_.flaws.clear();
@@ -113,6 +117,9 @@ class Planner {
     const auto other = plan_.desired.find(physical);
     if (other == plan_.desired.end()) {
       plan_.desired.emplace(physical, std::move(entry));
+    } else if (entry.role == Role::home) {
+      // The config's own entry wins, and the home supplies what that leaves open.
+      if (other->second.type == entry.type) other->second.metadata = other->second.metadata_over(entry.metadata);
     } else if (other->second.is_implied && entry.type == Type::directory) {
       other->second = std::move(entry);
     } else if (entry.role != Role::enablement && !(entry.is_implied && other->second.type == Type::directory)) {
@@ -130,25 +137,6 @@ class Planner {
     }
   }
 
-  // Other programs own the rest of /etc/shadow, so only the old hash is kept, and not the file.
-  void want_password() {
-    const auto& wanted = config_.core.password_hash;
-    auto original = request_.ledger.original_password_hash;
-    if (!original && request_.previous && request_.previous->config->core.password_hash) original = "*";
-    if (!wanted && request_.additive) plan_.ledger.original_password_hash = original;
-    if (!wanted && (!original || request_.additive)) return;
-    auto entry = password_entry(root_, wanted ? *wanted : *original, plan_.warnings);
-    if (!entry && wanted) plan_.gaps.push_back({"", Gap::Reason::no_account, "passwordHash"});
-    if (!entry) return;
-    const auto found = password_hash_in(root_.read(shadow_path).value_or(""), core_user).value_or("*");
-    if (!original) original = found;
-    is_password_edited_ =
-        found != original && (!request_.previous || found != request_.previous->config->core.password_hash);
-    const bool is_secret = request_.is_os_image && original->find('$') != std::string::npos;
-    if (wanted) plan_.ledger.original_password_hash = is_secret ? "*" : *original;
-    want(std::move(*entry));
-  }
-
   // The file is never claimed: once the image has booted, /usr is read-only, and the boot entry has the arguments.
   void want_kernel_arguments() {
     if (!request_.is_os_image || (request_.additive && config_.os.kernel_arguments.empty())) return;
@@ -158,8 +146,9 @@ class Planner {
   // On the way back, the keys that go are ones that the node has only just got.
   void revoke_keys() {
     if (!request_.previous || request_.additive || request_.goes_back) return;
+    const auto before = accounts_.homes_of(*request_.previous->config);
     for (const auto& change :
-         revoke_stray_keys(root_, *request_.previous->config, config_, plan_.desired, plan_.warnings)) {
+         revoke_stray_keys(root_, before, accounts_.homes_of(config_), plan_.desired, plan_.warnings)) {
       changes_.emplace(change.physical, change);
     }
   }
@@ -218,7 +207,11 @@ class Planner {
     }
   }
 
-  bool is_in_scope(const Entry& entry) const { return !request_.only || is_in(*request_.only, entry.path); }
+  bool is_in_scope(const Entry& entry) const {
+    if (entry.role == Role::account_file) return accounts_.is_in_scope();
+    return !request_.only || is_in(*request_.only, entry.path) ||
+           (entry.role == Role::home && accounts_.is_repaired(entry.path));
+  }
 
   // A hosted cluster has no ControllerConfig, so there only an update brings a new CA.
   bool is_left_to_certificate_sync(const Entry& entry) const {
@@ -277,7 +270,7 @@ class Planner {
   bool destroys_edit(const std::string& physical, const Entry& entry, const Ownership::Path* owned,
                      const Comparison& found) {
     if (!found.data_differs || is_from_image(found) || entry.role == Role::kernel_arguments) return false;
-    if (entry.role == Role::password) return is_password_edited_;
+    if (entry.account_edit) return entry.account_edit->overwrites_edit;
     if (entry.role == Role::enablement && found.node.type == Type::link) return false;
     return owned == nullptr || was_edited(physical, *owned, found.node);
   }
@@ -462,8 +455,11 @@ class Planner {
       return false;
     }
     const bool matches = found.findings.empty() || found.only_label_differs();
-    const bool laid_by_a_config =
-        !request_.previous && (root_.inspect(paths::stamp_of(entry.path)) || (matches && was_provisioned()));
+    // Only a config writes the keys' file, and keys that came back as its original could never be revoked.
+    const bool has_configs_keys = accounts_.manages_all() && entry.role == Role::ssh_keys &&
+                                  found.node.type == Type::file && (!found.data_differs || was_provisioned());
+    const bool laid_by_a_config = !request_.previous && (root_.inspect(paths::stamp_of(entry.path)) ||
+                                                         has_configs_keys || (matches && was_provisioned()));
     if (laid_by_a_config) return false;
 
     const bool is_directory = found.node.type == Type::directory;
@@ -569,6 +565,7 @@ class Planner {
   const PlanRequest& request_;
   const rendering::MachineConfig& config_;
   Resolver resolver_;
+  const AccountPlan accounts_;
   const Ownership owned_;
   LastDirectory last_directory_;
   std::optional<fsops::Labels> labels_;
@@ -577,7 +574,6 @@ class Planner {
   std::set<std::string> unwritable_;
   std::optional<std::set<std::string>> baked_;  // Most plans need not read it.
   std::optional<Written> written_;
-  bool is_password_edited_ = false;
   std::map<std::string, Original> restored_;
   std::map<std::string, PathChange> changes_;
   Plan plan_;

@@ -33,15 +33,14 @@ std::string key_in(std::string line) {
   return std::string(bare);
 }
 
-Keys keys_of(const rendering::MachineConfig& config) {
+Keys keys_of(const Home& home) {
   Keys keys;
-  for (const auto& line : text::split(text::joined(config.core.ssh_keys, "\n"), '\n')) keys.insert(key_in(line));
+  for (const auto& line : text::split(text::joined(home.keys, "\n"), '\n')) keys.insert(key_in(line));
   keys.erase("");
   return keys;
 }
 
-std::vector<std::string> key_files(const fsops::Root& root) {
-  const std::string directory = "/home/core/.ssh";
+std::vector<std::string> key_files(const fsops::Root& root, const std::string& directory) {
   std::vector<std::string> files{directory + "/authorized_keys", directory + "/authorized_keys2"};
   const auto fragments = directory + "/authorized_keys.d";
   for (const auto& name : root.list(fragments)) {
@@ -106,16 +105,12 @@ class Revocation {
   std::vector<std::string>& warnings_;
 };
 
-}  // namespace
-
-std::vector<PathChange> revoke_stray_keys(const fsops::Root& root, const rendering::MachineConfig& from,
-                                          const rendering::MachineConfig& to, const DesiredState& desired,
-                                          std::vector<std::string>& warnings) {
-  if (from.core.ssh_keys == to.core.ssh_keys) return {};
+void revoke_in_home(const fsops::Root& root, const Home& from, const Home& to, const DesiredState& desired,
+                    std::vector<PathChange>& changes, std::vector<std::string>& warnings) {
   auto revoked = keys_of(from);
   auto kept = keys_of(to);
   std::erase_if(revoked, [&](const auto& key) { return kept.contains(key); });
-  if (revoked.empty()) return {};
+  if (revoked.empty()) return;
 
   Revocation revocation(root, std::move(revoked), std::move(kept), warnings);
   // The user owns these files, and must not be able to hold an update up with them.
@@ -127,14 +122,26 @@ std::vector<PathChange> revoke_stray_keys(const fsops::Root& root, const renderi
     }
   };
   std::vector<std::string> files;
-  or_warn("/home/core/.ssh", [&] { files = key_files(root); });
-  std::vector<PathChange> changes;
+  const auto directory = fsops::join(from.path, ".ssh");
+  or_warn(directory, [&] { files = key_files(root, directory); });
   for (const auto& path : files) {
     or_warn(path, [&] {
       const auto physical = root.resolve(path);
       if (desired.contains(physical)) return;
       if (auto change = revocation.of(path, physical)) changes.push_back(std::move(*change));
     });
+  }
+}
+
+}  // namespace
+
+std::vector<PathChange> revoke_stray_keys(const fsops::Root& root, const std::vector<Home>& from,
+                                          const std::vector<Home>& to, const DesiredState& desired,
+                                          std::vector<std::string>& warnings) {
+  std::vector<PathChange> changes;
+  for (const Home& home : from) {
+    const auto now = std::ranges::find(to, home.path, &Home::path);
+    revoke_in_home(root, home, now != to.end() ? *now : Home(), desired, changes, warnings);
   }
   return changes;
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/plan/homes.hpp"
 #include "daemon/plan/plan.hpp"
 
 namespace mcd::plan {
@@ -10,8 +11,8 @@ namespace mcd::plan {
 // sshd reads more files than the one that a config's keys go to, and older releases wrote the keys to another. So a key
 // that leaves the config leaves those too, but for any that the config itself writes. The keys that stay there, and
 // that the config does not have, are named in a warning.
-std::vector<PathChange> revoke_stray_keys(const fsops::Root& root, const rendering::MachineConfig& from,
-                                          const rendering::MachineConfig& to, const DesiredState& desired,
+std::vector<PathChange> revoke_stray_keys(const fsops::Root& root, const std::vector<Home>& from,
+                                          const std::vector<Home>& to, const DesiredState& desired,
                                           std::vector<std::string>& warnings);
 
 }  // namespace mcd::plan

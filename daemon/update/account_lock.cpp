@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
+#include "daemon/plan/account_files.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/loop.hpp"
 #include "fsops/error.hpp"
@@ -15,7 +15,6 @@ namespace mcd::update {
 namespace {
 
 constexpr const char* account_lock = "/etc/.pwd.lock";
-constexpr std::array account_files{"/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow"};
 
 bool try_to_lock_accounts(const fsops::Fd& file) {
   struct flock whole {};
@@ -30,7 +29,7 @@ bool try_to_lock_accounts(const fsops::Fd& file) {
 fsops::Fd lock_accounts_for(const plan::Plan& plan, const Machine& machine) {
   const auto& root = machine.root();
   const bool changes_accounts = std::any_of(plan.changes.begin(), plan.changes.end(), [](const auto& change) {
-    return std::find(account_files.begin(), account_files.end(), change.entry.path) != account_files.end();
+    return std::ranges::count(plan::AccountFiles::writable, change.entry.path) != 0;
   });
   // Nothing runs in an offline tree, which need not gain a file.
   if (!changes_accounts || (!root.inspect(account_lock) && machine.boot_id().empty())) return {};

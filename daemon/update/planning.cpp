@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/os/originals.hpp"
+#include "daemon/plan/account_plan.hpp"
 #include "daemon/plan/field_gaps.hpp"
 #include "daemon/plan/image_secrets.hpp"
 #include "daemon/plan/no_effect.hpp"
@@ -61,7 +62,9 @@ Change change_on_disk(const fsops::Root& root, const plan::PathChange& change) {
   const plan::Entry& entry = change.entry;
   if (!entry.unit.empty()) return {Subject::unit, entry.unit};
   if (entry.role == plan::Role::ssh_keys) return {Subject::passwd, "sshAuthorizedKeys"};
-  if (entry.role == plan::Role::password) return {Subject::passwd, "passwordHash"};
+  if (entry.role == plan::Role::account_file) {
+    return {Subject::passwd, entry.account_edit->is_only_passwords ? "passwordHash" : "accounts"};
+  }
   if (entry.role == plan::Role::kernel_arguments) return {Subject::os, "kernelArguments"};
   if (entry.path != rendering::registries_conf) return {Subject::path, entry.path};
   const auto content_at = [&](const std::string& physical) {
@@ -77,8 +80,9 @@ std::vector<Change> changes_on_disk(const fsops::Root& root, const plan::Plan& p
   std::vector<Change> changes;
   for (const auto& change : plan.changes) {
     if (change.relabel == plan::PathChange::Relabel::only) continue;
-    // The home directory is made only for the keys' sake.
-    if (change.entry.path != "/home/core") changes.push_back(change_on_disk(root, change));
+    // A home directory is made only for the sake of its user or the keys.
+    if (change.entry.path != "/home/core" && change.entry.role != plan::Role::home)
+      changes.push_back(change_on_disk(root, change));
   }
   return changes;
 }
@@ -160,8 +164,9 @@ plan::Plan plan_update(const Machine& machine, const plan::Target& target, const
   const auto& previous = recorded.current;
   const auto& config = *target.config;
   if (!options.goes_back) {
-    rendering::check_reconcilable(previous ? previous->config.get() : nullptr, config,
-                                  options.policy.storage_overrides);
+    const auto* current = previous ? previous->config.get() : nullptr;
+    rendering::check_reconcilable(current, config, options.policy.storage_overrides,
+                                  plan::account_rule_on(machine.root(), current, config, options.in_cluster));
   }
   plan::Plan plan = plan_from(
       machine,

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "daemon/plan/account_table.hpp"
 #include "daemon/plan/accounts.hpp"
 #include "daemon/plan/paths.hpp"
 #include "fsops/path.hpp"
@@ -164,11 +165,11 @@ void Steps::put(const plan::PathChange& change) {
   } else if (!change.linked.empty()) {
     step.kind = Kind::hard_link;
     step.source = change.linked;
-  } else if (entry.role == plan::Role::password) {
+  } else if (entry.account_edit) {
     // Read again, since the plan was made without the lock under which other programs change the file.
-    const auto hash = plan::password_hash_in(entry.text(), plan::core_user).value_or("*");
-    const auto shadow = root_.read(change.physical).value_or("");
-    step.content = contents_.emplace_back(plan::with_password_hash(shadow, plan::core_user, hash, plan::today()));
+    const auto current = root_.read(change.physical).value_or("");
+    step.content = contents_.emplace_back(
+        plan::merge_account_file(entry.path, entry.account_edit->base, entry.text(), current, plan::today()));
   } else {
     step.content = entry.text();
   }

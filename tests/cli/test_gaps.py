@@ -39,7 +39,7 @@ def unchecked(root, *command, config=None, status=0):
 @pytest.mark.parametrize("field", SKIPPED)
 def test_an_offline_tree_lists_what_it_cannot_carry_out(root, field):
     reason, config = SKIPPED[field]
-    root.write("/etc/passwd", "root:x:0:0::/root:/bin/sh\n")
+    root.path("/etc/passwd").unlink()
     listed = [{"path": "", "field": field, "reason": reason}]
     assert unchecked(root, "plan", config=config, status=1) == listed
     assert "1 field not applied" in root.run("plan", config=config, status=1).stdout

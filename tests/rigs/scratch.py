@@ -63,6 +63,11 @@ def machine_config(
     }
 
 
+def with_accounts(config: Json, users: Sequence[Json] = (), groups: Sequence[Json] = ()) -> Json:
+    config["spec"]["config"]["passwd"] = {"users": list(users), "groups": list(groups)}
+    return config
+
+
 def snapshot(root: Path, without: Sequence[str] = (), identity: bool = False) -> dict[str, tuple[Any, ...]]:
     """Type, mode, owner, content and extended attributes of every path. With `identity`, any write shows."""
     found: dict[str, tuple[Any, ...]] = {}

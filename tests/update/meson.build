@@ -2,6 +2,7 @@ test(
   'update',
   executable(
     'update-test',
+    'accounts_test.cpp',
     'appended_test.cpp',
     'life_cycle_test.cpp',
     'trail_test.cpp',
