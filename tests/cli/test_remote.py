@@ -258,3 +258,27 @@ def test_diff_fetches_nothing_and_decides_only_what_it_can(site, tmp_path):
     for base in (loose, pointer):
         assert len(agent_json("diff", saved(tmp_path / "old.ign", base), "--with", more, status=None)["unchecked"]) == 1
     assert site.requests == []
+
+
+@pytest.mark.parametrize("flag", ["--config", "--with"])
+def test_a_remote_item_is_appended_once(root, site, authority, tmp_path, flag):
+    root.write("/etc/a", "own\n")
+    entry = {"path": "/etc/a", "append": [{"source": site.put("/a", "more\n"), **pinned("more\n")}]}
+    path = saved(tmp_path / "a.ign", ignition(authority, entry))
+    root.run("apply", flag, path)
+    assert "nothing to change" in root.run("apply", flag, path).stdout
+    assert root.read("/etc/a") == "own\nmore\n" and root.findings() == []
+
+
+def test_a_typo_in_a_remote_config_is_refused_until_it_is_forced(root, site, authority):
+    child = ignition(None, file("/etc/a", "new", owner={"id": 1}))
+    config = ignition(authority, config={"merge": [{"source": site.put("/child", json.dumps(child))}]})
+    assert 'unknown key "owner"' in refusal(root, config)
+    root.apply(config, "--force")
+    assert "nothing to change" in root.run("apply", config=config).stdout
+
+
+def test_once_from_fetches_too(root, site, authority, tmp_path):
+    path = saved(tmp_path / "a.ign", ignition(authority, remote("/etc/a", site.put("/a", "a"))))
+    agent("start", "--root-mount", root.root, "--once-from", path, "--skip-reboot")
+    assert root.read("/etc/a") == "a"
