@@ -163,6 +163,8 @@ class Planner {
 
   void claim_units() {
     if (request_.additive) plan_.ledger.units = owned_.claimed_units;
+    // Ignition has linked the first config's units, and recorded nothing of what their links were.
+    if (!request_.previous && was_provisioned()) return;
     std::set<std::string> before;
     if (request_.previous) {
       for (const auto& unit : request_.previous->config->units) before.insert(unit.name);

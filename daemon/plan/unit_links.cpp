@@ -9,6 +9,8 @@ namespace {
 using fsops::Type;
 using Install = systemd::InstallRequest::Verb;
 
+constexpr const char* ignition_presets = "/etc/systemd/system-preset/20-ignition.preset";
+
 bool concerns_systemd(const std::string& path) { return path.find("/systemd/") != std::string::npos; }
 
 systemd::PendingNode node_at(const fsops::Root& root, const std::string& physical) {
@@ -47,6 +49,8 @@ UnitLinks plan_unit_links(const fsops::Root& root, const PlanRequest& request, c
                           const DesiredState& desired, const std::map<std::string, Original>& restored,
                           std::vector<std::string>& warnings) {
   systemd::Overlay overlay;
+  // It repeats what the provisioning config enabled and disabled, and is no choice of the OS.
+  overlay[ignition_presets] = {};
   for (const auto& [physical, original] : restored) {
     const auto& path = owned.paths.at(physical);
     if (concerns_systemd(path.spelled) && path.claim.unit.empty())

@@ -8,7 +8,7 @@ import pytest
 
 from rigs import BUILD_DIR
 from rigs.fragments import fragment, write_folder
-from rigs.scratch import STATE, file, machine_config
+from rigs.scratch import STATE, file, machine_config, service
 
 BASE = file("/etc/base", "base")
 HOSTS = "/etc/hosts"
@@ -121,6 +121,18 @@ def test_a_file_that_an_earlier_release_emptied_gets_its_content_back(root):
     assert root.findings() == []
     root.apply(machine_config("a", [BASE, entry]))
     assert root.read("/etc/a") == "the original"
+
+
+def test_the_presets_that_ignition_wrote_do_not_outlast_their_config(root):
+    link = "/etc/systemd/system/multi-user.target.wants/updates.service"
+    root.write("/usr/lib/systemd/system/updates.service", service())
+    root.write("/usr/lib/systemd/system-preset/40-os.preset", "enable updates.service\n")
+    root.write("/etc/systemd/system-preset/20-ignition.preset", "disable updates.service\n")
+    root.write("/etc/.ignition-result.json", "{}")
+    root.apply(ignition(systemd={"units": [{"name": "updates.service", "enabled": False}]}))
+    assert not root.has(link)
+    root.apply(ignition())
+    assert root.has(link)
 
 
 def test_lint_has_no_error_for_these_in_a_bare_config(root, tmp_path):
