@@ -7,7 +7,7 @@
 namespace mcd::plan {
 
 ReasonText text_of(Gap::Reason reason) {
-  constexpr std::array<ReasonText, 24> texts{{
+  constexpr std::array<ReasonText, static_cast<std::size_t>(Gap::Reason::unrevoked) + 1> texts{{
       {"not-collected", "the copy does not have the path"},
       {"truncated", "the copy has only the end of the file"},
       {"unreadable", "it cannot be read"},
@@ -32,6 +32,7 @@ ReasonText text_of(Gap::Reason reason) {
       {"allowed", "the drift policy allows the difference, or the certificate is rotated"},
       {"from-image", "a newer OS image made the change"},
       {"outlasts-config", "the cluster may still need the file, although it leaves the config"},
+      {"unrevoked", "an SSH key that leaves the config may still be in it, and it cannot be rewritten safely"},
   }};
   return texts.at(static_cast<std::size_t>(reason));
 }

@@ -35,6 +35,7 @@ struct Gap {
     allowed,
     from_image,
     outlasts_config,
+    unrevoked,
   };
   std::string path;  // As the config spells it. Empty for a field.
   Reason reason = Reason::not_collected;

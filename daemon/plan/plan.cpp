@@ -147,8 +147,7 @@ class Planner {
   void revoke_keys() {
     if (!request_.previous || request_.additive || request_.goes_back) return;
     const auto before = accounts_.homes_of(*request_.previous->config);
-    for (const auto& change :
-         revoke_stray_keys(root_, before, accounts_.homes_of(config_), plan_.desired, plan_.warnings)) {
+    for (const auto& change : revoke_stray_keys(root_, before, accounts_.homes_of(config_), plan_)) {
       changes_.emplace(change.physical, change);
     }
   }

@@ -51,14 +51,14 @@ std::vector<std::string> key_files(const fsops::Root& root, const std::string& d
 
 class Revocation {
  public:
-  Revocation(const fsops::Root& root, Keys revoked, Keys kept, std::vector<std::string>& warnings)
-      : root_(root), revoked_(std::move(revoked)), kept_(std::move(kept)), warnings_(warnings) {}
+  Revocation(const fsops::Root& root, Keys revoked, Keys kept, Plan& plan)
+      : root_(root), revoked_(std::move(revoked)), kept_(std::move(kept)), plan_(plan) {}
 
   std::optional<PathChange> of(const std::string& path, const std::string& physical) {
     const auto node = root_.inspect_physical(physical);
     if (!node || node.type == fsops::Type::directory) return std::nullopt;
     if (node.type != fsops::Type::file || node.link_count != 1 || node.immutable) {
-      warn_of_unchecked(path, node.immutable ? "it is immutable" : "it is a link, or no plain file");
+      leave_alone(path, node.immutable ? "it is immutable" : "it is a link, or no plain file");
       return std::nullopt;
     }
     std::string rest;
@@ -83,8 +83,9 @@ class Revocation {
                       .overwrites_edit = true};
   }
 
-  void warn_of_unchecked(const std::string& path, const std::string& cause) {
-    warnings_.push_back(text::printable(
+  void leave_alone(const std::string& path, const std::string& cause) {
+    plan_.gaps.push_back({path, Gap::Reason::unrevoked});
+    plan_.warnings.push_back(text::printable(
         fmt::format("an SSH key that leaves the config may still be in {}, which is left alone: {}", path, cause)));
   }
 
@@ -94,31 +95,31 @@ class Revocation {
     if (lines.empty()) return;
     const auto count = lines.size();
     lines.resize(std::min(count, most_named_keys));
-    warnings_.push_back(fmt::format("{} still lets in SSH keys that the config does not have, at line {}{}",
-                                    text::printable(path), text::joined(lines, ", "),
-                                    count > lines.size() ? fmt::format(" and {} more", count - lines.size()) : ""));
+    plan_.warnings.push_back(fmt::format(
+        "{} still lets in SSH keys that the config does not have, at line {}{}", text::printable(path),
+        text::joined(lines, ", "), count > lines.size() ? fmt::format(" and {} more", count - lines.size()) : ""));
   }
 
   const fsops::Root& root_;
   const Keys revoked_;
   const Keys kept_;
-  std::vector<std::string>& warnings_;
+  Plan& plan_;
 };
 
-void revoke_in_home(const fsops::Root& root, const Home& from, const Home& to, const DesiredState& desired,
-                    std::vector<PathChange>& changes, std::vector<std::string>& warnings) {
+void revoke_in_home(const fsops::Root& root, const Home& from, const Home& to, std::vector<PathChange>& changes,
+                    Plan& plan) {
   auto revoked = keys_of(from);
   auto kept = keys_of(to);
   std::erase_if(revoked, [&](const auto& key) { return kept.contains(key); });
   if (revoked.empty()) return;
 
-  Revocation revocation(root, std::move(revoked), std::move(kept), warnings);
+  Revocation revocation(root, std::move(revoked), std::move(kept), plan);
   // The user owns these files, and must not be able to hold an update up with them.
   const auto or_warn = [&](const std::string& path, const auto& work) {
     try {
       work();
     } catch (const fsops::Error& error) {
-      revocation.warn_of_unchecked(path, error.what());
+      revocation.leave_alone(path, error.what());
     }
   };
   std::vector<std::string> files;
@@ -127,7 +128,7 @@ void revoke_in_home(const fsops::Root& root, const Home& from, const Home& to, c
   for (const auto& path : files) {
     or_warn(path, [&] {
       const auto physical = root.resolve(path);
-      if (desired.contains(physical)) return;
+      if (plan.desired.contains(physical)) return;
       if (auto change = revocation.of(path, physical)) changes.push_back(std::move(*change));
     });
   }
@@ -136,12 +137,11 @@ void revoke_in_home(const fsops::Root& root, const Home& from, const Home& to, c
 }  // namespace
 
 std::vector<PathChange> revoke_stray_keys(const fsops::Root& root, const std::vector<Home>& from,
-                                          const std::vector<Home>& to, const DesiredState& desired,
-                                          std::vector<std::string>& warnings) {
+                                          const std::vector<Home>& to, Plan& plan) {
   std::vector<PathChange> changes;
   for (const Home& home : from) {
     const auto now = std::ranges::find(to, home.path, &Home::path);
-    revoke_in_home(root, home, now != to.end() ? *now : Home(), desired, changes, warnings);
+    revoke_in_home(root, home, now != to.end() ? *now : Home(), changes, plan);
   }
   return changes;
 }

@@ -10,9 +10,8 @@ namespace mcd::plan {
 
 // sshd reads more files than the one that a config's keys go to, and older releases wrote the keys to another. So a key
 // that leaves the config leaves those too, but for any that the config itself writes. The keys that stay there, and
-// that the config does not have, are named in a warning.
+// that the config does not have, are named in a warning. A file that cannot be rewritten is a gap.
 std::vector<PathChange> revoke_stray_keys(const fsops::Root& root, const std::vector<Home>& from,
-                                          const std::vector<Home>& to, const DesiredState& desired,
-                                          std::vector<std::string>& warnings);
+                                          const std::vector<Home>& to, Plan& plan);
 
 }  // namespace mcd::plan

@@ -109,5 +109,7 @@ def test_a_key_file_that_is_no_plain_one_is_named_and_holds_nothing_up(root, kin
         "too large": lambda path: path.write_text("#" * (2 << 20)),
     }
     makers[kind](root.path(LEGACY))
-    assert f"may still be in {LEGACY}" in root.run("apply", config=machine_config("b", keys=[NEW])).stderr
+    result = root.run("apply", config=machine_config("b", keys=[NEW]))
+    assert f"may still be in {LEGACY}" in result.stderr
+    assert result.stdout.startswith("applied b, except for 1 part not applied") and f"  {LEGACY}\n" in result.stdout
     assert other.read_text() == OLD + "\n" and root.read(f"{SSH}/authorized_keys.d/ignition") == NEW + "\n"
