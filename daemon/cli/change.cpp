@@ -87,8 +87,10 @@ ExitCode run_repair(const Options& options) {
                                "; use `mcd-agent apply` to change the config");
     }
     const auto current = named ? on_current_image(machine, named) : recorded.value();
-    return update::plan_repair(machine, current, paths_to_repair(machine, current, options.operands),
-                               update::ImageChanges::spare);
+    auto plan = update::plan_repair(machine, current, paths_to_repair(machine, current, options.operands),
+                                    update::ImageChanges::spare);
+    if (options.operands.empty()) refuse_to_overwrite_despite_typo(machine.root(), plan);
+    return plan;
   };
   if (options.dry_run) return preview(machine, options, make_plan);
   converge(machine, options, make_plan);

@@ -14,6 +14,7 @@
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/settings.hpp"
 #include "daemon/runtime/log.hpp"
+#include "daemon/runtime/text.hpp"
 #include "daemon/update/current.hpp"
 #include "daemon/update/planning.hpp"
 #include "rendering/error.hpp"
@@ -95,7 +96,14 @@ plan::Plan Request::make_plan(const update::Machine& machine, const std::optiona
       .policy = policy_,
       .trial = trial,
       .image_secrets = options_.build_in_secrets ? update::ImageSecrets::build_in : update::ImageSecrets::refuse};
-  if (!names_a_config()) return update::plan_update(machine, current_target(machine), update);
+  const auto plan_for = [&](const plan::Target& target) {
+    auto plan = update::plan_update(machine, target, update);
+    if (options_.force) return plan;
+    if (!machine.boot_id().empty()) plan::refuse_what_cannot_be_carried_out(root, plan);
+    refuse_to_overwrite_despite_typo(root, plan);
+    return plan;
+  };
+  if (!names_a_config()) return plan_for(current_target(machine));
 
   std::vector<std::string> ignored;
   const plan::Config current = update::load_current_or_copy(root, ignored, named_).value_or(plan::Target()).config;
@@ -110,13 +118,22 @@ plan::Plan Request::make_plan(const update::Machine& machine, const std::optiona
   if (machine.os() == nullptr && !options_.force && plan::is_os_image(root)) {
     plan::refuse_what_an_image_cannot_carry(root, current ? current->os : rendering::OsSpec(), *wanted);
   }
-  auto plan = update::plan_update(machine, on_current_image(machine, wanted), update);
-  if (!options_.force && !machine.boot_id().empty()) plan::refuse_what_cannot_be_carried_out(root, plan);
+  auto plan = plan_for(on_current_image(machine, wanted));
   if (!file_.bytes.empty() && !plan.keeps_config()) {
     log_problems(lint::problems_of_config(std::exchange(file_, {}), *named_, downloads_),
                  [](const rendering::Diagnostic&) { return false; });
   }
   return plan;
+}
+
+void refuse_to_overwrite_despite_typo(const fsops::Root& root, const plan::Plan& plan) {
+  const auto edited = std::ranges::find_if(plan.changes, &plan::PathChange::overwrites_edit);
+  const auto is_settings = [](const auto& item) { return item.second.path == paths::settings; };
+  if (edited == plan.changes.end() || std::ranges::any_of(plan.desired, is_settings)) return;
+  const auto settings = plan::load_settings(root, nullptr, plan.previous ? plan.previous->config : nullptr);
+  if (settings.mistakes.empty()) return;
+  throw std::runtime_error(fmt::format("{}; correct that first, since the edited {} would be overwritten",
+                                       settings.mistakes.front().text(), text::quoted(edited->entry.path)));
 }
 
 }  // namespace mcd::cli

@@ -40,4 +40,8 @@ class Request {
   bool has_warned_ = false;
 };
 
+// Throws if the plan overwrites an edit while the root's own config.toml has a typo, which may be in the very rule that
+// was to protect that path.
+void refuse_to_overwrite_despite_typo(const fsops::Root& root, const plan::Plan& plan);
+
 }  // namespace mcd::cli

@@ -82,6 +82,17 @@ def test_an_edit_that_cannot_be_kept_refuses_the_command(root):
     assert root.snapshot(identity=True) == before
 
 
+def test_a_typo_in_the_local_drift_policy_stops_the_overwriting_of_an_edit(root):
+    root.write("/etc/mcd-agent/config.toml", '[drift.path]\n"/etc/base" = "warn"\n')
+    root.apply(config("a"))
+    root.write("/etc/base", "protected")
+    for command in ("plan", "apply", "repair"):
+        assert 'known key is "paths"' in root.run(command, status=2).stderr.splitlines()[-1]
+    assert root.read("/etc/base") == "protected"
+    root.run("repair", "/etc/base")
+    assert root.read("/etc/base") == "base"
+
+
 def test_doctor_says_how_to_clear_a_large_store(root):
     root.apply(config("a", file("/etc/a"), file("/etc/b")))
     root.write("/etc/b", "small")

@@ -7,6 +7,7 @@
 #include "rendering/changes.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/fragments/selection.hpp"
+#include "rendering/metadata.hpp"
 #include "rendering/reconcile.hpp"
 #include "tests/rendering/examples.hpp"
 
@@ -28,7 +29,12 @@ MachineConfig merged(const std::vector<std::string>& texts, Dialect dialect = Di
   for (const Diagnostic& each : inputs.problems.all()) {
     if (each.is_fatal()) throw ConfigError(each.text());
   }
-  return parse_machine_config(R"({"spec":)" + json_text_of(merge(select_all(inputs), inputs.problems)) + "}", "merged");
+  const Value spec = merge(select_all(inputs), inputs.problems);
+  const bool is_marked = dialect == Dialect::machine && asks_more_than_a_cluster_can(spec["config"]);
+  const auto annotations = is_marked ? fmt::format(R"("{}": "ignition")", dialect_annotation) : "";
+  return parse_machine_config(
+      fmt::format(R"({{"metadata": {{"annotations": {{{}}}}}, "spec": {}}})", annotations, json_text_of(spec)),
+      "merged");
 }
 
 std::string bare(const std::string& sections, const std::string& references = "", const char* version = "3.4.0") {
@@ -122,7 +128,9 @@ TEST_CASE("a later config overrides an earlier one field by field, and keys add 
 
 TEST_CASE("spec 2 keeps a file that it must not overwrite, but for the render controller") {
   const std::string input = bare(files("{filesystem: root, path: /a/../b, overwrite: false}"), "", "2.2.0");
-  CHECK(as_new(input).files == std::vector<File>{{.path = "/b", .keeps_content = true}});
+  CHECK(
+      as_new(input).files ==
+      std::vector<File>{{.path = "/b", .keeps_content = true, .any_mode = true, .any_user = true, .any_group = true}});
   CHECK(merged({input}, Dialect::cluster).files == std::vector<File>{{"/b"}});
 }
 
