@@ -4,7 +4,7 @@ import json
 import subprocess
 from typing import Callable
 
-from hosts import CURRENT, DRAINS, PULL_SECRET, QUIET, A, Host, Live, config
+from hosts import CURRENT, PULL_SECRET, QUIET, REBOOTS, A, Host, Live, config
 
 from rigs.kube import wait_for
 from rigs.scratch import STATE, Json
@@ -44,21 +44,20 @@ def test_a_replaced_pull_secret_leaves_the_records(bare: Host) -> None:
     assert len(holding("ADMINISTRATORS", root.path(f"{OWN}/edits"))) == 1
 
 
-def test_it_stays_until_the_update_is_accepted_and_then_leaves(live: Live, set_policy: Callable[..., None]) -> None:
-    set_policy(DRAINS, {"type": "Restart", "restart": {"serviceName": "crio.service"}})
+def test_it_stays_until_the_update_is_accepted_and_then_leaves(live: Live) -> None:
     live.start()
     live.update(with_logins("first", a="REAL"))
     check = live.node.path("/etc/mcd-agent/health.d/waits")
     check.parent.mkdir(parents=True, exist_ok=True)
-    check.write_text("#!/bin/sh\nexec test -e /run/healthy\n")
+    check.write_text("#!/bin/sh\nexec test -e /var/healthy\n")
     check.chmod(0o755)
-    dummy = config("dummy", {PULL_SECRET: logins(a="dummy"), DRAINS: "new"})
+    dummy = config("dummy", {PULL_SECRET: logins(a="dummy"), REBOOTS: "new"})
     live.controller.desire(dummy)
-    wait_for(live.node.is_on_trial, "the trial")
+    live.controller.wait_state("Working", "health.d/waits exits with status 1", timeout=120)
     assert str(live.node.path(f"{OWN}/fallback")) in holding("REAL", live.node.path(OWN))
-    live.node.path("/run/healthy").touch()
+    live.node.path("/var/healthy").touch()
     live.controller.wait_done(dummy)
-    assert holding("REAL", live.node.path(OWN), live.node.path(STATE)) == []
+    wait_for(lambda: holding("REAL", live.node.path(OWN), live.node.path(STATE)) == [], "the old pull secret to go")
 
 
 def test_a_start_closes_what_an_earlier_release_left(host: Host) -> None:

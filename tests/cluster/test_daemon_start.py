@@ -101,6 +101,9 @@ def test_a_node_with_nothing_to_go_by_says_so(bare: Host) -> None:
 
 def test_adoption_rewrites_nothing_and_patches_nothing(bare: Host) -> None:
     leave_as_upstream(bare)
+    for record in (CURRENT, f"{STATE}/orig", f"{STATE}/noorig"):
+        if bare.root.has(record):  # The daemon would close it.
+            bare.root.path(record).chmod(bare.root.path(record).stat().st_mode & 0o700)
     before = bare.root.snapshot(["/var/lib"], identity=True)
     bare.daemon.start()
     bare.wait_condition("Updated", "True")
