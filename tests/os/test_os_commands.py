@@ -102,7 +102,7 @@ def test_a_deployment_directory_as_the_root(sysroot: Sysroot) -> None:
 def test_a_root_without_ostree_skips_the_os(tmp_path: Path) -> None:
     with Scratch(tmp_path / "root") as root:
         for command in ("apply", "--once"):
-            assert "has no ostree deployment" in root.run(command, config=A).stderr
+            assert "has no ostree deployment" in root.run(command, config=A).stdout
 
 
 def test_booted_apply_reboot_and_roll_back(node: OstreeNode) -> None:

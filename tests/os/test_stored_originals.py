@@ -10,7 +10,7 @@ from stored_nodes import EMPTIED, OWN, SOURCELESS, STORED, restore_disk
 from rigs.scratch import STATE, Json, Scratch, file, machine_config
 
 BASE = SOURCELESS["spec"]["config"]["storage"]["files"][0]
-WITHOUT = machine_config("without", [BASE])
+WITHOUT = machine_config("sourceless-2", [BASE])
 
 
 @pytest.fixture(params=["first-release", "second-release", "upstream"])
@@ -37,7 +37,7 @@ def test_the_entry_leaves(root: Scratch) -> None:
 
 @pytest.mark.parametrize("part", ["files", "links", "another mode"])
 def test_the_entry_changes_and_then_leaves(root: Scratch, part: str) -> None:
-    changed: Json = machine_config("changed", [BASE])
+    changed: Json = machine_config("sourceless-3", [BASE])
     storage = changed["spec"]["config"]["storage"]
     for path in EMPTIED:
         entries = {"files": file(path, "config"), "links": {"path": path, "target": "/dev/null"}}
