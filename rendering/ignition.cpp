@@ -53,10 +53,13 @@ OsSpec read_os(const Field& spec) {
 
 // Ignition adds an argument only if it is missing. One that is in both lists loses its other copies, which is how a
 // config puts consoles in order.
-void add_ignitions_arguments(const Field& lists, OsSpec& os) {
+void add_ignitions_arguments(const Field& lists, MachineConfig& config) {
+  OsSpec& os = config.os;
   std::set<std::string> wanted(os.kernel_arguments.begin(), os.kernel_arguments.end());
   for (auto& argument : read_kernel_arguments(lists["shouldExist"])) {
-    if (wanted.insert(argument).second) os.kernel_arguments.push_back(std::move(argument));
+    if (!wanted.insert(argument).second) continue;
+    os.kernel_arguments.push_back(argument);
+    config.ignitions_arguments.push_back(std::move(argument));
   }
   os.forbidden_arguments = read_kernel_arguments(lists["shouldNotExist"]);
 }
@@ -97,7 +100,7 @@ Diagnostic flaw_in(const Field& field, Rule rule, std::string_view cause) {
 
 void read_spec(const Field& spec, const Field& ignition, Reading& reading) {
   reading.config.os = read_os(spec);
-  if (reading.config.is_for_one_machine) add_ignitions_arguments(ignition["kernelArguments"], reading.config.os);
+  if (reading.config.is_for_one_machine) add_ignitions_arguments(ignition["kernelArguments"], reading.config);
   read_units(ignition["systemd"]["units"], reading);
   read_storage(ignition["storage"], reading);
   read_users(ignition["passwd"]["users"], reading);

@@ -166,6 +166,7 @@ struct MachineConfig {
   std::vector<std::string> user_order;
   std::vector<Group> groups;
   OsSpec os;
+  std::vector<std::string> ignitions_arguments;  // Those of `os` that come from shouldExist.
 
   // What only provisioning can set, as canonical JSON by field name, such as "storage.disks". Empty ones are left out.
   // The values can hold password hashes and keys: never print them.

@@ -50,6 +50,7 @@ class Planner {
     plan_.ledger = {.config = config_.name, .directories = request_.ledger.directories};
     plan_.ledger.is_from_cluster =
         request_.in_cluster || (plan_.keeps_config() && came_from_cluster(request_.ledger, config_.name));
+    if (!request_.previous && was_provisioned()) plan_.provisioned_os.kernel_arguments = config_.ignitions_arguments;
     load_labels();
     want_entries();
     for (auto& entry : accounts_.unclaimed_entries()) want(std::move(entry));

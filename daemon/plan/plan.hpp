@@ -89,6 +89,7 @@ struct Plan {
 
   std::optional<os::Transition> os;  // Set when the next boot's deployment must be staged or dropped.
   std::vector<os::Mismatch> os_mismatches;
+  rendering::OsSpec provisioned_os;  // What of a first config's OS Ignition may have applied.
   std::vector<rendering::Action> actions;
   std::optional<TrialTerms> trial;  // Unset for an update that is accepted however the node fares.
 

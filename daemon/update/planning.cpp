@@ -134,8 +134,9 @@ void plan_os(const Machine& machine, const rendering::OsSpec& from, plan::Plan& 
     return;
 
   // Where the transition starts elsewhere, what the current config asked for is still not the machine's own.
-  const bool starts_elsewhere = plan.previous && (earlier || from == rendering::OsSpec());
-  transition.originals = os::originals_for(*system, transition, starts_elsewhere ? plan.previous->config->os : from);
+  const auto& current = plan.previous ? plan.previous->config->os : plan.provisioned_os;
+  const bool starts_elsewhere = from == rendering::OsSpec() || (earlier && plan.previous);
+  transition.originals = os::originals_for(*system, transition, starts_elsewhere ? current : from);
   plan.os_mismatches = system->mismatches(transition);
   for (const auto& mismatch : plan.os_mismatches) changes.push_back({Subject::os, field_of(mismatch)});
   // A deployment that something else left pending would be booted by this update's reboot, or by any later one.

@@ -29,7 +29,7 @@ void remember_originals(os::System& system, const plan::Plan& plan) {
   if (plan.os) return system.remember_originals(*plan.os);
   os::Transition transition{plan.previous ? plan.previous->config->os : rendering::OsSpec(), plan.target.config->os};
   if (transition.from == transition.to) return;
-  transition.originals = os::originals_for(system, transition);
+  transition.originals = os::originals_for(system, transition, plan.provisioned_os);
   system.remember_originals(transition);
 }
 

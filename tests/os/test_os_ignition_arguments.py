@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from os_node import agent, booted_arguments
 
 from rigs.ostree import OstreeNode, Sysroot
@@ -46,6 +47,24 @@ def test_those_that_an_earlier_release_skipped_are_applied_by_the_next_update(tm
         root.run("--once", *flags)
         root.apply(config("a b"), *flags)
         assert sysroot.arguments() == f"{OWN} a b"
+
+
+@pytest.mark.parametrize("first", ["a=1 b=1", "a=1 b=1 c=1"])
+def test_those_that_ignition_set_are_the_configs(tmp_path: Path, first: str) -> None:
+    with Sysroot([*OWN.split(), "a=1", "b=1"]) as sysroot, Scratch(tmp_path / "root") as root:
+        root.write("/etc/.ignition-result.json", "{}")
+        for arguments in (first, "a=2 b=1", ""):
+            root.apply(config(arguments), "--sysroot", sysroot.path)
+            assert sysroot.arguments() == f"{OWN} {arguments}".strip()
+
+
+def test_ignition_sets_none_of_a_machine_configs_own_arguments(tmp_path: Path) -> None:
+    with Sysroot(OWN.split()) as sysroot, Scratch(tmp_path / "root") as root:
+        root.write("/etc/.ignition-result.json", "{}")
+        for name, arguments in (("a", ["mitigations=auto,nosmt"]), ("b", [])):
+            spec = {"config": config(), "kernelArguments": arguments}
+            root.apply({"kind": "MachineConfig", "metadata": {"name": name}, "spec": spec}, "--sysroot", sysroot.path)
+        assert sysroot.arguments() == OWN
 
 
 def test_a_running_machine_boots_with_them(tmp_path: Path) -> None:
