@@ -36,6 +36,6 @@ def test_what_it_cannot_carry_out_is_refused_when_an_update_introduces_it(unboot
         assert len(json.loads(agent(node, "apply", config("a")).stdout)["changes"]) == (refused is first)
 
     # Once the machine has it, it stands in no later update's way.
-    for text, flags in (("b", ["--force"]), ("c", [])):
+    for text, *flags in (["b", "--force"], ["c"]):
         result = agent(node, "apply", config(text, kernelArguments=["nosmt"]), *flags)
         assert [gap["field"] for gap in json.loads(result.stdout)["unchecked"]] == ["kernelArguments"], result.stderr
