@@ -127,6 +127,19 @@ void refuse_to_repeat_trial(const update::Machine& machine, const plan::Plan& pl
   }
 }
 
+// A timer that runs `apply` would take the service down at every tick. On a cluster's node, the daemon paces its own
+// retries, and a rejection would stop its pool.
+void reject_after_failed_action(const update::Machine& machine, const plan::Plan& plan,
+                                const update::UpdateFailed& failure) {
+  if (!failure.action() || !plan.trial || plan.in_cluster || plan.keeps_config()) return;
+  const auto ledger = plan::load_ledger(machine.root()).value_or(plan::Ledger());
+  if (plan.previous && plan::came_from_cluster(ledger, plan.previous->config->name)) return;
+  machine.parts().store.save_rejection(update::Rejection{.target = plan.target.name(),
+                                                         .reason = failure.what(),
+                                                         .cause = update::Rejection::Cause::health,
+                                                         .digest = digest_of(plan.target)});
+}
+
 // A trial that began with a restart is part of the command. Throws when it fails.
 void await_verdict(const update::Machine& machine, const plan::Plan& plan, const Outcome& outcome) {
   if (!plan.trial || !has_action(outcome.done, Action::Type::restart)) return;
@@ -219,7 +232,12 @@ class Convergence {
     if (!plan_->is_repair && !machine_.boot_id().empty()) {
       recording_refusal([&] { hooks_.remember(*plan_); });
     }
-    outcome_ = updater_->apply(*plan_);
+    try {
+      outcome_ = updater_->apply(*plan_);
+    } catch (const update::UpdateFailed& failure) {
+      log::warn_on_failure("record the failure", [&] { reject_after_failed_action(machine_, *plan_, failure); });
+      throw;
+    }
     updater_.reset();
     await_verdict(machine_, *plan_, outcome_);
   }

@@ -133,16 +133,7 @@ Outcome Updater::apply(const plan::Plan& plan, const std::function<void(const st
   try {
     if (committed) committed(outcome_.edits);
     return advance();
-  } catch (const UpdateFailed& failure) {
-    // The daemon paces its own retries. A timer that runs `apply` would take the service down at every tick.
-    if (failure.action() && plan.trial && !plan.in_cluster && !plan.keeps_config()) {
-      log::warn_on_failure("record the failure", [&] {
-        store_.save_rejection(Rejection{.target = plan.target.name(),
-                                        .reason = failure.what(),
-                                        .cause = Rejection::Cause::health,
-                                        .digest = digest_of(plan.target)});
-      });
-    }
+  } catch (const UpdateFailed&) {
     throw;
   } catch (const std::runtime_error& error) {
     if (store_.journal() != JournalPhase::committed || plan.os || failed_action_) {

@@ -69,6 +69,12 @@ def test_a_restart_that_fails_outright_leaves_the_service_up_and_is_not_tried_ag
     assert "running: restart" in agent(node, "apply", "--retry", given=config("crash")).stderr
     assert agent(node, "apply", given=config("better")).returncode == 0 and node.status()["healthy"]
 
+    # A rejection would stop the pool of a cluster's node.
+    ledger = node.path("/etc/machine-config-daemon/mcd-agent-ledger.json")
+    ledger.write_text(json.dumps(json.loads(ledger.read_text()) | {"fromCluster": True}))
+    for _ in range(2):
+        assert agent(node, "apply", given=config("crash")).stderr.endswith("the update was rolled back\n")
+
 
 def test_a_failed_restart_is_not_tried_again_until_it_changes_or_is_asked_for(node: Node) -> None:
     crashing = config("crash")
