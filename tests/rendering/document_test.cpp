@@ -214,6 +214,31 @@ TEST_CASE("a config of a control plane's size parses without a warning, in every
   CHECK(changes_between(spec3, parse_cleanly(generated("2.2.0", "filesystem: root,"), "spec2.yaml")).empty());
 }
 
+TEST_CASE("strings are read and refused exactly as nlohmann does it") {
+  using nlohmann::json;
+  const std::vector<std::string> pieces{
+      "",     "a b",  "\\n",     "\\\"",     "\\\\",           "\\/",     "\\t\\r\\b\\f",
+      "\\x",  "\\",   "\\u003e", "\\u0001",  "\\ud83d\\ude00", "\\ud83d", "\xc3\xa9",
+      "\xc3", "\x7f", "\t",      "\":\"b\"", "/* \"k\":\" */"};
+  for (const char* colon : {":", ": ", " : ", ":/**/"}) {
+    for (const auto& first : pieces) {
+      for (const auto& second : pieces) {
+        const auto text = fmt::format(R"({{"{0}k"{2}"{0}{1}","z"{2}["{1}{0}",{{}},1.5,null]}})", first, second, colon);
+        CAPTURE(text);
+        const json expected = json::parse(text, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
+        if (expected.is_discarded()) {
+          CHECK_THROWS_AS(parse_documents(text), ConfigError);
+        } else {
+          CHECK(json_from(parse_documents(text).at(0)) == expected);
+        }
+      }
+    }
+  }
+  for (const char* cut_short : {R"({"k":)", R"({"k":")", R"({"k":"a)", R"({"k":"a\)", R"({"k":"a\")"}) {
+    CHECK_THROWS_WITH(parse_documents(cut_short), Contains("invalid JSON"));
+  }
+}
+
 #ifdef SHARED_CONFIGS
 TEST_CASE("configs shaped like OpenShift's parse without a warning, in every format") {
   const auto load = [](const std::string& name) {
