@@ -44,10 +44,12 @@ bool put_to_os(const os::Arguments& arguments, os::BootLoader loader, const Valu
 }
 
 // The OS stops at its first objection, so each argument is put to it alone, and then all together for their length.
-void check_kernel_arguments(const Value& list, const os::Arguments& all, Diagnostics& problems) {
+void check_kernel_arguments(const Value& spec, const os::Arguments& all, Diagnostics& problems) {
   // No boot entry has room for more, and the OS's checks are not linear.
   constexpr std::size_t most_arguments = 1024;
-  if (all.empty()) return;
+  const Value& own = spec["kernelArguments"];
+  const Value& list = own.items.empty() ? spec["config"]["kernelArguments"]["shouldExist"] : own;
+  if (all.empty() || list.items.empty()) return;
   if (all.size() > most_arguments) {
     return problems.add(Rule::node, list.place, "spec.kernelArguments: there are more than the kernel has room for");
   }
@@ -97,7 +99,7 @@ const std::string* content_of(const rendering::MachineConfig& config, const std:
 
 void add_node_errors(const Value& spec, const rendering::MachineConfig& config, Diagnostics& problems) {
   check_extensions(spec, problems);
-  check_kernel_arguments(spec["kernelArguments"], config.os.kernel_arguments, problems);
+  check_kernel_arguments(spec, config.os.kernel_arguments, problems);
   const Value& storage = spec["config"]["storage"];
   for (const std::string_view list : {"files", "links", "directories"}) {
     for (const Value& node : storage[list].items) check_own_paths(node, list == "directories", problems);
