@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "rendering/changes.hpp"
+#include "rendering/delta.hpp"
 #include "rendering/document.hpp"
 #include "rendering/registries.hpp"
 #include "rendering/toml.hpp"

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "rendering/change.hpp"
+
 namespace mcd::rendering {
 
 struct Origin;
@@ -51,9 +53,9 @@ struct Diagnostic {
   Severity severity = severity_of(rule);
   std::string file;
   std::uint32_t line = 0;  // 0 when it is about no line.
-  std::string cause;       // With the remedy, where that is not plain.
-  std::string location;    // Such as "spec.config.storage.files[3].path".
-  std::string entry;       // The path or name of the nearest list entry that has one.
+  std::string cause;
+  std::string location;  // Such as "spec.config.storage.files[3].path".
+  std::string entry;     // The path or name of the nearest list entry that has one.
 
   const Origin* origin = nullptr;  // Null when it is about no one MachineConfig, or has outlived it.
   std::uint32_t serial = 0;        // Of the value, or of the nearest one above it when `is_missing`.
@@ -61,6 +63,11 @@ struct Diagnostic {
   // A cluster takes it, and it can hardly be meant, so a person's own command refuses to introduce it.
   bool is_mistake = false;
   std::string declared;  // What was written there, or a digest of it, to know it again in another config.
+
+  // These three are of a flaw: an entry that cannot be carried out as written, and that a node may already live with.
+  std::string consequence;  // Of living with it.
+  std::string remedy;
+  std::vector<Change> parts;  // Those that cause it on a node. With none, the config has it by itself.
 
   bool is_fatal() const { return severity == Severity::fatal; }
   bool is_error() const { return severity <= Severity::error; }

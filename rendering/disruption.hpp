@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "rendering/changes.hpp"
+#include "rendering/delta.hpp"
 
 namespace mcd::rendering {
 

@@ -36,6 +36,12 @@ struct Fragment {
   bool is_rendered() const { return origin.config.starts_with("rendered-") && role().empty(); }
 };
 
+// A config's values with their lines, and what reading them has found.
+struct Tree {
+  Fragment fragment;
+  Diagnostics diagnostics;
+};
+
 // Reads a MachineConfig, or with `is_ignition` a bare Ignition config, into a fragment that has its origin's file and
 // dialect. It reports wrong types, unknown keys, and what cannot be translated to spec 3.
 void read_fragment(Value object, Fragment& fragment, Diagnostics& diagnostics);

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <iterator>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -18,36 +17,6 @@ using nlohmann::json;
 // To describe an error, nlohmann spells out each line break and tab since the last string, in eight bytes apiece.
 constexpr std::size_t max_breaks_and_tabs = 2'000'000;
 
-constexpr auto stands_for_itself = [] {
-  std::array<bool, 256> table{};
-  for (int byte = ' '; byte <= '~'; ++byte) table[byte] = byte != '"' && byte != '\\';
-  return table;
-}();
-
-// Long ASCII strings are most of a config, and nlohmann spends about 75 instructions on each of their bytes. So this
-// decodes a string up to its end, or to the first byte or escape that could be wrong, and leaves the rest to nlohmann.
-// It appends to `text`, and returns how many bytes of `source` that took.
-std::size_t decode_ascii_prefix(std::string_view source, std::string& text) {
-  constexpr std::string_view escape_letters = "n\"\\trbf";
-  constexpr std::string_view escaped_bytes = "\n\"\\\t\r\b\f";
-  const auto is_literal = [](unsigned char byte) { return stands_for_itself[byte]; };
-  for (std::string_view rest = source;; rest.remove_prefix(2)) {
-    const std::size_t literals = std::find_if_not(rest.begin(), rest.end(), is_literal) - rest.begin();
-    text.append(rest.data(), literals);
-    rest.remove_prefix(literals);
-    const auto escape = rest.size() > 1 && rest[0] == '\\' ? escape_letters.find(rest[1]) : std::string_view::npos;
-    if (escape == std::string_view::npos) return source.size() - rest.size();
-    text += escaped_bytes[escape];
-  }
-}
-
-// How far the parser has read, and the next bytes that it must pass over because they are decoded already.
-struct Position {
-  const char* next;
-  const char* skip_from = nullptr;
-  const char* skip_to = nullptr;
-};
-
 // Shares its position with the caller, since nlohmann gives one only for its own errors.
 struct Cursor {
   using iterator_category = std::input_iterator_tag;
@@ -56,14 +25,14 @@ struct Cursor {
   using pointer = const char*;
   using reference = char;
 
-  Position* position;
+  const char** next;
 
-  char operator*() const { return *position->next; }
+  char operator*() const { return **next; }
   Cursor& operator++() {
-    if (++position->next == position->skip_from) position->next = position->skip_to;
+    ++*next;
     return *this;
   }
-  bool operator==(const Cursor& other) const { return position->next == other.position->next; }
+  bool operator==(const Cursor& other) const { return *next == *other.next; }
 };
 
 // Keeps nlohmann's diagnosis and drops what it quotes, which can be a secret.
@@ -84,27 +53,16 @@ const char* likely_cause(std::string_view cause) {
 
 struct Events {
   TreeBuilder tree;
-  Position position;
-  const char* end;
-  const char* counted = position.next;
+  const char* next;  // How far the parser has read.
+  const char* counted = next;
   std::size_t line = 1;
-  std::string prefix;  // Of the string that the parser reports next.
 
   // The parser has read the token, and after a number one byte more.
   void note_line() {
-    const std::string_view read(counted, std::max(counted, position.next - 1));
+    const std::string_view read(counted, std::max(counted, next - 1));
     for (auto at = read.find('\n'); at != std::string_view::npos; at = read.find('\n', at + 1)) ++line;
     counted += read.size();
     tree.set_line(line);
-  }
-  // The parser has read a key up to its closing quote. If a string follows, this decodes the start of it.
-  void read_ahead() {
-    std::string_view rest(position.next, end);
-    const std::string_view opening = rest.starts_with(": ") ? ": \"" : ":\"";
-    if (!rest.starts_with(opening)) return;
-    rest.remove_prefix(opening.size());
-    position.skip_from = rest.data();
-    position.skip_to = rest.data() + decode_ascii_prefix(rest, prefix);
   }
   bool scalar(Value value) {
     note_line();
@@ -130,7 +88,7 @@ struct Events {
     return scalar({.type = Value::Type::fraction, .text = std::to_string(value)});
   }
   bool number_float(double value, const std::string& /*text*/) { return scalar(make_real(value)); }
-  bool string(const std::string& value) { return scalar(make_text(std::exchange(prefix, {}) + value)); }
+  bool string(const std::string& value) { return scalar(make_text(value)); }
   static bool binary(const json::binary_t& /*value*/) { return false; }
   bool start_object(std::size_t /*size*/) { return open(Value::Type::object); }
   bool start_array(std::size_t /*size*/) { return open(Value::Type::list); }
@@ -139,7 +97,6 @@ struct Events {
   bool key(const std::string& name) {
     note_line();
     tree.key(name);
-    read_ahead();
     return true;
   }
   bool parse_error(std::size_t /*offset*/, const std::string& /*token*/, const json::exception& error) const {
@@ -159,15 +116,15 @@ std::vector<Value> read_json(std::string_view text, Comments comments) {
       static_cast<std::size_t>(std::count_if(text.begin(), text.end(), is_control)) > max_breaks_and_tabs) {
     throw ConfigError(fmt::format("more than {} line breaks and tabs", max_breaks_and_tabs));
   }
-  Position end{text.data() + text.size()};
-  Events events{.position = {text.data()}, .end = end.next};
+  const char* end = text.data() + text.size();
+  Events events{.next = text.data()};
   try {
-    json::sax_parse(Cursor{&events.position}, Cursor{&end}, &events, json::input_format_t::json, /*strict=*/true,
+    json::sax_parse(Cursor{&events.next}, Cursor{&end}, &events, json::input_format_t::json, /*strict=*/true,
                     /*ignore_comments=*/comments == Comments::allow);
   } catch (const LineError&) {
     throw;
   } catch (const ConfigError& error) {
-    throw LineError(line_at(text, events.position.next - text.data() - 1), error.what());
+    throw LineError(line_at(text, events.next - text.data() - 1), error.what());
   }
   return events.tree.take_documents();
 }

@@ -127,14 +127,14 @@ enum class Form { any, stored };
 MachineConfig read_machine_config(std::string_view bytes, std::string_view source, const ParseOptions& options,
                                   Form form, std::vector<std::string>& errors) {
   Value document = parse_object(bytes, source, "MachineConfig", options.name);
-  Fragment fragment;
+  Tree own_tree;
+  auto& [fragment, diagnostics] = options.tree != nullptr ? *options.tree : own_tree;
   fragment.origin = {.file = std::string(source), .dialect = options.is_new ? Dialect::machine : Dialect::stored};
   fragment.is_ignition = is_bare_ignition(document, source);
   if (Value* metadata = document.find("metadata")) metadata->take("managedFields");
   const bool is_written = form == Form::any || fragment.is_ignition || document["metadata"]["name"].text.empty();
   json object = is_written ? stored_object(document, fragment.is_ignition, source) : json();
 
-  Diagnostics diagnostics;
   read_fragment(std::move(document), fragment, diagnostics);
   MachineConfig config{.name = fragment.origin.config, .source = std::string(source)};
   if (!fragment.spec) {

@@ -192,12 +192,14 @@ struct MachineConfig {
 enum class Redacted { refuse, accept };
 
 class Fetcher;
+struct Tree;
 
 struct ParseOptions {
   std::string_view name;  // Picks the config from a List.
   Redacted redacted = Redacted::refuse;
   bool is_new = false;         // A person gives it to a command, so it is read as Ignition would. See Dialect.
   Fetcher* fetcher = nullptr;  // For the remote sources of a new config.
+  Tree* tree = nullptr;        // Gets what the config was read from, for further checks.
 };
 
 // Reads a MachineConfig or a bare Ignition config, as JSON or YAML. Throws ConfigError.

@@ -1,9 +1,9 @@
 rendering_library = static_library(
   'rendering',
-  'changes.cpp',
   'content_checks.cpp',
   'contents.cpp',
   'data_url.cpp',
+  'delta.cpp',
   'diagnostic.cpp',
   'disk_validation.cpp',
   'disruption.cpp',

@@ -38,6 +38,8 @@ bool has_repeat(const std::vector<Diagnostic>& list, const Diagnostic& diagnosti
 }  // namespace
 
 bool is_inherited(const Diagnostic& flaw, const MachineConfig& current, const ConfigDelta& delta) {
+  const auto is_changed = [&](const Change& part) { return delta.has(part.subject, part.name); };
+  if (!flaw.parts.empty()) return std::ranges::none_of(flaw.parts, is_changed);
   return !delta.has(Change::Subject::path, flaw.entry) &&
          (has_repeat(current.refusals, flaw) || has_repeat(current.wrong_hashes, flaw));
 }
@@ -77,7 +79,7 @@ std::vector<Forbidden> forbidden_fields(const MachineConfig& current, const Mach
   const ConfigDelta delta = delta_between(current, wanted);
   auto causes = rule == AccountRule::core_only ? forbidden_account_fields(current, wanted) : std::vector<Forbidden>();
   const auto check = [&](const std::string& section, std::string cause) {
-    if (delta.others.contains(section)) causes.push_back({"ignition." + section, std::move(cause)});
+    if (delta.settings.contains("ignition." + section)) causes.push_back({"ignition." + section, std::move(cause)});
   };
   if (!current.is_for_one_machine && !wanted.is_for_one_machine) {
     check("kernelArguments", "ignition kargs section contains changes");

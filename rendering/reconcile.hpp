@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "rendering/changes.hpp"
+#include "rendering/delta.hpp"
 
 namespace mcd::rendering {
 
-// Whether `current` has that refusal or wrong hash too, in an entry that the update leaves as it is.
+// Whether `current` has that flaw too, in entries that the update leaves as they are.
 bool is_inherited(const Diagnostic& flaw, const MachineConfig& current, const ConfigDelta& delta);
 
 // For a person's own command. Throws ConfigError, naming --force, with the mistakes that repeat none of `known`.

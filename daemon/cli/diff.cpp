@@ -11,7 +11,7 @@
 #include "daemon/plan/plan_json.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/update/planning.hpp"
-#include "rendering/changes.hpp"
+#include "rendering/delta.hpp"
 
 namespace mcd::cli {
 namespace {

@@ -39,11 +39,11 @@ Request::Request(const Options& options) : options_(options) {
   if (!options.pool.empty() && options.with.empty())
     throw std::runtime_error("--pool chooses among the configs of --with");
   if (!options.config.empty()) {
-    file_ = {name_of_input(options.config), read_input(options.config), true};
-    named_ =
-        plan::parse_config(file_.bytes, file_.name, {.name = options.name, .is_new = true, .fetcher = &downloads_});
+    const auto bytes = read_input(options.config);
+    if (bytes.size() <= most_linted_bytes && options.with.empty()) tree_ = std::make_unique<rendering::Tree>();
+    named_ = plan::parse_config(bytes, name_of_input(options.config),
+                                {.name = options.name, .is_new = true, .fetcher = &downloads_, .tree = tree_.get()});
     log::warn_each(named_->warnings);
-    if (file_.bytes.size() > most_linted_bytes || !options.with.empty()) file_ = {};
   }
   additions_.dialect = rendering::Dialect::machine;
   additions_.fetcher = &downloads_;
@@ -119,8 +119,8 @@ plan::Plan Request::make_plan(const update::Machine& machine, const std::optiona
     plan::refuse_what_an_image_cannot_carry(root, current ? current->os : rendering::OsSpec(), *wanted);
   }
   auto plan = plan_for(on_current_image(machine, wanted));
-  if (!file_.bytes.empty() && !plan.keeps_config()) {
-    log_problems(lint::problems_of_config(std::exchange(file_, {}), *named_, downloads_),
+  if (tree_ && !plan.keeps_config()) {
+    log_problems(lint::problems_of_config(*std::exchange(tree_, nullptr), *named_),
                  [](const rendering::Diagnostic&) { return false; });
   }
   return plan;

@@ -32,7 +32,7 @@ class Request {
 
   const Options& options_;
   kube::Downloads downloads_;
-  fragments::InputFile file_;
+  std::unique_ptr<rendering::Tree> tree_;  // Of `named_`, until that has been checked.
   plan::Config named_;
   fragments::Inputs additions_;
   rendering::DisruptionPolicy policy_;

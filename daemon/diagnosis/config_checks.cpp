@@ -23,11 +23,11 @@ constexpr const char* config_check = "config";
 void list_flaws(const plan::Flaws& flaws, const MachineConfig& current, const MachineConfig& wanted,
                 Problems& problems) {
   const auto delta = rendering::delta_between(current, wanted);
-  for (const auto& flaw : flaws) {
-    const bool is_inherited = plan::is_inherited(flaw, current, delta);
+  for (const auto& flaw : flaws.all) {
+    const bool is_inherited = rendering::is_inherited(flaw, current, delta);
     const auto outcome = is_inherited ? flaw.consequence + ", but an update that changes the entry must mend this too"
                                       : "the node would refuse the config, since the entry is new or changed";
-    problems.push_back({config_check, flaw.path, flaw.message + "; " + outcome, flaw.remedy, is_inherited});
+    problems.push_back({config_check, flaw.entry, flaw.text() + "; " + outcome, flaw.remedy, is_inherited});
   }
 }
 
@@ -136,7 +136,7 @@ void check_candidate(const update::Machine& machine, const Candidate& candidate,
     flaws = survey.validation->flaws;
     explain_strict_findings(*survey.validation, problems);
   } else {
-    plan::add_objections(wanted, {}, flaws);
+    plan::add_own_flaws(wanted, {}, flaws);
   }
   list_flaws(flaws, *current.config, wanted, problems);
   // An entry that was left out would pass for a change.

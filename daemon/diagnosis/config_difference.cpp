@@ -58,7 +58,8 @@ void compare_references(const MachineConfig& from, const MachineConfig& to, Conf
   }
 }
 
-void compare_paths(const plan::Config& from, const plan::Config& to, Secrets secrets, ConfigDifference& result) {
+// The delta names a unit or the keys. This shows the files that those are, and what cannot be seen of them.
+void describe_paths(const plan::Config& from, const plan::Config& to, Secrets secrets, ConfigDifference& result) {
   const std::array configs{from, to};
   const std::array<Version, 2> neither{{{.source = from->name}, {.source = to->name}}};
   std::map<std::string, std::array<Version, 2>> versions;
@@ -85,16 +86,10 @@ void compare_paths(const plan::Config& from, const plan::Config& to, Secrets sec
   }
 }
 
-struct Setting {
-  std::string value;
-  bool is_secret = false;
-  std::vector<std::string> items;  // Of a list.
-};
-
-Setting list_setting(const std::vector<std::string>& items) { return {text::joined(items, " "), false, items}; }
-
 // A kernel argument can hold a password, as iSCSI's do.
-FieldDifference spelled_out(const std::string& field, const Setting& was, const Setting& now, Secrets secrets) {
+FieldDifference spelled_out(const std::string& field, const rendering::SettingChange& change, Secrets secrets) {
+  const auto& [was, now, is_secret] = change;
+  if (is_secret && secrets == Secrets::withhold) return {field};
   const auto shown = [&](const std::string& value) {
     return secrets == Secrets::withhold ? secrets::without_credentials(value) : value;
   };
@@ -102,39 +97,6 @@ FieldDifference spelled_out(const std::string& field, const Setting& was, const 
   for (const auto& item : os::minus(now.items, was.items)) difference.added.push_back(shown(item));
   for (const auto& item : os::minus(was.items, now.items)) difference.removed.push_back(shown(item));
   return difference;
-}
-
-std::map<std::string, Setting> settings_of(const MachineConfig& config) {
-  const auto spelled = [](std::optional<bool> flag) { return !flag ? "" : *flag ? "true" : "false"; };
-  std::map<std::string, Setting> settings{
-      {"osImageURL", {config.os.image}},
-      {"baseOSExtensionsContainerImage", {config.os.extensions_image}},
-      {"kernelArguments", list_setting(config.os.kernel_arguments)},
-      {"kernelArguments.shouldNotExist", list_setting(config.os.forbidden_arguments)},
-      {"kernelType", {config.os.kernel_type}},
-      {"extensions", list_setting(config.os.extensions)},
-      {"fips", {spelled(config.os.fips)}},
-      {"passwordHash", {config.core.password_hash.value_or(""), true}}};
-  for (const auto& unit : config.units) {
-    settings["units." + unit.name + ".enabled"] = {spelled(unit.enabled)};
-    settings["units." + unit.name + ".mask"] = {spelled(unit.mask)};
-  }
-  for (const auto& [field, value] : config.provisioning) settings["ignition." + field] = {value, true};
-  return settings;
-}
-
-std::vector<FieldDifference> compare_fields(const MachineConfig& from, const MachineConfig& to, Secrets secrets) {
-  auto before = settings_of(from);
-  auto after = settings_of(to);
-  for (const auto& [field, setting] : before) after.try_emplace(field);
-  std::vector<FieldDifference> differences;
-  for (const auto& [field, now] : after) {
-    const Setting& was = before[field];
-    if (was.value == now.value) continue;
-    const bool withheld = secrets == Secrets::withhold && (was.is_secret || now.is_secret);
-    differences.push_back(withheld ? FieldDifference{field} : spelled_out(field, was, now, secrets));
-  }
-  return differences;
 }
 
 std::string refusal_of(const MachineConfig& from, const MachineConfig& to, const rendering::ConfigDelta& delta,
@@ -186,9 +148,9 @@ void explain_bootstrap(const MachineConfig& served, ConfigDifference& difference
 ConfigDifference compare_configs(const plan::Config& from, const plan::Config& to,
                                  const rendering::DisruptionPolicy& policy, Secrets secrets) {
   const auto delta = rendering::delta_between(*from, *to);
-  ConfigDifference difference{.fields = compare_fields(*from, *to, secrets),
-                              .refusal = refusal_of(*from, *to, delta, policy)};
-  compare_paths(from, to, secrets, difference);
+  ConfigDifference difference{.refusal = refusal_of(*from, *to, delta, policy)};
+  for (const auto& [field, change] : delta.settings) difference.fields.push_back(spelled_out(field, change, secrets));
+  describe_paths(from, to, secrets, difference);
   if (difference.refusal.empty()) {
     difference.actions = update::actions_after(delta.changes, policy);
   }

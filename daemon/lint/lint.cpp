@@ -122,25 +122,16 @@ void check_all(Inputs& inputs, const std::string& pool, const Base* base,
   }
 }
 
-std::vector<Diagnostic> problems_of_config(const fragments::InputFile& file, const rendering::MachineConfig& config,
-                                           rendering::Fetcher& fetcher) {
-  Inputs inputs{.dialect = rendering::Dialect::machine, .fetcher = &fetcher};
-  read_inputs({file}, inputs);
-  // The file may be a List, of which only this config counts.
-  const auto own = std::ranges::find_if(inputs.fragments, [&](const Fragment& fragment) {
-    return inputs.fragments.size() == 1 || fragment.origin.config == config.name;
-  });
-  if (own == inputs.fragments.end()) return {};
-  if (own->spec) {
-    const auto spec = merge({&*own}, inputs.problems);
-    validate_ignition(rendering::Field(spec["config"], inputs.problems));
-    add_warnings(spec, config, Root::at_hand, inputs.problems);
-  }
-  std::vector<Diagnostic> problems = inputs.problems.all();
+std::vector<Diagnostic> problems_of_config(rendering::Tree& tree, const rendering::MachineConfig& config) {
+  fragments::check_alone(tree.fragment, tree.diagnostics);
+  const auto spec = merge({&tree.fragment}, tree.diagnostics);
+  validate_ignition(rendering::Field(spec["config"], tree.diagnostics));
+  add_warnings(spec, config, Root::at_hand, tree.diagnostics);
+
+  std::vector<Diagnostic> problems = tree.diagnostics.all();
   std::erase_if(problems, [&](const Diagnostic& problem) {
     const auto is_said = [&](const std::string& warning) { return warning.ends_with(problem.cause); };
-    return problem.origin == nullptr || &problem.origin->whole() != &own->origin || problem.rule <= Rule::object ||
-           std::ranges::any_of(config.warnings, is_said);
+    return problem.rule <= Rule::object || std::ranges::any_of(config.warnings, is_said);
   });
   for (Diagnostic& problem : problems) problem.origin = nullptr;
   return problems;

@@ -22,9 +22,7 @@ std::vector<rendering::Diagnostic> problems_of(const fragments::Inputs& inputs, 
 void check_all(fragments::Inputs& inputs, const std::string& pool, const Base* base,
                const std::set<std::string>& storage_overrides);
 
-// Of a config that is about to be applied, beyond what reading it and planning say. `file` is its text.
-std::vector<rendering::Diagnostic> problems_of_config(const fragments::InputFile& file,
-                                                      const rendering::MachineConfig& config,
-                                                      rendering::Fetcher& fetcher);
+// Of a config that is about to be applied, beyond what reading it and planning say.
+std::vector<rendering::Diagnostic> problems_of_config(rendering::Tree& tree, const rendering::MachineConfig& config);
 
 }  // namespace mcd::lint

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/lint/checks.hpp"
-#include "rendering/changes.hpp"
+#include "rendering/delta.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/fragments/inputs.hpp"
 #include "rendering/fragments/selection.hpp"

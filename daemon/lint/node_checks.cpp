@@ -32,13 +32,19 @@ void check_extensions(const Value& spec, Diagnostics& problems) {
   }
 }
 
+// An entry of a list of kernel arguments.
+struct Listed {
+  const Value* entry;
+  const char* prefix;  // What stands before "kernelArguments" in the name of its field.
+};
+
 // Returns whether they pass.
-bool put_to_os(const os::Arguments& arguments, os::BootLoader loader, const Value& blamed, Diagnostics& problems) {
+bool put_to_os(const os::Arguments& arguments, os::BootLoader loader, const Listed& blamed, Diagnostics& problems) {
   try {
     os::check_arguments({.to = {.kernel_arguments = arguments}}, {}, loader);
     return true;
   } catch (const rendering::Unreconcilable& error) {
-    problems.add(Rule::node, blamed.place, fmt::format("spec.{}", rendering::truncated(error.what(), 500)));
+    problems.add(Rule::node, blamed.entry->place, blamed.prefix + rendering::truncated(error.what(), 500));
     return false;
   }
 }
@@ -47,26 +53,28 @@ bool put_to_os(const os::Arguments& arguments, os::BootLoader loader, const Valu
 void check_kernel_arguments(const Value& spec, const os::Arguments& all, Diagnostics& problems) {
   // No boot entry has room for more, and the OS's checks are not linear.
   constexpr std::size_t most_arguments = 1024;
-  const Value& own = spec["kernelArguments"];
-  const Value& list = own.items.empty() ? spec["config"]["kernelArguments"]["shouldExist"] : own;
-  if (all.empty() || list.items.empty()) return;
+  std::vector<Listed> list;
+  for (const Value& entry : spec["kernelArguments"].items) list.push_back({&entry, "spec."});
+  for (const Value& entry : spec["config"]["kernelArguments"]["shouldExist"].items) list.push_back({&entry, ""});
+  if (all.empty() || list.empty()) return;
   if (all.size() > most_arguments) {
-    return problems.add(Rule::node, list.place, "spec.kernelArguments: there are more than the kernel has room for");
+    return problems.add(Rule::node, list.front().entry->place,
+                        fmt::format("{}kernelArguments: there are more than the kernel has room for", list[0].prefix));
   }
   // Not alone, since a single quote can span several.
   const auto faults = os::boot_faults(all, os::BootLoader::grub);
   bool is_sound = faults.empty();
-  for (const Value& entry : list.items) {
-    for (const auto& argument : rendering::split_kernel_arguments(entry.text)) {
-      is_sound = put_to_os({argument}, os::BootLoader::zipl, entry, problems) && is_sound;
+  for (const Listed& listed : list) {
+    for (const auto& argument : rendering::split_kernel_arguments(listed.entry->text)) {
+      is_sound = put_to_os({argument}, os::BootLoader::zipl, listed, problems) && is_sound;
       if (const auto fault = std::ranges::find(faults, argument, &os::BootFault::argument); fault != faults.end()) {
-        problems.add(
-            Rule::node, entry.place,
-            fmt::format("spec.kernelArguments: {} {}", rendering::escaped(argument), text::printable(fault->cause)));
+        problems.add(Rule::node, listed.entry->place,
+                     fmt::format("{}kernelArguments: {} {}", listed.prefix, rendering::escaped(argument),
+                                 text::printable(fault->cause)));
       }
     }
   }
-  if (is_sound) put_to_os(all, os::BootLoader::grub, list.items.back(), problems);
+  if (is_sound) put_to_os(all, os::BootLoader::grub, list.back(), problems);
 }
 
 void check_own_paths(const Value& node, bool is_directory, Diagnostics& problems) {

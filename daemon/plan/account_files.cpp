@@ -27,11 +27,19 @@ const AccountRow* AccountFiles::find_group(const std::string& spelled) const {
   return id ? find_id(groups, *id) : find(groups, spelled);
 }
 
+AccountTable AccountFiles::with_appended_rows(const char* path) const {
+  auto table = tables.at(path);
+  if (const auto more = appended.find(path); more != appended.end()) {
+    table.rows.insert(table.rows.end(), more->second.rows.begin(), more->second.rows.end());
+  }
+  return table;
+}
+
 std::set<std::uint32_t> AccountFiles::ids(const Kind& kind) const {
   std::set<std::uint32_t> found;
   for (const char* path : {kind.list, kind.shipped}) {
     if (!has(path)) continue;
-    for (const auto& each : tables.at(path).rows) {
+    for (const auto& each : with_appended_rows(path).rows) {
       if (const auto id = each.number(column::id)) found.insert(*id);
     }
   }

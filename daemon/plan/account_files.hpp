@@ -25,7 +25,8 @@ struct AccountFiles {
   static constexpr const char* subgid = "/etc/subgid";
   static constexpr std::array writable{users.list, users.secrets, groups.list, groups.secrets, subuid, subgid};
 
-  std::map<std::string, AccountTable> tables;  // By path, without those that the root lacks.
+  std::map<std::string, AccountTable> tables;    // By path, without those that the root lacks.
+  std::map<std::string, AccountTable> appended;  // What the config appends to them. No new account gets those IDs.
 
   bool has(const char* path) const { return tables.contains(path); }
   const AccountRow* row(const char* path, const std::string& name) const;
@@ -34,6 +35,7 @@ struct AccountFiles {
   // By its name or its ID, as useradd takes it.
   const AccountRow* find_group(const std::string& spelled) const;
   std::set<std::uint32_t> ids(const Kind& kind) const;
+  AccountTable with_appended_rows(const char* path) const;
   // The row at `path`, which is the kind's list or its secrets, of an account that exists. One that is only shipped is
   // copied there first.
   AccountRow& edit(const Kind& kind, const char* path, const std::string& name);

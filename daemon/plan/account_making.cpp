@@ -146,7 +146,7 @@ class AccountMaker {
 
   void add_subordinate_ids(const char* path, const IdDefaults& ids, const std::string& name) {
     if (!files_.has(path) || ids.subordinate_count == 0 || files_.row(path, name) != nullptr) return;
-    const Id start = next_subordinate_id(ids, files_.tables.at(path));
+    const Id start = next_subordinate_id(ids, files_.with_appended_rows(path));
     if (!start) return decision_.object(users, name, "", fmt::format("{} has no free range", path));
     files_.tables.at(path).add({{name, std::to_string(*start), std::to_string(ids.subordinate_count)}});
     decision_.note(path, "missing user " + name);

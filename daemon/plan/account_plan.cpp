@@ -65,9 +65,14 @@ bool has_password(const WantedAccounts& accounts) {
   return std::ranges::any_of(accounts.users, [](const auto& user) { return user.password_hash.has_value(); });
 }
 
-bool writes_path(const MachineConfig& config, const std::string& path) {
-  return std::ranges::count(config.files, path, &rendering::File::path) != 0 ||
-         std::ranges::count(config.links, path, &rendering::Link::path) != 0;
+const rendering::File* file_at(const MachineConfig& config, const std::string& path) {
+  const auto file = std::ranges::find(config.files, path, &rendering::File::path);
+  return file == config.files.end() ? nullptr : &*file;
+}
+
+bool writes_whole(const MachineConfig& config, const std::string& path) {
+  const auto* file = file_at(config, path);
+  return file != nullptr ? !file->keeps_content : std::ranges::count(config.links, path, &rendering::Link::path) != 0;
 }
 
 }  // namespace
@@ -94,6 +99,7 @@ AccountPlan::AccountPlan(const fsops::Root& root, const PlanRequest& request)
   read_files();
   decision_ = decide(asked_);
   refuse_new_obstacles();
+  refuse_to_edit_originals();
 }
 
 void AccountPlan::read_files() {
@@ -116,8 +122,11 @@ void AccountPlan::read_files() {
   if (!manages_all()) return;
   // In Ignition too, a config's own file takes the place of what useradd wrote there.
   for (const char* path : {AccountFiles::subuid, AccountFiles::subgid}) {
-    if (!writes_path(config_, path) && !(request_.previous && writes_path(*request_.previous->config, path)))
-      read(path);
+    if (!writes_whole(config_, path)) read(path);
+  }
+  for (const char* path : AccountFiles::writable) {
+    const auto* file = file_at(config_, path);
+    if (file != nullptr && file->keeps_content) before_.appended.emplace(path, file->content);
   }
   const auto setting = [&](const char* path) {
     try {
@@ -160,6 +169,21 @@ void AccountPlan::refuse_new_obstacles() const {
     causes.push_back(fmt::format("{}: {}: {}", config_.source, obstacle.field, obstacle.cause));
   }
   if (!causes.empty()) throw rendering::ConfigError(text::joined(causes, "; "));
+}
+
+bool AccountPlan::gets_original_back(const std::string& path) const {
+  return request_.previous && writes_whole(*request_.previous->config, path) && !writes_whole(config_, path);
+}
+
+// The decision was made on the previous config's file, and the original may have other accounts.
+void AccountPlan::refuse_to_edit_originals() const {
+  for (const auto& [path, edit] : decision_.edits) {
+    if (!manages_all() || request_.goes_back || !gets_original_back(path)) continue;
+    throw rendering::ConfigError(
+        fmt::format("{}: the update puts the original {} back, and also changes an account in it ({}); apply the two "
+                    "changes one after the other",
+                    config_.source, path, text::printable(edit.differences.front())));
+  }
 }
 
 std::optional<std::uint32_t> AccountPlan::id_of(const std::string& name, bool is_user) const {
@@ -224,15 +248,16 @@ std::vector<Entry> AccountPlan::unclaimed_entries() const {
     // One that is right already is still watched, and can be named to `repair`.
     const bool is_compared = path == shadow_path
                                  ? decision_.record.originals.contains(user_hashes)
-                                 : has_accounts && !writes_path(config_, path) &&
+                                 : has_accounts && !writes_whole(config_, path) && !gets_original_back(path) &&
                                        (path == AccountFiles::users.list || path == AccountFiles::groups.list);
     if (!is_changed && !is_compared) continue;
     auto edit = is_changed ? decision_.edits.at(path) : AccountEdit();
     edit.base = texts_.at(path);
+    edit.planned = is_changed ? decision_.files.tables.at(path).text() : edit.base;
     entries.push_back({.path = path,
                        .role = Role::account_file,
                        .type = fsops::Type::file,
-                       .data = make_data(is_changed ? decision_.files.tables.at(path).text() : edit.base),
+                       .data = make_data(edit.planned),
                        .metadata = root_.inspect(path, fsops::Follow::all).metadata,
                        .account_edit = std::make_shared<const AccountEdit>(std::move(edit))});
   }

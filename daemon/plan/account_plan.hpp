@@ -43,6 +43,8 @@ class AccountPlan {
   void read_files();
   AccountDecision decide(const AccountRequest& asked) const;
   void refuse_new_obstacles() const;
+  bool gets_original_back(const std::string& path) const;
+  void refuse_to_edit_originals() const;
   std::string spelled_home(const std::string& user, const std::string& home) const;
   bool is_in_var(const Home& home) const;
 

@@ -30,6 +30,10 @@ enum class Role {
 // What an account file is to be changed from, and why.
 struct AccountEdit {
   std::string base;
+  std::string planned;
+  // What a config appends to the file besides, and the previous config's text that this replaces.
+  std::string appended;
+  std::string appended_before;
   std::vector<std::string> differences;  // In words, with no hash. None when the file stays as it is.
   bool is_only_passwords = true;
   bool overwrites_edit = false;

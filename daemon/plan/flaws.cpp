@@ -16,6 +16,7 @@
 namespace mcd::plan {
 namespace {
 
+using rendering::Diagnostic;
 using rendering::MachineConfig;
 
 constexpr const char* path_is_left = "the path is left as it is, and not checked";
@@ -30,31 +31,40 @@ rendering::Change origin_of(const Entry& entry) {
   return {Subject::path, entry.path};
 }
 
+Diagnostic& add_flaw(const MachineConfig& config, const Entry& entry, std::string location, std::string cause,
+                     std::string remedy, Flaws& flaws) {
+  return flaws.all.emplace_back(Diagnostic{.rule = rendering::Rule::node,
+                                           .file = config.source,
+                                           .cause = std::move(cause),
+                                           .location = std::move(location),
+                                           .entry = entry.path,
+                                           .consequence = path_is_left,
+                                           .remedy = std::move(remedy),
+                                           .parts = {origin_of(entry)}});
+}
+
 void add_unknown_owners(const MachineConfig& config, const std::string& physical, const Entry& entry, Flaws& flaws) {
   // Written anew it could become root's, and then run as root.
   const bool sets_id = entry.type == fsops::Type::file && (entry.metadata.mode & (S_ISUID | S_ISGID)) != 0;
   const auto add = [&](std::string_view field, const std::string& name, std::string_view database) {
     if (name.empty()) return;
-    flaws.push_back({.kind = Flaw::Kind::owner,
-                     .path = entry.path,
-                     .message = fmt::format("{0}: {1}.name of {2}: no {1} {3} in the node's {4}", config.source, field,
-                                            text::quoted(entry.path), text::quoted(name), database),
-                     .consequence = sets_id ? path_is_left : fmt::format("the path keeps the {} that it has", field),
-                     .remedy = fmt::format("give {0}.id in place of the name, or add that {0} to the node", field),
-                     .unwritable = sets_id ? physical : "",
-                     .entries = {origin_of(entry)}});
+    auto& flaw = add_flaw(config, entry, fmt::format("{}.name", field),
+                          fmt::format("no {} {} in the node's {}", field, text::quoted(name), database),
+                          fmt::format("give {0}.id in place of the name, or add that {0} to the node", field), flaws);
+    if (sets_id) {
+      flaws.unwritable.insert(physical);
+    } else {
+      flaw.consequence = fmt::format("the path keeps the {} that it has", field);
+    }
   };
   add("user", entry.unknown_user, "/etc/passwd");
   add("group", entry.unknown_group, "/etc/group");
 }
 
-Flaw misplaced(const MachineConfig& config, const std::string& physical, const Entry& entry, std::string_view cause) {
-  return {.path = entry.path,
-          .message = fmt::format("{}: path {}: {}", config.source, text::quoted(entry.path), cause),
-          .consequence = path_is_left,
-          .remedy = "give the entry another path, or remove it",
-          .unwritable = physical,
-          .entries = {origin_of(entry)}};
+Diagnostic& add_misplaced(const MachineConfig& config, const std::string& physical, const Entry& entry,
+                          std::string cause, Flaws& flaws) {
+  flaws.unwritable.insert(physical);
+  return add_flaw(config, entry, "path", std::move(cause), "give the entry another path, or remove it", flaws);
 }
 
 bool is_control_path(const std::string& physical, const Entry& entry, const std::vector<std::string>& reserved) {
@@ -75,41 +85,38 @@ const Entry* non_directory_above(const std::string& physical, const DesiredState
 
 }  // namespace
 
-Flaw collision(const MachineConfig& config, const std::string& physical, const Entry& first, const Entry& second,
-               bool agree) {
-  return {.path = second.path,
-          .message = fmt::format("{}: paths {} and {}: two entries resolve to the same file, {}", config.source,
-                                 text::quoted(first.path), text::quoted(second.path), text::quoted(physical)),
-          .consequence = agree ? "they agree, and count as one" : path_is_left,
-          .remedy = "remove one of the two entries",
-          .unwritable = agree ? "" : physical,
-          .entries = {origin_of(first), origin_of(second)}};
+void add_collision(const MachineConfig& config, const std::string& physical, const Entry& first, const Entry& second,
+                   Flaws& flaws) {
+  const auto cause = second.account_edit ? "the config writes this file whole, and also changes an account in it"
+                                         : fmt::format("two entries resolve to the same file, {}; the other is {}",
+                                                       text::quoted(physical), text::quoted(first.path));
+  auto& flaw = add_flaw(config, second, "path", cause, "remove one of the two entries", flaws);
+  flaw.parts.push_back(origin_of(first));
+  if (same_entry(first, second)) {
+    flaw.consequence = "they agree, and count as one";
+  } else {
+    flaws.unwritable.insert(physical);
+  }
 }
 
-void add_objections(const MachineConfig& config, const DesiredState& desired, Flaws& flaws) {
-  for (const auto& hash : config.wrong_hashes) {
-    flaws.push_back({.kind = Flaw::Kind::wrong_hash,
-                     .path = hash.entry,
-                     .message = hash.text(),
-                     .consequence = "the contents count, and the hash is ignored",
-                     .remedy = "set the hash to that of the decompressed contents, or remove it",
-                     .objection = hash});
+void add_own_flaws(const MachineConfig& config, const DesiredState& desired, Flaws& flaws) {
+  for (Diagnostic hash : config.wrong_hashes) {
+    hash.consequence = "the contents count, and the hash is ignored";
+    hash.remedy = "set the hash to that of the decompressed contents, or remove it";
+    flaws.all.push_back(std::move(hash));
   }
-  for (const auto& refusal : config.refusals) {
+  for (Diagnostic refusal : config.refusals) {
     const auto entry =
         std::ranges::find_if(desired, [&](const auto& item) { return item.second.path == refusal.entry; });
-    flaws.push_back({.kind = Flaw::Kind::refusal,
-                     .path = refusal.entry,
-                     .message = refusal.text(),
-                     .consequence = path_is_left,
-                     .remedy = "correct that field, or remove the entry",
-                     .unwritable = entry == desired.end() ? "" : entry->first,
-                     .objection = refusal});
+    if (entry != desired.end()) flaws.unwritable.insert(entry->first);
+    refusal.consequence = path_is_left;
+    refusal.remedy = "correct that field, or remove the entry";
+    flaws.all.push_back(std::move(refusal));
   }
 }
 
 void add_flaws(const fsops::Root& root, const MachineConfig& config, const DesiredState& desired, Flaws& flaws) {
-  add_objections(config, desired, flaws);
+  add_own_flaws(config, desired, flaws);
   std::vector<std::string> reserved;
   for (const auto* path : {&paths::current_config, &paths::hosted_config, &paths::current_image, &paths::backups,
                            &paths::stamps, &paths::ledger, &paths::own_directory, &paths::force_file}) {
@@ -119,30 +126,27 @@ void add_flaws(const fsops::Root& root, const MachineConfig& config, const Desir
     add_unknown_owners(config, physical, entry, flaws);
     if (entry.path == paths::force_file) continue;  // It is among the refusals.
     if (is_control_path(physical, entry, reserved)) {
-      flaws.push_back(misplaced(config, physical, entry, "it is a control path, reserved for the agent's own state"));
+      add_misplaced(config, physical, entry, "it is a control path, reserved for the agent's own state", flaws);
     } else if (const Entry* above = non_directory_above(physical, desired)) {
       const auto cause =
           fmt::format("it lies beneath {}, which the config does not make a directory", text::quoted(above->path));
-      flaws.push_back(misplaced(config, physical, entry, cause));
-      flaws.back().entries.push_back(origin_of(*above));
+      add_misplaced(config, physical, entry, cause, flaws).parts.push_back(origin_of(*above));
     }
   }
 }
 
-bool is_inherited(const Flaw& flaw, const MachineConfig& current, const rendering::ConfigDelta& delta) {
-  if (flaw.objection) return rendering::is_inherited(*flaw.objection, current, delta);
-  return std::ranges::none_of(flaw.entries,
-                              [&](const rendering::Change& entry) { return delta.has(entry.subject, entry.name); });
+void warn_of(const Flaws& flaws, std::vector<std::string>& warnings) {
+  for (const Diagnostic& flaw : flaws.all) warnings.push_back(flaw.text() + "; " + flaw.consequence);
 }
 
-void refuse_new_flaws(const Flaws& flaws, const MachineConfig* current, const MachineConfig& wanted) {
+void refuse_new_flaws(const std::vector<Diagnostic>& flaws, const MachineConfig* current, const MachineConfig& wanted) {
   constexpr std::size_t most_named = 20;
   if (flaws.empty() || current == &wanted) return;
   const auto delta = current != nullptr ? rendering::delta_between(*current, wanted) : rendering::ConfigDelta();
   std::vector<std::string> causes;
-  for (const Flaw& flaw : flaws) {
+  for (const Diagnostic& flaw : flaws) {
     if (current != nullptr && is_inherited(flaw, *current, delta)) continue;
-    causes.push_back(causes.size() < most_named ? flaw.message : "and more, which `mcd-agent doctor --config` lists");
+    causes.push_back(causes.size() < most_named ? flaw.text() : "and more, which `mcd-agent doctor --config` lists");
     if (causes.size() > most_named) break;
   }
   if (!causes.empty()) throw rendering::ConfigError(text::joined(causes, "; "));

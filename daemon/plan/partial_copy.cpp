@@ -43,10 +43,10 @@ class CopyExaminer {
     // The copy has no accounts, so no name is looked up.
     for (auto& entry : entries_of(plan_.target.config, nullptr, plan_.warnings)) want(std::move(entry));
     want_unit_links();
-    add_objections(config_, plan_.desired, plan_.flaws);
-    for (const Flaw& flaw : plan_.flaws) plan_.warnings.push_back(flaw.message + "; " + flaw.consequence);
+    add_own_flaws(config_, plan_.desired, plan_.flaws);
+    warn_of(plan_.flaws, plan_.warnings);
     for (const auto& [physical, entry] : plan_.desired) {
-      if (std::ranges::find(plan_.flaws, physical, &Flaw::unwritable) == plan_.flaws.end()) examine(physical, entry);
+      if (!plan_.flaws.unwritable.contains(physical)) examine(physical, entry);
     }
     // sos never collects the password hashes.
     if (config_.core.password_hash &&

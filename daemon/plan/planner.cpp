@@ -30,8 +30,7 @@ Plan Planner::run() {
   if (!request_.previous && was_provisioned()) plan_.provisioned_os.kernel_arguments = config_.ignitions_arguments;
   load_labels();
   want_entries();
-  for (auto& entry : accounts_.unclaimed_entries()) want(std::move(entry));
-  accounts_.report_to(plan_);
+  want_accounts();
   want_kernel_arguments();
   claim_units();
   find_originals();
@@ -52,6 +51,7 @@ Plan Planner::run() {
   for (const auto& [physical, path] : owned_.paths) {
     if (!plan_.desired.contains(physical)) let_go(physical, path);
   }
+  for (const auto& [physical, entry] : appended_account_files_) edit_accounts_beside_append(physical, entry);
   revoke_keys();
   for (const auto& path : links.stale) remove_unless_managed(path);
   for (auto& [physical, change] : changes_) plan_.changes.push_back(std::move(change));
@@ -74,7 +74,7 @@ void Planner::want_entries() {
   const auto entries = entries_of(request_.target.config, root_, accounts_);
   for (bool is_stable = false; !is_stable;) {
     plan_.desired.clear();
-    plan_.flaws.clear();
+    plan_.flaws = {};
     followed_links_.clear();
     for (const auto& entry : entries) want(entry);
     is_stable = true;
@@ -100,18 +100,32 @@ void Planner::want(Entry entry) {
   } else if (other->second.is_implied && entry.type == Type::directory) {
     other->second = std::move(entry);
   } else if (entry.role != Role::enablement && !(entry.is_implied && other->second.type == Type::directory)) {
-    plan_.flaws.push_back(collision(config_, physical, other->second, entry, same_entry(other->second, entry)));
+    add_collision(config_, physical, other->second, entry, plan_.flaws);
   }
+}
+
+void Planner::want_accounts() {
+  for (auto& entry : accounts_.unclaimed_entries()) {
+    const auto physical = entry.account_edit ? root_.resolve(entry.path, fsops::Follow::all) : "";
+    const auto wanted = plan_.desired.find(physical);
+    const auto owned = owned_.paths.find(physical);
+    const bool is_appended_to = wanted != plan_.desired.end() ? wanted->second.any_content
+                                                              : owned != owned_.paths.end() && owned->second.entry &&
+                                                                    owned->second.entry->any_content;
+    if (is_appended_to) {
+      appended_account_files_.emplace(physical, std::move(entry));
+    } else {
+      want(std::move(entry));
+    }
+  }
+  accounts_.report_to(plan_);
 }
 
 void Planner::judge_flaws() {
   add_flaws(root_, config_, plan_.desired, plan_.flaws);
   const auto* previous = request_.previous ? request_.previous->config.get() : nullptr;
-  if (!request_.goes_back) refuse_new_flaws(plan_.flaws, previous, config_);
-  for (const Flaw& flaw : plan_.flaws) {
-    plan_.warnings.push_back(flaw.message + "; " + flaw.consequence);
-    if (!flaw.unwritable.empty()) unwritable_.insert(flaw.unwritable);
-  }
+  if (!request_.goes_back) refuse_new_flaws(plan_.flaws.all, previous, config_);
+  warn_of(plan_.flaws, plan_.warnings);
 }
 
 // The file is never claimed: once the image has booted, /usr is read-only, and the boot entry has the arguments.

@@ -29,6 +29,7 @@ class Planner {
   void load_labels();
   void want_entries();
   void want(Entry entry);
+  void want_accounts();
   void judge_flaws();
   void want_kernel_arguments();
   void revoke_keys();
@@ -58,6 +59,8 @@ class Planner {
   static bool holds_a_configs_content(const Entry& entry);
   void converge_to_original_content(const std::string& physical, Entry entry, const Ownership::Path& owned);
   static bool was_emptied(const Ledger::Claim& claim, const fsops::Node& node, const fsops::Node& original);
+  std::string_view appended_before(std::string_view appended, const Ownership::Path* owned) const;
+  void edit_accounts_beside_append(const std::string& physical, Entry entry);
   std::optional<std::string> content_with(std::string_view appended, const std::string& physical,
                                           const Ownership::Path* owned) const;
   bool save_kept_content(const std::string& physical, const Ownership::Path& owned, fsops::Node node);
@@ -88,9 +91,9 @@ class Planner {
   std::optional<fsops::Labels> labels_;
   std::set<std::string> followed_links_;
   std::set<std::string> replaced_links_;
-  std::set<std::string> unwritable_;
   std::optional<std::set<std::string>> baked_;  // Most plans need not read it.
   std::optional<Written> written_;
+  DesiredState appended_account_files_;  // The accounts' entries for files that a config's own entry has too.
   std::map<std::string, Original> restored_;
   std::map<std::string, PathChange> changes_;
   Plan plan_;

@@ -46,14 +46,38 @@ bool Planner::was_emptied(const Ledger::Claim& claim, const fsops::Node& node, c
          (original.type != Type::file || original.size != 0);
 }
 
+std::string_view Planner::appended_before(std::string_view appended, const Ownership::Path* owned) const {
+  if (owned != nullptr && owned->entry) return owned->entry->any_content ? owned->entry->text() : "";
+  // With no previous entry to tell, the same text may be there from an earlier apply, or from Ignition.
+  return owned != nullptr || (!request_.previous && was_provisioned()) ? appended : "";
+}
+
+// As in Ignition, the accounts change first, and the config's text is appended to the result.
+void Planner::edit_accounts_beside_append(const std::string& physical, Entry entry) {
+  const auto found = compare(root_, physical, entry);
+  plan_.report(entry, found);
+  if (!found.data_differs || is_left_different(entry, found, nullptr)) return;
+
+  const auto wanted = plan_.desired.find(physical);
+  const auto owned = owned_.paths.find(physical);
+  auto edit = *entry.account_edit;
+  edit.appended = wanted != plan_.desired.end() ? wanted->second.text() : "";
+  edit.appended_before = appended_before(edit.appended, owned != owned_.paths.end() ? &owned->second : nullptr);
+  entry.data = make_data(with_appended(edit.planned, edit.appended_before, edit.appended));
+  const bool overwrites_edit = edit.overwrites_edit;
+  entry.account_edit = std::make_shared<const AccountEdit>(std::move(edit));
+
+  const auto earlier = changes_.find(physical);
+  if (earlier != changes_.end() && earlier->second.verb != Verb::remove)
+    entry.metadata = earlier->second.entry.metadata;
+  auto& change = changes_[physical] = {Verb::change, physical, std::move(entry)};
+  displace(change, found.node, overwrites_edit);
+}
+
 // Of a file that is there, and whose content is the node's own. Unset if neither config appends to it.
 std::optional<std::string> Planner::content_with(std::string_view appended, const std::string& physical,
                                                  const Ownership::Path* owned) const {
-  // With no previous entry to tell, the same text may be there from an earlier apply, or from Ignition.
-  const bool may_be_there = owned != nullptr || (!request_.previous && was_provisioned());
-  const auto before = owned != nullptr && owned->entry ? (owned->entry->any_content ? owned->entry->text() : "")
-                      : may_be_there                   ? appended
-                                                       : "";
+  const auto before = appended_before(appended, owned);
   if (before.empty() && appended.empty()) return std::nullopt;
   return with_appended(root_.read(physical).value_or(""), before, appended);
 }
@@ -92,7 +116,7 @@ void Planner::converge(const std::string& physical, const Entry& entry) {
   if (entry.any_content && owned != nullptr && owned->entry && holds_a_configs_content(*owned->entry)) {
     return converge_to_original_content(physical, entry, *owned);
   }
-  if (unwritable_.contains(physical)) {
+  if (plan_.flaws.unwritable.contains(physical)) {
     if (is_in_scope(entry)) plan_.gaps.push_back({entry.path, Gap::Reason::flawed});
     if (owned != nullptr) plan_.ledger.claims[owned->spelled] = owned->claim;
     return;

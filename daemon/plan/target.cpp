@@ -1,6 +1,6 @@
 #include "daemon/plan/target.hpp"
 
-#include "rendering/changes.hpp"
+#include "rendering/delta.hpp"
 #include "rendering/encoding.hpp"
 
 namespace mcd::plan {

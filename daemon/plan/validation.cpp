@@ -92,8 +92,10 @@ Plan validate(const fsops::Root& root, os::System* system, const Target& target,
 Plan validate_candidate(const fsops::Root& root, os::System* system, const Target& target,
                         const std::function<Config()>& current) {
   Plan plan = validate(root, system, target, Check::paths);
-  Flaws flaws = plan.flaws;
-  std::erase_if(flaws, [](const Flaw& flaw) { return flaw.kind == Flaw::Kind::wrong_hash; });
+  auto flaws = plan.flaws.all;
+  std::erase_if(flaws, [&](const auto& flaw) {
+    return std::ranges::any_of(target.config->wrong_hashes, [&](const auto& hash) { return hash.repeats(flaw); });
+  });
   const bool is_sound = flaws.empty() && os::unknown_extensions(target.config->os.extensions).empty();
   const Config held = is_sound ? target.config : current();
   refuse_new_flaws(flaws, held.get(), *target.config);

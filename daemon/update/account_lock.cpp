@@ -24,15 +24,12 @@ bool try_to_lock_accounts(const fsops::Fd& file) {
   return false;
 }
 
-}  // namespace
+bool is_account_file(const std::string& path) { return std::ranges::count(plan::AccountFiles::writable, path) != 0; }
 
-fsops::Fd lock_accounts_for(const plan::Plan& plan, const Machine& machine) {
+fsops::Fd lock_accounts(const Machine& machine) {
   const auto& root = machine.root();
-  const bool changes_accounts = std::any_of(plan.changes.begin(), plan.changes.end(), [](const auto& change) {
-    return std::ranges::count(plan::AccountFiles::writable, change.entry.path) != 0;
-  });
   // Nothing runs in an offline tree, which need not gain a file.
-  if (!changes_accounts || (!root.inspect(account_lock) && machine.boot_id().empty())) return {};
+  if (!root.inspect(account_lock) && machine.boot_id().empty()) return {};
 
   const auto physical = root.resolve(account_lock, fsops::Follow::all);
   const auto directory = root.open_physical_directory(fsops::parent_of(physical));
@@ -54,6 +51,27 @@ fsops::Fd lock_accounts_for(const plan::Plan& plan, const Machine& machine) {
     loop::run_until([] { return false; }, pause);
   }
   return file;
+}
+
+}  // namespace
+
+fsops::Fd lock_accounts_for(const plan::Plan& plan, const Machine& machine) {
+  const auto is_of_accounts = [](const auto& change) { return is_account_file(change.entry.path); };
+  return std::ranges::any_of(plan.changes, is_of_accounts) ? lock_accounts(machine) : fsops::Fd();
+}
+
+fsops::Fd lock_accounts_for_undo(const Machine& machine) {
+  try {
+    const auto transaction = machine.transaction();
+    const auto phase = transaction.phase();
+    if (phase &&
+        std::ranges::any_of(transaction.load(*phase).records, is_account_file, &fsops::Journal::Record::path)) {
+      return lock_accounts(machine);
+    }
+  } catch (const std::runtime_error& error) {
+    log::debug(fmt::format("going on without {}: {}", account_lock, error.what()));
+  }
+  return {};
 }
 
 }  // namespace mcd::update

@@ -6,8 +6,10 @@
 
 namespace mcd::update {
 
-// passwd, usermod and systemd-sysusers rewrite the account files whole, under the lock of lckpwdf(3). If the plan
-// changes one of those files, this waits for that lock as they do, and holds it until the descriptor is closed.
+// passwd, usermod and systemd-sysusers rewrite the account files whole, under the lock of lckpwdf(3). If a transaction
+// changes one of those files, these wait for that lock as they do, and hold it until the descriptor is closed.
 fsops::Fd lock_accounts_for(const plan::Plan& plan, const Machine& machine);
+// A mix of two configs is worse than a race with such a program, so this one goes on without a lock that it cannot get.
+fsops::Fd lock_accounts_for_undo(const Machine& machine);
 
 }  // namespace mcd::update

@@ -5,6 +5,7 @@
 
 #include "daemon/plan/account_table.hpp"
 #include "daemon/plan/accounts.hpp"
+#include "daemon/plan/appended.hpp"
 #include "daemon/plan/paths.hpp"
 #include "fsops/path.hpp"
 
@@ -168,8 +169,9 @@ void Steps::put(const plan::PathChange& change) {
   } else if (entry.account_edit) {
     // Read again, since the plan was made without the lock under which other programs change the file.
     const auto current = root_.read(change.physical).value_or("");
-    step.content = contents_.emplace_back(
-        plan::merge_account_file(entry.path, entry.account_edit->base, entry.text(), current, plan::today()));
+    const auto& edit = *entry.account_edit;
+    auto merged = plan::merge_account_file(entry.path, edit.base, edit.planned, current, plan::today());
+    step.content = contents_.emplace_back(plan::with_appended(std::move(merged), edit.appended_before, edit.appended));
   } else {
     step.content = entry.text();
   }

@@ -116,6 +116,7 @@ class DiskStore final : public UpdateStore {
 
   void recover_journal() override {
     try {
+      const auto accounts = journal() == JournalPhase::undo ? lock_accounts_for_undo(machine_) : fsops::Fd();
       log::warn_each(machine_.transaction().recover());
     } catch (const fsops::Error& error) {
       const bool hopeless = error.code() == EBADMSG || error.code() == ENOENT;
@@ -127,7 +128,10 @@ class DiskStore final : public UpdateStore {
     }
   }
 
-  void revert_journal() override { log::warn_each(machine_.transaction().revert()); }
+  void revert_journal() override {
+    const auto accounts = lock_accounts_for_undo(machine_);
+    log::warn_each(machine_.transaction().revert());
+  }
 
   void finish_journal() override {
     if (journal() == JournalPhase::committed) fsops::Aside(root_, paths::edits).prune();

@@ -74,17 +74,6 @@ Pool read_pool(const Field& object) {
   return pool;
 }
 
-// What Ignition and the render controller say of one MachineConfig, before they merge it.
-void check_alone(const Fragment& fragment, Diagnostics& diagnostics) {
-  const Field config = fragment.config_field(diagnostics);
-  check_part(fragment.spec_field(diagnostics), config);
-  validate_ignition(config);
-  if (fragment.origin.version.at_least(3, 6)) {
-    config["ignition"]["version"].report(Rule::controller,
-                                         "3.6.0 is unknown to the render controller, whose newest is 3.5.0");
-  }
-}
-
 class InputReader {
  public:
   explicit InputReader(Inputs& inputs) : inputs_(inputs) {}
@@ -255,6 +244,16 @@ class InputReader {
 };
 
 }  // namespace
+
+void check_alone(const Fragment& fragment, Diagnostics& diagnostics) {
+  const Field config = fragment.config_field(diagnostics);
+  check_part(fragment.spec_field(diagnostics), config);
+  validate_ignition(config);
+  if (fragment.origin.version.at_least(3, 6)) {
+    config["ignition"]["version"].report(Rule::controller,
+                                         "3.6.0 is unknown to the render controller, whose newest is 3.5.0");
+  }
+}
 
 bool is_input_name(std::string_view name) {
   return ends_with_any(rendering::lowercase(name), {".yaml", ".yml", ".json", ".ign", ".bu", ".butane"}) ||

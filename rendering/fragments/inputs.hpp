@@ -45,6 +45,9 @@ struct Inputs {
   Diagnostics problems;
 };
 
+// Adds what Ignition and the render controller say of one MachineConfig, before they merge it.
+void check_alone(const Fragment& fragment, Diagnostics& diagnostics);
+
 // Whether a file that is found in a folder is of any interest, by its name.
 bool is_input_name(std::string_view name);
 

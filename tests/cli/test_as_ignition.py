@@ -154,3 +154,12 @@ def test_an_image_gets_ignitions_kernel_arguments_but_cannot_remove_one(root):
     removing = ignition(kernelArguments={"shouldNotExist": ["quiet"]})
     assert "shouldNotExist needs a boot entry" in root.run("apply", config=removing, status=2).stderr
     assert [gap["field"] for gap in root.apply(removing, "--force")["unchecked"]] == ["kernelArguments.shouldNotExist"]
+
+
+def test_lint_checks_ignitions_arguments_beside_those_of_the_spec(tmp_path):
+    spec = {"kernelArguments": ["fine"], "config": ignition(kernelArguments={"shouldExist": ['open="quote']})}
+    (tmp_path / "a.json").write_text(json.dumps({**machine_config("a"), "spec": spec}))
+    (tmp_path / "a.ign").write_text(json.dumps(spec["config"]))
+    for name in "a.json", "a.ign":
+        lint = subprocess.run([BUILD_DIR / "mcd-agent", "lint", tmp_path / name], capture_output=True, text=True)
+        assert lint.returncode == 1 and "kernelArguments" in lint.stdout and "spec.kernelArguments:" not in lint.stdout

@@ -222,6 +222,51 @@ def test_an_account_that_another_program_adds_meanwhile_is_kept(root, tmp_path, 
     assert root.has("/var/home/ann") == bool(row(root, "/etc/passwd", "ann")) == (status == 0)
 
 
+def appending(path, text):
+    return {"path": path, "append": [file(path, text)["contents"]]}
+
+
+@pytest.mark.parametrize(
+    "path, line, anns",
+    [
+        ("/etc/subuid", "svc:589824:65536\n", "ann:655360:65536"),
+        ("/etc/subgid", "# more\nsvc:900000:10\n", "ann:589824:65536"),
+        ("/etc/group", "docker:x:1001:\n", "ann:x:1002:"),
+        ("/etc/passwd", "svc:x:1001:100::/:/bin/false\n", "ann:x:1002:1002::/var/home/ann:/bin/bash"),
+    ],
+)
+@pytest.mark.parametrize("came_first", [False, True], ids=["together", "the text first"])
+def test_a_config_may_append_to_an_account_file_and_make_accounts_in_it(root, path, line, anns, came_first):
+    if came_first:
+        root.apply(config("a", files=[appending(path, line)]))
+    both = config("a", [ANN], files=[appending(path, line)])
+    assert root.apply(both)["unchecked"] == []
+    assert root.read(path).count(line) == 1 and anns in root.read(path).splitlines()
+    assert root.findings() == [] and root.apply(both)["changes"] == []
+
+    root.apply(config("a", [ANN, {"name": "bob"}]))
+    assert line not in root.read(path) and row(root, path, "ann") and row(root, path, "bob")
+    root.apply(config("a"))
+    assert row(root, path, "ann") and row(root, path, "bob") and root.findings() == []
+
+
+@pytest.mark.parametrize("path", ["/etc/subuid", "/etc/group"])
+def test_an_account_is_not_made_in_a_file_that_the_same_update_gives_back(root, path):
+    original = root.read(path)
+    root.apply(config("a", files=[file(path, original + "svc:900:900:\n")]))
+    refusal = root.run("apply", config=config("a", [ANN]), status=2).stderr
+    assert f"puts the original {path} back" in refusal and not row(root, "/etc/passwd", "ann")
+    root.apply(config("a"))
+    assert root.read(path) == original
+    root.apply(config("a", [ANN]))
+    assert row(root, path, "ann")
+
+
+def test_an_account_is_not_made_in_a_file_that_the_config_writes_whole(root):
+    both = config("a", [ANN], files=[file("/etc/group", root.read("/etc/group"))])
+    assert "writes this file whole, and also changes an account" in root.run("apply", config=both, status=2).stderr
+
+
 def test_a_rendered_config_keeps_to_the_clusters_rule(root, tmp_path):
     assert [gap["reason"] for gap in root.apply(config("rendered-a", [ANN]))["unchecked"]] == ["provisioning"]
     assert not row(root, "/etc/passwd", "ann") and root.findings() == []

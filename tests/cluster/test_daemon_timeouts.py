@@ -21,7 +21,10 @@ def test_a_request_that_is_not_answered_in_time_degrades_and_stands(
     controller.wait_request(verb, draining)
     new.wait_idle()
     skip(seconds - 90)
-    new.wait_idle(2)  # The watches have been taken for dead, and are back.
+    # The jump has made the Node's watch time out, and a wait does not count until that is back.
+    new.daemon.wait_log("waiting to watch nodes/")
+    wait_for(lambda: skip(1) or "no longer waiting to watch nodes/" in new.daemon.log(), "the watch to return")
+    new.wait_idle(2)
     assert controller.seen["state"] == "Working"
 
     skip(90)

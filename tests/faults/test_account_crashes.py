@@ -1,9 +1,12 @@
 """SIGKILL while users and groups change."""
 
+import fcntl
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from rigs import BUILD_DIR
 from rigs.scratch import SHADOW_TIME, file, machine_config, with_accounts
 from updates import Swept, prepared, sample
 
@@ -25,3 +28,16 @@ def test_a_kill_leaves_the_old_accounts_or_the_new(tmp_path: Path, swept: Swept,
             update.crash(call)
             assert update.check(call) == ("new" if call.number > update.commit.number else "old"), call
         swept(len(calls), 60)
+
+
+def test_the_accounts_go_back_under_the_lock_of_other_programs(tmp_path: Path) -> None:
+    with prepared(tmp_path, old=BEFORE, new=AFTER) as update:
+        update.crash(update.commit)
+        root = update.root
+        argv = [str(BUILD_DIR / "mcd-agent"), "recover", "--root", str(root.root)]
+        with open(root.write("/etc/.pwd.lock", "", 0o600), "w") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX)
+            agent = subprocess.Popen(argv, stderr=subprocess.PIPE, text=True)
+            assert agent.stderr and any("release /etc/.pwd.lock" in line for line in agent.stderr)
+            assert "bob" in root.read("/etc/passwd")
+        assert agent.wait() == 0 and "bob" not in root.read("/etc/passwd")

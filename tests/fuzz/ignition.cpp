@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "rendering/changes.hpp"
+#include "rendering/delta.hpp"
 #include "rendering/error.hpp"
 #include "rendering/machine_config.hpp"
 #include "tests/fuzz/target.hpp"

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "rendering/changes.hpp"
+#include "rendering/delta.hpp"
 #include "tests/rendering/examples.hpp"
 
 using namespace mcd::rendering;

@@ -1,7 +1,7 @@
 #include <zlib.h>
 
-#include "rendering/changes.hpp"
 #include "rendering/data_url.hpp"
+#include "rendering/delta.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/kernel_arguments.hpp"
 #include "tests/rendering/examples.hpp"

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "rendering/changes.hpp"
+#include "rendering/delta.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/fragments/selection.hpp"
 #include "rendering/metadata.hpp"

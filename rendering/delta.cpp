@@ -1,4 +1,4 @@
-#include "rendering/changes.hpp"
+#include "rendering/delta.hpp"
 
 #include <algorithm>
 #include <map>
@@ -46,7 +46,7 @@ void add_differing(const std::vector<Entry>& from, const std::vector<Entry>& to,
     if (old.empty() || differ(*old.mapped(), entry)) {
       names.insert(entry.*name);
     } else {
-      delta.others.insert(entry.*name);
+      delta.undecided.insert(entry.*name);
     }
   }
   for (const auto& removed : unmatched) names.insert(removed.first);
@@ -57,6 +57,44 @@ std::string registries_in(const MachineConfig& config) {
     if (file.path == registries_conf) return file.content;
   }
   return {};
+}
+
+Setting flag_setting(std::optional<bool> flag) { return {!flag ? "" : *flag ? "true" : "false"}; }
+
+Setting list_setting(const std::vector<std::string>& items) {
+  Setting setting{.items = items};
+  for (const auto& item : items) setting.value += (&item == items.data() ? "" : " ") + item;
+  return setting;
+}
+
+// Of the units, only those that are named.
+std::map<std::string, Setting> settings_of(const MachineConfig& config, const Names& units) {
+  std::map<std::string, Setting> settings{
+      {"osImageURL", {config.os.image}},
+      {"baseOSExtensionsContainerImage", {config.os.extensions_image}},
+      {"kernelArguments", list_setting(config.os.kernel_arguments)},
+      {"kernelArguments.shouldNotExist", list_setting(config.os.forbidden_arguments)},
+      {"kernelType", {config.os.kernel_type}},
+      {"extensions", list_setting(config.os.extensions)},
+      {"fips", flag_setting(config.os.fips)},
+      {"passwordHash", {config.core.password_hash.value_or("")}}};
+  for (const Unit& unit : config.units) {
+    if (!units.contains(unit.name)) continue;
+    settings["units." + unit.name + ".enabled"] = flag_setting(unit.enabled);
+    settings["units." + unit.name + ".mask"] = flag_setting(unit.mask);
+  }
+  for (const auto& [field, value] : config.provisioning) settings["ignition." + field] = {value};
+  return settings;
+}
+
+std::map<std::string, SettingChange> differing_settings(const MachineConfig& from, const MachineConfig& to,
+                                                        const Names& units) {
+  std::map<std::string, SettingChange> settings;
+  for (auto& [name, setting] : settings_of(from, units)) settings[name].before = std::move(setting);
+  for (auto& [name, setting] : settings_of(to, units)) settings[name].after = std::move(setting);
+  std::erase_if(settings, [](const auto& item) { return item.second.before == item.second.after; });
+  for (auto& [name, change] : settings) change.is_secret = name == "passwordHash" || name.starts_with("ignition.");
+  return settings;
 }
 
 }  // namespace
@@ -89,33 +127,21 @@ ConfigDelta delta_between(const MachineConfig& from, const MachineConfig& to) {
   add_differing(from.units, to.units, &Unit::name, units, delta);
   for (const std::string_view unit : units) add(Subject::unit, unit);
 
+  const auto& settings = delta.settings = differing_settings(from, to, units);
+
   // Beyond core's keys and password, which have names of their own.
-  const auto accounts_of = [](const MachineConfig& config) {
-    auto sections = config.provisioning;
-    std::erase_if(sections, [](const auto& section) { return !is_about_accounts(section.first); });
-    return sections;
-  };
-  if (account_rule_for(&from, to) == AccountRule::any_account && accounts_of(from) != accounts_of(to))
+  const auto is_of_accounts = [](const auto& setting) { return setting.first.starts_with("ignition.passwd."); };
+  if (account_rule_for(&from, to) == AccountRule::any_account && std::ranges::any_of(settings, is_of_accounts)) {
     add(Subject::passwd, "accounts");
+  }
   if (from.core.password_hash != to.core.password_hash) add(Subject::passwd, "passwordHash");
   if (from.core.ssh_keys != to.core.ssh_keys) add(Subject::passwd, "sshAuthorizedKeys");
 
-  if (from.os.extensions != to.os.extensions) add(Subject::os, "extensions");
-  if (from.os.fips != to.os.fips) add(Subject::os, "fips");
-  if (from.os.kernel_arguments != to.os.kernel_arguments || from.os.forbidden_arguments != to.os.forbidden_arguments) {
-    add(Subject::os, "kernelArguments");
+  for (const char* field : {"extensions", "fips", "kernelArguments", "kernelType"}) {
+    if (settings.contains(field) || settings.contains(field + std::string(".shouldNotExist"))) add(Subject::os, field);
   }
-  if (from.os.kernel_type != to.os.kernel_type) add(Subject::os, "kernelType");
-  if (from.os.image != to.os.image && !to.os.image.empty()) add(Subject::os, "osImageURL");
-
-  if (from.os.image != to.os.image && to.os.image.empty()) delta.others.insert("osImageURL");
-  if (from.os.extensions_image != to.os.extensions_image) delta.others.insert("baseOSExtensionsContainerImage");
-  for (const auto& [own, other] : {std::pair(&from, &to), std::pair(&to, &from)}) {
-    for (const auto& [field, value] : own->provisioning) {
-      const auto found = other->provisioning.find(field);
-      if (found == other->provisioning.end() || found->second != value) delta.others.insert(field);
-    }
-  }
+  // A config with no image leaves the node on the one that it has.
+  if (settings.contains("osImageURL") && !to.os.image.empty()) add(Subject::os, "osImageURL");
   return delta;
 }
 
