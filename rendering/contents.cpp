@@ -75,7 +75,8 @@ std::optional<std::string> check_resource(const Field& resource, Severity severi
   }
   if (resource.value()["verification"]["hash"]) check_hash(resource["verification"]["hash"], source, severity);
   if (resource.value()["httpHeaders"]) check_headers(resource["httpHeaders"], source);
-  if (source.text().empty() || !check_url(source, "data http https tftp s3 gs arn", severity)) return std::nullopt;
+  const char* schemes = source.origin().version.at_least(2, 1) ? "data http https tftp s3 gs arn" : "data http https";
+  if (source.text().empty() || !check_url(source, schemes, severity)) return std::nullopt;
   const bool is_data = scheme_of(source.text()) == "data";
   if (!is_data && severity == Severity::fatal && source.origin().is_for_one_machine) {
     check_remote(resource);

@@ -12,7 +12,7 @@ namespace mcd::rendering {
 namespace {
 
 // Each member is `key:type`, or a bare key for a string. `[]` makes a list, and `any` is not looked into.
-// `@N` marks a key that came with Ignition 3.N.
+// `@N` marks a key that came with Ignition 3.N, and `%N` one that came with 2.N.
 constexpr std::pair<std::string_view, std::string_view> definitions[] = {
     {"MachineConfig", "apiVersion kind metadata:Metadata spec:Spec status:any"},
     {"Metadata",
@@ -51,7 +51,7 @@ constexpr std::pair<std::string_view, std::string_view> definitions[] = {
     {"File", "path overwrite:bool user:Owner group:Owner mode:int contents:Resource append:[]Resource"},
     {"Directory", "path overwrite:bool user:Owner group:Owner mode:int"},
     {"Link", "path overwrite:bool user:Owner group:Owner target hard:bool"},
-    {"Owner", "id:int name"},
+    {"Owner", "id:int name%1"},
     {"Disk", "device wipeTable:bool partitions:[]Partition"},
     {"Partition",
      "label number:int sizeMiB:int startMiB:int typeGuid guid wipePartitionEntry:bool shouldExist:bool resize:bool@2"},
@@ -75,18 +75,18 @@ constexpr std::pair<std::string_view, std::string_view> definitions[] = {
     {"KernelArguments", "shouldExist:[]string shouldNotExist:[]string"},
 
     {"Ignition2", "ignition:Header2 storage:Storage2 systemd:Systemd2 networkd:Systemd passwd:Passwd2"},
-    {"Header2", "version config:References2 timeouts:Timeouts security:Security"},
+    {"Header2", "version config:References2 timeouts:Timeouts%1 security:Security%2"},
     {"References2", "append:[]Reference replace:Reference"},
     {"Storage2",
-     "files:[]File2 directories:[]Directory2 links:[]Link2 disks:[]Disk2 filesystems:[]Filesystem2 raid:[]Raid"},
-    {"File2", "filesystem path overwrite:bool user:Owner group:Owner mode:int contents:Resource append:bool"},
-    {"Directory2", "filesystem path overwrite:bool user:Owner group:Owner mode:int"},
-    {"Link2", "filesystem path overwrite:bool user:Owner group:Owner target hard:bool"},
+     "files:[]File2 directories:[]Directory2%1 links:[]Link2%1 disks:[]Disk2 filesystems:[]Filesystem2 raid:[]Raid"},
+    {"File2", "filesystem path overwrite:bool%2 user:Owner group:Owner mode:int contents:Resource append:bool%2"},
+    {"Directory2", "filesystem path overwrite:bool%2 user:Owner group:Owner mode:int"},
+    {"Link2", "filesystem path overwrite:bool%2 user:Owner group:Owner target hard:bool"},
     {"Disk2", "device wipeTable:bool partitions:[]Partition2"},
     {"Partition2", "label number:int size:int start:int typeGuid guid"},
     {"Filesystem2", "name mount:any path"},
     {"Systemd2", "units:[]Unit2"},
-    {"Unit2", "name enable:bool enabled:bool mask:bool contents dropins:[]Dropin"},
+    {"Unit2", "name enable:bool enabled:bool%1 mask:bool contents dropins:[]Dropin"},
     {"Passwd2", "users:[]User2 groups:[]Group"},
     {"User2",
      "name passwordHash sshAuthorizedKeys:[]string uid:int gecos homeDir noCreateHome:bool primaryGroup "
@@ -95,7 +95,7 @@ constexpr std::pair<std::string_view, std::string_view> definitions[] = {
 
 struct Member {
   std::string_view type;
-  int since = 0;
+  IgnitionVersion since{2, 0};
 };
 using Members = std::map<std::string_view, Member>;
 
@@ -103,8 +103,9 @@ std::map<std::string_view, Members> parse_definitions() {
   std::map<std::string_view, Members> types;
   for (const auto& [type, members] : definitions) {
     for (std::string_view member : words_of(members)) {
-      const std::size_t at = member.find('@');
-      const int since = at == std::string_view::npos ? 0 : member.back() - '0';
+      const std::size_t at = member.find_first_of("@%");
+      const auto since = at == std::string_view::npos ? Member().since
+                                                      : IgnitionVersion{member[at] == '@' ? 3 : 2, member.back() - '0'};
       member = member.substr(0, at);
       const std::size_t colon = member.find(':');
       types[type][member.substr(0, colon)] = {colon == std::string_view::npos ? "string" : member.substr(colon + 1),
@@ -121,6 +122,12 @@ bool says_nothing(const Value& value) {
 // Nothing is lost when one of these is ignored: what spec 2 left in many a config, and a place to keep YAML anchors.
 bool is_harmless(const Value& member) {
   return says_nothing(member) || (member.key == "filesystem" && member.text == "root") || member.key.starts_with("x-");
+}
+
+// The render controller reads each spec 2 by its own schema. A machine reads them all as 2.2.
+bool is_too_new(IgnitionVersion since, const Origin& origin) {
+  const bool counts = since.major == 3 || (since.minor > 0 && origin.dialect == Dialect::cluster);
+  return counts && !origin.version.at_least(since.major, since.minor);
 }
 
 class Conformer {
@@ -164,17 +171,16 @@ class Conformer {
   void conform_object(Value& object, const Field& field, std::string_view type) {
     static const auto types = parse_definitions();
     const Members& members = types.at(type);
-    const IgnitionVersion version = field.origin().version;
     std::vector<std::string_view> respelt;  // Each is looked for once, however many spellings there are.
     for (Value& member : object.items) {
       auto known = members.find(member.key);
       if (known == members.end()) known = report_unknown(member, field, members, respelt);
       if (known == members.end()) {
         member.type = Value::Type::absent;
-      } else if (const int since = known->second.since; since > (version.major == 2 ? 0 : version.minor)) {
+      } else if (const auto since = known->second.since; is_too_new(since, field.origin())) {
         report_key(member, field,
-                   fmt::format("the key \"{}\" needs Ignition 3.{}.0, and is ignored{}", member.key, since,
-                               member.key == "kernelArguments" ? "; use spec.kernelArguments" : ""));
+                   fmt::format("the key \"{}\" needs Ignition {}.{}.0, and is ignored{}", member.key, since.major,
+                               since.minor, member.key == "kernelArguments" ? "; use spec.kernelArguments" : ""));
         member.type = Value::Type::absent;
       } else if (member.key == "contents" && member.is_redacted()) {
         note_redaction(field.child(member));

@@ -60,6 +60,9 @@ void drop_refused_repeats(Value& object, const Field& field, const char* list, c
 void translate_node(Value& node, const Field& field, std::string_view list) {
   const Origin& origin = field.origin();
   if (field["filesystem"].text().empty()) field["filesystem"].refuse(Rule::ignition, "is required; write root");
+  if (node["append"].is_true() && node["overwrite"].is_true()) {
+    field["append"].report(Rule::ignition, "cannot be true beside overwrite");
+  }
   // The controller spells these out for directories and links too, which only Ignition then makes.
   const bool has_defaults = list == "files" || origin.dialect == Dialect::cluster;
   const bool lacks_mode = has_defaults && origin.version.minor < 2 && list != "links" && !node["mode"];
@@ -112,6 +115,19 @@ void check_filesystem(const Field& filesystem) {
   }
 }
 
+// The controller looks at the modes before it drops the files that a later entry replaces.
+void check_replaced_modes(const Field& files) {
+  std::map<std::string, Field> earlier;
+  files.each([&](const Field& file) {
+    const auto replaced = earlier.extract(file["path"].text());
+    if (!replaced.empty() && replaced.mapped()["mode"].integer() > 0777) {
+      replaced.mapped()["mode"].report(Rule::controller,
+                                       "cannot exceed 0777, although a later entry replaces this one");
+    }
+    earlier.emplace(file["path"].text(), file);
+  });
+}
+
 void translate_storage(Value& storage, const Field& field) {
   field["filesystems"].each(check_filesystem);
   field["disks"].each([](const Field& disk) {
@@ -121,6 +137,7 @@ void translate_storage(Value& storage, const Field& field) {
     });
   });
   storage.take("filesystems");
+  check_replaced_modes(field["files"]);
   keep_last(storage.find("files"), "path");
   for (const char* list : {"files", "directories", "links"}) {
     for (Value& node : storage.items_of(list)) translate_node(node, field[list].child(node), list);

@@ -249,3 +249,19 @@ def test_no_message_holds_a_secret(tmp_path):
     for command in (["lint"], ["lint", "-o", "sarif"], ["render", "--pool", "worker"], ["diff", tmp_path]):
         done = agent(*command, tmp_path, status=None)
         assert done.returncode != 0 and "hunter2" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "version, storage, status, words",
+    [
+        ("2.0.0", {"links": [{"filesystem": "root", "path": "/a", "target": "b"}]}, 0, "needs Ignition 2.1.0"),
+        ("2.1.0", {"files": [{"filesystem": "root", "path": "/a", "append": True}]}, 0, "needs Ignition 2.2.0"),
+        ("2.2.0", {"files": [{"filesystem": "root", "path": "/a", "append": True, "overwrite": True}]}, 1, "beside"),
+        ("2.0.0", {"files": [{"filesystem": "root", "path": "/a", "contents": {"source": "tftp://a/b"}}]}, 1, "scheme"),
+        ("2.2.0", {"files": [{"filesystem": "root", "path": "/a", "mode": mode} for mode in (644, 420)]}, 1, "0777"),
+    ],
+)
+def test_each_spec_2_is_read_as_the_render_controller_reads_it(version, storage, status, words):
+    config = fragment("a")
+    config["spec"]["config"] = {"ignition": {"version": version}, "storage": storage}
+    assert words in agent("lint", "-", input=json.dumps(config), status=status).stdout
