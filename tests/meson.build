@@ -18,7 +18,7 @@ test_program = {'build_by_default': false, 'override_options': ['optimization=0'
 pytest_programs = [agent, ostree_helper]
 
 foreach folder : ['fsops', 'rendering', 'systemd', 'secrets', 'os', 'update', 'health', 'kube', 'node', 'images', 'openshift',
-                  'diagnosis', 'faults', 'cluster', 'simulation', 'bench', 'fuzz']
+                  'faults', 'cluster', 'simulation', 'bench', 'fuzz']
   subdir(folder)
 endforeach
 

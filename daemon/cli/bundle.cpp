@@ -11,8 +11,8 @@
 #include "daemon/cli/log.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/cli/survey_output.hpp"
-#include "daemon/diagnosis/logs.hpp"
-#include "daemon/diagnosis/node_secrets.hpp"
+#include "daemon/doctor/logs.hpp"
+#include "daemon/secrets/of_node/node_secrets.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -22,31 +22,31 @@ using nlohmann::json;
 json managed_paths_json(const plan::Plan& plan) {
   json list = json::array();
   for (const auto& [physical, entry] : plan.desired) {
-    const auto version = diagnosis::version_in(*plan.target.config, entry);
+    const auto version = diff::version_in(*plan.target.config, entry);
     list.push_back({{"path", entry.path}, {"physical", physical}, {"wanted", summary_json(summary_of(version))}});
   }
   return list;
 }
 
 // Without a scrubber no diff passes. With one, it finds a secret that was pasted into an ordinary file.
-void withhold_diff(const std::optional<secrets::Scrubber>& scrubber, diagnosis::PathDifference& difference) {
-  using Content = diagnosis::PathDifference::Content;
+void withhold_diff(const std::optional<secrets::Scrubber>& scrubber, diff::PathDifference& difference) {
+  using Content = diff::PathDifference::Content;
   if (scrubber ? scrubber->scrubbed(difference.diff) == difference.diff : difference.content == Content::same) return;
   difference.content = Content::withheld;
   difference.diff = difference.before.sha256 = difference.after.sha256 = "";
   difference.before.size = difference.after.size = std::nullopt;
 }
 
-std::map<std::string, json> reports_of(const update::Machine& machine, diagnosis::Survey& survey,
+std::map<std::string, json> reports_of(const update::Machine& machine, doctor::Survey& survey,
                                        const std::optional<secrets::Scrubber>& scrubber) {
-  std::vector<diagnosis::PathDifference> drift;
-  diagnosis::attempt(survey.problems, {"drift", "", "", "run `mcd-agent --once --diff`", true}, [&] {
-    if (survey.validation) drift = drift_differences(machine.root(), *survey.validation, diagnosis::Secrets::withhold);
+  std::vector<diff::PathDifference> drift;
+  doctor::attempt(survey.problems, {"drift", "", "", "run `mcd-agent --once --diff`", true}, [&] {
+    if (survey.validation) drift = drift_differences(machine.root(), *survey.validation, diff::Secrets::withhold);
   });
   for (auto& difference : drift) withhold_diff(scrubber, difference);
-  diagnosis::NodeLog node_log;
-  diagnosis::attempt(survey.problems, {"trail", update::trail_path(), "", "remove it; it is only a report", true},
-                     [&] { node_log = diagnosis::read_node_log(machine, {.diffs = diagnosis::Secrets::withhold}); });
+  doctor::NodeLog node_log;
+  doctor::attempt(survey.problems, {"trail", update::trail_path(), "", "remove it; it is only a report", true},
+                  [&] { node_log = doctor::read_node_log(machine, {.diffs = diff::Secrets::withhold}); });
   for (auto& entry : node_log.entries) {
     for (auto& edit : entry.edits) {
       if (edit.difference) withhold_diff(scrubber, *edit.difference);
@@ -66,19 +66,19 @@ std::map<std::string, json> reports_of(const update::Machine& machine, diagnosis
 
 }  // namespace
 
-std::string make_bundle(const update::Machine& machine, diagnosis::Survey survey, Contents contents) {
+std::string make_bundle(const update::Machine& machine, doctor::Survey survey, Contents contents) {
   std::optional<secrets::Scrubber> scrubber;
   if (contents == Contents::scrubbed) {
-    scrubber = diagnosis::scrubber_for(machine.root(), survey.configs, secrets::Reading::any_text);
+    scrubber = secrets::scrubber_for(machine.root(), survey.configs, secrets::Reading::any_text);
   }
-  auto members = scrubber ? diagnosis::collect_logs(machine.root(), *scrubber)
-                          : diagnosis::absent_logs("a log can quote any file; --with-contents collects it");
+  auto members = scrubber ? doctor::collect_logs(machine.root(), *scrubber)
+                          : doctor::absent_logs("a log can quote any file; --with-contents collects it");
   ContentFilter filter(survey.current && !survey.current->config->controller_version.empty());
   for (auto& [name, report] : reports_of(machine, survey, scrubber)) {
     if (contents == Contents::none) filter.apply(report);
     members.push_back({name, json_text(report)});
   }
-  return diagnosis::make_archive("mcd-agent-bundle", members);
+  return doctor::make_archive("mcd-agent-bundle", members);
 }
 
 void write_bundle(const std::string& path, const std::string& bundle) {

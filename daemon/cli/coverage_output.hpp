@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/plan/gap.hpp"
+#include "daemon/plan/coverage/gap.hpp"
 
 namespace mcd::cli {
 

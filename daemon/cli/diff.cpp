@@ -7,7 +7,7 @@
 #include "daemon/cli/coverage_output.hpp"
 #include "daemon/cli/input.hpp"
 #include "daemon/cli/output.hpp"
-#include "daemon/diagnosis/config_difference.hpp"
+#include "daemon/diff/config_difference.hpp"
 #include "daemon/plan/plan_json.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/update/planning.hpp"
@@ -16,11 +16,11 @@
 namespace mcd::cli {
 namespace {
 
-using diagnosis::ConfigDifference;
+using diff::ConfigDifference;
 using nlohmann::json;
 using ActionType = rendering::Action::Type;
 
-std::string change_of(const diagnosis::FieldDifference& field) {
+std::string change_of(const diff::FieldDifference& field) {
   if (!field.before || !field.after) return "the values are withheld; --show-secrets shows them";
   std::vector<std::string> parts;
   if (!field.added.empty()) parts.push_back("added " + text::joined(field.added, " "));
@@ -124,7 +124,7 @@ ExitCode run_diff(const Options& options) {
   const Comparison comparison = read_comparison(options);
   ConfigDifference difference{.refusal = comparison.errors};
   if (comparison.errors.empty()) {
-    difference = diagnosis::compare_configs(comparison.from, comparison.to, comparison.policy, secrets_of(options));
+    difference = diff::compare_configs(comparison.from, comparison.to, comparison.policy, secrets_of(options));
     difference.hints.insert(difference.hints.end(), comparison.hints.begin(), comparison.hints.end());
     if (!comparison.refusal.empty()) {
       difference.refusal = comparison.refusal;

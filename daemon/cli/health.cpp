@@ -8,15 +8,15 @@
 #include "daemon/cli/input.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/cli/survey_output.hpp"
-#include "daemon/diagnosis/config_checks.hpp"
+#include "daemon/doctor/config_checks.hpp"
 #include "daemon/runtime/log.hpp"
 
 namespace mcd::cli {
 namespace {
 
-diagnosis::Candidate candidate_of(const Options& options) {
+doctor::Candidate candidate_of(const Options& options) {
   if (options.config.empty()) return {};
-  auto candidate = diagnosis::read_candidate(read_input(options.config), name_of_input(options.config), options.name);
+  auto candidate = doctor::read_candidate(read_input(options.config), name_of_input(options.config), options.name);
   if (candidate.config) log::warn_each(candidate.config->warnings);
   return candidate;
 }
@@ -26,7 +26,7 @@ diagnosis::Candidate candidate_of(const Options& options) {
 ExitCode run_status(const Options& options) {
   const update::Machine machine(options.root, options.sysroot);
   const auto named = options.config.empty() ? nullptr : read_config(options.config, {.name = options.name});
-  const auto survey = diagnosis::survey_node(machine, {named, options.patience()});
+  const auto survey = doctor::survey_node(machine, {named, options.patience()});
   if (options.wants_json()) {
     print_json(status_json(survey));
   } else {
@@ -43,8 +43,8 @@ ExitCode run_doctor(const Options& options) {
     throw std::runtime_error("--bundle - needs a pipe or a file, not a terminal");
   const update::Machine machine(options.root, options.sysroot);
   const auto candidate = candidate_of(options);
-  auto survey = diagnosis::survey_node(machine, {candidate.config, options.patience(), true});
-  diagnosis::check_candidate(machine, candidate, survey);
+  auto survey = doctor::survey_node(machine, {candidate.config, options.patience(), true});
+  doctor::check_candidate(machine, candidate, survey);
   const auto contents = options.with_contents ? Contents::scrubbed : Contents::none;
   if (streams) {
     print_bytes(make_bundle(machine, survey, contents));

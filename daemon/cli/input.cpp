@@ -87,8 +87,8 @@ std::string describe_empty_pool(const std::string& pool, const std::set<std::str
                      pools.empty() ? "" : "; the inputs name " + text::joined({pools.begin(), pools.end()}, ", "));
 }
 
-diagnosis::Secrets secrets_of(const Options& options) {
-  return options.show_secrets ? diagnosis::Secrets::show : diagnosis::Secrets::withhold;
+diff::Secrets secrets_of(const Options& options) {
+  return options.show_secrets ? diff::Secrets::show : diff::Secrets::withhold;
 }
 
 std::string node_path(const fsops::Root& root, const std::string& operand) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "daemon/cli/options.hpp"
-#include "daemon/diagnosis/difference.hpp"
+#include "daemon/diff/difference.hpp"
 #include "daemon/update/history.hpp"
 #include "daemon/update/machine.hpp"
 #include "rendering/disruption.hpp"
@@ -32,7 +32,7 @@ void refuse_input_twice(const Options& options);
 rendering::DisruptionPolicy read_policy(const Options& options, const fragments::Inputs* inputs = nullptr);
 // For an error. `pools` are those that there are.
 std::string describe_empty_pool(const std::string& pool, const std::set<std::string>& pools);
-diagnosis::Secrets secrets_of(const Options& options);
+diff::Secrets secrets_of(const Options& options);
 // A path on the node, normalised. A relative one starts at the working directory, and must lie within the root.
 std::string node_path(const fsops::Root& root, const std::string& operand);
 std::vector<std::string> node_paths(const fsops::Root& root, const std::vector<std::string>& operands);

@@ -11,15 +11,15 @@
 #include "daemon/cli/preview.hpp"
 #include "daemon/cli/request.hpp"
 #include "daemon/node/configs.hpp"
-#include "daemon/openshift/api.hpp"
-#include "daemon/openshift/protocol.hpp"
-#include "daemon/openshift/queries.hpp"
-#include "daemon/plan/partial_copy.hpp"
+#include "daemon/plan/coverage/partial_copy.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/plan_json.hpp"
 #include "daemon/plan/validation.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
+#include "daemon/sources/openshift/api.hpp"
+#include "daemon/sources/openshift/protocol.hpp"
+#include "daemon/sources/openshift/queries.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -134,10 +134,10 @@ ExitCode run_once(const Options& options) {
   log::warn_each(plan.warnings);
   const std::size_t count = plan.findings.size() - std::ranges::count_if(plan.findings, is_allowed);
   if (count == 0) refuse_empty_check(options, examination);
-  std::vector<diagnosis::PathDifference> differences;
+  std::vector<diff::PathDifference> differences;
   if (options.diff) {
-    differences = diagnosis::drift_differences(root, plan, secrets_of(options),
-                                               options.partial ? diagnosis::Tree::partial_copy : diagnosis::Tree::node);
+    differences = diff::drift_differences(root, plan, secrets_of(options),
+                                          options.partial ? diff::Tree::partial_copy : diff::Tree::node);
   }
   lock.reset();  // A pager that is left open must not hold up an update.
   if (options.wants_json()) {

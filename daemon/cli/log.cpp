@@ -33,8 +33,8 @@ std::int64_t parse_since(const std::string& written) {
                   text::quoted(written)));
 }
 
-diagnosis::LogQuery log_query_of(const fsops::Root& root, const Options& options) {
-  diagnosis::LogQuery query{.only_this_boot = options.this_boot};
+doctor::LogQuery log_query_of(const fsops::Root& root, const Options& options) {
+  doctor::LogQuery query{.only_this_boot = options.this_boot};
   if (options.last > 0) query.last = options.last;
   if (!options.since.empty()) query.since = parse_since(options.since);
   for (const auto& name : options.kinds) {
@@ -55,7 +55,7 @@ std::string boot_heading(const std::string& boot_id, const std::string& this_boo
   return fmt::format("-- boot {}{} --", boot_id, boot_id == this_boot ? ", this one" : "");
 }
 
-void print_log_entry(const diagnosis::LogEntry& entry) {
+void print_log_entry(const doctor::LogEntry& entry) {
   const auto& event = entry.event;
   print_line(text::timestamp(event.time) + " " + update::headline_of(event),
              update::is_failure(event) ? Colour::red : Colour::bold);
@@ -71,7 +71,7 @@ nlohmann::json target_json(const plan::TargetName& target) {
   return {{"config", target.config}, {"image", text_json(target.image)}};
 }
 
-nlohmann::json log_entry_json(const diagnosis::LogEntry& entry, const std::string& this_boot) {
+nlohmann::json log_entry_json(const doctor::LogEntry& entry, const std::string& this_boot) {
   const auto& event = entry.event;
   nlohmann::json item;
   item["time"] = text::timestamp(event.time);
@@ -103,7 +103,7 @@ nlohmann::json log_entry_json(const diagnosis::LogEntry& entry, const std::strin
 
 }  // namespace
 
-nlohmann::json log_json(const diagnosis::NodeLog& node_log) {
+nlohmann::json log_json(const doctor::NodeLog& node_log) {
   nlohmann::json result;
   result["warnings"] = node_log.warnings;
   auto& entries = result["entries"] = nlohmann::json::array();
@@ -114,7 +114,7 @@ nlohmann::json log_json(const diagnosis::NodeLog& node_log) {
 ExitCode run_log(const Options& options) {
   const update::Machine machine(options.root, options.sysroot);
   const auto query = log_query_of(machine.root(), options);
-  const auto node_log = diagnosis::read_node_log(machine, query);
+  const auto node_log = doctor::read_node_log(machine, query);
   log::warn_each(node_log.warnings);
   if (query.only_this_boot && node_log.boot_id.empty()) {
     throw std::runtime_error(fmt::format("--boot needs a running node, and no systemd answers in {}", options.root));

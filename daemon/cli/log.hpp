@@ -2,11 +2,11 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "daemon/diagnosis/node_log.hpp"
+#include "daemon/doctor/node_log.hpp"
 
 namespace mcd::cli {
 
 // As `mcd-agent log --output json` prints it.
-nlohmann::json log_json(const diagnosis::NodeLog& node_log);
+nlohmann::json log_json(const doctor::NodeLog& node_log);
 
 }  // namespace mcd::cli

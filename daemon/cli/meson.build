@@ -26,8 +26,8 @@ cli = declare_dependency(
     'trial.cpp',
     cpp_args: version_argument,
     override_options: optimised_for_size,
-    dependencies: [node, diagnosis, hypershift, json, lint],
+    dependencies: [doctor, hypershift, json, lint, pool],
   ),
   compile_args: version_argument,
-  dependencies: [node, diagnosis, hypershift, lint],
+  dependencies: [doctor, hypershift, lint, pool],
 )

@@ -9,14 +9,14 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/lint/policy_advice.hpp"
-#include "daemon/plan/change_record.hpp"
+#include "daemon/plan/writers/change_record.hpp"
 #include "daemon/runtime/text.hpp"
 #include "rendering/document.hpp"
 
 namespace mcd::cli {
 namespace {
 
-using diagnosis::PathDifference;
+using diff::PathDifference;
 using nlohmann::json;
 
 bool wants_colour() {
@@ -87,7 +87,7 @@ std::string headline_of(const PathDifference& difference) {
                      only_content ? "" : fmt::format(": from {} to {}", cli::describe(before), cli::describe(after)));
 }
 
-std::string size_and_hash(const diagnosis::Summary& summary) {
+std::string size_and_hash(const diff::Summary& summary) {
   if (!summary.size) return "nothing";
   return counted(*summary.size, "byte") + (summary.sha256.empty() ? "" : fmt::format(" (sha256 {})", summary.sha256));
 }
@@ -186,7 +186,7 @@ void print_differences(const std::vector<PathDifference>& differences, const fra
   }
 }
 
-std::string describe(const diagnosis::Summary& summary) {
+std::string describe(const diff::Summary& summary) {
   if (summary.type == "special") return "a device, FIFO or socket";
   return fmt::format("a {}{}{}{}", summary.type, summary.target.empty() ? "" : " to " + summary.target,
                      summary.mode.empty() ? "" : " with mode " + summary.mode,
@@ -195,7 +195,7 @@ std::string describe(const diagnosis::Summary& summary) {
 
 json text_json(const std::string& text) { return text.empty() ? json() : json(text); }
 
-json summary_json(const diagnosis::Summary& summary) {
+json summary_json(const diff::Summary& summary) {
   return {{"type", summary.type},
           {"mode", text_json(summary.mode)},
           {"owner", text_json(summary.owner)},

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/diagnosis/difference.hpp"
+#include "daemon/diff/difference.hpp"
 #include "daemon/plan/plan.hpp"
 #include "daemon/update/edits.hpp"
 #include "rendering/fragments/sources.hpp"
@@ -35,20 +35,18 @@ void print_actions(std::string_view heading, const std::vector<rendering::Action
 // The rules that would avoid their reboot, if there are any.
 void print_advice(const std::vector<rendering::Action>& actions, const rendering::DisruptionPolicy& policy);
 // What changed at each path, as a patch with comments.
-void print_differences(const std::vector<diagnosis::PathDifference>& differences,
-                       const fragments::Sources& sources = {});
+void print_differences(const std::vector<diff::PathDifference>& differences, const fragments::Sources& sources = {});
 // The same in a line each, with the numbers of lines added and removed.
-void print_difference_counts(const std::vector<diagnosis::PathDifference>& differences,
-                             const fragments::Sources& sources);
+void print_difference_counts(const std::vector<diff::PathDifference>& differences, const fragments::Sources& sources);
 // " [mcs/chrony.yaml:12]", or nothing.
 std::string describe_sources(const fragments::Sources& sources, const std::string& subject);
 // "a link to /dev/null"
-std::string describe(const diagnosis::Summary& summary);
+std::string describe(const diff::Summary& summary);
 
 // Null for an empty one.
 nlohmann::json text_json(const std::string& text);
-nlohmann::json summary_json(const diagnosis::Summary& summary);
-nlohmann::json differences_json(const std::vector<diagnosis::PathDifference>& differences);
+nlohmann::json summary_json(const diff::Summary& summary);
+nlohmann::json differences_json(const std::vector<diff::PathDifference>& differences);
 // Null when there is no advice.
 nlohmann::json advice_json(const std::vector<rendering::Action>& actions, const rendering::DisruptionPolicy& policy);
 // Gives each item of a result's `paths`, `changes`, `fields` and `actions` its `sources`. Does nothing without a merge.

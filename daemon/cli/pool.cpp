@@ -8,17 +8,17 @@
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/output.hpp"
-#include "daemon/diagnosis/pool_advice.hpp"
-#include "daemon/diagnosis/pool_reading.hpp"
-#include "daemon/diagnosis/pool_verdict.hpp"
 #include "daemon/kube/user_config.hpp"
+#include "daemon/pool/advice.hpp"
+#include "daemon/pool/reading.hpp"
+#include "daemon/pool/verdict.hpp"
 #include "daemon/runtime/text.hpp"
 
 namespace mcd::cli {
 namespace {
 
-using diagnosis::Group;
-using diagnosis::PoolVerdict;
+using pool::Group;
+using pool::PoolVerdict;
 
 std::string_view state_of(const PoolVerdict& pool) {
   constexpr std::array names{"done", "progressing", "stuck"};
@@ -33,7 +33,7 @@ std::string some_of(std::vector<std::string> nodes) {
   return fmt::format("{} and {} more", text::joined(nodes, ", "), more);
 }
 
-std::string age_of(diagnosis::Moment since, std::int64_t now) {
+std::string age_of(pool::Moment since, std::int64_t now) {
   if (!since) return "unknown; the cluster does not record it";
   const auto minutes = static_cast<std::size_t>(std::max<std::int64_t>(now - *since, 0) / 60);
   constexpr std::size_t hour = 60;
@@ -46,11 +46,11 @@ std::string age_of(diagnosis::Moment since, std::int64_t now) {
 
 void print_group(const Group& group, const std::string& pool, std::int64_t now) {
   const auto& standing = group.standing;
-  const auto advice = diagnosis::advice_for(group, pool);
+  const auto advice = pool::advice_for(group, pool);
   print_line(fmt::format("  {}{}{}", some_of(group.nodes), group.nodes.empty() ? "" : ": ", advice.summary),
              standing.is_stuck ? Colour::red : Colour::none);
   if (!standing.reason.empty()) print_line("    reason: " + standing.reason);
-  if (standing.cause != diagnosis::Cause::waiting) print_line("    since:  " + age_of(standing.since, now));
+  if (standing.cause != pool::Cause::waiting) print_line("    since:  " + age_of(standing.since, now));
   const char* label = "    next:   ";
   for (const auto& step : advice.next) print_line(std::exchange(label, "    or:     ") + step);
 }
@@ -71,7 +71,7 @@ void print_pool(const PoolVerdict& pool, std::int64_t now) {
 
 nlohmann::json group_json(const Group& group, const std::string& pool) {
   const auto& standing = group.standing;
-  const auto advice = diagnosis::advice_for(group, pool);
+  const auto advice = pool::advice_for(group, pool);
   return {{"cause", to_string(standing.cause)},
           {"stuck", standing.is_stuck},
           {"nodes", group.nodes},
@@ -101,9 +101,9 @@ nlohmann::json pool_json(const PoolVerdict& pool) {
 
 ExitCode run_pool(const Options& options) {
   const std::string wanted = options.operands.empty() ? "" : options.operands.front();
-  const auto cluster = diagnosis::read_pools(kube::user_credentials(options.kubeconfig, options.context), wanted);
+  const auto cluster = pool::read_pools(kube::user_credentials(options.kubeconfig, options.context), wanted);
   const std::int64_t now = std::time(nullptr);
-  auto pools = diagnosis::judge_pools(cluster, now);
+  auto pools = pool::judge_pools(cluster, now);
   std::erase_if(pools, [&](const PoolVerdict& pool) { return !wanted.empty() && pool.name != wanted; });
 
   const bool is_stuck = std::ranges::count(pools, PoolVerdict::State::stuck, &PoolVerdict::state) > 0;

@@ -6,8 +6,8 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/input.hpp"
 #include "daemon/cli/output.hpp"
-#include "daemon/diagnosis/secret_files.hpp"
 #include "daemon/runtime/text.hpp"
+#include "daemon/secrets/of_node/secret_files.hpp"
 #include "fsops/path.hpp"
 #include "rendering/encoding.hpp"
 
@@ -40,9 +40,9 @@ ExitCode run_show(const Options& options) {
   const auto& root = machine.root();
   const auto config = options.config.empty() ? current_target(machine).config
                                              : read_config(options.config, for_comparing(options.name));
-  const auto version = diagnosis::version_in(*config, entry_at(root, config, node_path(root, options.operands.at(0))));
+  const auto version = diff::version_in(*config, entry_at(root, config, node_path(root, options.operands.at(0))));
   const auto& entry = version.entry;
-  const auto summary = diagnosis::summary_of(version);
+  const auto summary = diff::summary_of(version);
   const bool is_file = summary.type == "file";
   if (entry.redacted_length) {
     throw std::runtime_error(fmt::format("the content of {} is redacted in {}; it should be {}{}",
@@ -58,7 +58,7 @@ ExitCode run_show(const Options& options) {
     json result{{"config", config->name}, {"path", entry.path}, {"content", nullptr}, {"encoding", nullptr}};
     result.update(summary_json(summary));
     if (is_file) {
-      const bool is_text = diagnosis::is_text(entry.text());
+      const bool is_text = diff::is_text(entry.text());
       result.update({{"content", is_text ? std::string(entry.text()) : rendering::encode_base64(entry.text())},
                      {"encoding", is_text ? "utf-8" : "base64"},
                      {"size", entry.text().size()},

@@ -2,18 +2,18 @@
 #include "daemon/cli/converge.hpp"
 #include "daemon/cli/input.hpp"
 #include "daemon/cli/trial.hpp"
-#include "daemon/hypershift/hosted_cluster.hpp"
 #include "daemon/kube/download.hpp"
 #include "daemon/metrics/kubelet_probe.hpp"
 #include "daemon/metrics/server.hpp"
 #include "daemon/node/daemon.hpp"
 #include "daemon/node/upstream_daemon.hpp"
-#include "daemon/openshift/certificate_keeper.hpp"
-#include "daemon/openshift/cluster.hpp"
-#include "daemon/openshift/side_tasks.hpp"
 #include "daemon/os/release.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
+#include "daemon/sources/hypershift/hosted_cluster.hpp"
+#include "daemon/sources/openshift/cluster.hpp"
+#include "daemon/tasks/certificate_keeper.hpp"
+#include "daemon/tasks/side_tasks.hpp"
 #include "daemon/update/planning.hpp"
 #include "systemd/notify.hpp"
 
@@ -75,8 +75,8 @@ fsops::Lock become_the_only_daemon(const update::Machine& machine) {
 
   std::optional<metrics::KubeletProbe> probe;
   if (options.kubelet_healthz_enabled) probe.emplace(options.kubelet_healthz_endpoint, metrics);
-  openshift::CertificateKeeper certificates(api, machine);
-  const auto side_tasks = openshift::make_side_tasks(api, machine);
+  tasks::CertificateKeeper certificates(api, machine);
+  const auto side_tasks = tasks::make_side_tasks(api, machine);
   node::manage_node(machine, control_plane, metrics, {&certificates, side_tasks.get()}, outside_of(machine),
                     options.strict);
 }

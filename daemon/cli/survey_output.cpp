@@ -6,17 +6,17 @@
 
 #include "daemon/cli/coverage_output.hpp"
 #include "daemon/cli/output.hpp"
-#include "daemon/plan/change_record.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/plan_json.hpp"
+#include "daemon/plan/writers/change_record.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/update/records.hpp"
 
 namespace mcd::cli {
 namespace {
 
-using diagnosis::Problem;
-using diagnosis::Survey;
+using doctor::Problem;
+using doctor::Survey;
 using nlohmann::json;
 
 std::string phase_of(const Survey& survey) {

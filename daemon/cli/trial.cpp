@@ -7,14 +7,14 @@
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/output.hpp"
-#include "daemon/diagnosis/node_secrets.hpp"
 #include "daemon/health/hooks.hpp"
 #include "daemon/health/host_judge.hpp"
 #include "daemon/node/upstream_daemon.hpp"
-#include "daemon/openshift/readiness.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/loop.hpp"
 #include "daemon/runtime/text.hpp"
+#include "daemon/secrets/of_node/node_secrets.hpp"
+#include "daemon/sources/openshift/readiness.hpp"
 #include "daemon/update/boot_units.hpp"
 #include "daemon/update/current.hpp"
 #include "daemon/update/records.hpp"
@@ -34,7 +34,7 @@ std::string scrubbed_for_node(const fsops::Root& root, const std::string& output
     std::vector<std::string> warnings;
     if (const auto current = update::load_current_or_copy(root, warnings)) configs.push_back(current->config);
     if (const auto fallback = update::records::load_fallback(root)) configs.push_back(fallback->config);
-    return diagnosis::scrubber_for(root, configs, secrets::Reading::any_text).scrubbed(output);
+    return secrets::scrubber_for(root, configs, secrets::Reading::any_text).scrubbed(output);
   } catch (const std::runtime_error& error) {
     log::warn(fmt::format("cannot tell what is secret, so no output is quoted: {}", error.what()));
     return "";

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "daemon/plan/accounts.hpp"
+#include "daemon/plan/accounts/accounts.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
 #include "fsops/durable.hpp"
@@ -14,7 +14,7 @@
 namespace mcd::node {
 namespace {
 
-using plan::Change;
+using plan::LastWrite;
 
 // A file's times and a process's start are both counted in ticks of up to 10 ms.
 constexpr std::chrono::milliseconds clock_tolerance{20};
@@ -27,8 +27,8 @@ std::string key_of(const plan::Finding& finding) {
 }
 
 // A program that a timer runs is the same writer each time, whatever its PID.
-bool has_same_writer(const Change& a, const Change& b) {
-  const auto known = [](const Change& change) {
+bool has_same_writer(const LastWrite& a, const LastWrite& b) {
+  const auto known = [](const LastWrite& change) {
     auto writer = change.earlier ? change.earlier->writer : change.writer.value_or(plan::Writer());
     writer.pid = 0;
     return writer;
@@ -43,13 +43,13 @@ bool has_same_writers(const plan::ChangeRecord& a, const plan::ChangeRecord& b) 
   });
 }
 
-Change change_by(const fsops::Root& root, const Write& write) {
+LastWrite change_by(const fsops::Root& root, const Write& write) {
   const auto time = plan::state_of(root, write.path).time;
   const auto& identity = write.identity;
   if (!identity || (identity->started && *identity->started > time + clock_tolerance)) {
     return {.time = time, .unknown = write.unknown};
   }
-  Change change{.time = time, .writer = identity->writer};
+  LastWrite change{.time = time, .writer = identity->writer};
   for (auto* user : {&change.writer->user, &change.writer->login}) {
     if (*user) (*user)->name = plan::user_name(root, (*user)->id);
   }
@@ -81,13 +81,13 @@ void Attribution::take(const WriterWatch::News& news) {
   }
 }
 
-void Attribution::note(const std::string& path, const Write& write, const Change& change) {
+void Attribution::note(const std::string& path, const Write& write, const LastWrite& change) {
   if (!watched_.paths.contains(path) && record_.size() >= watched_.paths.size() + most_unwatched_paths) return;
   const auto state = plan::state_of(root_, path);
   // If the disk does not show what the event says, someone has been at the path since.
   if (state.inode == 0 ? !write.is_removed : write.is_removed && !write.is_added) return;
   auto& changes = record_[path];
-  if (!changes.state) changes.catch_up(state, Change::Unknown::unseen);
+  if (!changes.state) changes.catch_up(state, LastWrite::Unknown::unseen);
   changes.state = state;
   const bool is_replaced = write.is_added || write.is_removed;
   if (is_replaced || write.changes_content) supersede(changes.content, change);
@@ -96,18 +96,18 @@ void Attribution::note(const std::string& path, const Write& write, const Change
 }
 
 void Attribution::explain(std::vector<plan::Finding>& findings, const WriterWatch& watch) {
-  const auto missed = std::exchange(has_overflowed_, false) ? Change::Unknown::lost : Change::Unknown::unseen;
+  const auto missed = std::exchange(has_overflowed_, false) ? LastWrite::Unknown::lost : LastWrite::Unknown::unseen;
   std::set<std::string> drifted;
   for (const auto& finding : findings) {
     const auto& path = finding.physical;
     if (path.empty() || !drifted.insert(path).second) continue;
-    record_[path].catch_up(plan::state_of(root_, path), watch.sees(path) ? missed : Change::Unknown::unavailable);
+    record_[path].catch_up(plan::state_of(root_, path), watch.sees(path) ? missed : LastWrite::Unknown::unavailable);
   }
   std::erase_if(record_,
                 [&](const auto& each) { return !drifted.contains(each.first) && !fresh_.contains(each.first); });
   plan::date_findings(root_, record_, findings);
 
-  std::map<std::string, Change> told;
+  std::map<std::string, LastWrite> told;
   plan::ChangeRecord to_save;
   for (auto& finding : findings) {
     if (!finding.change) continue;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/node/writer_watch.hpp"
-#include "daemon/plan/change_record.hpp"
+#include "daemon/plan/writers/change_record.hpp"
 #include "daemon/runtime/loop.hpp"
 
 namespace mcd::node {
@@ -31,7 +31,7 @@ class Attribution {
   void repeat(std::vector<plan::Finding>& findings) const;
 
  private:
-  void note(const std::string& path, const Write& write, const plan::Change& change);
+  void note(const std::string& path, const Write& write, const plan::LastWrite& change);
   void save_soon(plan::ChangeRecord drifted);
   void save();
 
@@ -42,7 +42,7 @@ class Attribution {
   std::set<std::string> fresh_;
   bool has_overflowed_ = false;
   // Each new reason is a write to the Node, so a finding keeps its first change for as long as it reads the same.
-  std::map<std::string, plan::Change> told_;
+  std::map<std::string, plan::LastWrite> told_;
   plan::ChangeRecord to_save_;
   std::optional<plan::ChangeRecord> saved_;  // Unset while the disk may hold anything.
   std::optional<loop::Source> save_timer_;

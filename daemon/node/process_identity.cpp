@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <charconv>
 
-#include "daemon/plan/change_record.hpp"
+#include "daemon/plan/writers/change_record.hpp"
 #include "daemon/runtime/text.hpp"
 #include "fsops/fd.hpp"
 #include "systemd/unit_name.hpp"

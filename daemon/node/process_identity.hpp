@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/plan/change.hpp"
+#include "daemon/plan/writers/last_write.hpp"
 
 namespace mcd::node {
 

@@ -174,7 +174,7 @@ void WriterWatch::take(const Event& event, bool is_prompt, News& news) {
                            .changes_content = has(FAN_MODIFY),
                            .changes_metadata = has(FAN_ATTRIB),
                            .identity = identity_of(event)});
-    if (event.pid == 0) news.writes.back().unknown = plan::Change::Unknown::outside;
+    if (event.pid == 0) news.writes.back().unknown = plan::LastWrite::Unknown::outside;
   }
 }
 

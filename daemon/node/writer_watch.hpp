@@ -21,7 +21,7 @@ struct Write {
   bool changes_content = false;
   bool changes_metadata = false;
   std::optional<Identity> identity;
-  plan::Change::Unknown unknown = plan::Change::Unknown::exited;  // Why there is no identity.
+  plan::LastWrite::Unknown unknown = plan::LastWrite::Unknown::exited;  // Why there is no identity.
 };
 
 // Finds out which process changes a watched path, through fanotify. It only listens, so it never holds a writer up.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "daemon/plan/account_plan.hpp"
-#include "daemon/plan/accounts.hpp"
+#include "daemon/plan/accounts/account_plan.hpp"
+#include "daemon/plan/accounts/accounts.hpp"
 #include "fsops/path.hpp"
 #include "systemd/install.hpp"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "daemon/plan/change.hpp"
 #include "daemon/plan/entry.hpp"
+#include "daemon/plan/writers/last_write.hpp"
 #include "fsops/labels.hpp"
 #include "fsops/root.hpp"
 
@@ -28,7 +28,7 @@ struct Finding {
   Severity severity = Severity::degrade;
   bool is_from_image = false;  // The path holds what the config that is built into the running OS puts there.
   std::string physical;
-  std::optional<Change> change;  // Only a validation sets it, and not for the OS.
+  std::optional<LastWrite> change;  // Only a validation sets it, and not for the OS.
 };
 
 std::string_view to_string(Finding::Severity severity);

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "daemon/plan/desired.hpp"
-#include "daemon/plan/os_image.hpp"
+#include "daemon/plan/image/os_image.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/process.hpp"
 #include "daemon/runtime/text.hpp"

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "daemon/os/system.hpp"
+#include "daemon/plan/coverage/gap.hpp"
 #include "daemon/plan/desired.hpp"
 #include "daemon/plan/finding.hpp"
 #include "daemon/plan/flaws.hpp"
-#include "daemon/plan/gap.hpp"
 #include "daemon/plan/originals.hpp"
 #include "daemon/plan/settings.hpp"
 #include "rendering/disruption.hpp"

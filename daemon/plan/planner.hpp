@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/plan/account_plan.hpp"
+#include "daemon/plan/accounts/account_plan.hpp"
 #include "daemon/plan/ownership.hpp"
 #include "daemon/plan/plan.hpp"
 #include "daemon/plan/written.hpp"

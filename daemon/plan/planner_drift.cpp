@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "daemon/plan/image_secrets.hpp"
-#include "daemon/plan/os_image.hpp"
+#include "daemon/plan/coverage/scope.hpp"
+#include "daemon/plan/image/image_secrets.hpp"
+#include "daemon/plan/image/os_image.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/planner.hpp"
-#include "daemon/plan/scope.hpp"
 #include "daemon/runtime/text.hpp"
 #include "fsops/path.hpp"
 

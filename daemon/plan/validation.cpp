@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "daemon/os/packages.hpp"
-#include "daemon/plan/change_record.hpp"
-#include "daemon/plan/field_gaps.hpp"
-#include "daemon/plan/os_image.hpp"
+#include "daemon/plan/coverage/field_gaps.hpp"
+#include "daemon/plan/image/os_image.hpp"
 #include "daemon/plan/paths.hpp"
+#include "daemon/plan/writers/change_record.hpp"
 #include "daemon/runtime/text.hpp"
 #include "fsops/error.hpp"
 #include "fsops/transaction.hpp"

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "daemon/plan/account_files.hpp"
+#include "daemon/plan/accounts/account_files.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/loop.hpp"
 #include "fsops/error.hpp"

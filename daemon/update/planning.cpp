@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "daemon/os/originals.hpp"
-#include "daemon/plan/account_plan.hpp"
-#include "daemon/plan/field_gaps.hpp"
-#include "daemon/plan/image_secrets.hpp"
-#include "daemon/plan/no_effect.hpp"
-#include "daemon/plan/os_image.hpp"
+#include "daemon/plan/accounts/account_plan.hpp"
+#include "daemon/plan/coverage/field_gaps.hpp"
+#include "daemon/plan/coverage/no_effect.hpp"
+#include "daemon/plan/image/image_secrets.hpp"
+#include "daemon/plan/image/os_image.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/validation.hpp"
 #include "daemon/runtime/text.hpp"

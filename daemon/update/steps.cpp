@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "daemon/plan/account_table.hpp"
-#include "daemon/plan/accounts.hpp"
+#include "daemon/plan/accounts/account_table.hpp"
+#include "daemon/plan/accounts/accounts.hpp"
 #include "daemon/plan/appended.hpp"
 #include "daemon/plan/paths.hpp"
 #include "fsops/path.hpp"

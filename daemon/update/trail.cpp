@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "daemon/plan/os_image.hpp"
+#include "daemon/plan/image/os_image.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/record_json.hpp"
 #include "daemon/runtime/log.hpp"

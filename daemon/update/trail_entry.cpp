@@ -6,7 +6,7 @@
 #include <array>
 #include <map>
 
-#include "daemon/plan/change.hpp"
+#include "daemon/plan/writers/last_write.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/update/edits.hpp"
 

@@ -12,10 +12,10 @@
 #include "daemon/kube/url.hpp"
 #include "daemon/metrics/kubelet_probe.hpp"
 #include "daemon/metrics/server.hpp"
-#include "daemon/openshift/certificates.hpp"
-#include "daemon/openshift/events.hpp"
-#include "daemon/openshift/node_status.hpp"
 #include "daemon/runtime/log.hpp"
+#include "daemon/sources/openshift/events.hpp"
+#include "daemon/sources/openshift/node_status.hpp"
+#include "daemon/tasks/certificates.hpp"
 
 namespace {
 
@@ -179,7 +179,7 @@ class Driver {
   std::optional<openshift::Api> api_;
   std::optional<openshift::Events> events_;
   std::optional<openshift::NodeStatus> status_;
-  std::optional<openshift::Certificates> certificates_;
+  std::optional<tasks::Certificates> certificates_;
   std::optional<metrics::Server> server_;
   std::optional<metrics::KubeletProbe> probe_;
 };

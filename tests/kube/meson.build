@@ -1,4 +1,4 @@
-pytest_programs += executable('kube-driver', 'driver.cpp', dependencies: [metrics, openshift], kwargs: test_program)
+pytest_programs += executable('kube-driver', 'driver.cpp', dependencies: [metrics, tasks], kwargs: test_program)
 
 test(
   'kube',

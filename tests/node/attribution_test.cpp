@@ -17,7 +17,7 @@ namespace mcd::node {
 namespace {
 
 using namespace std::chrono_literals;
-using plan::Change;
+using plan::LastWrite;
 
 const plan::WallTime noon = std::chrono::sys_days(std::chrono::days(20'000)) + 12h;
 
@@ -44,7 +44,7 @@ class EditedTree {
     attribution->explain(findings, watch_);
     return findings;
   }
-  Change change(const std::string& kind = "content", const std::string& found = "") {
+  LastWrite change(const std::string& kind = "content", const std::string& found = "") {
     return look({{.kind = kind, .found = found, .physical = "/etc/a"}}).at(0).change.value();
   }
   plan::ChangeRecord saved() {
@@ -70,18 +70,18 @@ class EditedTree {
 
 TEST_CASE("a change is told in words, and says what is not known") {
   const plan::Writer writer{7, "vi", "/usr/bin/vi", "session-4.scope", {{0, "root"}}, {{1000, ""}}};
-  CHECK(describe(Change{.time = noon, .is_of_this_boot = true, .writer = writer}) ==
+  CHECK(describe(LastWrite{.time = noon, .is_of_this_boot = true, .writer = writer}) ==
         R"(changed at 2024-10-04T12:00:00Z, in this boot, by "vi" (unit session-4.scope, user root, )"
         R"(logged in as 1000, process 7, running "/usr/bin/vi"))");
-  CHECK(describe(Change{.time = noon, .is_upper_bound = true, .is_of_this_boot = false}) ==
+  CHECK(describe(LastWrite{.time = noon, .is_upper_bound = true, .is_of_this_boot = false}) ==
         "changed at or before 2024-10-04T12:00:00Z, before this boot, by an unknown writer (no daemon saw the change)");
-  CHECK(describe(Change{.time = noon, .unknown = Change::Unknown::exited, .earlier = {{noon - 1h, {7, "vi"}}}}) ==
+  CHECK(describe(LastWrite{.time = noon, .unknown = LastWrite::Unknown::exited, .earlier = {{noon - 1h, {7, "vi"}}}}) ==
         "changed at 2024-10-04T12:00:00Z by an unknown writer (it ended before it could be identified), "
         R"(and earlier at 2024-10-04T11:00:00Z by "vi" (process 7))");
 }
 
 TEST_CASE("the names of a process cannot forge a part of the reason") {
-  const Change change{.time = noon, .writer = {{7, "\x1b[2J\"]; \n\xff", std::string(5000, ']'), "a, user b)"}}};
+  const LastWrite change{.time = noon, .writer = {{7, "\x1b[2J\"]; \n\xff", std::string(5000, ']'), "a, user b)"}}};
   const auto note = plan::change_note(change);
   CHECK_THAT(note, Catch::Contains(R"("\x1b\x5b2J\x22\x5d\x3b \n\xff" (unit a\x2c user b\x29, process 7)"));
   CHECK(note.size() < 250);
@@ -91,7 +91,7 @@ TEST_CASE("the names of a process cannot forge a part of the reason") {
 
 TEST_CASE("the name of a process cannot have the rest of its note withheld") {
   for (const char* name : {"token=", "password:", "password ", "Bearer ", "--password "}) {
-    const auto note = plan::change_note(Change{.time = noon, .writer = {{7, name, "/usr/bin/vi", "a.service"}}});
+    const auto note = plan::change_note(LastWrite{.time = noon, .writer = {{7, name, "/usr/bin/vi", "a.service"}}});
     CHECK_THAT(secrets::fit_to_publish(note, 1000), Catch::Contains("(unit a.service, process 7, "));
   }
 }
@@ -99,7 +99,7 @@ TEST_CASE("the name of a process cannot have the rest of its note withheld") {
 TEST_CASE("the trail counts one program's repeated edit, and keeps another program's apart") {
   std::vector<update::TrailEntry> entries;
   for (const auto& writer : {plan::Writer{1, "cron"}, plan::Writer{2, "vi"}, plan::Writer{3, "cron"}}) {
-    const Change change{.time = noon + writer.pid * 1min, .writer = writer};
+    const LastWrite change{.time = noon + writer.pid * 1min, .writer = writer};
     entries.push_back({.kind = update::TrailEntry::Kind::drift, .reason = "mismatch" + plan::change_note(change)});
   }
   const auto kept = update::condensed(entries, [](const update::TrailEntry&) -> std::size_t { return 1; });
@@ -110,7 +110,7 @@ TEST_CASE("the trail counts one program's repeated edit, and keeps another progr
 }
 
 TEST_CASE("a change is of this boot only when its time proves it") {
-  const auto since = [](const Change& change) { return plan::is_since(change, noon, noon + 1h); };
+  const auto since = [](const LastWrite& change) { return plan::is_since(change, noon, noon + 1h); };
   CHECK(since({.time = noon + 1s}) == true);
   CHECK(since({.time = noon - 1s}) == false);
   CHECK(since({.time = noon - 1s, .is_upper_bound = true}) == false);
@@ -200,7 +200,7 @@ TEST_CASE("a writer outlasts a restart, and is forgotten with the drift") {
   tree.restart();
   const auto unseen = tree.change();
   CHECK(!unseen.writer);
-  CHECK(unseen.earlier == Change::Earlier{seen.time, seen.writer.value()});
+  CHECK(unseen.earlier == LastWrite::Earlier{seen.time, seen.writer.value()});
 
   tree.look({});
   CHECK(!tree.root.inspect(paths::writers));

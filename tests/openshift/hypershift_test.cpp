@@ -1,4 +1,4 @@
-#include "daemon/hypershift/protocol.hpp"
+#include "daemon/sources/hypershift/protocol.hpp"
 #include "tests/support/catch.hpp"
 
 namespace mcd::hypershift {

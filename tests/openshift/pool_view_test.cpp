@@ -1,4 +1,4 @@
-#include "daemon/openshift/pool_view.hpp"
+#include "daemon/sources/openshift/pool_view.hpp"
 
 #include "daemon/kube/json.hpp"
 #include "tests/support/catch.hpp"

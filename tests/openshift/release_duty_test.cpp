@@ -1,4 +1,4 @@
-#include "daemon/openshift/release_duty.hpp"
+#include "daemon/tasks/release_duty.hpp"
 
 #include "tests/support/catch.hpp"
 
@@ -6,21 +6,21 @@ namespace mcd::openshift {
 namespace {
 
 TEST_CASE("the registry's storage is cleared only when every sign agrees") {
-  ReleaseFacts facts{.is_wanted = false, .is_watch_current = true, .is_port_closed = true};
-  CHECK(release_duty(facts) == ReleaseDuty::clear);
-  auto expected = ReleaseDuty::wait;
+  tasks::ReleaseFacts facts{.is_wanted = false, .is_watch_current = true, .is_port_closed = true};
+  CHECK(tasks::release_duty(facts) == tasks::ReleaseDuty::clear);
+  auto expected = tasks::ReleaseDuty::wait;
   SECTION("the server has not said") { facts.is_wanted.reset(); }
   SECTION("what it said may be old") { facts.is_watch_current = false; }
   SECTION("the registry is starting") { facts.is_unit_busy = true; }
   SECTION("it may be listening") {
     facts.is_port_closed = false;
-    expected = ReleaseDuty::try_port;
+    expected = tasks::ReleaseDuty::try_port;
   }
   SECTION("it is wanted") {
     facts.is_wanted = true;
-    expected = ReleaseDuty::survey;
+    expected = tasks::ReleaseDuty::survey;
   }
-  CHECK(release_duty(facts) == expected);
+  CHECK(tasks::release_duty(facts) == expected);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "daemon/openshift/storage_changes.hpp"
+#include "daemon/sources/openshift/storage_changes.hpp"
 
 #include "tests/support/catch.hpp"
 

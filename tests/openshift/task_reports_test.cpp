@@ -1,4 +1,4 @@
-#include "daemon/openshift/task_reports.hpp"
+#include "daemon/sources/openshift/task_reports.hpp"
 
 #include <nlohmann/json.hpp>
 

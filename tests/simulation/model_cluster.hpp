@@ -6,7 +6,7 @@
 #include <string>
 
 #include "daemon/node/control_plane.hpp"
-#include "daemon/openshift/protocol.hpp"
+#include "daemon/sources/openshift/protocol.hpp"
 #include "tests/simulation/catalog.hpp"
 
 namespace simulation {

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Iterator, Optional
 
-# Each folder may also use whatever these use. A subfolder counts as its parent.
+# Each folder may also use whatever these use. A subfolder counts as its parent, unless it is named itself.
 USES: dict[str, list[str]] = {
     "fsops": [],
     "rendering": [],
@@ -26,10 +26,14 @@ USES: dict[str, list[str]] = {
     "daemon/metrics": ["daemon/kube"],
     "daemon/node": ["daemon/health", "daemon/metrics"],
     "daemon/images": ["daemon/update", "daemon/kube"],
-    "daemon/openshift": ["daemon/node", "daemon/images"],
-    "daemon/hypershift": ["daemon/openshift"],
-    "daemon/diagnosis": ["daemon/update", "daemon/openshift"],
-    "daemon/cli": ["daemon/diagnosis", "daemon/hypershift", "daemon/lint"],
+    "daemon/sources/openshift": ["daemon/node", "daemon/images"],
+    "daemon/sources/hypershift": ["daemon/sources/openshift"],
+    "daemon/tasks": ["daemon/sources/openshift"],
+    "daemon/secrets/of_node": ["daemon/sources/openshift"],
+    "daemon/diff": ["daemon/secrets/of_node"],
+    "daemon/doctor": ["daemon/diff", "daemon/tasks"],
+    "daemon/pool": ["daemon/sources/openshift"],
+    "daemon/cli": ["daemon/doctor", "daemon/pool", "daemon/sources/hypershift", "daemon/lint"],
 }
 # The node's logic must serve any control plane.
 EXCEPT = {"daemon/node": {"daemon/kube"}}
@@ -38,7 +42,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
 
 def folder_of(path: str) -> Optional[str]:
-    return next((folder for folder in USES if path.startswith(folder + "/")), None)
+    return max((folder for folder in USES if path.startswith(folder + "/")), key=len, default=None)
 
 
 def reach(folder: str) -> set[str]:

@@ -1,4 +1,4 @@
-#include "daemon/plan/account_decision.hpp"
+#include "daemon/plan/accounts/account_decision.hpp"
 #include "tests/support/catch.hpp"
 
 namespace mcd::plan {

@@ -1,0 +1,11 @@
+diff = declare_dependency(
+  link_with: static_library(
+    'diff',
+    'config_difference.cpp',
+    'difference.cpp',
+    'unified_diff.cpp',
+    override_options: optimised_for_size,
+    dependencies: [crypto, node_secrets],
+  ),
+  dependencies: [node_secrets],
+)

@@ -1,0 +1,105 @@
+#include "daemon/pool/facts.hpp"
+
+#include <algorithm>
+#include <ctime>
+#include <nlohmann/json.hpp>
+
+#include "daemon/kube/json.hpp"
+#include "daemon/runtime/text.hpp"
+#include "daemon/secrets/scrubber.hpp"
+
+namespace mcd::pool {
+namespace {
+
+// The API server writes every time in UTC, to the second.
+Moment moment_at(const nlohmann::json& object, kube::Keys keys) {
+  const std::string text = kube::text_at(object, keys);
+  std::tm fields{};
+  const char* end = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%SZ", &fields);
+  if (end == nullptr || *end != '\0') return std::nullopt;
+  const std::int64_t seconds = ::timegm(&fields);
+  return seconds > 0 ? Moment(seconds) : std::nullopt;
+}
+
+bool manages_spec_field(const nlohmann::json& entry, const char* field) {
+  return kube::value_at(entry, {"fieldsV1", "f:spec", field}).is_object();
+}
+
+void note_writes(const nlohmann::json& entry, NodeFacts& facts) {
+  const Write write{kube::text_at(entry, {"manager"}), moment_at(entry, {"time"})};
+  if (kube::text_at(entry, {"subresource"}).empty()) facts.last_change = std::max(facts.last_change, write.time);
+  if (manages_spec_field(entry, "f:unschedulable")) facts.writes["unschedulable"] = write;
+  const std::string prefix = "f:" + std::string(openshift::annotation_prefix);
+  for (const auto& member : kube::value_at(entry, {"fieldsV1", "f:metadata", "f:annotations"}).items()) {
+    if (member.key().starts_with(prefix)) facts.writes[member.key().substr(prefix.size())] = write;
+  }
+}
+
+}  // namespace
+
+Moment earliest(Moment a, Moment b) { return a && b ? std::min(a, b) : std::max(a, b); }
+
+const Condition* Conditions::find(const std::string& type, std::string_view status) const {
+  const auto found = by_type.find(type);
+  return found != by_type.end() && found->second.status == status ? &found->second : nullptr;
+}
+
+Moment Conditions::since(const std::string& type, std::string_view status) const {
+  const Condition* condition = find(type, status);
+  return condition != nullptr ? condition->since : std::nullopt;
+}
+
+Write NodeFacts::write_of(const std::string& field) const {
+  const auto found = writes.find(field);
+  return found == writes.end() ? Write() : found->second;
+}
+
+std::string fit_to_show(std::string_view message) {
+  constexpr std::size_t longest = 2000;
+  static const secrets::Scrubber scrubber("", secrets::Reading::message);
+  return text::truncated(text::printable(scrubber.scrubbed(text::trimmed(message))), longest);
+}
+
+Conditions conditions_of(const nlohmann::json& object) {
+  Conditions conditions;
+  for (const auto* item : kube::items_at(object, {"status", "conditions"})) {
+    conditions.by_type[kube::text_at(*item, {"type"})] = {
+        kube::text_at(*item, {"status"}), kube::text_at(*item, {"message"}), moment_at(*item, {"lastTransitionTime"})};
+  }
+  return conditions;
+}
+
+PoolFacts pool_facts(const nlohmann::json& pool) {
+  PoolFacts facts{.view = openshift::parse_pool(pool),
+                  .conditions = conditions_of(pool),
+                  .created = moment_at(pool, {"metadata", "creationTimestamp"})};
+  if (const auto& limit = kube::value_at(pool, {"spec", "maxUnavailable"}); !limit.is_null()) {
+    facts.max_unavailable_is_text = limit.is_string();
+    facts.max_unavailable = limit.is_string() ? limit.get<std::string>() : kube::serialized(limit);
+  }
+  for (const auto* entry : kube::items_at(pool, {"metadata", "managedFields"})) {
+    const Moment time = moment_at(*entry, {"time"});
+    facts.last_change = std::max(facts.last_change, time);
+    if (manages_spec_field(*entry, "f:paused")) facts.paused = time;
+  }
+  return facts;
+}
+
+NodeFacts node_facts(const nlohmann::json& node) {
+  NodeFacts facts{.name = kube::text_at(node, {"metadata", "name"}),
+                  .view = openshift::parse_node(node),
+                  .created = moment_at(node, {"metadata", "creationTimestamp"}),
+                  .conditions = conditions_of(node)};
+  for (const auto* entry : kube::items_at(node, {"metadata", "managedFields"})) note_writes(*entry, facts);
+  for (const auto& [type, condition] : facts.conditions.by_type) {
+    facts.last_change = std::max(facts.last_change, condition.since);
+  }
+  for (const auto* taint : kube::items_at(node, {"spec", "taints"})) {
+    if (kube::text_at(*taint, {"key"}) == "node.kubernetes.io/unschedulable") {
+      facts.cordoned = moment_at(*taint, {"timeAdded"});
+    }
+  }
+  return facts;
+}
+
+}  // namespace mcd::pool

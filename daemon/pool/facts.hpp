@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/sources/openshift/pool_view.hpp"
+
+// What the cluster's objects say of the pools and their nodes.
+namespace mcd::pool {
+
+// Seconds since 1970; unset when nothing records it.
+using Moment = std::optional<std::int64_t>;
+
+// Of those that are known.
+Moment earliest(Moment a, Moment b);
+
+struct Condition {
+  std::string status;
+  std::string message;
+  Moment since;
+};
+
+struct Conditions {
+  std::map<std::string, Condition> by_type;
+
+  // Null unless the condition is there with that status.
+  const Condition* find(const std::string& type, std::string_view status) const;
+  Moment since(const std::string& type, std::string_view status) const;
+};
+
+// From managedFields. The time is that of the manager's last write to any field, so this one has stood at least as
+// long.
+struct Write {
+  std::string manager;
+  Moment time;
+};
+
+struct NodeFacts {
+  std::string name;
+  openshift::NodeView view;
+  Moment created;
+  Conditions conditions;
+  Conditions steps;                     // Those of its MachineConfigNode.
+  std::map<std::string, Write> writes;  // By annotation as the view names it, and "unschedulable".
+  Moment cordoned;                      // From the taint.
+  Moment last_change;                   // Heartbeats apart.
+
+  Write write_of(const std::string& field) const;
+};
+
+struct PoolFacts {
+  openshift::PoolView view;
+  std::string max_unavailable = "1";  // As written: a number or a percentage.
+  bool max_unavailable_is_text = false;
+  Conditions conditions;
+  Moment created;
+  Moment paused;
+  Moment last_change;
+};
+
+struct ClusterFacts {
+  std::vector<PoolFacts> pools;
+  std::vector<NodeFacts> nodes;
+  // The built image of each layered pool, empty before its first build. Unset when that could not be read.
+  std::optional<std::map<std::string, std::string>> images;
+};
+
+PoolFacts pool_facts(const nlohmann::json& pool);
+NodeFacts node_facts(const nlohmann::json& node);
+Conditions conditions_of(const nlohmann::json& object);
+// A message of the cluster's, made printable and short, and without what looks like a credential.
+std::string fit_to_show(std::string_view message);
+
+}  // namespace mcd::pool

@@ -1,0 +1,91 @@
+#include "daemon/pool/reading.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "daemon/kube/json.hpp"
+#include "daemon/kube/list.hpp"
+#include "daemon/runtime/log.hpp"
+#include "daemon/runtime/text.hpp"
+
+namespace mcd::pool {
+namespace {
+
+using Failure = kube::Error::Kind;
+using Visit = std::function<void(const nlohmann::json&)>;
+
+constexpr auto steps_path = "/apis/machineconfiguration.openshift.io/v1/machineconfignodes";
+constexpr auto layering_path = "/apis/machineconfiguration.openshift.io/v1/machineosconfigs";
+
+std::string explained(const kube::Error& error, const std::string& server) {
+  const auto with = [&](std::string_view advice) { return fmt::format("{}; {}", error.what(), advice); };
+  switch (error.kind()) {
+    case Failure::unauthorized:
+      return with(fmt::format("{} does not accept the credentials, so log in again with `oc login`", server));
+    case Failure::forbidden:
+      return with("this command must be able to list machineconfigpools and nodes, as the role cluster-reader can");
+    case Failure::not_served:
+      return fmt::format("{} has no MachineConfigPools; is the context an OpenShift cluster's?", server);
+    case Failure::tls:
+      return with("the kubeconfig's certificate-authority must be the one that signed the server's certificate");
+    case Failure::network:
+      return with("check the network, and the server of the kubeconfig's context");
+    default:
+      return error.what();
+  }
+}
+
+// Returns whether the result is whole. A cluster that lacks the type has no such objects.
+bool list_if_allowed(kube::Client& client, const char* collection, std::string_view loss, const Visit& visit) {
+  try {
+    kube::list_each(client, collection, visit);
+  } catch (const kube::Error& error) {
+    if (error.kind() == Failure::not_served) return true;
+    log::warn(fmt::format("{}: {}", loss, error.what()));
+    return false;
+  }
+  return true;
+}
+
+void expect_pool(const std::vector<PoolFacts>& pools, const std::string& wanted, const std::string& server) {
+  if (pools.empty()) throw std::runtime_error(server + " has no MachineConfigPools");
+  std::vector<std::string> names;
+  names.reserve(pools.size());
+  for (const auto& pool : pools) names.push_back(pool.view.name);
+  if (wanted.empty() || std::ranges::find(names, wanted) != names.end()) return;
+  throw std::runtime_error(
+      fmt::format("{} has no pool {}; its pools are {}", server, text::quoted(wanted), text::joined(names, ", ")));
+}
+
+}  // namespace
+
+ClusterFacts read_pools(const kube::Credentials& credentials, const std::string& wanted) {
+  kube::Client client([&] { return credentials; });
+  ClusterFacts facts;
+  try {
+    kube::list_each(client, openshift::pools_path, [&](const auto& pool) { facts.pools.push_back(pool_facts(pool)); });
+    expect_pool(facts.pools, wanted, credentials.server);
+    kube::list_each(client, openshift::nodes_path, [&](const auto& node) { facts.nodes.push_back(node_facts(node)); });
+  } catch (const kube::Error& error) {
+    throw std::runtime_error(explained(error, credentials.server));
+  }
+
+  std::map<std::string, Conditions> steps;
+  list_if_allowed(client, steps_path, "some times and the drains' errors are unknown", [&](const auto& node) {
+    steps[kube::text_at(node, {"metadata", "name"})] = conditions_of(node);
+  });
+  for (auto& node : facts.nodes) node.steps = std::move(steps[node.name]);
+
+  std::map<std::string, std::string> images;
+  const auto note_image = [&](const auto& config) {
+    images[kube::text_at(config, {"spec", "machineConfigPool", "name"})] =
+        kube::text_at(config, {"status", "currentImagePullSpec"});
+  };
+  if (list_if_allowed(client, layering_path, "the images of layered pools are unknown", note_image)) {
+    facts.images = std::move(images);
+  }
+  return facts;
+}
+
+}  // namespace mcd::pool

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/node/control_plane.hpp"
+#include "daemon/sources/openshift/node_status.hpp"
+
+namespace mcd::openshift {
+
+// The daemon's messages as conditions of the MachineConfigNode. Which conditions there are depends on the feature
+// gates, so the first ones wait here while those are read.
+class Conditions {
+ public:
+  Conditions(Api& api, std::string payload_version) : api_(api), payload_version_(std::move(payload_version)) {}
+  Conditions(const Conditions&) = delete;
+  Conditions& operator=(const Conditions&) = delete;
+
+  void working(const std::string& config);
+  void done(const std::string& config, bool ends_update);
+  void failed(const node::message::Failed& failed, const NodeView& node);
+  void note(node::Progress progress, const std::string& text);
+
+  bool is_busy() const { return status_ ? status_->is_busy() : !backlog_.empty(); }
+
+ private:
+  struct Change {
+    Condition condition;
+    Truth truth;
+    std::string message;
+  };
+
+  void set(Condition condition, Truth truth, const std::string& message);
+  void gates_read();
+
+  Api& api_;
+  std::string payload_version_;
+  std::unique_ptr<kube::Call> gates_;
+  std::vector<Change> backlog_;
+  std::optional<NodeStatus> status_;
+};
+
+}  // namespace mcd::openshift

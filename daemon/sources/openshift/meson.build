@@ -1,0 +1,22 @@
+openshift = declare_dependency(
+  link_with: static_library(
+    'openshift',
+    'api.cpp',
+    'api_control_plane.cpp',
+    'cluster.cpp',
+    'conditions.cpp',
+    'events.cpp',
+    'node_status.cpp',
+    'node_view.cpp',
+    'node_writer.cpp',
+    'pool_view.cpp',
+    'protocol.cpp',
+    'queries.cpp',
+    'readiness.cpp',
+    'storage_changes.cpp',
+    'task_reports.cpp',
+    override_options: optimised_for_size,
+    dependencies: [crypto, images, kube, node],
+  ),
+  dependencies: [images, kube, node],
+)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "daemon/node/control_plane.hpp"
+#include "daemon/sources/openshift/node_view.hpp"
+
+// The cluster's objects that the daemon reads, and what it takes from each.
+namespace mcd::openshift {
+
+struct Query {
+  std::string path;
+  std::string task;  // Completes "waiting to ...".
+};
+
+Query machine_config_query(std::string_view name);
+
+Query disruption_policy_query();
+// The default policy when there is no MachineConfiguration.
+node::ClusterPolicy disruption_policy_in(const std::optional<std::string>& body);
+
+// From the list of them all, since only their selectors say which pool a node is in.
+node::PoolFacts pool_in(const std::string& list, const NodeView& node);
+
+struct FeatureGates {
+  std::string version;
+  std::set<std::string> enabled;
+};
+
+Query feature_gates_query();
+// The gates of that version. If the cluster does not list it, those of its first version, which is its newest.
+FeatureGates feature_gates_in(const std::optional<std::string>& body, std::string_view payload_version);
+
+}  // namespace mcd::openshift
