@@ -61,7 +61,7 @@ bool Batch::leaves_empty(const std::string& directory) const {
   if (disk_node(directory).type != Type::directory) return true;
   const Fd opened = root_.open_physical_directory(directory);
   const auto names = opened ? list_at(opened.get(), directory) : std::vector<std::string>();
-  return std::all_of(names.begin(), names.end(), [&](const auto& name) { return changed_.contains(prefix + name); });
+  return std::ranges::all_of(names, [&](const auto& name) { return changed_.contains(prefix + name); });
 }
 
 std::vector<std::string> Batch::losses() const {

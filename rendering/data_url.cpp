@@ -58,8 +58,8 @@ bool skip_value(std::string_view& rest) {
 bool skip_media_type(std::string_view& rest) {
   if (rest.starts_with(';') || rest.starts_with(',')) return true;
   constexpr std::array types = {"text", "image", "audio", "video", "application", "message", "multipart", "x-", "X-"};
-  return std::any_of(types.begin(), types.end(), [&](const char* type) { return rest.starts_with(type); }) &&
-         skip_token(rest) && skip(rest, "/") && skip_token(rest);
+  return std::ranges::any_of(types, [&](const char* type) { return rest.starts_with(type); }) && skip_token(rest) &&
+         skip(rest, "/") && skip_token(rest);
 }
 
 std::string percent_decoded(std::string_view payload) {

@@ -1,8 +1,6 @@
 #include "rendering/delta.hpp"
 
 #include <algorithm>
-#include <map>
-#include <set>
 #include <tuple>
 #include <utility>
 

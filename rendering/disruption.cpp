@@ -118,7 +118,7 @@ std::vector<Action> sequence_for(const Change& change, const DisruptionPolicy& p
 std::string_view to_string(Type type) { return type_names.at(static_cast<std::size_t>(type)); }
 
 std::optional<Type> action_type_from(std::string_view name) {
-  const auto* const found = std::find(type_names.begin(), type_names.end(), name);
+  const auto* const found = std::ranges::find(type_names, name);
   if (found == type_names.end()) return std::nullopt;
   return static_cast<Type>(found - type_names.begin());
 }
@@ -128,7 +128,7 @@ std::string describe(const Action& action) {
 }
 
 bool has_action(const std::vector<Action>& actions, Type type) {
-  return std::any_of(actions.begin(), actions.end(), [&](const Action& action) { return action.type == type; });
+  return std::ranges::any_of(actions, [&](const Action& action) { return action.type == type; });
 }
 
 std::vector<Action> actions_for(const std::vector<Change>& changes, const DisruptionPolicy& policy) {

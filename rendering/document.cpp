@@ -29,7 +29,7 @@ std::string from_utf16(std::string_view bytes) {
 
 // Broken JSON must not get a second try as YAML, which would fold a stray line break in a string into a space.
 bool looks_like_json(std::string_view text) {
-  const auto* const first = std::find_if(text.begin(), text.end(), [](unsigned char byte) { return byte > ' '; });
+  const auto* const first = std::ranges::find_if(text, [](unsigned char byte) { return byte > ' '; });
   const auto* const inner =
       std::find_if(first, text.end(), [](unsigned char byte) { return byte > ' ' && byte != '{' && byte != '['; });
   if (inner == text.end()) return first != inner;

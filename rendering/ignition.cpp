@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "rendering/encoding.hpp"
-#include "rendering/kernel_arguments.hpp"
 #include "rendering/message.hpp"
 #include "rendering/words.hpp"
 

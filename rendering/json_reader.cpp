@@ -113,7 +113,7 @@ struct Events {
 std::vector<Value> read_json(std::string_view text, Comments comments) {
   const auto is_control = [](unsigned char byte) { return byte < ' '; };
   if (text.size() > max_breaks_and_tabs &&
-      static_cast<std::size_t>(std::count_if(text.begin(), text.end(), is_control)) > max_breaks_and_tabs) {
+      static_cast<std::size_t>(std::ranges::count_if(text, is_control)) > max_breaks_and_tabs) {
     throw ConfigError(fmt::format("more than {} line breaks and tabs", max_breaks_and_tabs));
   }
   const char* end = text.data() + text.size();

@@ -65,7 +65,7 @@ std::string escaped(std::string_view name) {
   constexpr std::size_t longest_name = 300;
   // Every key of a document passes through here.
   const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~'; };
-  if (name.size() <= longest_name && std::all_of(name.begin(), name.end(), is_plain)) return std::string(name);
+  if (name.size() <= longest_name && std::ranges::all_of(name, is_plain)) return std::string(name);
   return truncated(printable(name.substr(0, 2 * longest_name)), longest_name);
 }
 
@@ -79,7 +79,7 @@ std::string key_in_quotes(std::string_view key) {
 
 std::size_t line_at(std::string_view text, std::size_t offset) {
   const std::string_view before = text.substr(0, offset);
-  return std::count(before.begin(), before.end(), '\n') + 1;
+  return std::ranges::count(before, '\n') + 1;
 }
 
 }  // namespace mcd::rendering

@@ -73,8 +73,7 @@ Registries parse_registries(std::string_view text) {
 
 bool is_safe_addition(const Registry& added) {
   if (added.mirrors.empty()) return added.mirror_by_digest_only;
-  return std::all_of(added.mirrors.begin(), added.mirrors.end(),
-                     [](const auto& mirror) { return mirror.second == digest_only; });
+  return std::ranges::all_of(added.mirrors, [](const auto& mirror) { return mirror.second == digest_only; });
 }
 
 bool is_safe_edit(const Registry& old, const Registry& edited) {
@@ -89,8 +88,7 @@ bool is_safe_edit(const Registry& old, const Registry& edited) {
     if (!old.mirrors.contains(mirror.first)) return edited.mirror_by_digest_only;
     return old.mirrors.lower_bound(mirror.first)->second == mirror.second;
   };
-  return std::all_of(old.mirrors.begin(), old.mirrors.end(), is_kept) &&
-         std::all_of(edited.mirrors.begin(), edited.mirrors.end(), is_safe);
+  return std::ranges::all_of(old.mirrors, is_kept) && std::ranges::all_of(edited.mirrors, is_safe);
 }
 
 bool is_safe_change(const Registries& before, const Registries& after) {
@@ -104,8 +102,7 @@ bool is_safe_change(const Registries& before, const Registries& after) {
     return old == before.by_scope.end() ? is_safe_addition(registry.second)
                                         : is_safe_edit(old->second, registry.second);
   };
-  return std::all_of(before.by_scope.begin(), before.by_scope.end(), is_kept) &&
-         std::all_of(after.by_scope.begin(), after.by_scope.end(), is_safe);
+  return std::ranges::all_of(before.by_scope, is_kept) && std::ranges::all_of(after.by_scope, is_safe);
 }
 
 }  // namespace

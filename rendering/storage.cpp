@@ -88,12 +88,12 @@ struct Claim {
 
   Claim(std::string path, std::string_view kind_name, const Field* in_list = nullptr, const Value* item = nullptr)
       : key(std::move(path)), kind(kind_name), list(in_list), entry(item) {
-    std::replace(key.begin(), key.end(), '/', '\0');
+    std::ranges::replace(key, '/', '\0');
   }
 
   std::string description() const {
     std::string path = key;
-    std::replace(path.begin(), path.end(), '\0', '/');
+    std::ranges::replace(path, '\0', '/');
     return fmt::format("the {} {}{}", kind, in_quotes(path),
                        list != nullptr ? " (" + list->child(*entry).location() + ")" : "");
   }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <numeric>
+#include <utility>
 
 namespace mcd::rendering {
 namespace {
@@ -51,6 +53,30 @@ Nearest nearest_word(std::string_view typed, const std::vector<std::string_view>
     if (distance < nearest.distance) nearest = {word, distance};
   }
   return nearest;
+}
+
+std::vector<std::string> split_kernel_arguments(std::string_view line) {
+  std::vector<std::string> arguments;
+  std::string argument;
+  bool quoted = false;
+  for (const char character : line) {
+    if (character == '"') quoted = !quoted;
+    const bool space = character == ' ' || (character >= '\t' && character <= '\r');
+    if (quoted || !space) {
+      argument += character;
+    } else if (!argument.empty()) {
+      arguments.push_back(std::exchange(argument, {}));
+    }
+  }
+  if (!argument.empty()) arguments.push_back(std::move(argument));
+  return arguments;
+}
+
+bool is_before_release(std::string_view version, int minor) {
+  if (!version.starts_with("4.")) return false;
+  int found = minor;
+  std::from_chars(version.data() + 2, version.data() + version.size(), found);
+  return found < minor;
 }
 
 }  // namespace mcd::rendering

@@ -12,7 +12,7 @@ constexpr std::size_t longest_word = 5;
 constexpr std::size_t longest_number = 80;
 
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::find(words.begin(), words.end(), text) != words.end();
+  return std::ranges::find(words, text) != words.end();
 }
 
 std::optional<std::int64_t> integer_in(std::string_view digits) {

@@ -27,8 +27,8 @@ Catalog::Catalog(View& view) : view_(view) {
 
 bool Catalog::is_in_search_path(const std::string& path) {
   const auto parent = view_.destination(fsops::parent_of(path));
-  return std::any_of(search_path.begin(), search_path.end(),
-                     [&](const char* directory) { return view_.destination(directory) == parent; });
+  return std::ranges::any_of(search_path,
+                             [&](const char* directory) { return view_.destination(directory) == parent; });
 }
 
 std::optional<std::string> Catalog::locate(const UnitName& name) {
@@ -101,7 +101,7 @@ PresetRule Catalog::preset_for(const UnitName& name) {
   for (const auto& rule : *presets_) {
     if (!rule.instances.empty() && rule.pattern == name.template_text()) {
       if (name.is_template()) return rule;
-      if (std::count(rule.instances.begin(), rule.instances.end(), name.instance) > 0) return {rule.action};
+      if (std::ranges::count(rule.instances, name.instance) > 0) return {rule.action};
     }
     if (fnmatch(rule.pattern.c_str(), text.c_str(), FNM_NOESCAPE) == 0) return {rule.action};
   }

@@ -120,8 +120,8 @@ class Planner {
   // A template's links include those of its instances, each of which reads [Install] with its own name.
   bool asks_for(const Decision& decision, const std::string& path) {
     const auto lists = [&](const Installation& installation) {
-      return std::count(installation.dependencies.begin(), installation.dependencies.end(), path) > 0 ||
-             std::count(installation.aliases.begin(), installation.aliases.end(), path) > 0;
+      return std::ranges::count(installation.dependencies, path) > 0 ||
+             std::ranges::count(installation.aliases, path) > 0;
     };
     if (lists(decision.installation)) return true;
     const auto& name = decision.desired.unit->name;

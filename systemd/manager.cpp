@@ -1,9 +1,8 @@
 #include "systemd/manager.hpp"
 
 #include <fmt/core.h>
-#include <set>
 
-#include <cstdlib>
+#include <set>
 
 #include "systemd/bus.hpp"
 #include "systemd/unit_name.hpp"

@@ -10,9 +10,7 @@ constexpr std::size_t longest_name = 255;
 constexpr std::array<std::string_view, 6> aliased_types{"service", "socket", "target", "device", "timer", "path"};
 constexpr std::array<std::string_view, 5> other_types{"mount", "automount", "swap", "slice", "scope"};
 
-bool is_among(const auto& types, std::string_view type) {
-  return std::find(types.begin(), types.end(), type) != types.end();
-}
+bool is_among(const auto& types, std::string_view type) { return std::ranges::find(types, type) != types.end(); }
 
 bool is_name_character(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
@@ -27,7 +25,7 @@ std::optional<UnitName> UnitName::parse(std::string_view text) {
   const auto stem = text.substr(0, dot);
   const auto type = text.substr(dot + 1);
   if (!is_among(aliased_types, type) && !is_among(other_types, type)) return {};
-  if (stem.empty() || stem.front() == '@' || !std::all_of(stem.begin(), stem.end(), is_name_character)) return {};
+  if (stem.empty() || stem.front() == '@' || !std::ranges::all_of(stem, is_name_character)) return {};
 
   const auto at = stem.find('@');
   UnitName name{.prefix = std::string(stem.substr(0, at)), .type = std::string(type)};

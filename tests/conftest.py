@@ -1,12 +1,13 @@
-"""Fixtures for every folder, and the rule that nothing is skipped in CI."""
+"""Fixtures for every folder, shards, and the rule that nothing is skipped in CI."""
 
 import os
 from pathlib import Path
-from typing import Any, Generator, Optional
+from typing import Any, Generator
 
 import pytest
 
 import rigs
+from rigs.needs import need_shared
 
 
 @pytest.fixture(scope="session")
@@ -22,8 +23,17 @@ def agent(build_dir: Path) -> Path:
 
 
 @pytest.fixture(scope="session")
-def shared() -> Optional[Path]:
-    return rigs.SHARED
+def shared() -> Path:
+    return need_shared()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--shard", default="1/1", metavar="I/N", help="only every Nth test, from the Ith")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    first, step = map(int, config.getoption("--shard").split("/"))
+    items[:] = items[first - 1 :: step]
 
 
 def fail_if_skipped_in_ci(report: Any) -> None:

@@ -13,7 +13,7 @@ enum class Contents {
 };
 
 // No config, backup or kept edit is ever copied whole.
-std::string make_bundle(const update::Machine& machine, doctor::Survey survey, Contents contents);
+std::string make_bundle(const host::Machine& machine, doctor::Survey survey, Contents contents);
 // Never over an existing file, whose mode or owner could let others read it.
 void write_bundle(const std::string& path, const std::string& bundle);
 

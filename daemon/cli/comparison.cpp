@@ -4,13 +4,12 @@
 
 #include <algorithm>
 
-#include "daemon/cli/folders.hpp"
-#include "daemon/cli/input.hpp"
-#include "daemon/cli/problem_output.hpp"
 #include "daemon/lint/lint.hpp"
 #include "daemon/plan/settings.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/folders.hpp"
+#include "daemon/sources/local/input.hpp"
 #include "rendering/document.hpp"
 #include "rendering/fragments/selection.hpp"
 #include "rendering/reconcile.hpp"
@@ -29,11 +28,11 @@ std::string unreconcilable(const Comparison& comparison, const std::vector<std::
 }
 
 // Standard input can be read only once, and one List may hold both configs.
-std::pair<plan::Config, plan::Config> read_both(const Options& options) {
-  const auto& paths = options.operands;
+std::pair<plan::Config, plan::Config> read_both(const DiffOptions& options) {
+  const auto& paths = options.configs;
   const auto& names = options.names;
-  const auto old_bytes = read_input(paths.front());
-  const auto new_bytes = paths.size() == 1 ? old_bytes : read_input(paths.back());
+  const auto old_bytes = local::read_input(paths.front());
+  const auto new_bytes = paths.size() == 1 ? old_bytes : local::read_input(paths.back());
   std::string_view old_name = names.empty() ? "" : std::string_view(names.front());
   std::string_view new_name = names.empty() ? "" : std::string_view(names.back());
   if (names.size() == 1) {
@@ -41,14 +40,14 @@ std::pair<plan::Config, plan::Config> read_both(const Options& options) {
     const bool is_old_list = rendering::holds_several(old_bytes, "MachineConfig");
     if (is_old_list != rendering::holds_several(new_bytes, "MachineConfig")) (is_old_list ? new_name : old_name) = {};
   }
-  return {parse_without_fetching(old_bytes, paths.front(), old_name),
-          parse_without_fetching(new_bytes, paths.back(), new_name)};
+  return {local::parse_without_fetching(old_bytes, paths.front(), old_name),
+          local::parse_without_fetching(new_bytes, paths.back(), new_name)};
 }
 
-Comparison compare_whole(const Options& options) {
+Comparison compare_whole(const Common& common, const DiffOptions& options) {
   auto [from, to] = read_both(options);
-  Comparison comparison{std::move(from), std::move(to), read_policy(options)};
-  if (!options.force) {
+  Comparison comparison{std::move(from), std::move(to), local::read_policy(common.root, options.changes.policy)};
+  if (!options.changes.force) {
     plan::refuse_new_mistakes(comparison.to, comparison.from);
     rendering::refuse_part_for_whole(*comparison.from, *comparison.to);
   }
@@ -69,13 +68,14 @@ Comparison compare_whole(const Options& options) {
   return comparison;
 }
 
-Comparison compare_merged(const Options& options, const lint::Merged& before, const lint::MergeRequest& request,
-                          Inputs& inputs) {
+Comparison compare_merged(const Common& common, const DiffOptions& options, const lint::Merged& before,
+                          const lint::MergeRequest& request, Inputs& inputs) {
   const auto after = lint::merge_and_check(request, inputs.problems);
-  Comparison comparison{before.config, after.config, read_policy(options, &inputs),
+  Comparison comparison{before.config, after.config, local::read_policy(common.root, options.changes.policy, &inputs),
                         fragments::sources_of_changes(before.selection, after.selection)};
-  comparison.errors = log_problems(lint::problems_of(inputs, request.selection),
-                                   [](const rendering::Diagnostic& problem) { return problem.stops_comparison(); });
+  comparison.errors =
+      lint::log_problems(lint::problems_of(inputs, request.selection),
+                         [](const rendering::Diagnostic& problem) { return problem.stops_comparison(); });
   rendering::Diagnostics forbidden;
   lint::check_reconcilable(before, after, comparison.policy.storage_overrides, rendering::Rule::reconcile, forbidden);
   std::vector<std::string> causes;
@@ -85,18 +85,19 @@ Comparison compare_merged(const Options& options, const lint::Merged& before, co
   return comparison;
 }
 
-Comparison compare_with_additions(const Options& options) {
-  if (options.operands.size() != 1 || options.names.size() > 1 || is_folder(options.operands[0])) {
+Comparison compare_with_additions(const Common& common, const DiffOptions& options) {
+  if (options.configs.size() != 1 || options.names.size() > 1 || local::is_folder(options.configs[0])) {
     throw std::runtime_error("--with goes with one config, as in `mcd-agent diff rendered.yaml --with mcs/`");
   }
-  const auto& path = options.operands[0];
-  const lint::Base base(parse_without_fetching(read_input(path), path, options.names.empty() ? "" : options.names[0]));
+  const auto& path = options.configs[0];
+  const lint::Base base(
+      local::parse_without_fetching(local::read_input(path), path, options.names.empty() ? "" : options.names[0]));
   Inputs inputs;
-  read_paths(options.with, inputs);
-  const Selection selection = lint::choose_for_base(inputs, options.pool, &base);
-  auto comparison = compare_merged(options, {{&base.fragment}, base.config}, {selection, &base}, inputs);
+  local::read_paths(options.changes.with, inputs);
+  const Selection selection = lint::choose_for_base(inputs, options.changes.pool, &base);
+  auto comparison = compare_merged(common, options, {{&base.fragment}, base.config}, {selection, &base}, inputs);
   if (selection.empty() && comparison.errors.empty()) {
-    throw std::runtime_error(describe_empty_pool(options.pool, pools_of(inputs)));
+    throw std::runtime_error(local::describe_empty_pool(options.changes.pool, pools_of(inputs)));
   }
   comparison.hints.emplace_back(
       "--with only adds and overrides, so it cannot see a MachineConfig, entry or kernel argument that was removed; "
@@ -105,13 +106,13 @@ Comparison compare_with_additions(const Options& options) {
 }
 
 void read_side(const std::string& path, Inputs& inputs) {
-  read_paths({path}, inputs);
+  local::read_paths({path}, inputs);
   if (inputs.fragments.empty() || !select_all(inputs).empty()) return;
   throw std::runtime_error(
       fmt::format("{0} holds only a rendered config; merge MachineConfigs over it with `mcd-agent diff {0} --with "
                   "PATH`, or compare "
                   "it with another without --pool",
-                  name_of_input(path)));
+                  local::name_of_input(path)));
 }
 
 // A cluster never rendered a config that has an error, and the change that mends one must be able to pass.
@@ -126,26 +127,26 @@ Selection without_errors(Selection selection, const Inputs& inputs) {
   return selection;
 }
 
-Comparison compare_sets(const Options& options) {
+Comparison compare_sets(const Common& common, const DiffOptions& options) {
   Inputs old;
   Inputs now;
-  read_side(options.operands[0], old);
-  read_side(options.operands[1], now);
+  read_side(options.configs[0], old);
+  read_side(options.configs[1], now);
   auto pools = pools_of(old);
   pools.merge(pools_of(now));
-  if (options.pool.empty() && pools.size() > 1) {
+  if (options.changes.pool.empty() && pools.size() > 1) {
     throw std::runtime_error(fmt::format("the MachineConfigs are of several pools ({}); choose with --pool NAME",
                                          text::joined({pools.begin(), pools.end()}, ", ")));
   }
-  const std::string pool = options.pool.empty() && !pools.empty() ? *pools.begin() : options.pool;
+  const std::string pool = options.changes.pool.empty() && !pools.empty() ? *pools.begin() : options.changes.pool;
   const Selection was = pool.empty() ? select_all(old) : select_pool(old, pool);
   const Selection is = pool.empty() ? select_all(now) : lint::choose_pool(now, pool);
   const auto before = lint::merge_and_check({.selection = without_errors(was, old), .pool = pool}, old.problems);
-  auto comparison = compare_merged(options, before, {.selection = is, .pool = pool}, now);
+  auto comparison = compare_merged(common, options, before, {.selection = is, .pool = pool}, now);
   // A gate may ask about each of the cluster's own pools, whether or not the folder has anything for it yet.
   const bool is_known = (pool == "master" || pool == "worker") && !pools.empty();
   if (was.empty() && is.empty() && !is_known && comparison.errors.empty()) {
-    throw std::runtime_error(describe_empty_pool(pool, pools));
+    throw std::runtime_error(local::describe_empty_pool(pool, pools));
   }
   // What was removed is no longer there to be named among the new side's notes.
   for (const rendering::Diagnostic& problem : old.problems.all()) {
@@ -159,18 +160,18 @@ Comparison compare_sets(const Options& options) {
 
 }  // namespace
 
-Comparison read_comparison(const Options& options) {
-  refuse_input_twice(options);
-  if (!options.with.empty()) return compare_with_additions(options);
+Comparison read_comparison(const Common& common, const DiffOptions& options) {
+  local::refuse_input_twice({options.configs, options.changes.with, {common.config, options.changes.policy}});
+  if (!options.changes.with.empty()) return compare_with_additions(common, options);
   if (options.names.size() > 2) throw std::runtime_error("give --name at most twice: for the old config, and the new");
-  if (options.operands.size() != 2 && options.names.size() != 2) {
+  if (options.configs.size() != 2 && options.names.size() != 2) {
     throw std::runtime_error("give two configs, two folders, one List and --name twice, or one config and --with");
   }
-  const bool are_sets = !options.pool.empty() || std::ranges::any_of(options.operands, is_folder);
+  const bool are_sets = !options.changes.pool.empty() || std::ranges::any_of(options.configs, local::is_folder);
   if (are_sets && !options.names.empty()) {
     throw std::runtime_error("--name picks a config from a file, and does not go with a folder or --pool");
   }
-  return are_sets ? compare_sets(options) : compare_whole(options);
+  return are_sets ? compare_sets(common, options) : compare_whole(common, options);
 }
 
 }  // namespace mcd::cli

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/cli/options.hpp"
+#include "daemon/cli/commands.hpp"
 #include "daemon/plan/target.hpp"
 #include "rendering/disruption.hpp"
 #include "rendering/fragments/sources.hpp"
@@ -22,6 +22,6 @@ struct Comparison {
 };
 
 // Two whole configs, a config and what --with adds, or two sets of MachineConfigs. Logs their warnings.
-Comparison read_comparison(const Options& options);
+Comparison read_comparison(const Common& common, const DiffOptions& options);
 
 }  // namespace mcd::cli

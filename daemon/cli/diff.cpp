@@ -1,16 +1,10 @@
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
-#include "daemon/cli/commands.hpp"
 #include "daemon/cli/comparison.hpp"
-#include "daemon/cli/coverage_output.hpp"
-#include "daemon/cli/input.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/diff/config_difference.hpp"
 #include "daemon/plan/plan_json.hpp"
 #include "daemon/runtime/text.hpp"
-#include "daemon/update/planning.hpp"
 #include "rendering/delta.hpp"
 
 namespace mcd::cli {
@@ -30,7 +24,15 @@ std::string change_of(const diff::FieldDifference& field) {
   return fmt::format("from {} to {}", spelled(*field.before), spelled(*field.after));
 }
 
-void print_config_difference(const ConfigDifference& difference, const Comparison& comparison, bool is_brief) {
+struct DiffReport {
+  const ConfigDifference& difference;
+  const Comparison& comparison;
+  bool is_brief;
+};
+
+void print_text(const DiffReport& report) {
+  const auto& [difference, comparison, is_brief] = report;
+  if (!comparison.errors.empty()) return;
   const auto& from = comparison.from->name;
   const auto& to = comparison.to->name;
   const auto& sources = comparison.sources;
@@ -60,7 +62,8 @@ void print_config_difference(const ConfigDifference& difference, const Compariso
   for (const auto& hint : difference.hints) print_line("hint: " + hint, Colour::cyan);
 }
 
-json config_difference_json(const ConfigDifference& difference, const Comparison& comparison, bool is_brief) {
+json json_of(const DiffReport& report) {
+  const auto& [difference, comparison, is_brief] = report;
   json fields = json::array();
   for (const auto& field : difference.fields) {
     fields.push_back({{"field", field.field},
@@ -95,7 +98,7 @@ bool may_matter(const plan::Gap& gap, const Comparison& comparison, const std::s
   // What registries.conf needs depends on its text.
   if (gap.reason != plan::Gap::Reason::remote || gap.path.empty() || gap.path == rendering::registries_conf)
     return true;
-  const auto actions = update::actions_after({{rendering::Change::Subject::path, gap.path}}, comparison.policy);
+  const auto actions = plan::actions_after({{rendering::Change::Subject::path, gap.path}}, comparison.policy);
   return fails({.paths = {{gap.path}}, .actions = actions}, on);
 }
 
@@ -120,22 +123,19 @@ void refuse_to_guess(const ConfigDifference& difference, const Comparison& compa
 
 }  // namespace
 
-ExitCode run_diff(const Options& options) {
-  const Comparison comparison = read_comparison(options);
+ExitCode run_diff(const Common& common, const DiffOptions& options) {
+  const Comparison comparison = read_comparison(common, options);
   ConfigDifference difference{.refusal = comparison.errors};
   if (comparison.errors.empty()) {
-    difference = diff::compare_configs(comparison.from, comparison.to, comparison.policy, secrets_of(options));
+    difference =
+        diff::compare_configs(comparison.from, comparison.to, comparison.policy, secrets_of(options.show_secrets));
     difference.hints.insert(difference.hints.end(), comparison.hints.begin(), comparison.hints.end());
     if (!comparison.refusal.empty()) {
       difference.refusal = comparison.refusal;
       difference.actions.clear();
     }
   }
-  if (options.wants_json()) {
-    print_json(config_difference_json(difference, comparison, options.stat));
-  } else if (comparison.errors.empty()) {
-    print_config_difference(difference, comparison, options.stat);
-  }
+  print(common, DiffReport{difference, comparison, options.stat});
   if (!difference.refusal.empty()) throw std::runtime_error(difference.refusal);
   if (!options.fail_on.empty()) refuse_to_guess(difference, comparison, options.fail_on);
   return fails(difference, options.fail_on) ? exit_differs : exit_ok;

@@ -4,13 +4,11 @@
 
 #include <chrono>
 #include <ctime>
-#include <nlohmann/json.hpp>
 
-#include "daemon/cli/commands.hpp"
-#include "daemon/cli/input.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/input.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -33,20 +31,20 @@ std::int64_t parse_since(const std::string& written) {
                   text::quoted(written)));
 }
 
-doctor::LogQuery log_query_of(const fsops::Root& root, const Options& options) {
+doctor::LogQuery log_query_of(const fsops::Root& root, const LogOptions& options) {
   doctor::LogQuery query{.only_this_boot = options.this_boot};
   if (options.last > 0) query.last = options.last;
   if (!options.since.empty()) query.since = parse_since(options.since);
   for (const auto& name : options.kinds) {
-    const auto kind = update::kind_named(name);
+    const auto kind = store::kind_named(name);
     if (!kind) {
       throw std::runtime_error(fmt::format(
           "--kind {} is none of apply, repair, rollback, trial, recovery, drift and state", text::quoted(name)));
     }
     query.kinds.push_back(*kind);
   }
-  query.paths = node_paths(root, options.operands);
-  if (options.diff) query.diffs = secrets_of(options);
+  query.paths = local::node_paths(root, options.paths);
+  if (options.diff) query.diffs = secrets_of(options.show_secrets);
   return query;
 }
 
@@ -57,9 +55,9 @@ std::string boot_heading(const std::string& boot_id, const std::string& this_boo
 
 void print_log_entry(const doctor::LogEntry& entry) {
   const auto& event = entry.event;
-  print_line(text::timestamp(event.time) + " " + update::headline_of(event),
-             update::is_failure(event) ? Colour::red : Colour::bold);
-  for (const auto& line : update::details_of(event)) print_line("    " + line);
+  print_line(text::timestamp(event.time) + " " + store::headline_of(event),
+             store::is_failure(event) ? Colour::red : Colour::bold);
+  for (const auto& line : store::details_of(event)) print_line("    " + line);
   for (const auto& edit : entry.edits) {
     print_line(fmt::format("    the edited {} is kept at {}", edit.path, edit.copy));
     if (edit.difference) print_differences({*edit.difference});
@@ -103,7 +101,8 @@ nlohmann::json log_entry_json(const doctor::LogEntry& entry, const std::string& 
 
 }  // namespace
 
-nlohmann::json log_json(const doctor::NodeLog& node_log) {
+nlohmann::json json_of(const LogReport& report) {
+  const auto& node_log = report.log;
   nlohmann::json result;
   result["warnings"] = node_log.warnings;
   auto& entries = result["entries"] = nlohmann::json::array();
@@ -111,18 +110,8 @@ nlohmann::json log_json(const doctor::NodeLog& node_log) {
   return result;
 }
 
-ExitCode run_log(const Options& options) {
-  const update::Machine machine(options.root, options.sysroot);
-  const auto query = log_query_of(machine.root(), options);
-  const auto node_log = doctor::read_node_log(machine, query);
-  log::warn_each(node_log.warnings);
-  if (query.only_this_boot && node_log.boot_id.empty()) {
-    throw std::runtime_error(fmt::format("--boot needs a running node, and no systemd answers in {}", options.root));
-  }
-  if (options.wants_json()) {
-    print_json(log_json(node_log));
-    return exit_ok;
-  }
+void print_text(const LogReport& report) {
+  const auto& node_log = report.log;
   std::string boot_id;
   for (const auto& entry : node_log.entries) {
     if (boot_id != entry.event.boot_id) print_line(boot_heading(entry.event.boot_id, node_log.boot_id), Colour::cyan);
@@ -130,6 +119,17 @@ ExitCode run_log(const Options& options) {
     print_log_entry(entry);
   }
   if (node_log.entries.empty()) print_line("no entries");
+}
+
+ExitCode run_log(const Common& common, const LogOptions& options) {
+  const host::Machine machine(common.root, common.sysroot);
+  const auto query = log_query_of(machine.root(), options);
+  const auto node_log = doctor::read_node_log(machine, query);
+  log::warn_each(node_log.warnings);
+  if (query.only_this_boot && node_log.boot_id.empty()) {
+    throw std::runtime_error(fmt::format("--boot needs a running node, and no systemd answers in {}", common.root));
+  }
+  print(common, LogReport{node_log});
   return exit_ok;
 }
 

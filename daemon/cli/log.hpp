@@ -7,6 +7,11 @@
 namespace mcd::cli {
 
 // As `mcd-agent log --output json` prints it.
-nlohmann::json log_json(const doctor::NodeLog& node_log);
+struct LogReport {
+  const doctor::NodeLog& log;
+};
+
+nlohmann::json json_of(const LogReport& report);
+void print_text(const LogReport& report);
 
 }  // namespace mcd::cli

@@ -6,12 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <nlohmann/json.hpp>
+#include <map>
 
 #include "daemon/lint/policy_advice.hpp"
 #include "daemon/plan/writers/change_record.hpp"
 #include "daemon/runtime/text.hpp"
-#include "rendering/document.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -219,7 +218,15 @@ json differences_json(const std::vector<PathDifference>& differences) {
 json advice_json(const std::vector<rendering::Action>& actions, const rendering::DisruptionPolicy& policy) {
   const auto rules = lint::rules_that_avoid_reboot(actions, policy);
   if (rules.empty()) return {};
-  return rendering::parse_document(text::joined(lint::policy_lines(rules), "\n"), "the advice");
+  json files = json::array();
+  for (const auto& [path, type, services, caveat] : rules) {
+    json& list = files.emplace_back(json{{"path", path}})["actions"];
+    if (type == "None") list.push_back({{"type", type}});
+    for (const std::string_view service : services) {
+      if (!service.empty()) list.push_back({{"type", type}, {text::lowercase(type), {{"serviceName", service}}}});
+    }
+  }
+  return {{"nodeDisruptionPolicy", {{"files", std::move(files)}}}};
 }
 
 void add_sources(json& result, const fragments::Sources& sources) {
@@ -249,7 +256,7 @@ void add_sources(json& result, const fragments::Sources& sources) {
   }
 }
 
-json edits_json(const std::vector<update::KeptEdit>& edits) {
+json edits_json(const std::vector<store::KeptEdit>& edits) {
   json list = json::array();
   for (const auto& edit : edits) list.push_back({{"path", edit.path}, {"copy", edit.location}});
   return list;
@@ -269,6 +276,28 @@ json findings_json(const std::vector<plan::Finding>& findings) {
     plan::add_change_json(list.back(), finding.change);
   }
   return list;
+}
+
+void print_gaps(const std::vector<plan::Gap>& gaps, std::string_view verb) {
+  constexpr std::size_t most_listed = 10;
+  std::map<std::pair<bool, plan::Gap::Reason>, std::vector<std::string_view>> groups;
+  for (const auto& gap : gaps) groups[{gap.path.empty(), gap.reason}].emplace_back(gap.subject());
+  for (const auto& [group, subjects] : groups) {
+    const auto [is_of_fields, reason] = group;
+    const bool is_listed = is_of_fields || subjects.size() <= most_listed || reason == plan::Gap::Reason::other_length;
+    const bool is_in_part = !plan::leaves_nothing(reason) && !plan::is_only_of_updates(reason);
+    print_line(fmt::format("{} not {}{}, because {}{}", counted(subjects.size(), is_of_fields ? "field" : "path"), verb,
+                           is_in_part ? " in full" : "", text_of(reason).explanation,
+                           is_listed ? ":" : "; --output json lists them"),
+               Colour::cyan);
+    if (!is_listed) continue;
+    for (const auto subject : subjects) print_line(fmt::format("  {}", subject));
+  }
+}
+
+std::string exceptions_among(const std::vector<plan::Gap>& gaps, std::string_view verb) {
+  const std::size_t count = gaps.size() - std::ranges::count_if(gaps, plan::is_routine);
+  return count == 0 ? "" : fmt::format(", except for {} not {}", counted(count, "part"), verb);
 }
 
 }  // namespace mcd::cli

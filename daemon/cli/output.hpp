@@ -1,14 +1,17 @@
 #pragma once
 
 #include <cstddef>
+#include <nlohmann/json.hpp>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "daemon/cli/commands.hpp"
 #include "daemon/diff/difference.hpp"
+#include "daemon/plan/coverage/gap.hpp"
 #include "daemon/plan/plan.hpp"
-#include "daemon/update/edits.hpp"
+#include "daemon/store/steps.hpp"
 #include "rendering/fragments/sources.hpp"
 
 // Standard output. A failed write throws, so that a full disk or a closed pipe never passes for success.
@@ -23,6 +26,8 @@ void print_bytes(std::string_view bytes);
 void print_content(std::string_view bytes);
 void print_json(const nlohmann::json& value);
 std::string json_text(const nlohmann::json& value);
+
+inline diff::Secrets secrets_of(bool are_shown) { return are_shown ? diff::Secrets::show : diff::Secrets::withhold; }
 
 // "1 path", "2 paths"
 std::string counted(std::size_t count, std::string_view noun);
@@ -51,7 +56,17 @@ nlohmann::json differences_json(const std::vector<diff::PathDifference>& differe
 nlohmann::json advice_json(const std::vector<rendering::Action>& actions, const rendering::DisruptionPolicy& policy);
 // Gives each item of a result's `paths`, `changes`, `fields` and `actions` its `sources`. Does nothing without a merge.
 void add_sources(nlohmann::json& result, const fragments::Sources& sources);
-nlohmann::json edits_json(const std::vector<update::KeptEdit>& edits);
+nlohmann::json edits_json(const std::vector<store::KeptEdit>& edits);
 nlohmann::json findings_json(const std::vector<plan::Finding>& findings);
+
+// Grouped by reason. `verb` is "checked" or "applied".
+void print_gaps(const std::vector<plan::Gap>& gaps, std::string_view verb = "checked");
+// For the end of a headline: ", except for 2 parts that are not applied", or nothing if every gap is routine.
+std::string exceptions_among(const std::vector<plan::Gap>& gaps, std::string_view verb);
+
+template <typename Report>
+void print(const Common& common, const Report& report) {
+  common.wants_json() ? print_json(json_of(report)) : print_text(report);
+}
 
 }  // namespace mcd::cli

@@ -4,9 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
-#include <nlohmann/json.hpp>
 
-#include "daemon/cli/commands.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/kube/user_config.hpp"
 #include "daemon/pool/advice.hpp"
@@ -97,24 +95,34 @@ nlohmann::json pool_json(const PoolVerdict& pool) {
           {"ambiguousNodes", pool.ambiguous}};
 }
 
+struct PoolsReport {
+  std::vector<PoolVerdict> pools;
+  std::int64_t now;
+  bool is_stuck() const { return std::ranges::count(pools, PoolVerdict::State::stuck, &PoolVerdict::state) > 0; }
+};
+
+void print_text(const PoolsReport& report) {
+  for (const auto& pool : report.pools) print_pool(pool, report.now);
+}
+
+nlohmann::json json_of(const PoolsReport& report) {
+  auto list = nlohmann::json::array();
+  for (const auto& pool : report.pools) list.push_back(pool_json(pool));
+  return {{"stuck", report.is_stuck()}, {"pools", list}};
+}
+
 }  // namespace
 
-ExitCode run_pool(const Options& options) {
-  const std::string wanted = options.operands.empty() ? "" : options.operands.front();
-  const auto cluster = pool::read_pools(kube::user_credentials(options.kubeconfig, options.context), wanted);
+ExitCode run_pool(const Common& common, const PoolOptions& options) {
+  const std::string& wanted = options.name;
+  const auto cluster = pool::read_pools(kube::user_credentials(common.kubeconfig, options.context), wanted);
   const std::int64_t now = std::time(nullptr);
   auto pools = pool::judge_pools(cluster, now);
   std::erase_if(pools, [&](const PoolVerdict& pool) { return !wanted.empty() && pool.name != wanted; });
 
-  const bool is_stuck = std::ranges::count(pools, PoolVerdict::State::stuck, &PoolVerdict::state) > 0;
-  if (options.wants_json()) {
-    auto list = nlohmann::json::array();
-    for (const auto& pool : pools) list.push_back(pool_json(pool));
-    print_json({{"stuck", is_stuck}, {"pools", list}});
-  } else {
-    for (const auto& pool : pools) print_pool(pool, now);
-  }
-  return is_stuck ? exit_differs : exit_ok;
+  const PoolsReport report{std::move(pools), now};
+  print(common, report);
+  return report.is_stuck() ? exit_differs : exit_ok;
 }
 
 }  // namespace mcd::cli

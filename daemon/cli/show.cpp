@@ -1,13 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "daemon/cli/commands.hpp"
-#include "daemon/cli/input.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/secrets/of_node/secret_files.hpp"
+#include "daemon/sources/local/input.hpp"
 #include "fsops/path.hpp"
 #include "rendering/encoding.hpp"
 
@@ -20,10 +18,10 @@ using nlohmann::json;
 plan::Entry entry_at(const fsops::Root& root, const plan::Config& config, const std::string& path) {
   std::vector<std::string> warnings;
   const auto entries = plan::entries_of(config, nullptr, warnings);
-  auto found = std::find_if(entries.begin(), entries.end(), [&](const auto& entry) { return entry.path == path; });
+  auto found = std::ranges::find_if(entries, [&](const auto& entry) { return entry.path == path; });
   if (found == entries.end()) {
     const auto physical = root.resolve(path);
-    found = std::find_if(entries.begin(), entries.end(), [&](const auto& entry) {
+    found = std::ranges::find_if(entries, [&](const auto& entry) {
       return fsops::name_of(entry.path) == fsops::name_of(path) && root.resolve(entry.path) == physical;
     });
   }
@@ -33,14 +31,39 @@ plan::Entry entry_at(const fsops::Root& root, const plan::Config& config, const 
   return *found;
 }
 
+struct ContentReport {
+  const std::string& config;
+  const plan::Entry& entry;
+  const diff::Summary& summary;
+};
+
+void print_text(const ContentReport& report) {
+  const auto& [config, entry, summary] = report;
+  if (summary.type == "file") return print_content(entry.text());
+  print_line(entry.path + " should be " + (summary.type == "absent" ? "empty or absent" : describe(summary)));
+}
+
+json json_of(const ContentReport& report) {
+  const auto& [config, entry, summary] = report;
+  json result{{"config", config}, {"path", entry.path}, {"content", nullptr}, {"encoding", nullptr}};
+  result.update(summary_json(summary));
+  if (summary.type != "file") return result;
+  const bool is_text = diff::is_text(entry.text());
+  result.update({{"content", is_text ? std::string(entry.text()) : rendering::encode_base64(entry.text())},
+                 {"encoding", is_text ? "utf-8" : "base64"},
+                 {"size", entry.text().size()},
+                 {"sha256", rendering::sha256_hex(entry.text())}});
+  return result;
+}
+
 }  // namespace
 
-ExitCode run_show(const Options& options) {
-  const update::Machine machine(options.root, options.sysroot);
+ExitCode run_show(const Common& common, const ShowOptions& options) {
+  const host::Machine machine(common.root, common.sysroot);
   const auto& root = machine.root();
-  const auto config = options.config.empty() ? current_target(machine).config
-                                             : read_config(options.config, for_comparing(options.name));
-  const auto version = diff::version_in(*config, entry_at(root, config, node_path(root, options.operands.at(0))));
+  const auto config = common.config.empty() ? local::current_target(machine).config
+                                            : local::read_config(common.config, local::for_comparing(common.name));
+  const auto version = diff::version_in(*config, entry_at(root, config, local::node_path(root, options.path)));
   const auto& entry = version.entry;
   const auto summary = diff::summary_of(version);
   const bool is_file = summary.type == "file";
@@ -54,23 +77,7 @@ ExitCode run_show(const Options& options) {
     throw std::runtime_error(text::quoted(entry.path) + " is secret, so its content is withheld; pass --show-secrets");
   }
 
-  if (options.wants_json()) {
-    json result{{"config", config->name}, {"path", entry.path}, {"content", nullptr}, {"encoding", nullptr}};
-    result.update(summary_json(summary));
-    if (is_file) {
-      const bool is_text = diff::is_text(entry.text());
-      result.update({{"content", is_text ? std::string(entry.text()) : rendering::encode_base64(entry.text())},
-                     {"encoding", is_text ? "utf-8" : "base64"},
-                     {"size", entry.text().size()},
-                     {"sha256", rendering::sha256_hex(entry.text())}});
-    }
-    print_json(result);
-  } else if (is_file) {
-    print_content(entry.text());
-  } else {
-    print_line(
-        fmt::format("{} should be {}", entry.path, summary.type == "absent" ? "empty or absent" : describe(summary)));
-  }
+  print(common, ContentReport{config->name, entry, summary});
   return exit_ok;
 }
 

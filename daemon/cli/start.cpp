@@ -1,23 +1,20 @@
-#include "daemon/cli/commands.hpp"
-#include "daemon/cli/converge.hpp"
-#include "daemon/cli/input.hpp"
-#include "daemon/cli/trial.hpp"
+#include <fmt/core.h>
+#include <sys/prctl.h>
+
+#include "daemon/cli/errands.hpp"
+#include "daemon/engine/planning.hpp"
 #include "daemon/kube/download.hpp"
 #include "daemon/metrics/kubelet_probe.hpp"
 #include "daemon/metrics/server.hpp"
-#include "daemon/node/daemon.hpp"
-#include "daemon/node/upstream_daemon.hpp"
+#include "daemon/node/scheduler.hpp"
 #include "daemon/os/release.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/sources/hypershift/hosted_cluster.hpp"
+#include "daemon/sources/local/input.hpp"
 #include "daemon/sources/openshift/cluster.hpp"
-#include "daemon/tasks/certificate_keeper.hpp"
-#include "daemon/tasks/side_tasks.hpp"
-#include "daemon/update/planning.hpp"
+#include "daemon/tasks/tasks.hpp"
 #include "systemd/notify.hpp"
-
-#include <fmt/core.h>
 
 namespace mcd::cli {
 namespace {
@@ -28,10 +25,10 @@ using namespace std::chrono_literals;
 plan::Config read_once_from(const fsops::Root& root, const std::string& source, const std::string& name) {
   if (source.starts_with("http://") || source.starts_with("https://")) {
     // A URL can carry a credential, so it does not name the config in messages.
-    return parse_given_config(kube::download(source), "the --once-from URL", {.name = name});
+    return local::parse_given_config(kube::download(source), "the --once-from URL", {.name = name});
   }
   const auto on_host = source.starts_with('/') ? root.read(source) : std::nullopt;
-  return parse_given_config(on_host ? *on_host : read_input(source), source, {.name = name});
+  return local::parse_given_config(on_host ? *on_host : local::read_input(source), source, {.name = name});
 }
 
 // A served config holds the kubelet back with this file until first boot has run, which on such a host it never does.
@@ -41,14 +38,14 @@ plan::Config without_first_boot(const plan::Config& config) {
   return copy;
 }
 
-void apply_once(const update::Machine& machine, Options options) {
-  const auto config = without_first_boot(read_once_from(machine.root(), options.once_from, options.name));
-  options.reboot = !options.skip_reboot;
-  converge(machine, options,
-           [&] { return update::plan_addition(machine, on_current_image(machine, config), options.reboot); });
+void apply_once(const host::Machine& machine, const Common& common, const StartOptions& options) {
+  const auto config = without_first_boot(read_once_from(machine.root(), options.once_from, common.name));
+  const plan::intent::Add intent{options.skip_reboot ? plan::Reboot::if_needed : plan::Reboot::always};
+  run_update(machine, common, lifecycle::Errand::change({!options.skip_reboot}),
+             {[&] { return engine::make_plan(machine.parts(), local::on_current_image(machine, config), intent); }});
 }
 
-fsops::Lock become_the_only_daemon(const update::Machine& machine) {
+fsops::Lock become_the_only_daemon(const host::Machine& machine) {
   fsops::Lock lock(machine.root(), paths::daemon_lock, fsops::Lock::Mode::exclusive);
   for (int tries = 0; !lock.try_acquire(); ++tries) {
     if (tries == 1) log::warn("another mcd-agent daemon manages this node; waiting for it to end");
@@ -57,12 +54,12 @@ fsops::Lock become_the_only_daemon(const update::Machine& machine) {
   return lock;
 }
 
-[[noreturn]] void run_daemon(const update::Machine& machine, openshift::Api& api, node::ControlPlane& control_plane,
-                             const Options& options) {
+[[noreturn]] void run_daemon(const host::Machine& machine, openshift::Api& api, engine::ControlPlane& control_plane,
+                             const StartOptions& options) {
   std::optional<fsops::Lock> lock;
   if (!options.observe) {
     // Upstream's daemon holds the metrics port too, so this comes before anything is bound.
-    node::wait_for_upstream_to_end(machine.root(), control_plane);
+    node::wait_for_upstream_to_end(machine, control_plane);
     lock = become_the_only_daemon(machine);
   }
 
@@ -75,32 +72,30 @@ fsops::Lock become_the_only_daemon(const update::Machine& machine) {
 
   std::optional<metrics::KubeletProbe> probe;
   if (options.kubelet_healthz_enabled) probe.emplace(options.kubelet_healthz_endpoint, metrics);
-  tasks::CertificateKeeper certificates(api, machine);
-  const auto side_tasks = tasks::make_side_tasks(api, machine);
-  node::manage_node(machine, control_plane, metrics, {&certificates, side_tasks.get()}, outside_of(machine),
+  node::manage_node(machine, control_plane, metrics, tasks::make_tasks(api, machine), outside_of(machine),
                     options.strict);
 }
 
 // HyperShift's pod lasts for one update, and nothing scrapes it.
-[[noreturn]] void run_hosted(const update::Machine& machine, node::ControlPlane& control_plane,
-                             const Options& options) {
-  node::wait_for_upstream_to_end(machine.root(), control_plane);
+[[noreturn]] void run_hosted(const host::Machine& machine, engine::ControlPlane& control_plane,
+                             const StartOptions& options) {
+  node::wait_for_upstream_to_end(machine, control_plane);
   const auto lock = become_the_only_daemon(machine);
   hypershift::wait_for_record(machine.root(), control_plane);
   metrics::Metrics metrics;
   node::manage_node(machine, control_plane, metrics, {}, outside_of(machine), options.strict);
 }
 
-void serve(const update::Machine& machine, const Options& options) {
-  openshift::Api api(machine.root(), {.node_name = options.node_name, .kubeconfig = options.kubeconfig});
+void serve(const host::Machine& machine, const Common& common, const StartOptions& options) {
+  openshift::Api api(machine.root(), {.node_name = common.node_name, .kubeconfig = common.kubeconfig});
   log::info(fmt::format("mcd-agent " MCD_VERSION " {} node {}, {}", options.observe ? "observes" : "manages",
-                        options.node_name, api.identities()));
+                        common.node_name, api.identities()));
   systemd::notify_ready();
   api.watch_node();
   const bool is_hosted = !options.desired_configmap.empty();
   const auto control_plane =
       is_hosted ? hypershift::make_control_plane(api, machine.root(), options.desired_configmap)
-                : openshift::make_control_plane(api, options.payload_version,
+                : openshift::make_control_plane(api, common.payload_version,
                                                 options.observe ? "mcd-agent-observer" : "machineconfigdaemon");
   try {
     if (is_hosted) run_hosted(machine, *control_plane, options);
@@ -113,36 +108,37 @@ void serve(const update::Machine& machine, const Options& options) {
   }
 }
 
-update::Actor actor_of(const Options& options) {
-  if (!options.once_from.empty()) return update::local_command("start --once-from");
+store::Actor actor_of(const StartOptions& options) {
+  if (!options.once_from.empty()) return store::local_command("start --once-from");
   // An observer writes nothing, not even to the trail.
-  return {options.observe ? update::Actor::Role::unknown : update::Actor::Role::daemon};
+  return {options.observe ? store::Actor::Role::unknown : store::Actor::Role::daemon};
 }
 
 }  // namespace
 
-ExitCode run_start(const Options& options) {
-  node::name_this_process();
+ExitCode run_start(const Common& common, const StartOptions& options) {
+  // So that this program is not taken for upstream's where it is installed under that name.
+  ::prctl(PR_SET_NAME, "mcd-agent");
   if (!options.desired_configmap.empty() && (options.observe || !options.once_from.empty())) {
     throw std::runtime_error("--desired-configmap cannot go with --observe or --once-from");
   }
   if (!options.desired_configmap.empty() && !options.desired_configmap.starts_with('/')) {
     throw std::runtime_error("--desired-configmap must be an absolute path in the host's root");
   }
-  if (options.once_from.empty() && options.node_name.empty()) {
+  if (options.once_from.empty() && common.node_name.empty()) {
     throw std::runtime_error("node-name is required: pass --node-name, or set NODE_NAME");
   }
   if (options.observe && !options.once_from.empty()) {
     throw std::runtime_error("--observe changes nothing, so it cannot go with --once-from");
   }
-  const update::Machine machine(options.root_mount, "", actor_of(options));
+  const host::Machine machine(options.root_mount, "", actor_of(options));
   if (!options.once_from.empty()) {
-    apply_once(machine, options);
+    apply_once(machine, common, options);
     return exit_ok;
   }
 
   loop::defer_stop_signals();
-  serve(machine, options);
+  serve(machine, common, options);
   return exit_ok;
 }
 

@@ -11,7 +11,6 @@
 #include "daemon/runtime/text.hpp"
 #include "daemon/secrets/credentials.hpp"
 #include "daemon/secrets/pull_secrets.hpp"
-#include "daemon/update/planning.hpp"
 #include "fsops/path.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/error.hpp"
@@ -152,7 +151,7 @@ ConfigDifference compare_configs(const plan::Config& from, const plan::Config& t
   for (const auto& [field, change] : delta.settings) difference.fields.push_back(spelled_out(field, change, secrets));
   describe_paths(from, to, secrets, difference);
   if (difference.refusal.empty()) {
-    difference.actions = update::actions_after(delta.changes, policy);
+    difference.actions = plan::actions_after(delta.changes, policy);
   }
   compare_references(*from, *to, difference);
 

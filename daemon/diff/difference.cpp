@@ -114,7 +114,7 @@ bool is_text(std::string_view bytes) {
   if (bytes.find('\0') != std::string_view::npos) return false;
   const auto is_ascii = [](char c) { return static_cast<unsigned char>(c) < 0x80; };
   while (!bytes.empty()) {
-    const auto start = std::find_if_not(bytes.begin(), bytes.end(), is_ascii);
+    const auto start = std::ranges::find_if_not(bytes, is_ascii);
     const std::string_view run(start, std::find_if(start, bytes.end(), is_ascii));
     if (text::printable(run) != run) return false;
     bytes.remove_prefix(start - bytes.begin() + run.size());

@@ -160,7 +160,7 @@ std::string hunk_range(std::size_t lines_before, std::size_t count) {
 }  // namespace
 
 bool fits_a_diff(std::string_view text) {
-  return text.size() <= max_diff_bytes && std::count(text.begin(), text.end(), '\n') <= max_diff_lines;
+  return text.size() <= max_diff_bytes && std::ranges::count(text, '\n') <= max_diff_lines;
 }
 
 std::string unified_hunks(std::string_view before, std::string_view after) {

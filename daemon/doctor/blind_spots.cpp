@@ -84,9 +84,9 @@ void check_dropins(const fsops::Root& root, const plan::Plan& validation, Proble
   }
 }
 
-void check_failed_units(const update::Machine& machine, const plan::Plan& validation, Problems& problems) {
+void check_failed_units(const host::Machine& machine, const plan::Plan& validation, Problems& problems) {
   using Activity = systemd::UnitState::Activity;
-  if (machine.boot_id().empty()) return;
+  if (!machine.is_running()) return;
   auto units = managed_units(validation);
   std::erase_if(units, [](const auto& unit) { return systemd::UnitName::parse(unit)->is_template(); });
   for (const auto& [name, unit] : machine.services().states_of(units)) {
@@ -103,7 +103,7 @@ void check_failed_units(const update::Machine& machine, const plan::Plan& valida
 
 }  // namespace
 
-void check_blind_spots(const update::Machine& machine, const plan::Plan& validation, Problems& problems) {
+void check_blind_spots(const host::Machine& machine, const plan::Plan& validation, Problems& problems) {
   const auto& root = machine.root();
   attempt(problems, {"drift-policy", paths::settings, "", "mend that, so that the hidden paths can be compared", true},
           [&] { check_local_policy(root, validation, problems); });

@@ -40,7 +40,7 @@ Chain check_bundle(const std::string& pem, const std::string& path) {
   }
   auto chain = std::move(bundle.certificates);
   if (chain.empty()) throw std::runtime_error(fmt::format("the CA bundle in {} holds no certificate", path));
-  if (std::none_of(chain.begin(), chain.end(), [](const auto& each) { return why_invalid(each).empty(); })) {
+  if (std::ranges::none_of(chain, [](const auto& each) { return why_invalid(each).empty(); })) {
     throw std::runtime_error(
         fmt::format("the CA bundle in {} has no valid certificate: the last {}", path, why_invalid(chain.back())));
   }

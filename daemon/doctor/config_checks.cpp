@@ -119,7 +119,7 @@ Candidate read_candidate(std::string_view bytes, const std::string& source, std:
   return candidate;
 }
 
-void check_candidate(const update::Machine& machine, const Candidate& candidate, Survey& survey) {
+void check_candidate(const host::Machine& machine, const Candidate& candidate, Survey& survey) {
   auto& problems = survey.problems;
   for (const auto& error : candidate.errors) {
     problems.push_back({config_check, "", error,

@@ -18,6 +18,6 @@ Candidate read_candidate(std::string_view bytes, const std::string& source, std:
 
 // Adds all that the agent would object to in the config that `survey` validated against. It is an error when it would
 // stop this node, and a warning when the node's current config has it too and so the node can live with it.
-void check_candidate(const update::Machine& machine, const Candidate& candidate, Survey& survey);
+void check_candidate(const host::Machine& machine, const Candidate& candidate, Survey& survey);
 
 }  // namespace mcd::doctor

@@ -6,10 +6,9 @@
 #include <set>
 
 #include "daemon/doctor/checks.hpp"
+#include "daemon/engine/planning.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/text.hpp"
-#include "daemon/update/planning.hpp"
-#include "daemon/update/preflight.hpp"
 #include "fsops/aside.hpp"
 #include "fsops/path.hpp"
 
@@ -96,7 +95,7 @@ class Mounts {
   std::map<Id, MountUse> uses_;
 };
 
-void check_obstacles(const update::Machine& machine, const plan::Plan& validation, Problems& problems) {
+void check_obstacles(const host::Machine& machine, const plan::Plan& validation, Problems& problems) {
   for (const auto& [physical, entry] : validation.desired) {
     if (!machine.root().inspect_physical(physical).immutable) continue;
     problems.push_back({"obstacle", entry.path, entry.path + " is immutable or append-only, so no update can change it",
@@ -104,7 +103,7 @@ void check_obstacles(const update::Machine& machine, const plan::Plan& validatio
   }
   if (validation.changes.empty()) return;
   try {
-    update::check_feasible(machine, update::plan_repair(machine, validation.target, {"/"}));
+    machine.disk().check_feasible(engine::make_plan(machine.parts(), validation.target, plan::intent::Repair()));
   } catch (const fsops::Error& error) {
     if (error.code() == EROFS || error.code() == ENOSPC) return;  // The mounts' own check says so.
     problems.push_back({"obstacle", "", error.what(), "remove that obstacle, then run `mcd-agent repair`"});
@@ -112,8 +111,8 @@ void check_obstacles(const update::Machine& machine, const plan::Plan& validatio
 }
 
 bool has_problem(const Survey& survey, std::string_view check) {
-  return std::any_of(survey.problems.begin(), survey.problems.end(),
-                     [&](const Problem& problem) { return problem.check == check && !problem.is_warning; });
+  return std::ranges::any_of(survey.problems,
+                             [&](const Problem& problem) { return problem.check == check && !problem.is_warning; });
 }
 
 }  // namespace
@@ -178,7 +177,7 @@ void check_kept_edits(const fsops::Root& root, Problems& problems) {
   });
 }
 
-void check_mounts(const update::Machine& machine, Survey& survey) {
+void check_mounts(const host::Machine& machine, Survey& survey) {
   const auto& root = machine.root();
   attempt(survey.problems, {"space", "", "", "mend that, so that the mounts can be checked"}, [&] {
     Mounts mounts(root);

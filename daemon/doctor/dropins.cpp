@@ -83,7 +83,7 @@ class DropinFinder {
   bool is_shipped(const std::string& path) const {
     if (path.starts_with("/usr/lib/") || path.starts_with("/lib/") || path.starts_with("/run/systemd/generator"))
       return true;
-    if (std::find(openshifts_dropins.begin(), openshifts_dropins.end(), path) != openshifts_dropins.end()) return true;
+    if (std::ranges::find(openshifts_dropins, path) != openshifts_dropins.end()) return true;
     // ostree keeps the image's own /etc in /usr/etc.
     const auto original = path.starts_with("/etc/") ? root_.inspect("/usr" + path) : fsops::Node();
     if (original.type == fsops::Type::link) return original.target == root_.inspect(path).target;
@@ -141,7 +141,7 @@ class DropinFinder {
     for (const auto& [name, rivals] : by_file_name) {
       const auto& read = *rivals.front();
       const auto has_settings = [](const Dropin* each) { return !each->is_empty; };
-      if (read.is_managed || read.is_shipped || std::none_of(rivals.begin(), rivals.end(), has_settings)) continue;
+      if (read.is_managed || read.is_shipped || std::ranges::none_of(rivals, has_settings)) continue;
       auto& stray = strays_[read.path];
       stray.path = read.path;
       stray.units.push_back(unit.text());

@@ -9,39 +9,39 @@
 #include "daemon/plan/paths.hpp"
 #include "daemon/secrets/of_node/node_secrets.hpp"
 #include "daemon/secrets/of_node/secret_files.hpp"
-#include "daemon/update/current.hpp"
+#include "daemon/store/current.hpp"
 #include "fsops/aside.hpp"
 #include "fsops/path.hpp"
 
 namespace mcd::doctor {
 namespace {
 
-using update::TrailEntry;
+using store::TrailEntry;
 
 bool names_any_of(const LogEntry& entry, const std::vector<std::string>& wanted) {
   const auto is_wanted = [&](const std::string& path) {
-    return std::any_of(wanted.begin(), wanted.end(), [&](const auto& each) { return fsops::is_within(path, each); });
+    return std::ranges::any_of(wanted, [&](const auto& each) { return fsops::is_within(path, each); });
   };
   const auto& event = entry.event;
   // An entry that does not list all of its paths may be about any.
   const bool may_be = event.path_count > event.paths.size() || (entry.is_inferred && event.is_new_config);
-  return may_be || std::any_of(event.paths.begin(), event.paths.end(), is_wanted) ||
-         std::any_of(entry.edits.begin(), entry.edits.end(), [&](const auto& edit) { return is_wanted(edit.path); });
+  return may_be || std::ranges::any_of(event.paths, is_wanted) ||
+         std::ranges::any_of(entry.edits, [&](const auto& edit) { return is_wanted(edit.path); });
 }
 
 class LogReader {
  public:
-  LogReader(const update::Machine& machine, const LogQuery& query)
+  LogReader(const host::Machine& machine, const LogQuery& query)
       : machine_(machine), root_(machine.root()), query_(query), entries_(log_.entries) {}
 
   NodeLog run() {
-    auto trail = update::read_trail(root_);
+    auto trail = store::read_trail(root_);
     for (auto& event : trail.entries) entries_.push_back({std::move(event)});
     if (trail.unreadable_lines > 0) {
       log_.warnings.push_back(fmt::format("skipped {} of the lines of {}, which a crash tore or a later release wrote",
-                                          trail.unreadable_lines, update::trail_path()));
+                                          trail.unreadable_lines, store::trail_path()));
     }
-    if_possible("tell which boot this is", [&] { log_.boot_id = machine_.boot_id(); });
+    if_possible("tell which boot this is", [&] { log_.boot_id = boot_id_of(machine_.services().runtime()); });
     if_possible("read the history", [&] { add_history(); });
     if_possible("list the kept edits", [&] { add_kept_edits(); });
     select();
@@ -72,7 +72,7 @@ class LogReader {
   }
 
   // The history and the kept edits are part of each transaction, so until its commit they may claim too much.
-  bool is_mixed() const { return machine_.store().journal() == update::JournalPhase::undo; }
+  bool is_mixed() const { return machine_.disk().journal() == lifecycle::JournalPhase::undo; }
 
   void insert_inferred(TrailEntry event) {
     const auto is_earlier = [&](const LogEntry& other) {
@@ -86,7 +86,7 @@ class LogReader {
 
   void add_history() {
     const bool was_mixed = is_mixed();
-    history_ = update::list_history(root_);
+    history_ = store::list_history(root_);
     if (was_mixed || is_mixed()) {
       log_.warnings.emplace_back(
           "an update is under way or was interrupted, and is not listed; see `mcd-agent status`");
@@ -98,7 +98,7 @@ class LogReader {
         return entry.event.is_new_config && entry.event.history == kept.number &&
                entry.event.to.config == kept.header.config;
       };
-      if (!kept.header.config.empty() && std::none_of(entries_.begin(), entries_.end(), tells_of_it)) {
+      if (!kept.header.config.empty() && std::ranges::none_of(entries_, tells_of_it)) {
         insert_inferred({.from = previous,
                          .to = kept.header,
                          .reason = "known only from the history, which recorded the config at this time",
@@ -115,7 +115,7 @@ class LogReader {
     constexpr std::int64_t seconds_of_one_update = 2;
     for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
       const auto& sets = entry->event.edit_sets;
-      if (std::find(sets.begin(), sets.end(), set.number) != sets.end()) return &*entry;
+      if (std::ranges::find(sets, set.number) != sets.end()) return &*entry;
     }
     for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
       const bool is_free = entry->is_inferred && entry->edits.empty();
@@ -150,7 +150,7 @@ class LogReader {
     std::erase_if(entries_, [&](const LogEntry& entry) {
       const auto& event = entry.event;
       return event.time < query_.since || (query_.only_this_boot && event.boot_id != log_.boot_id) ||
-             (!kinds.empty() && std::find(kinds.begin(), kinds.end(), event.kind) == kinds.end()) ||
+             (!kinds.empty() && std::ranges::find(kinds, event.kind) == kinds.end()) ||
              (!query_.paths.empty() && !names_any_of(entry, query_.paths));
     });
     if (query_.last && entries_.size() > *query_.last) {
@@ -168,12 +168,12 @@ class LogReader {
     auto& known = configs_.emplace();
     for (const auto& kept : history_) {
       if_possible("read " + kept.path, [&] {
-        known.push_back({kept.number, update::load_from_history(root_, kept).config});
+        known.push_back({kept.number, store::load_from_history(root_, kept).config});
       });
     }
     if_possible("read the current config", [&] {
       const auto newest = known.empty() ? nullptr : known.back().config;
-      const auto current = update::load_current(root_, newest);
+      const auto current = store::load_current(root_, newest);
       if (current && current->config != newest) known.push_back({0, current->config});
     });
     return known;
@@ -182,7 +182,7 @@ class LogReader {
   // The writer took out only what has a credential's shape.
   void scrub_reasons() {
     const auto has_reason = [](const LogEntry& entry) { return !entry.is_inferred && !entry.event.reason.empty(); };
-    if (std::none_of(entries_.begin(), entries_.end(), has_reason)) return;
+    if (std::ranges::none_of(entries_, has_reason)) return;
     std::vector<plan::Config> all;
     for (const auto& known : configs()) all.push_back(known.config);
     const auto scrubber = secrets::scrubber_for(root_, all, secrets::Reading::message);
@@ -227,7 +227,7 @@ class LogReader {
   }
 
   void add_differences() {
-    if (std::all_of(entries_.begin(), entries_.end(), [](const auto& entry) { return entry.edits.empty(); })) return;
+    if (std::ranges::all_of(entries_, [](const auto& entry) { return entry.edits.empty(); })) return;
     for (auto& known : configs()) {
       std::vector<std::string> ignored;
       for (const auto& entry : plan::entries_of(known.config, &root_, ignored))
@@ -241,17 +241,17 @@ class LogReader {
     }
   }
 
-  const update::Machine& machine_;
+  const host::Machine& machine_;
   const fsops::Root& root_;
   const LogQuery& query_;
   NodeLog log_;
   std::vector<LogEntry>& entries_;
-  std::vector<update::HistoryEntry> history_;
+  std::vector<store::HistoryEntry> history_;
   std::optional<std::vector<KnownConfig>> configs_;
 };
 
 }  // namespace
 
-NodeLog read_node_log(const update::Machine& machine, const LogQuery& query) { return LogReader(machine, query).run(); }
+NodeLog read_node_log(const host::Machine& machine, const LogQuery& query) { return LogReader(machine, query).run(); }
 
 }  // namespace mcd::doctor

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/diff/difference.hpp"
-#include "daemon/update/machine.hpp"
+#include "daemon/host/machine.hpp"
 
 // What `mcd-agent log` reports: the trail, with the kept edits, and with what only the history knows.
 namespace mcd::doctor {
@@ -20,7 +20,7 @@ struct LoggedEdit {
 };
 
 struct LogEntry {
-  update::TrailEntry event;
+  store::TrailEntry event;
   // The trail has no entry for it, since an earlier release made the change, or a crash came right after it.
   bool is_inferred = false;
   std::vector<LoggedEdit> edits;
@@ -30,7 +30,7 @@ struct LogEntry {
 struct LogQuery {
   std::int64_t since = 0;
   bool only_this_boot = false;
-  std::vector<update::TrailEntry::Kind> kinds;
+  std::vector<store::TrailEntry::Kind> kinds;
   std::vector<std::string> paths;  // Each covers all beneath it.
   std::optional<std::size_t> last;
   std::optional<diff::Secrets> diffs;
@@ -43,6 +43,6 @@ struct NodeLog {
 };
 
 // Writes nothing and takes no lock, so it also answers while an update hangs. Throws when the trail cannot be read.
-NodeLog read_node_log(const update::Machine& machine, const LogQuery& query);
+NodeLog read_node_log(const host::Machine& machine, const LogQuery& query);
 
 }  // namespace mcd::doctor

@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "daemon/doctor/checks.hpp"
-#include "daemon/node/advice.hpp"
+#include "daemon/host/boot_units.hpp"
+#include "daemon/lifecycle/advice.hpp"
 #include "daemon/plan/coverage/coverage.hpp"
 #include "daemon/plan/coverage/field_gaps.hpp"
 #include "daemon/plan/damaged_record.hpp"
@@ -13,21 +14,20 @@
 #include "daemon/plan/validation.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/secrets/of_node/node_secrets.hpp"
-#include "daemon/update/boot_units.hpp"
-#include "daemon/update/current.hpp"
-#include "daemon/update/records.hpp"
+#include "daemon/store/current.hpp"
+#include "daemon/store/records.hpp"
 
 namespace mcd::doctor {
 namespace {
 
-namespace records = update::records;
+namespace records = store::records;
 using Phase = fsops::Transaction::Phase;
 
 constexpr std::chrono::seconds longest_wait{2};
 
 class Surveyor {
  public:
-  Surveyor(const update::Machine& machine, const SurveyOptions& options)
+  Surveyor(const host::Machine& machine, const SurveyOptions& options)
       : machine_(machine), root_(machine.root()), options_(options), problems_(survey_.problems) {}
 
   Survey run() {
@@ -67,11 +67,11 @@ class Surveyor {
 
   bool has_pending_deployment() const {
     const auto& deployments = survey_.deployments;
-    return std::any_of(deployments.begin(), deployments.end(), [](const auto& each) { return each.pending; });
+    return std::ranges::any_of(deployments, [](const auto& each) { return each.pending; });
   }
 
-  std::optional<fsops::Lock> try_lock() {
-    std::optional<fsops::Lock> lock;
+  std::shared_ptr<void> try_lock() {
+    std::shared_ptr<void> lock;
     attempt(problems_, {"state", paths::own_directory, "", "make it a directory that root can write to"}, [&] {
       survey_.has_daemon = machine_.has_daemon();
       try {
@@ -118,7 +118,7 @@ class Surveyor {
       if (const auto fallback = records::load_fallback(root_)) survey_.configs.push_back(fallback->config);
     });
     read_record(paths::history, "; rollback then has no config to go back to",
-                [&] { survey_.history = update::list_history(root_); });
+                [&] { survey_.history = store::list_history(root_); });
     read_record(records::rejected, "; the update that was given up may then be tried again", [&] {
       survey_.rejected = records::load_rejection(root_);
       if (root_.inspect(records::rejected) && !survey_.rejected) {
@@ -134,21 +134,21 @@ class Surveyor {
   }
 
   void read_current() {
-    const auto& path = update::current_config_path(root_);
+    const auto& path = store::current_config_path(root_);
     const std::string from_a_file =
         "run `mcd-agent repair --config FILE` with the node's config; in a cluster, the "
         "daemon fetches it by itself";
     const bool is_whole = attempt(problems_, {"state", path, "", from_a_file}, [&] {
-      survey_.current = update::load_current(root_);
+      survey_.current = store::load_current(root_);
       if (!survey_.current) throw std::runtime_error(path + " is missing");
     });
     try {
       std::vector<std::string> warnings;
-      if (!is_whole) survey_.current = update::load_current_or_copy(root_, warnings);
+      if (!is_whole) survey_.current = store::load_current_or_copy(root_, warnings);
       if (!survey_.current) return;
       if (!is_whole) problems_.back().remedy = "run `mcd-agent repair`, which restores it from the history";
       survey_.configs.push_back(survey_.current->config);
-      survey_.previous = update::previous_in_history(root_, *survey_.current);
+      survey_.previous = store::previous_in_history(root_, *survey_.current);
     } catch (const std::runtime_error&) {
       return;  // The ledger or the history, each of which has been reported.
     }
@@ -158,7 +158,7 @@ class Surveyor {
     for (const auto& entry : survey_.history) {
       const auto remedy = "run `rm " + entry.path + "`; rollback then skips that config";
       attempt(problems_, {"state", entry.path, "", remedy, true}, [&] {
-        survey_.configs.push_back(update::load_from_history(root_, entry).config);
+        survey_.configs.push_back(store::load_from_history(root_, entry).config);
         if (entry.header.config.empty()) throw std::runtime_error(entry.path + " is damaged: its header is wrong");
       });
     }
@@ -230,29 +230,29 @@ class Surveyor {
   }
 
   // The daemon also records why a node that had no update to make is degraded.
-  bool is_about_the_node_as_it_is(const update::Result& result) const {
-    return result.outcome == update::Result::Outcome::failed && !result.was_reverted && !survey_.rejected &&
+  bool is_about_the_node_as_it_is(const lifecycle::Result& result) const {
+    return result.outcome == lifecycle::Result::Outcome::failed && !result.was_reverted && !survey_.rejected &&
            survey_.current && survey_.current->name() == result.target;
   }
 
   void check_result() {
     const auto& rejected = survey_.rejected;
-    const bool failed_its_trial = rejected && rejected->cause == update::Rejection::Cause::health;
+    const bool failed_its_trial = rejected && rejected->cause == lifecycle::Rejection::Cause::health;
     if (auto& result = survey_.result; result && !result->reason.empty()) {
       result->reason = scrubbed(result->reason);
-      if (result->outcome == update::Result::Outcome::applied) {
+      if (result->outcome == lifecycle::Result::Outcome::applied) {
         problems_.push_back({"trial", "",
                              fmt::format("{} was accepted, but: {}", result->target.config, result->reason),
                              "mend that; `systemctl --failed` shows how things stand now", true});
       } else if (is_about_the_node_as_it_is(*result)) {
         problems_.push_back({"last-result", "", "the daemon last reported: " + result->reason,
                              "mend that; the daemon then reports Done by itself"});
-      } else if (result->outcome == update::Result::Outcome::failed &&
+      } else if (result->outcome == lifecycle::Result::Outcome::failed &&
                  !(failed_its_trial && rejected->target == result->target)) {
         report_failure("last-result", result->target.config, result->reason, "the daemon tries again by itself");
       }
     }
-    const auto in_a_cluster = fmt::format("withdraw the config, or {}", node::advice::how_to_request("retry"));
+    const auto in_a_cluster = fmt::format("withdraw the config, or {}", lifecycle::advice::how_to_request("retry"));
     if (failed_its_trial) {
       problems_.push_back({"trial", "", scrubbed(rejected->reason),
                            fmt::format("correct the config. In a cluster you can also {}; elsewhere `mcd-agent apply "
@@ -260,19 +260,20 @@ class Surveyor {
                                        in_a_cluster, paths::current_config)});
     } else if (rejected) {
       report_failure("finalization", rejected->target.config, scrubbed(rejected->reason), in_a_cluster);
+    } else if (const auto& last = survey_.result; last && last->outcome == lifecycle::Result::Outcome::os_failed) {
+      report_failure("finalization", last->target.config, last->reason, in_a_cluster);
     }
   }
 
   void check_trial() {
     const auto& trial = survey_.trial;
     if (!trial) return;
-    const auto remedy =
-        fmt::format("wait; `journalctl -u {}` says for what. If that unit is not running, run `mcd-agent judge`",
-                    update::trial_unit);
-    if (trial->stage == update::Trial::Stage::failed) {
+    const auto remedy = fmt::format(
+        "wait; `journalctl -u {}` says for what. If that unit is not running, run `mcd-agent judge`", host::trial_unit);
+    if (const auto* failed = std::get_if<lifecycle::Trial::Failed>(&trial->stage)) {
       problems_.push_back({"trial", records::trial,
                            fmt::format("{} has failed its trial, and the node is going back: {}", trial->target.config,
-                                       scrubbed(trial->failure)),
+                                       scrubbed(failed->reason)),
                            remedy});
     } else if (!survey_.pending) {
       problems_.push_back({"trial", records::trial,
@@ -303,7 +304,7 @@ class Surveyor {
 
   void check_finalization() {
     const auto is_reported = [](const Problem& problem) { return problem.check == "finalization"; };
-    if (machine_.os() == nullptr || std::any_of(problems_.begin(), problems_.end(), is_reported)) return;
+    if (machine_.os() == nullptr || std::ranges::any_of(problems_, is_reported)) return;
     attempt(problems_, {"finalization", "", "", "see whether `journalctl` works", true}, [&] {
       const auto error = machine_.os()->finalization_error();
       if (!error) return;
@@ -314,7 +315,7 @@ class Surveyor {
     });
   }
 
-  const update::Machine& machine_;
+  const host::Machine& machine_;
   const fsops::Root& root_;
   const SurveyOptions& options_;
   Survey survey_;
@@ -324,11 +325,9 @@ class Surveyor {
 
 }  // namespace
 
-bool Survey::is_healthy() const {
-  return std::all_of(problems.begin(), problems.end(), [](const Problem& problem) { return problem.is_warning; });
-}
+bool Survey::is_healthy() const { return std::ranges::all_of(problems, &Problem::is_warning); }
 
-Survey survey_node(const update::Machine& machine, const SurveyOptions& options) {
+Survey survey_node(const host::Machine& machine, const SurveyOptions& options) {
   return Surveyor(machine, options).run();
 }
 

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "daemon/doctor/problem.hpp"
+#include "daemon/host/machine.hpp"
 #include "daemon/plan/plan.hpp"
-#include "daemon/update/history.hpp"
-#include "daemon/update/machine.hpp"
+#include "daemon/store/history.hpp"
 
 namespace mcd::doctor {
 
@@ -16,15 +16,15 @@ struct Survey {
   bool has_daemon = false;
   bool is_busy = false;  // Another agent is changing the node, so nothing was validated.
   std::optional<plan::Target> current;
-  std::optional<update::HistoryEntry> previous;
-  std::vector<update::HistoryEntry> history;
+  std::optional<store::HistoryEntry> previous;
+  std::vector<store::HistoryEntry> history;
   std::optional<plan::Ledger> ledger;  // Without the password hash.
-  std::optional<update::Result> result;
+  std::optional<lifecycle::Result> result;
   std::int64_t result_time = 0;
   std::optional<fsops::Transaction::Phase> transaction;
-  std::optional<update::PendingUpdate> pending;
-  std::optional<update::Rejection> rejected;
-  std::optional<update::Trial> trial;
+  std::optional<lifecycle::PendingUpdate> pending;
+  std::optional<lifecycle::Rejection> rejected;
+  std::optional<lifecycle::Trial> trial;
   std::vector<os::Deployment> deployments;
   std::optional<plan::Plan> validation;
   std::vector<plan::Gap> gaps;        // Of the validation.
@@ -41,6 +41,6 @@ struct SurveyOptions {
 };
 
 // Writes nothing, asks no server, and throws for no state of the node.
-Survey survey_node(const update::Machine& machine, const SurveyOptions& options);
+Survey survey_node(const host::Machine& machine, const SurveyOptions& options);
 
 }  // namespace mcd::doctor

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/lifecycle/phases.hpp"
 #include "daemon/runtime/text.hpp"
-#include "daemon/update/life_cycle.hpp"
 
 namespace mcd::health {
 namespace {
@@ -23,13 +23,13 @@ constexpr Duration longest_pause = 5s;
 }  // namespace
 
 struct Judge::Facts {
-  const update::Trial& trial;
+  const lifecycle::Trial& trial;
   plan::HealthPolicy policy;
   Duration timeout;
   SystemState system;
   bool is_early;  // The trial began with a boot, which may still be slow and no worse.
   bool is_ready;  // It is known to be so now.
-  update::UnitStates units;
+  lifecycle::UnitStates units;
 
   bool is_booting() const { return is_early && system == SystemState::starting; }
 };
@@ -39,7 +39,7 @@ Duration timeout_of(const plan::HealthPolicy& policy, const plan::TrialTerms& te
   return policy.timeout.value_or(terms.is_control_plane ? 20min : 10min);
 }
 
-Look Judge::look(const update::Trial& trial, Clock::time_point now, bool is_ready) {
+Look Judge::look(const lifecycle::Trial& trial, Clock::time_point now, bool is_ready) {
   if (!watch_ || !watch_->trial.is_same_as(trial)) watch_.emplace(Watch{trial, now, now});
   auto& watch = *watch_;
   const auto turn = probe_.take_turn();
@@ -91,8 +91,8 @@ std::optional<Obstacle> Judge::find_obstacle(Facts& facts) {
     return Obstacle{Kind::slow, "the boot has not reached " + early_boot};
   }
 
-  if (facts.is_early && !trial.origin.empty()) {
-    const auto greenboot = services_.states_of({update::greenboot_unit}).at(update::greenboot_unit).activity;
+  if (facts.is_early && trial.origin) {
+    const auto greenboot = services_.states_of({host::greenboot_unit}).at(host::greenboot_unit).activity;
     // greenboot may still go back to the old deployment. Accepting the update would delete that deployment, and going
     // back beside greenboot would swap the two twice.
     if (greenboot == Activity::starting || greenboot == Activity::failed) return Obstacle{Kind::watching};
@@ -130,13 +130,13 @@ std::optional<Obstacle> Judge::node_obstacle(Facts& facts) {
   return Obstacle{Kind::slow, "the Node is not Ready: " + report.cause, "kubelet.service"};
 }
 
-update::Verdict Judge::failed(const Facts& facts, const Obstacle& obstacle, Duration waited) {
+lifecycle::Verdict Judge::failed(const Facts& facts, const Obstacle& obstacle, Duration waited) {
   const auto summary = obstacle.summary + (waited > Duration() ? " after " + text::duration(waited) : "");
   const auto details = obstacle.unit.empty() ? obstacle.output : probe_.journal_of(obstacle.unit);
   const bool only_reports = facts.policy.on_failure == plan::HealthPolicy::OnFailure::report &&
-                            facts.trial.stage == update::Trial::Stage::testing;
+                            is<lifecycle::Trial::Testing>(facts.trial.stage);
   if (!only_reports) return {false, summary, details};
-  return {true, update::only_reported(summary + details)};
+  return {true, lifecycle::only_reported(summary + details)};
 }
 
 }  // namespace mcd::health

@@ -7,13 +7,13 @@
 
 #include "daemon/health/probe.hpp"
 #include "daemon/health/units.hpp"
-#include "daemon/update/trial.hpp"
+#include "daemon/lifecycle/trial.hpp"
 
 namespace mcd::health {
 
 // What one look at the node found.
 struct Look {
-  std::optional<update::Verdict> verdict;
+  std::optional<lifecycle::Verdict> verdict;
   bool saw_ready = false;  // The Node is Ready, and the trial's record does not say so yet.
 
   // With no verdict.
@@ -27,15 +27,15 @@ class Judge {
  public:
   using Clock = std::chrono::steady_clock;
 
-  Judge(update::Services& services, Probe& probe) : services_(services), probe_(probe) {}
+  Judge(host::Services& services, Probe& probe) : services_(services), probe_(probe) {}
 
   // `is_ready` says that the caller knows the Node to be Ready from this boot.
-  Look look(const update::Trial& trial, Clock::time_point now, bool is_ready = false);
+  Look look(const lifecycle::Trial& trial, Clock::time_point now, bool is_ready = false);
 
  private:
   // Of one trial in one boot.
   struct Watch {
-    update::Trial trial;
+    lifecycle::Trial trial;
     Clock::time_point first_look;
     Clock::time_point last_look;
     Duration* running = nullptr;  // The counter below that gains the time since the last look, if any.
@@ -47,9 +47,9 @@ class Judge {
 
   std::optional<Obstacle> find_obstacle(Facts& facts);
   std::optional<Obstacle> node_obstacle(Facts& facts);
-  update::Verdict failed(const Facts& facts, const Obstacle& obstacle, Duration waited);
+  lifecycle::Verdict failed(const Facts& facts, const Obstacle& obstacle, Duration waited);
 
-  update::Services& services_;
+  host::Services& services_;
   Probe& probe_;
   std::optional<Watch> watch_;
 };

@@ -2,13 +2,12 @@ health = declare_dependency(
   link_with: static_library(
     'health',
     'hooks.cpp',
-    'host_judge.cpp',
     'judge.cpp',
     'probe.cpp',
     'programs.cpp',
     'units.cpp',
     override_options: optimised_for_size,
-    dependencies: [json, update],
+    dependencies: [host, json],
   ),
-  dependencies: [update],
+  dependencies: [host],
 )

@@ -11,7 +11,7 @@ namespace {
 
 class RealProbe final : public Probe {
  public:
-  RealProbe(const update::Machine& machine, Outside outside)
+  RealProbe(const host::Machine& machine, Outside outside)
       : machine_(machine), root_(machine.root()), outside_(std::move(outside)) {}
 
   std::shared_ptr<void> take_turn() override {
@@ -27,7 +27,9 @@ class RealProbe final : public Probe {
 
   systemd::SystemState system_state() override { return systemd::Manager(root_).system_state(); }
 
-  NodeReport node(const std::string& name) override { return outside_.ask_for_node(name, machine_.boot_id()); }
+  NodeReport node(const std::string& name) override {
+    return outside_.ask_for_node(name, boot_id_of(machine_.services().runtime()));
+  }
 
   std::optional<ProgramFailure> run_checks(Duration limit) override {
     for (const auto& path : programs_in(root_, paths::health_checks)) {
@@ -50,7 +52,7 @@ class RealProbe final : public Probe {
   }
 
  private:
-  const update::Machine& machine_;
+  const host::Machine& machine_;
   const fsops::Root& root_;
   Outside outside_;
   std::vector<std::string> warnings_;
@@ -58,7 +60,7 @@ class RealProbe final : public Probe {
 
 }  // namespace
 
-std::unique_ptr<Probe> make_probe(const update::Machine& machine, Outside outside) {
+std::unique_ptr<Probe> make_probe(const host::Machine& machine, Outside outside) {
   return std::make_unique<RealProbe>(machine, std::move(outside));
 }
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "daemon/host/machine.hpp"
 #include "daemon/plan/settings.hpp"
-#include "daemon/update/machine.hpp"
 
 namespace mcd::health {
 
@@ -50,6 +50,6 @@ struct Outside {
 };
 
 // The machine must outlive it.
-std::unique_ptr<Probe> make_probe(const update::Machine& machine, Outside outside);
+std::unique_ptr<Probe> make_probe(const host::Machine& machine, Outside outside);
 
 }  // namespace mcd::health

@@ -49,7 +49,7 @@ std::optional<std::string> objection_to_path(const fsops::Root& root, const std:
 bool is_program_name(std::string_view name) {
   constexpr std::array backups{"~", ".rpmnew", ".rpmorig", ".rpmsave"};
   return !name.starts_with('.') &&
-         std::none_of(backups.begin(), backups.end(), [&](const char* suffix) { return name.ends_with(suffix); });
+         std::ranges::none_of(backups, [&](const char* suffix) { return name.ends_with(suffix); });
 }
 
 }  // namespace
@@ -105,7 +105,7 @@ std::string last_lines(std::string_view what, const std::string& output, const S
   std::size_t size = 0;
   for (auto line = lines.rbegin(); line != lines.rend() && kept.size() < quoted_lines; ++line) {
     auto shown = text::truncated(text::printable(text::trimmed(*line)), longest_line);
-    if (shown.empty() || std::find(kept.begin(), kept.end(), shown) != kept.end()) continue;
+    if (shown.empty() || std::ranges::find(kept, shown) != kept.end()) continue;
     if (size += shown.size(); size > quoted_bytes) break;
     kept.insert(kept.begin(), std::move(shown));
   }

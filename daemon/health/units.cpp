@@ -7,8 +7,8 @@ namespace {
 
 using Activity = systemd::UnitState::Activity;
 using Kind = Obstacle::Kind;
+using lifecycle::Trial;
 using plan::HealthPolicy;
-using update::Trial;
 
 constexpr const char* kubelet = "kubelet.service";
 // A unit that has crashed is watched this many times as long.
@@ -61,7 +61,8 @@ std::set<std::string> units_of(const Trial& trial, const HealthPolicy& policy) {
   return units;
 }
 
-std::optional<Obstacle> unit_obstacle(const Trial& trial, const HealthPolicy& policy, const update::UnitStates& units,
+std::optional<Obstacle> unit_obstacle(const Trial& trial, const HealthPolicy& policy,
+                                      const lifecycle::UnitStates& units,
                                       const std::map<std::string, unsigned>& restarts_at_first) {
   std::optional<Obstacle> worst;
   for (const auto& [name, unit] : units) {
@@ -82,7 +83,7 @@ std::optional<Obstacle> unit_obstacle(const Trial& trial, const HealthPolicy& po
 }
 
 std::vector<std::string> unit_warnings(const Trial& trial, const HealthPolicy& policy,
-                                       const update::UnitStates& units) {
+                                       const lifecycle::UnitStates& units) {
   std::vector<std::string> warnings;
   for (const auto& [name, unit] : units) {
     const auto failure = role_of(name, trial, policy) == Role::only_warns ? failure_of(name, unit) : std::nullopt;

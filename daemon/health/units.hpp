@@ -27,14 +27,14 @@ struct Obstacle {
   Duration may_pass_in{};  // Zero when that is not known.
 };
 
-std::set<std::string> units_of(const update::Trial& trial, const plan::HealthPolicy& policy);
+std::set<std::string> units_of(const lifecycle::Trial& trial, const plan::HealthPolicy& policy);
 
 // `restarts_at_first` is each unit's count when this judge first looked.
-std::optional<Obstacle> unit_obstacle(const update::Trial& trial, const plan::HealthPolicy& policy,
-                                      const update::UnitStates& units,
+std::optional<Obstacle> unit_obstacle(const lifecycle::Trial& trial, const plan::HealthPolicy& policy,
+                                      const lifecycle::UnitStates& units,
                                       const std::map<std::string, unsigned>& restarts_at_first);
 // The failures that only warn.
-std::vector<std::string> unit_warnings(const update::Trial& trial, const plan::HealthPolicy& policy,
-                                       const update::UnitStates& units);
+std::vector<std::string> unit_warnings(const lifecycle::Trial& trial, const plan::HealthPolicy& policy,
+                                       const lifecycle::UnitStates& units);
 
 }  // namespace mcd::health

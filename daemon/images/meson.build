@@ -9,10 +9,9 @@ images = declare_dependency(
     'pull_queue.cpp',
     'puller.cpp',
     'release_registry.cpp',
-    'release_storage.cpp',
     'releases.cpp',
     override_options: optimised_for_size,
-    dependencies: [kube, update],
+    dependencies: [host, kube],
   ),
-  dependencies: [kube, update],
+  dependencies: [host, kube],
 )

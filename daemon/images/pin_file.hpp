@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/update/machine.hpp"
+#include "daemon/host/machine.hpp"
 
 namespace mcd::images {
 
@@ -13,6 +13,6 @@ std::string pin_file_for(const std::vector<std::string>& images);
 // Makes CRI-O pin those images and no others; with none, the drop-in goes. It reloads CRI-O only after a change, which
 // may be that of an earlier process that was killed before its reload. Throws when it cannot, as while an update holds
 // the lock.
-void pin(const update::Machine& machine, const std::vector<std::string>& images);
+void pin(const host::Machine& machine, const std::vector<std::string>& images);
 
 }  // namespace mcd::images

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "daemon/host/machine.hpp"
 #include "daemon/images/cri_client.hpp"
 #include "daemon/images/pull_queue.hpp"
-#include "daemon/update/machine.hpp"
 
 namespace mcd::images {
 
@@ -15,7 +15,7 @@ namespace mcd::images {
 class Puller {
  public:
   // `objection` is asked before each pull, and is empty when it may start.
-  Puller(const update::Machine& machine, std::function<std::string()> objection)
+  Puller(const host::Machine& machine, std::function<std::string()> objection)
       : machine_(machine), objection_(std::move(objection)), runtime_(machine.root()) {}
   Puller(const Puller&) = delete;
   Puller& operator=(const Puller&) = delete;
@@ -36,7 +36,7 @@ class Puller {
   void ended(const std::string& image);
   void failed(const std::string& image, Failure failure);
 
-  const update::Machine& machine_;
+  const host::Machine& machine_;
   std::function<std::string()> objection_;
   CriClient runtime_;
   PullQueue queue_;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "daemon/kube/error.hpp"
 #include "daemon/kube/json.hpp"
@@ -20,7 +19,7 @@ void refuse_credentials(std::string_view path, std::string_view cause) {
 
 std::string checked_token(std::string_view bytes, std::string_view path) {
   const auto token = text::trimmed(bytes);
-  if (std::any_of(token.begin(), token.end(), [](unsigned char c) { return c <= ' ' || c > '~'; })) {
+  if (std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
     refuse_credentials(path, "the token has characters that a bearer token cannot");
   }
   return std::string(token);

@@ -107,9 +107,8 @@ Proxies proxies_of_environment() { return {variable("HTTP_PROXY"), variable("HTT
 std::string proxy_for(const Url& url, const Proxies& proxies) {
   const std::string host = lowercase(url.host);
   const auto entries = text::split("localhost,127.0.0.0/8,::1," + lowercase(proxies.exempt), ',');
-  const bool direct = std::any_of(entries.begin(), entries.end(), [&](const std::string& entry) {
-    return exempts(std::string(text::trimmed(entry)), host, url.port);
-  });
+  const bool direct = std::ranges::any_of(
+      entries, [&](const std::string& entry) { return exempts(std::string(text::trimmed(entry)), host, url.port); });
   return direct ? "" : url.scheme == "https" ? proxies.https : proxies.http;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/lint/checks.hpp"
+#include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
 #include "rendering/error.hpp"
 #include "rendering/fragments/selection.hpp"
@@ -135,6 +136,34 @@ std::vector<Diagnostic> problems_of_config(rendering::Tree& tree, const renderin
   });
   for (Diagnostic& problem : problems) problem.origin = nullptr;
   return problems;
+}
+
+void sort_problems(std::vector<Diagnostic>& problems) {
+  std::multimap<std::string, Diagnostic> ordered;
+  for (Diagnostic& problem : problems) {
+    const std::string key = fmt::format("{} {:10}", problem.file, problem.line);
+    ordered.emplace(key, std::move(problem));
+  }
+  problems.clear();
+  for (auto& item : ordered) problems.push_back(std::move(item.second));
+}
+
+std::string log_problems(std::vector<Diagnostic> problems, bool (*refuses)(const Diagnostic&)) {
+  constexpr std::size_t most_named = 10;
+  sort_problems(problems);
+  std::vector<std::string> errors;
+  for (const Diagnostic& problem : problems) {
+    const auto line = fmt::format("{}: {}", problem.where(), problem.message());
+    if (refuses(problem)) {
+      if (errors.size() <= most_named)
+        errors.push_back(errors.size() < most_named ? line : "`mcd-agent lint` lists the rest");
+    } else if (problem.stops_comparison()) {
+      log::warn(fmt::format("{}; {} would refuse this", line, problem.rule == Rule::node ? "a node" : "a cluster"));
+    } else {
+      (problem.rule == Rule::note ? log::info : log::warn)(line);
+    }
+  }
+  return text::joined(errors, "; ");
 }
 
 }  // namespace mcd::lint

@@ -25,4 +25,11 @@ void check_all(fragments::Inputs& inputs, const std::string& pool, const Base* b
 // Of a config that is about to be applied, beyond what reading it and planning say.
 std::vector<rendering::Diagnostic> problems_of_config(rendering::Tree& tree, const rendering::MachineConfig& config);
 
+// By file and line.
+void sort_problems(std::vector<rendering::Diagnostic>& problems);
+
+// For a command other than lint: logs the problems for which `refuses` is false, an error among them as a warning, and
+// returns the others as one message, which is empty when there are none.
+std::string log_problems(std::vector<rendering::Diagnostic> problems, bool (*refuses)(const rendering::Diagnostic&));
+
 }  // namespace mcd::lint

@@ -10,7 +10,7 @@
 #include "daemon/runtime/text.hpp"
 #include "fsops/path.hpp"
 #include "rendering/error.hpp"
-#include "rendering/kernel_arguments.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::lint {
 namespace {

@@ -1,10 +1,9 @@
-#include "daemon/node/host_state.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "daemon/node/chores.hpp"
 #include "daemon/os/programs.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
@@ -66,7 +65,7 @@ void log_failed_units(const fsops::Root& root) {
 
 }  // namespace
 
-void log_host_state(const update::Machine& machine) {
+void log_host_state(const host::Machine& machine) {
   const auto& root = machine.root();
   if (machine.os() != nullptr)
     log::warn_on_failure("log the host's deployments", [&] { log_deployments(*machine.os()); });

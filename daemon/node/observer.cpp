@@ -1,11 +1,11 @@
 #include <utility>
 
-#include "daemon/node/configs.hpp"
-#include "daemon/node/daemon.hpp"
-#include "daemon/node/drift_monitor.hpp"
+#include "daemon/drift/monitor.hpp"
+#include "daemon/node/chores.hpp"
+#include "daemon/node/scheduler.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
-#include "daemon/update/current.hpp"
+#include "daemon/store/current.hpp"
 
 namespace mcd::node {
 namespace {
@@ -13,19 +13,20 @@ namespace {
 using namespace std::chrono_literals;
 
 // Returns the config that the node matches, if it does.
-std::string observe_once(const update::Machine& machine, ControlPlane& control_plane, DriftMonitor& drift) {
+std::string observe_once(const host::Machine& machine, engine::ControlPlane& control_plane, drift::Monitor& drift) {
   const auto cluster = control_plane.facts();
   // While upstream updates the node, the disk is a mix by design.
-  if (!cluster || cluster->state == NodeState::working) return "";
+  if (!cluster || cluster->state == lifecycle::NodeState::working) return "";
   std::optional<plan::Target> current;
   const bool is_recorded = !is_new_node(machine.root()) && machine.root().exists(paths::current_config);
   if (const auto& name = cluster->current; !is_recorded && !name.config.empty()) {
     const auto fetched = control_plane.config(name.config);
     if (!fetched.value) return "";
-    current = plan::Target{held_config_from(*fetched.value, machine.root(), name.config), name.image};
+    current = plan::Target{config_named(machine.root(), name.config, *fetched.value, engine::Chores::Missing::is_held),
+                           name.image};
   }
   const auto lock = machine.lock_shared(std::nullopt);
-  if (!current) current = update::load_current(machine.root());
+  if (!current) current = store::load_current(machine.root());
   if (!current) return "";
   const auto findings = drift.check(*current, plan::Check::paths_and_os);
   drift.publish(*current, findings);
@@ -34,12 +35,14 @@ std::string observe_once(const update::Machine& machine, ControlPlane& control_p
 
 }  // namespace
 
-void observe_node(const update::Machine& machine, ControlPlane& control_plane, metrics::Metrics& metrics, bool strict) {
-  DriftMonitor drift(machine, control_plane.events(), metrics, strict, Attribution::Keep::in_memory);
+void observe_node(const host::Machine& machine, engine::ControlPlane& control_plane, metrics::Metrics& metrics,
+                  bool strict) {
+  const auto watch = make_watch(machine, drift::Watch::Writers::in_memory);
+  drift::Monitor drift(machine.parts(), *watch, control_plane.events(), metrics, strict);
   std::string last_match;
   std::string last_error;
   while (true) {
-    drift.forget_news();
+    watch->forget_news();
     const auto seen = control_plane.changes();
     std::optional<loop::Duration> retry;
     try {
@@ -54,7 +57,7 @@ void observe_node(const update::Machine& machine, ControlPlane& control_plane, m
         control_plane.events().warning("OnDiskStateValidationFailed", error.what());
       }
     }
-    loop::wait([&] { return drift.has_changed() || control_plane.changes() != seen; }, retry);
+    loop::wait([&] { return watch->has_changed() || control_plane.changes() != seen; }, retry);
   }
 }
 

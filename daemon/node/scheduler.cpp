@@ -1,62 +1,100 @@
-// Runs the reconciler on the real clock and the event loop.
-#include <algorithm>
-#include <stdexcept>
-#include <utility>
+#include "daemon/node/scheduler.hpp"
 
-#include "daemon/node/daemon.hpp"
-#include "daemon/node/host_state.hpp"
-#include "daemon/node/reconciler.hpp"
-#include "daemon/node/upstream_daemon.hpp"
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "daemon/engine/daemon.hpp"
+#include "daemon/node/chores.hpp"
+#include "daemon/runtime/log.hpp"
 #include "daemon/runtime/milestones.hpp"
+#include "systemd/notify.hpp"
 
 namespace mcd::node {
 namespace {
 
-Clock::duration jitter(Clock::duration longest) { return loop::jittered(std::chrono::ceil<loop::Duration>(longest)); }
+using namespace std::chrono_literals;
+using engine::Clock;
 
-std::optional<loop::Duration> time_until(std::optional<Clock::time_point> until) {
-  if (!until) return std::nullopt;
-  return std::max(std::chrono::ceil<loop::Duration>(*until - Clock::now()), loop::Duration::zero());
+void wait_for_news(engine::Engine& engine, const engine::Engine::Rest& rest) {
+  if (rest.is_long) ::malloc_trim(0);
+  std::optional<loop::Duration> timeout;
+  if (rest.until) timeout = std::max(std::chrono::ceil<loop::Duration>(*rest.until - Clock::now()), 0ms);
+  loop::wait([&] { return engine.has_news(); }, timeout);
 }
 
 }  // namespace
 
-void manage_node(const update::Machine& machine, ControlPlane& control_plane, metrics::Metrics& metrics,
-                 const std::vector<BackgroundTask*>& tasks, const health::Outside& outside, bool strict) {
+engine::Environment environment_of(const host::Machine& machine, const health::Outside& outside) {
+  const auto jitter = [](Clock::duration longest) -> Clock::duration {
+    return loop::jittered(std::chrono::ceil<loop::Duration>(longest));
+  };
+  return {machine.parts(),
+          make_probe(machine, outside),
+          health::make_hooks(machine.root(), outside.scrub),
+          Clock::now,
+          jitter,
+          loop::start_job};
+}
+
+void run_errand(engine::Command& command) {
+  loop::defer_stop_signals();
+  while (!command.has_ended()) {
+    try {
+      if (const auto rest = command.step()) wait_for_news(command, *rest);
+    } catch (const loop::Stopped&) {
+      if (!command.leaves_trial()) throw;
+    }
+  }
+  if (command.failure()) std::rethrow_exception(command.failure());
+}
+
+void manage_node(const host::Machine& machine, engine::ControlPlane& control_plane, metrics::Metrics& metrics,
+                 std::function<void()> tasks, const health::Outside& outside, bool strict) {
   const log::HostJournal journal(machine.root());
   log::milestone("mcd-agent " MCD_VERSION " starts to manage the node");
-  const auto host = make_host(machine, control_plane.events(), metrics, outside, strict);
-  Reconciler reconciler(*host, control_plane, metrics, {Clock::now, jitter});
-  const auto reconcile = [&] {
+  const auto watch = make_watch(machine, drift::Watch::Writers::on_disk);
+  drift::Monitor monitor(machine.parts(), *watch, control_plane.events(), metrics, strict);
+  const auto chores = make_chores(machine, metrics);
+  engine::Daemon daemon(environment_of(machine, outside), *chores, monitor, control_plane, metrics);
+  const loop::Background background(std::move(tasks));
+  try {
+    // To take it migrates what an earlier release stored.
+    log::warn_on_failure("take the lock", [&] { machine.disk().lock(fsops::Lock::Mode::exclusive, std::nullopt); });
     bool has_rested = false;
     // Looking for upstream's daemon reads every process, so steps that follow each other at once share one look.
     for (Clock::time_point next_look;;) {
       if (Clock::now() >= next_look) {
-        wait_for_upstream_to_end(machine.root(), control_plane);
-        next_look = Clock::now() + std::chrono::seconds(1);
+        wait_for_upstream_to_end(machine, control_plane);
+        next_look = Clock::now() + 1s;
       }
       if (loop::stop_requested()) throw loop::Stopped();
-      const auto rest = reconciler.step();
+      const auto rest = daemon.step();
       if (!rest) continue;
       // This runs programs, and a recovery must not wait for them, so it comes at the first rest.
       if (!std::exchange(has_rested, true)) log_host_state(machine);
-      if (rest->is_long) host->release_memory();
-      loop::wait([&] { return reconciler.has_news(); }, time_until(rest->until));
+      wait_for_news(daemon, *rest);
       next_look = {};
     }
-  };
-  const auto run_tasks = [&] {
-    for (auto* task : tasks) task->run();
-    return true;
-  };
-  try {
-    loop::run_task(reconcile, run_tasks);
   } catch (const loop::Stopped&) {
-    reconciler.before_stop();
+    daemon.before_stop();
     log::milestone("mcd-agent no longer manages the node");
     throw;
   }
-  throw std::logic_error("the daemon ended with no stop");
+}
+
+void wait_for_upstream_to_end(const host::Machine& machine, engine::ControlPlane& control_plane) {
+  const auto pid = machine.services().upstream_daemon();
+  if (!pid) return;
+  const auto message = "machine-config-daemon runs on this node as process " + std::to_string(*pid) +
+                       ", so mcd-agent does nothing until it is gone; --observe runs beside it";
+  log::error(message);
+  systemd::notify_status(message);
+  // `kubectl describe` finds a Node's events by its UID.
+  loop::wait([&] { return control_plane.facts().has_value(); }, 5s);
+  control_plane.events().warning("UpstreamDaemonRunning", message);
+  while (machine.services().upstream_daemon()) loop::sleep(2s);
+  log::info("machine-config-daemon has ended");
 }
 
 }  // namespace mcd::node

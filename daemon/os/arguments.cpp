@@ -9,14 +9,12 @@
 #include "daemon/runtime/text.hpp"
 #include "daemon/secrets/credentials.hpp"
 #include "rendering/error.hpp"
-#include "rendering/kernel_arguments.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::os {
 namespace {
 
-auto copies(const Arguments& list, const std::string& argument) {
-  return std::count(list.begin(), list.end(), argument);
-}
+auto copies(const Arguments& list, const std::string& argument) { return std::ranges::count(list, argument); }
 
 Arguments without_ostree(Arguments arguments) {
   std::erase_if(arguments, [](const auto& argument) { return argument.starts_with("ostree="); });
@@ -100,7 +98,7 @@ Arguments as_the_kernel_sees(Arguments arguments) {
 }
 
 bool names_root(const Arguments& arguments) {
-  return std::any_of(arguments.begin(), arguments.end(), [](const auto& each) { return each.starts_with("root="); });
+  return std::ranges::any_of(arguments, [](const auto& each) { return each.starts_with("root="); });
 }
 
 // The node has booted with `present`, so the faults that this already has do not count.
@@ -128,7 +126,7 @@ void check_length(const Arguments& present, const Arguments& wanted) {
 
 Arguments minus(Arguments list, const Arguments& taken) {
   for (const auto& argument : taken) {
-    if (const auto found = std::find(list.begin(), list.end(), argument); found != list.end()) list.erase(found);
+    if (const auto found = std::ranges::find(list, argument); found != list.end()) list.erase(found);
   }
   return list;
 }
@@ -144,7 +142,7 @@ Arguments parse_command_line(std::string_view line) { return without_ostree(rend
 void check_arguments(const Transition& transition, const Arguments& present, BootLoader loader) {
   const auto edit = edit_for(transition, present);
   for (const auto& argument : edit.appended) {
-    const bool is_unclosed = std::count(argument.begin(), argument.end(), '"') % 2 != 0;
+    const bool is_unclosed = std::ranges::count(argument, '"') % 2 != 0;
     // The node boots with it already. An open quote would swallow what now follows it, though.
     if (has(present, argument) && (!is_unclosed || &argument == &edit.appended.back())) continue;
     const auto refuse = [&](const std::string& cause) {
@@ -153,7 +151,7 @@ void check_arguments(const Transition& transition, const Arguments& present, Boo
     if (is_unclosed) refuse("has an unclosed quote");
     // Parts of ostree look for it without regard to quotes.
     if (argument.find(" ostree=") != std::string::npos) refuse("hides an ostree= argument");
-    if (std::any_of(argument.begin(), argument.end(), [](unsigned char c) { return c < 0x20 || c == 0x7f; })) {
+    if (std::ranges::any_of(argument, [](unsigned char c) { return c < 0x20 || c == 0x7f; })) {
       refuse("has a control character");
     }
   }
@@ -220,8 +218,8 @@ void add_requests(ArgumentEdit& edit, std::string_view requests, const Transitio
   for (const auto& line : text::split(requests, '\n')) {
     const auto words = rendering::split_kernel_arguments(line);
     if (words.empty() || words[0].starts_with('#')) continue;
-    const bool well_formed = words.size() == 2 && (words[0] == "ADD" || words[0] == "DELETE") &&
-                             std::count(line.begin(), line.end(), '"') % 2 == 0;
+    const bool well_formed =
+        words.size() == 2 && (words[0] == "ADD" || words[0] == "DELETE") && std::ranges::count(line, '"') % 2 == 0;
     const bool breaks_boot = well_formed && words[0] == "ADD" && new_boot_fault(present, {words[1]}, loader);
     if (!well_formed || breaks_boot || (only && words[1] != *only) || lists.owns(words[1])) {
       log::warn("skipping the kernel argument request " + text::quoted(line));

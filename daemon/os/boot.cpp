@@ -8,7 +8,6 @@
 #include "daemon/os/host_unit.hpp"
 #include "daemon/os/image.hpp"
 #include "daemon/os/programs.hpp"
-#include "daemon/os/release.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
 #include "fsops/durable.hpp"

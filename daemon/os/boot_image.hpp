@@ -3,7 +3,10 @@
 #include <stdexcept>
 #include <string>
 
+#include <array>
+#include <string_view>
 #include "daemon/os/system.hpp"
+#include "fsops/root.hpp"
 
 // A cluster keeps the boot image that it was installed with, whose programs may be too old to read today's OS image.
 // That image's own rpm-ostree can still deploy its base commit, whose programs then do the rest after a reboot.
@@ -22,5 +25,14 @@ bool is_too_old_for(const fsops::Root& root, System& system, const std::string& 
 void deploy_from_self(const fsops::Root& root, System& system, const std::string& image);
 // First boot is complete.
 void forget_deploys_from_self(const fsops::Root& root);
+
+using ToolVersion = std::array<int, 3>;
+
+// Of what `--version` prints.
+bool tells_of_version_before(std::string_view output, const ToolVersion& version);
+bool tells_of_no_container_feature(std::string_view output);
+
+bool is_older_than(const fsops::Root& root, const std::string& program, const ToolVersion& version);
+bool has_rpm_ostree_without_containers(const fsops::Root& root);
 
 }  // namespace mcd::os

@@ -3,9 +3,8 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "daemon/os/boot_image.hpp"
 #include "daemon/os/image.hpp"
-#include "daemon/os/programs.hpp"
-#include "daemon/os/tool_versions.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/secrets/pull_secrets.hpp"
 #include "fsops/durable.hpp"

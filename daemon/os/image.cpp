@@ -42,9 +42,8 @@ std::string_view pull_spec_of(std::string_view reference) {
 // A letter, a digit or "_", and then those or `punctuation`.
 bool is_name(std::string_view text, std::string_view punctuation) {
   const auto is_word = [](unsigned char c) { return c < 0x80 && (std::isalnum(c) != 0 || c == '_'); };
-  return !text.empty() && is_word(text[0]) && std::all_of(text.begin(), text.end(), [&](char c) {
-    return is_word(c) || punctuation.find(c) != std::string_view::npos;
-  });
+  return !text.empty() && is_word(text[0]) &&
+         std::ranges::all_of(text, [&](char c) { return is_word(c) || punctuation.find(c) != std::string_view::npos; });
 }
 
 [[noreturn]] void refuse(std::string_view field, std::string_view value, std::string_view form) {
@@ -100,7 +99,7 @@ void check_image(std::string_view field, std::string_view image) {
   ref.remove_prefix(colon + 1);
   const auto components = text::split(ref, '/');
   valid = valid && !ref.empty() && !ref.ends_with('/') &&
-          std::all_of(components.begin(), components.end(), [](const auto& each) { return is_name(each, "-."); });
+          std::ranges::all_of(components, [](const auto& each) { return is_name(each, "-."); });
   if (!valid) refuse(field, image, "of the form ostree://[REMOTE:]REF");
 }
 

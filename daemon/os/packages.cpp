@@ -160,14 +160,14 @@ std::vector<Mismatch> compare_packages(const Transition& transition, const Packa
 
 std::size_t count_unsupported_packages(const std::vector<Deployment>& deployments) {
   const auto is_unsupported = [](const std::string& name) {
-    return std::none_of(extension_table().begin(), extension_table().end(),
-                        [&](const auto& extension) { return belongs_to(extension.first, name); });
+    return std::ranges::none_of(extension_table(),
+                                [&](const auto& extension) { return belongs_to(extension.first, name); });
   };
   std::size_t count = 0;
   for (const auto& deployment : deployments) {
     if (!deployment.booted) continue;
     for (const auto* list : {&deployment.packages, &deployment.removed_packages, &deployment.local_packages}) {
-      count += std::count_if(list->begin(), list->end(), is_unsupported);
+      count += std::ranges::count_if(*list, is_unsupported);
     }
   }
   return count;

@@ -7,7 +7,6 @@
 #include "daemon/os/containers.hpp"
 #include "daemon/os/image.hpp"
 #include "daemon/os/programs.hpp"
-#include "daemon/os/tool_versions.hpp"
 #include "daemon/os/words.hpp"
 #include "daemon/runtime/log.hpp"
 #include "fsops/durable.hpp"

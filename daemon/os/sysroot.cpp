@@ -102,7 +102,7 @@ std::vector<DeploymentRecord> Sysroot::list() const { return ask(*this, "list").
 
 DeploymentRecord Sysroot::booted() const {
   const auto records = list();
-  return *std::find_if(records.begin(), records.end(), [](const auto& record) { return record.booted; });
+  return *std::ranges::find_if(records, [](const auto& record) { return record.booted; });
 }
 
 void Sysroot::fetch(const std::string& refspec, bool refresh) const {

@@ -26,7 +26,7 @@ constexpr const char* pivot_arguments_file = "/etc/pivot/kernel-args";
 constexpr const char* first_boot_file = "/etc/ignition-machine-config-encapsulated.json";
 
 bool has_kind(const std::vector<Mismatch>& mismatches, std::string_view kind) {
-  return std::any_of(mismatches.begin(), mismatches.end(), [&](const auto& each) { return each.kind == kind; });
+  return std::ranges::any_of(mismatches, [&](const auto& each) { return each.kind == kind; });
 }
 
 std::string name_of(const DeploymentRecord& record) { return record.checksum + "." + std::to_string(record.serial); }
@@ -49,7 +49,7 @@ Deployment deployment_of(const DeploymentRecord& record) {
 // A bootable container image has a repository too, but no deployment.
 bool has_deployments(const fsops::Root& sysroot) {
   const auto stateroots = sysroot.list("/ostree/deploy");
-  return sysroot.exists("/ostree/repo") && std::any_of(stateroots.begin(), stateroots.end(), [&](const auto& name) {
+  return sysroot.exists("/ostree/repo") && std::ranges::any_of(stateroots, [&](const auto& name) {
            return !sysroot.list("/ostree/deploy/" + name + "/deploy").empty();
          });
 }
@@ -165,7 +165,7 @@ class OstreeSystem final : public System {
   void drop_rollback() override {
     if (!is_booted()) return;
     const auto records = sysroot_.list();
-    if (std::any_of(records.begin(), records.end(), [](const auto& each) { return each.rollback; })) {
+    if (std::ranges::any_of(records, [](const auto& each) { return each.rollback; })) {
       backend_->drop_rollback();
     }
   }

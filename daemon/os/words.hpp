@@ -10,7 +10,7 @@
 namespace mcd::os {
 
 inline bool has(const std::vector<std::string>& words, const std::string& word) {
-  return std::find(words.begin(), words.end(), word) != words.end();
+  return std::ranges::find(words, word) != words.end();
 }
 
 inline std::string bracketed(const std::vector<std::string>& words) {

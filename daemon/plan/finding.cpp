@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 
 #include "daemon/plan/appended.hpp"
 #include "daemon/runtime/text.hpp"
@@ -158,7 +157,7 @@ class Comparer {
     const auto offset = first_difference(file, entry_);
     if (!offset) return;
     const auto same = entry_.text().substr(0, *offset);
-    const auto line = fmt::format(" from line {}", 1 + std::count(same.begin(), same.end(), '\n'));
+    const auto line = fmt::format(" from line {}", 1 + std::ranges::count(same, '\n'));
     const bool keys = entry_.role == Role::ssh_keys;
     // After a last key that ends in a newline, upstream adds another and Ignition does not.
     if (keys && same.ends_with('\n') && entry_.text().substr(*offset) == "\n" && node().size == *offset) return;

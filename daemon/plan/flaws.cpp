@@ -18,12 +18,12 @@ namespace {
 
 using rendering::Diagnostic;
 using rendering::MachineConfig;
+using Subject = rendering::Change::Subject;
 
 constexpr const char* path_is_left = "the path is left as it is, and not checked";
 
 // The part of the config that asks for the entry.
 rendering::Change origin_of(const Entry& entry) {
-  using Subject = rendering::Change::Subject;
   if (!entry.unit.empty()) return {Subject::unit, entry.unit};
   if (entry.account_edit && !entry.account_edit->is_only_passwords) return {Subject::passwd, "accounts"};
   if (entry.role == Role::account_file) return {Subject::passwd, "passwordHash"};

@@ -6,64 +6,47 @@
 namespace mcd::plan {
 namespace {
 
-using nlohmann::json;
+using Need = Fields::Need;
 
 constexpr std::array<std::string_view, 4> original_names{"inherited", "none", "saved", "directory"};
 
-AccountRecord accounts_from(const json& record) {
-  return {{record.at("users"), record.at("deletedUsers")},
-          {record.at("groups"), record.at("deletedGroups")},
-          record.at("originals"),
-          record.at("memberships")};
+void account_fields(Fields& io, AccountRecord& accounts) {
+  io("users", accounts.users.present);
+  io("deletedUsers", accounts.users.deleted);
+  io("groups", accounts.groups.present);
+  io("deletedGroups", accounts.groups.deleted);
+  io("originals", accounts.originals);
+  io("memberships", accounts.memberships);
 }
 
-json accounts_json(const AccountRecord& accounts) {
-  return {{"users", accounts.users.present},   {"deletedUsers", accounts.users.deleted},
-          {"groups", accounts.groups.present}, {"deletedGroups", accounts.groups.deleted},
-          {"originals", accounts.originals},   {"memberships", accounts.memberships}};
+void claim_fields(Fields& io, Ledger::Claim& claim) {
+  claim.original = io.named("original", claim.original, original_names);
+  io("unit", claim.unit, Need::sparse);
+  io("osDefault", claim.is_os_default, Need::sparse);
+  if (claim.original != Ledger::Claim::Original::in_place) return;
+  io("mode", claim.metadata.mode, Need::optional);
+  io("uid", claim.metadata.uid, Need::optional);
+  io("gid", claim.metadata.gid, Need::optional);
 }
 
-Ledger ledger_from(const json& record) {
-  Ledger ledger{.config = record.at("config"), .units = record.at("units"), .directories = record.at("directories")};
-  for (const auto& [path, claim] : record.at("claims").items()) {
-    ledger.claims[path] = {enum_from<Ledger::Claim::Original>(claim.at("original"), original_names),
-                           {claim.value("mode", 0644U), claim.value("uid", 0U), claim.value("gid", 0U)},
-                           claim.value("unit", ""),
-                           claim.value("osDefault", false)};
-  }
-  ledger.is_from_cluster = record.value("fromCluster", false);
-  if (record.contains("originalPasswordHash")) ledger.original_password_hash = record["originalPasswordHash"];
-  if (record.contains("accounts")) ledger.accounts = accounts_from(record["accounts"]);
-  return ledger;
+void ledger_fields(Fields& io, Ledger& ledger) {
+  io("config", ledger.config);
+  io.map("claims", ledger.claims, claim_fields);
+  io("units", ledger.units);
+  io("directories", ledger.directories);
+  io("fromCluster", ledger.is_from_cluster, Need::sparse);
+  io("originalPasswordHash", ledger.original_password_hash);
+  io.object("accounts", ledger.accounts, account_fields);
 }
 
 }  // namespace
 
-std::string encode(const Ledger& ledger) {
-  json claims = json::object();
-  for (const auto& [path, claim] : ledger.claims) {
-    json& item = claims[path];
-    item["original"] = original_names.at(static_cast<std::size_t>(claim.original));
-    if (!claim.unit.empty()) item["unit"] = claim.unit;
-    if (claim.is_os_default) item["osDefault"] = true;
-    if (claim.original == Ledger::Claim::Original::in_place) {
-      item.update({{"mode", claim.metadata.mode}, {"uid", claim.metadata.uid}, {"gid", claim.metadata.gid}});
-    }
-  }
-  json record{{"config", ledger.config},
-              {"claims", std::move(claims)},
-              {"units", ledger.units},
-              {"directories", ledger.directories}};
-  if (ledger.is_from_cluster) record["fromCluster"] = true;
-  if (ledger.original_password_hash) record["originalPasswordHash"] = *ledger.original_password_hash;
-  if (ledger.accounts) record["accounts"] = accounts_json(*ledger.accounts);
-  return encode_record(std::move(record));
-}
+std::string encode(const Ledger& ledger) { return encode_record(ledger, ledger_fields); }
 
 bool came_from_cluster(const Ledger& ledger, const std::string& current) {
   return ledger.config != current || ledger.is_from_cluster;
 }
 
-std::optional<Ledger> load_ledger(const fsops::Root& root) { return load_record(root, paths::ledger, ledger_from); }
+std::optional<Ledger> load_ledger(const fsops::Root& root) { return load_record(root, paths::ledger, ledger_fields); }
 
 }  // namespace mcd::plan

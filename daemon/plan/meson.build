@@ -1,6 +1,7 @@
 plan = declare_dependency(
   link_with: static_library(
     'plan',
+    'actions.cpp',
     'appended.cpp',
     'desired.cpp',
     'finding.cpp',
@@ -16,9 +17,7 @@ plan = declare_dependency(
     'planner_drift.cpp',
     'planner_release.cpp',
     'resolver.cpp',
-    'scrubbed_text.cpp',
     'settings.cpp',
-    'stale_links.cpp',
     'target.cpp',
     'unit_links.cpp',
     'validation.cpp',

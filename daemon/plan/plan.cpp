@@ -14,6 +14,17 @@ std::string_view to_string(PathChange::Verb verb) {
   return names.at(static_cast<std::size_t>(verb));
 }
 
+bool PlanRequest::in_cluster() const {
+  if (const auto* apply = std::get_if<intent::Apply>(&intent)) return apply->by == Initiator::daemon;
+  return goes_back() && std::get<intent::GoBack>(intent).by == Initiator::daemon;
+}
+
+const std::set<std::string>* PlanRequest::only() const {
+  static const std::set<std::string> none;
+  if (const auto* repair = std::get_if<intent::Repair>(&intent)) return &repair->paths;
+  return is<intent::Adopt, intent::Finish>(intent) ? &none : nullptr;
+}
+
 Rule Plan::rule_for(const Entry& entry) const {
   return paths::is_rotated(entry.path) ? Rule::ignore : drift_policy.rule_for(entry.path);
 }

@@ -10,9 +10,10 @@
 #include "daemon/plan/desired.hpp"
 #include "daemon/plan/finding.hpp"
 #include "daemon/plan/flaws.hpp"
+#include "daemon/plan/intent.hpp"
 #include "daemon/plan/originals.hpp"
 #include "daemon/plan/settings.hpp"
-#include "rendering/disruption.hpp"
+#include "daemon/runtime/variant.hpp"
 
 namespace mcd::plan {
 
@@ -50,16 +51,18 @@ struct Takeover {
 struct PlanRequest {
   Target target;
   std::optional<Target> previous;
+  Intent intent;
+  // The disk supplies these.
   Ledger ledger;
   DriftPolicy drift_policy;
-  bool in_cluster = false;
-  bool additive = false;   // Nothing that earlier configs own is given up.
-  bool goes_back = false;  // The node has lived with the target, so its flaws only warn.
-  // Set for a repair: only these paths and those beneath them change, whatever the drift policy says.
-  std::optional<std::set<std::string>> only;
-  bool spares_image_changes = false;  // Of a repair: but for the paths that it names.
-  bool is_os_image = false;           // The root is an image that is being built.
+  bool is_os_image = false;  // The root is an image that is being built.
 
+  // Whether the paths follow upstream's rules.
+  bool in_cluster() const;
+  bool is_additive() const { return is<intent::Add, intent::FirstBoot>(intent); }
+  bool goes_back() const { return is<intent::GoBack>(intent); }
+  // The paths that may change, or null for all.
+  const std::set<std::string>* only() const;
   bool may_change_os() const {
     const auto& os = target.config->os;
     return previous ? previous->config->os != os || previous->image != target.image : os != rendering::OsSpec();
@@ -84,7 +87,7 @@ struct Plan {
   Ledger ledger;                // As it will be, but for the directories that the transaction makes and prunes.
   bool records_config = false;  // currentconfig must be written.
   bool is_repair = false;       // The actions are advice, and nothing is pending.
-  bool in_cluster = false;
+  Initiator by = Initiator::command;
   bool is_os_image = false;
 
   std::optional<os::Transition> os;  // Set when the next boot's deployment must be staged or dropped.
@@ -105,5 +108,10 @@ struct Plan {
 
 // The paths' part of a plan: all but `records_config`, the OS and the actions. Writes nothing.
 Plan plan_paths(const fsops::Root& root, const PlanRequest& request);
+// Its changes to the disk, in the terms of a disruption policy.
+std::vector<rendering::Change> changes_on_disk(const fsops::Root& root, const Plan& plan);
+// As rendering::actions_for, knowing that the agent's own settings, checks and hooks need none.
+std::vector<rendering::Action> actions_after(const std::vector<rendering::Change>& changes,
+                                             const rendering::DisruptionPolicy& policy);
 
 }  // namespace mcd::plan

@@ -21,12 +21,12 @@ Planner::Planner(const fsops::Root& root, const PlanRequest& request)
 Plan Planner::run() {
   plan_.target = request_.target;
   plan_.previous = request_.previous;
-  plan_.in_cluster = request_.in_cluster;
+  plan_.by = request_.in_cluster() ? Initiator::daemon : Initiator::command;
   plan_.is_os_image = request_.is_os_image;
   plan_.drift_policy = request_.drift_policy;
   plan_.ledger = {.config = config_.name, .directories = request_.ledger.directories};
   plan_.ledger.is_from_cluster =
-      request_.in_cluster || (plan_.keeps_config() && came_from_cluster(request_.ledger, config_.name));
+      request_.in_cluster() || (plan_.keeps_config() && came_from_cluster(request_.ledger, config_.name));
   if (!request_.previous && was_provisioned()) plan_.provisioned_os.kernel_arguments = config_.ignitions_arguments;
   load_labels();
   want_entries();
@@ -124,19 +124,19 @@ void Planner::want_accounts() {
 void Planner::judge_flaws() {
   add_flaws(root_, config_, plan_.desired, plan_.flaws);
   const auto* previous = request_.previous ? request_.previous->config.get() : nullptr;
-  if (!request_.goes_back) refuse_new_flaws(plan_.flaws.all, previous, config_);
+  if (!request_.goes_back()) refuse_new_flaws(plan_.flaws.all, previous, config_);
   warn_of(plan_.flaws, plan_.warnings);
 }
 
 // The file is never claimed: once the image has booted, /usr is read-only, and the boot entry has the arguments.
 void Planner::want_kernel_arguments() {
-  if (!request_.is_os_image || (request_.additive && config_.os.kernel_arguments.empty())) return;
+  if (!request_.is_os_image || (request_.is_additive() && config_.os.kernel_arguments.empty())) return;
   if (auto entry = baked_arguments_entry(root_, config_.os)) want(std::move(*entry));
 }
 
 // On the way back, the keys that go are ones that the node has only just got.
 void Planner::revoke_keys() {
-  if (!request_.previous || request_.additive || request_.goes_back) return;
+  if (!request_.previous || request_.is_additive() || request_.goes_back()) return;
   const auto before = accounts_.homes_of(*request_.previous->config);
   for (const auto& change : revoke_stray_keys(root_, before, accounts_.homes_of(config_), plan_)) {
     changes_.emplace(change.physical, change);
@@ -152,7 +152,7 @@ void Planner::remove_unless_managed(const std::string& link) {
 }
 
 void Planner::claim_units() {
-  if (request_.additive) plan_.ledger.units = owned_.claimed_units;
+  if (request_.is_additive()) plan_.ledger.units = owned_.claimed_units;
   // Ignition has linked the first config's units, and recorded nothing of what their links were.
   if (!request_.previous && was_provisioned()) return;
   std::set<std::string> before;

@@ -39,18 +39,18 @@ void Planner::note_changes_by_image(const std::string& physical, const Entry& en
 
 bool Planner::is_in_scope(const Entry& entry) const {
   if (entry.role == Role::account_file) return accounts_.is_in_scope();
-  return !request_.only || is_in(*request_.only, entry.path) ||
+  return !request_.only() || is_in(*request_.only(), entry.path) ||
          (entry.role == Role::home && accounts_.is_repaired(entry.path));
 }
 
 // A hosted cluster has no ControllerConfig, so there only an update brings a new CA.
 bool Planner::is_left_to_certificate_sync(const Entry& entry) const {
-  return request_.in_cluster && entry.path == paths::kubelet_ca && !root_.inspect(paths::hosted_config);
+  return request_.in_cluster() && entry.path == paths::kubelet_ca && !root_.inspect(paths::hosted_config);
 }
 
 // Drift that the policy allows is left alone until the config changes that path.
 bool Planner::leaves_alone(const Entry& entry, const Comparison& found, const Ownership::Path* owned) const {
-  if (request_.only && request_.only->contains(entry.path)) return false;
+  if (request_.only() && request_.only()->contains(entry.path)) return false;
   if (is_left_to_certificate_sync(entry)) return true;
   const Rule rule = plan_.rule_for(entry);
   if (rule == Rule::create_only) return static_cast<bool>(found.node);
@@ -61,7 +61,9 @@ bool Planner::leaves_alone(const Entry& entry, const Comparison& found, const Ow
 
 // Nobody edited it, and whether the image or the config is right is for a person to say.
 bool Planner::yields_to_image(const Entry& entry, const Comparison& found) {
-  if (!request_.spares_image_changes || request_.only->contains(entry.path) || !is_from_image(found)) return false;
+  const auto* repair = std::get_if<intent::Repair>(&request_.intent);
+  if (repair == nullptr || repair->image_changes != ImageChanges::spare) return false;
+  if (repair->paths.contains(entry.path) || !is_from_image(found)) return false;
   if (came_from_cluster(request_.ledger, config_.name)) return false;
   plan_.warnings.push_back(fmt::format(
       "{0} is left as it is, since the OS image changed it. `mcd-agent apply --config {1}` follows the image, and "

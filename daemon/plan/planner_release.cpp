@@ -9,7 +9,7 @@ namespace mcd::plan {
 void Planner::find_originals() {
   for (const auto& [physical, path] : owned_.paths) {
     const bool stays = plan_.desired.contains(physical) || plan_.ledger.units.contains(path.claim.unit);
-    if (stays || request_.only || request_.additive) continue;
+    if (stays || request_.only() || request_.is_additive()) continue;
     restored_[physical] = find_original(root_, path.spelled, path.claim, is_baked(path.spelled));
   }
 }
@@ -17,7 +17,7 @@ void Planner::find_originals() {
 // The daemon goes on writing what the ControllerConfig has, whether or not a config has that path too.
 bool Planner::outlasts_config(const std::string& path) {
   const bool is_certificate = paths::is_rotated(path) || fsops::is_within(path, paths::registry_cas);
-  return (request_.in_cluster && paths::outlasts_config(path)) || (is_certificate && written().contains(path));
+  return (request_.in_cluster() && paths::outlasts_config(path)) || (is_certificate && written().contains(path));
 }
 
 // The content was never the config's, so it stays, and only the mode and the owner go back, and what it appended

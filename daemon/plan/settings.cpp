@@ -80,7 +80,7 @@ class Reader {
 
   std::string path(const toml::key& key) const {
     const auto names = fsops::components_of(key.str());
-    if (!key.str().starts_with('/') || std::find(names.begin(), names.end(), "..") != names.end()) {
+    if (!key.str().starts_with('/') || std::ranges::find(names, "..") != names.end()) {
       refuse(key.source(), text::quoted(key.str()) + " must be an absolute path without \"..\"");
     }
     if (key.str().find('*') != std::string_view::npos) {
@@ -178,11 +178,11 @@ void refuse_what_the_parser_cannot_take(const std::string& line, const std::stri
   constexpr int max_dots = 256;
   if (line.find('#') == line.find_first_not_of(" \t")) return;
   const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
-  if (!std::all_of(line.begin(), line.end(), is_ascii)) {
+  if (!std::ranges::all_of(line, is_ascii)) {
     throw rendering::ConfigError(where +
                                  R"(only a line that is all comment may go beyond ASCII; in a path, write \uXXXX)");
   }
-  if (std::count(line.begin(), line.end(), '.') > max_dots) throw rendering::ConfigError(where + "too many dots");
+  if (std::ranges::count(line, '.') > max_dots) throw rendering::ConfigError(where + "too many dots");
 }
 
 // toml++ meets some bad input with no position, so the line is that of the shortest prefix which fails alike.

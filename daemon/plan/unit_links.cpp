@@ -1,6 +1,6 @@
 #include "daemon/plan/unit_links.hpp"
 
-#include "daemon/plan/stale_links.hpp"
+#include "fsops/path.hpp"
 #include "systemd/install.hpp"
 
 namespace mcd::plan {
@@ -8,6 +8,20 @@ namespace {
 
 using fsops::Type;
 using Install = systemd::InstallRequest::Verb;
+
+// Old releases of upstream left two links behind when their units moved to another target. Returns the paths of
+// those that are there, and that enabling the unit would no longer make.
+std::vector<std::string> find_stale_links(const fsops::Root& root, const systemd::Overlay& overlay) {
+  std::vector<std::string> stale;
+  for (const char* name : {"network-online.target.requires/node-valid-hostname.service",
+                           "network-online.target.wants/ovs-configuration.service"}) {
+    auto path = fsops::join(systemd::config_directory, name);
+    if (root.inspect(path).type != fsops::Type::link) continue;
+    const auto enabled = systemd::plan_install(root, overlay, {{.unit = fsops::name_of(path)}});
+    if (!enabled.links.contains(path)) stale.push_back(std::move(path));
+  }
+  return stale;
+}
 
 constexpr const char* ignition_presets = "/etc/systemd/system-preset/20-ignition.preset";
 
@@ -38,7 +52,8 @@ std::vector<systemd::InstallRequest> requests_for(const PlanRequest& request, co
   }
   // The links of a unit that leaves go back to what they were. Where nobody recorded that, the presets decide.
   for (const auto& [name, unit] : before) {
-    if (!owned.claimed_units.contains(name) && !request.additive) requests.push_back({name, Install::preset, true});
+    if (!owned.claimed_units.contains(name) && !request.is_additive())
+      requests.push_back({name, Install::preset, true});
   }
   return requests;
 }
@@ -94,7 +109,7 @@ UnitLinks plan_unit_links(const fsops::Root& root, const PlanRequest& request, c
   }
   std::erase_if(install.missing,
                 [&](const auto& unit) { return !request.may_change_os() || owned.claimed_units.contains(unit); });
-  auto stale = request.in_cluster ? find_stale_links(root, overlay) : std::vector<std::string>();
+  auto stale = request.in_cluster() ? find_stale_links(root, overlay) : std::vector<std::string>();
   return {std::move(entries), std::move(install.missing), std::move(stale), std::move(install.consulted),
           std::move(gaps)};
 }

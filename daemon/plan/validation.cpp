@@ -1,7 +1,5 @@
 #include "daemon/plan/validation.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "daemon/os/packages.hpp"
@@ -55,8 +53,7 @@ void compare_os(const fsops::Root& root, os::System* system, const std::vector<s
 }
 
 const Entry* entry_at(const Plan& plan, const std::string& path) {
-  const auto found = std::find_if(plan.desired.begin(), plan.desired.end(),
-                                  [&](const auto& item) { return item.second.path == path; });
+  const auto found = std::ranges::find_if(plan.desired, [&](const auto& item) { return item.second.path == path; });
   return found == plan.desired.end() ? nullptr : &found->second;
 }
 
@@ -107,14 +104,13 @@ bool is_moot(const Finding& finding, const Plan& validation, const Plan& update)
   if (finding.path.empty()) {
     const auto& left = update.os_mismatches;
     return changes_os_field(finding.kind, validation.target, update.target) ||
-           std::none_of(left.begin(), left.end(), [&](const auto& each) { return each.kind == finding.kind; });
+           std::ranges::none_of(left, [&](const auto& each) { return each.kind == finding.kind; });
   }
   const auto* before = entry_at(validation, finding.path);
   const auto* after = entry_at(update, finding.path);
   if (before == nullptr) return false;
   return after == nullptr || !same_entry(*before, *after) ||
-         std::none_of(update.findings.begin(), update.findings.end(),
-                      [&](const auto& each) { return each.path == finding.path; });
+         std::ranges::none_of(update.findings, [&](const auto& each) { return each.path == finding.path; });
 }
 
 std::string drift_headline(const std::string& config) {

@@ -6,18 +6,22 @@
 #include "rendering/encoding.hpp"
 
 namespace mcd::plan {
+namespace {
+
+void written_fields(Fields& io, Written& written) { io("paths", written); }
+
+}  // namespace
 
 Written load_written(const fsops::Root& root) {
   try {
-    const auto decode = +[](const nlohmann::json& record) { return record.at("paths").get<Written>(); };
-    return load_record(root, paths::written, decode).value_or(Written());
+    return load_record(root, paths::written, written_fields).value_or(Written());
   } catch (const std::runtime_error& error) {
     log::debug(error.what());
     return {};
   }
 }
 
-std::string encode(const Written& written) { return encode_record({{"paths", written}}); }
+std::string encode(const Written& written) { return encode_record(written, written_fields); }
 
 bool is_as_written(const fsops::Root& root, const Written& written, const std::string& path) {
   const auto digests = written.find(path);

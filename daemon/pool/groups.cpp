@@ -4,8 +4,6 @@
 #include <cctype>
 #include <tuple>
 
-#include "daemon/plan/writers/last_write.hpp"
-
 namespace mcd::pool {
 namespace {
 
@@ -13,7 +11,12 @@ namespace {
 // the name, since node-1 is no part of node-10.
 std::string reason_in_common(const Standing& standing) {
   constexpr std::string_view placeholder = "NODE";
-  std::string reason = plan::without_change_notes(standing.reason);
+  // A workstation sees only the annotation, whichever release wrote it, so the notes are known by their opening words.
+  constexpr std::string_view note = " [changed at ";
+  std::string reason = standing.reason;
+  for (auto at = reason.find(note); at != std::string::npos; at = reason.find(note, at)) {
+    reason.erase(at, std::min(reason.find(']', at), reason.size()) + 1 - at);
+  }
   const std::string& name = standing.node;
   const auto is_in_word = [&](std::size_t at) {
     return at < reason.size() && std::isalnum(static_cast<unsigned char>(reason[at])) != 0;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/node/facts.hpp"
+#include "daemon/lifecycle/facts.hpp"
 
 namespace mcd::pool {
 namespace {
@@ -129,7 +129,8 @@ class NodeJudge {
   // A Working node has a reason only while it waits: for a hold, a hook, a trial or the API.
   Standing work() const {
     const auto reason = view_.annotation("reason");
-    const bool is_held = view_.annotations.contains(node::hold_annotation) && !reason.empty() && !view_.unschedulable;
+    const bool is_held =
+        view_.annotations.contains(lifecycle::hold_annotation) && !reason.empty() && !view_.unschedulable;
     return {.cause = is_held ? Cause::held : Cause::applying,
             .is_stuck = is_held,
             .reason = reason,

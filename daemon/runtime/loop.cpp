@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "daemon/runtime/job.hpp"
 #include "daemon/runtime/log.hpp"
 
 namespace mcd::loop {
@@ -17,8 +18,7 @@ namespace {
 bool stop_signal_seen = false;
 std::vector<int> stop_signals;
 
-// Of the tasks that the main line is inside, outermost first.
-std::vector<const std::function<bool()>*> background;
+std::function<void()> background;
 
 void check(int result, const char* operation) {
   if (result < 0) throw std::system_error(-result, std::generic_category(), operation);
@@ -30,12 +30,12 @@ bool is_ignored(int signal) {
 }
 
 // Background work may wait too. Those waits do no background work, so that none is entered twice.
-bool do_background_work() {
+void do_background_work() {
   struct Suspended {
-    decltype(background) work = std::exchange(background, {});
+    std::function<void()> work = std::exchange(background, {});
     ~Suspended() { background = std::move(work); }
   } const suspended;
-  return std::all_of(suspended.work.begin(), suspended.work.end(), [](const auto* each) { return (*each)(); });
+  if (suspended.work) suspended.work();
 }
 
 }  // namespace
@@ -108,39 +108,29 @@ bool stop_requested() {
   // A signal that came during main-line work has not been through the loop yet.
   sigset_t pending;
   sigpending(&pending);
-  return std::any_of(stop_signals.begin(), stop_signals.end(),
-                     [&](int signal) { return sigismember(&pending, signal) == 1; });
+  return std::ranges::any_of(stop_signals, [&](int signal) { return sigismember(&pending, signal) == 1; });
 }
 
 bool wait(const std::function<bool()>& done, std::optional<Duration> timeout) {
-  return run_until(
-      [&] {
-        if (done()) return true;
-        if (stop_requested() || !do_background_work()) throw Stopped();
-        return done();
-      },
-      timeout);
+  bool expired = false;
+  Source timer;
+  if (timeout) timer = Source::after(*timeout, [&] { expired = true; });
+  if (pause_job_until([&] { return done() || expired; })) return done();
+  run_until([&] {
+    if (done()) return true;
+    if (stop_requested()) throw Stopped();
+    do_background_work();
+    return done() || expired;
+  });
+  return done();
 }
 
 void sleep(Duration duration) {
   wait([] { return false; }, duration);
 }
 
-bool run_task(const std::function<void()>& task, const std::function<bool()>& meanwhile) {
-  bool goes_on = true;
-  const std::function<bool()> work = [&] { return goes_on = goes_on && meanwhile(); };
-  struct Entered {
-    ~Entered() { background.pop_back(); }
-  };
-  background.push_back(&work);
-  const Entered entered;
-  try {
-    task();
-  } catch (const Stopped&) {
-    if (goes_on || stop_requested()) throw;
-  }
-  return goes_on;
-}
+Background::Background(std::function<void()> work) { background = std::move(work); }
+Background::~Background() { background = {}; }
 
 Source::Source() = default;
 Source::Source(Source&&) noexcept = default;

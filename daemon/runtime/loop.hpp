@@ -31,13 +31,15 @@ bool stop_requested();
 // failures sees it.
 struct Stopped {};
 
-// As run_until, at a safe point: it throws Stopped, and does the work of each `run_task` that it is inside.
+// As run_until, at a safe point: it throws Stopped, and does the Background's work. Inside a Job it pauses that.
 bool wait(const std::function<bool()>& done, std::optional<Duration> timeout = {});
 void sleep(Duration duration);
 
-// Runs `task`, and `meanwhile` after each event of its waits, so that they hold up no other work. When `meanwhile`
-// returns false, the task unwinds as for a stop, and this returns false.
-bool run_task(const std::function<void()>& task, const std::function<bool()>& meanwhile);
+// Work that is done after each event of a safe point, for as long as this object lasts.
+struct Background {
+  explicit Background(std::function<void()> work);
+  ~Background();
+};
 
 // An event source that lasts as long as this object. Its own callback may destroy or replace it.
 class Source {

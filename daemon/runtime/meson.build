@@ -1,6 +1,7 @@
 runtime = declare_dependency(
   link_with: static_library(
     'runtime',
+    'job.cpp',
     'log.cpp',
     'loop.cpp',
     'milestones.cpp',

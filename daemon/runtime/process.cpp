@@ -11,7 +11,6 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <cstring>
 
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/loop.hpp"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdint>
 #include <cstring>
 #include <utility>
 
@@ -80,7 +79,7 @@ void Scrubber::learn_text(std::string_view text, bool decodes) {
 
 void Scrubber::learn_closed_file(std::string_view text) {
   text = text.substr(0, max_learned_bytes);
-  if (std::count(text.begin(), text.end(), '\n') < fewest_lines_of_settings) return learn_text(text);
+  if (std::ranges::count(text, '\n') < fewest_lines_of_settings) return learn_text(text);
   learn_credentials(text);
   for (const auto word : runs_in(text, shortest_word, [](char c) { return c == '\n' || ends_word(c); })) {
     if (!is_made_of_words(word)) learn_line(word, true);
@@ -107,7 +106,7 @@ void Scrubber::learn_line(std::string_view line, bool decodes) {
     learn(word);
     const auto decoded = decodes ? base64_decoded(word) : "";
     const auto is_ascii = [](char c) { return (c >= ' ' && c <= '~') || c == '\n'; };
-    if (!decoded.empty() && std::all_of(decoded.begin(), decoded.end(), is_ascii)) learn_text(decoded, false);
+    if (!decoded.empty() && std::ranges::all_of(decoded, is_ascii)) learn_text(decoded, false);
   }
   auto value = line.substr(line.find_first_of(":=") + 1);
   value.remove_prefix(std::min(value.find_first_not_of(" \t\"'"), value.size()));
@@ -151,12 +150,12 @@ bool Scrubber::holds_secret(std::string_view text) const {
   if (decoded.find(";base64,") != std::string::npos || is_secret(text)) return true;
   if (decoded != text) {
     auto from_a_form = std::string(text);
-    std::replace(from_a_form.begin(), from_a_form.end(), '+', ' ');
+    std::ranges::replace(from_a_form, '+', ' ');
     if (is_secret(decoded) || is_secret(percent_decoded(from_a_form))) return true;
   }
   auto standard = decoded;
-  std::replace(standard.begin(), standard.end(), '-', '+');
-  std::replace(standard.begin(), standard.end(), '_', '/');
+  std::ranges::replace(standard, '-', '+');
+  std::ranges::replace(standard, '_', '/');
   for (const auto run : runs_in(standard, shortest_word, ends_base64)) {
     for (std::size_t shift = 0; shift < 4; ++shift) {
       if (is_secret(base64_decoded(run.substr(shift)))) return true;

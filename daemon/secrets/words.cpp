@@ -1,9 +1,5 @@
 #include "daemon/secrets/words.hpp"
 
-#include <algorithm>
-#include <string>
-#include <vector>
-
 #include "rendering/encoding.hpp"
 #include "rendering/error.hpp"
 #include "rendering/words.hpp"
@@ -33,7 +29,7 @@ bool is_secret_word(const std::string& word) {
                         "rootpw",   "requirepass",   "rocommunity", "rwcommunity", "masterauth",
                         "sshpass",  "activationkey", "privatekey",  "accesskey",   "secretkey"};
   return is_among(word, secret_words) ||
-         std::any_of(endings.begin(), endings.end(), [&](const char* ending) { return word.ends_with(ending); });
+         std::ranges::any_of(endings, [&](const char* ending) { return word.ends_with(ending); });
 }
 
 }  // namespace
@@ -65,8 +61,7 @@ Naming naming_of(std::string_view name) {
   if (words.empty() || is_among(words.back(), words_about_a_secret)) return Naming::other;
   const auto& last = words.back();
   const auto before = words.size() > 1 ? words[words.size() - 2] : "-";
-  if (std::any_of(words.begin(), words.end(), is_secret_word) || (last == "data" && before == "key"))
-    return Naming::secret;
+  if (std::ranges::any_of(words, is_secret_word) || (last == "data" && before == "key")) return Naming::secret;
   if (last == "key") return is_among(before, kinds_of_secret_key) ? Naming::secret : Naming::key;
   return last == "auth" || last == "cookie" ? Naming::key : Naming::other;
 }
@@ -78,7 +73,7 @@ bool is_harmless_value(std::string_view value) {
                            std::all_of(value.begin() + 1, value.end(), [](char c) { return is_upper(c) || c == '_'; });
   const auto word = value.substr(0, std::max<std::size_t>(value.find_last_not_of(",;}") + 1, 1));
   return value.empty() || is_variable || is_among(rendering::lowercase(word), harmless_values) ||
-         std::any_of(starts.begin(), starts.end(), [&](const char* start) { return value.starts_with(start); });
+         std::ranges::any_of(starts, [&](const char* start) { return value.starts_with(start); });
 }
 
 bool looks_generated(std::string_view value) {
@@ -86,8 +81,7 @@ bool looks_generated(std::string_view value) {
   const auto is_digit_of_base64 = [](char c) {
     return is_lower(c) || is_upper(c) || is_digit(c) || std::string_view("+/=_-").find(c) != std::string_view::npos;
   };
-  return value.size() >= shortest && std::all_of(value.begin(), value.end(), is_digit_of_base64) &&
-         !is_made_of_words(value);
+  return value.size() >= shortest && std::ranges::all_of(value, is_digit_of_base64) && !is_made_of_words(value);
 }
 
 // A name changes between capitals, small letters and digits only where a word ends. Random text does so at six
@@ -109,7 +103,7 @@ bool looks_random(std::string_view word) {
 
 std::string base64_decoded(std::string_view digits) {
   if (digits.size() % 4 == 1) digits.remove_suffix(1);
-  if (std::any_of(digits.begin(), digits.end(), ends_base64)) return {};
+  if (std::ranges::any_of(digits, ends_base64)) return {};
   try {
     return rendering::decode_base64(std::string(digits).append((4 - digits.size() % 4) % 4, '='));
   } catch (const rendering::ConfigError&) {
@@ -128,7 +122,7 @@ bool is_made_of_words(std::string_view text) {
   const auto is_ordinary = [](char c) {
     return is_lower(c) || is_upper(c) || std::string_view("/._-~%#").find(c) != std::string_view::npos;
   };
-  if (!std::all_of(text.begin(), text.end(), is_ordinary)) return false;
+  if (!std::ranges::all_of(text, is_ordinary)) return false;
   const auto words = words_of(text);
   std::size_t letters = 0;
   for (const auto& word : words) {

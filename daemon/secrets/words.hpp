@@ -44,7 +44,7 @@ template <typename IsEnd>
 std::vector<std::string_view> runs_in(std::string_view text, std::size_t shortest, IsEnd is_end) {
   std::vector<std::string_view> runs;
   while (!text.empty()) {
-    const std::size_t size = std::find_if(text.begin(), text.end(), is_end) - text.begin();
+    const std::size_t size = std::ranges::find_if(text, is_end) - text.begin();
     if (size >= shortest) runs.push_back(text.substr(0, size));
     text.remove_prefix(std::min(size + 1, text.size()));
   }

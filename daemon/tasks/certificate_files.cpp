@@ -2,7 +2,7 @@
 
 #include "daemon/runtime/log.hpp"
 #include "daemon/secrets/pull_secrets.hpp"
-#include "daemon/update/unmanaged.hpp"
+#include "daemon/store/unmanaged.hpp"
 
 namespace mcd::tasks {
 
@@ -36,8 +36,7 @@ void CertificateFiles::write_one(const std::string& path, const std::string& con
   const auto node = host_.inspect(path, fsops::Follow::all);
   auto metadata = node.type == fsops::Type::file ? node.metadata : fsops::owned_by_us(0644);
   if (path == secrets::internal_pull_secret) metadata.mode &= 0700U;
-  if (update::write_unmanaged(host_, path, content, metadata))
-    log::info("wrote " + path + " from the ControllerConfig");
+  if (store::write_unmanaged(host_, path, content, metadata)) log::info("wrote " + path + " from the ControllerConfig");
 }
 
 void CertificateFiles::watch() {

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "daemon/node/path_watch.hpp"
+#include "daemon/drift/path_watch.hpp"
 
 namespace mcd::tasks {
 
@@ -28,7 +28,7 @@ class CertificateFiles {
 
   const fsops::Root& host_;
   Contents contents_;
-  node::PathWatch watch_;
+  drift::PathWatch watch_;
   bool must_look_ = false;
   bool is_pausing_ = false;
   loop::Source timer_;

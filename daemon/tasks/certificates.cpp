@@ -11,7 +11,7 @@
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/secrets/pull_secrets.hpp"
-#include "daemon/update/unmanaged.hpp"
+#include "daemon/store/unmanaged.hpp"
 #include "fsops/durable.hpp"
 #include "fsops/path.hpp"
 #include "rendering/encoding.hpp"
@@ -146,7 +146,7 @@ void Certificates::sweep_registries(const Wanted& wanted, const std::function<bo
     const std::string path = directory + "/ca.crt";
     if (wanted.registries.contains(name) || !plan::is_as_written(host_, written, path)) continue;
     if (config_uses && config_uses(path)) continue;
-    update::remove_unmanaged(host_, path);
+    store::remove_unmanaged(host_, path);
     fsops::remove_empty_directory(host_, directory);
     log::info("removed " + path + ", which the ControllerConfig does not list");
   }

@@ -37,7 +37,7 @@ void log_outcome(const openshift::PinReport& set) {
 
 }  // namespace
 
-PinKeeper::PinKeeper(openshift::Api& api, const update::Machine& machine)
+PinKeeper::PinKeeper(openshift::Api& api, const host::Machine& machine)
     : Watch(api.reader(), "/apis/machineconfiguration.openshift.io/v1/pinnedimagesets", ""),
       api_(api),
       puller_(machine, [&api] { return objection_to_pulls(api.node().value_or(openshift::NodeView())); }) {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "daemon/host/machine.hpp"
 #include "daemon/images/puller.hpp"
-#include "daemon/node/daemon.hpp"
 #include "daemon/sources/openshift/api.hpp"
 #include "daemon/tasks/pinned_sets.hpp"
 
@@ -16,11 +16,11 @@ namespace mcd::tasks {
 // Keeps the images of the node's PinnedImageSets pulled and pinned, and reports how far it is.
 //
 // It watches the sets, which seldom change, and reads the pools only when there is a set and a reason.
-class PinKeeper final : public node::BackgroundTask, private kube::Watch {
+class PinKeeper final : private kube::Watch {
  public:
-  PinKeeper(openshift::Api& api, const update::Machine& machine);
+  PinKeeper(openshift::Api& api, const host::Machine& machine);
 
-  void run() override;
+  void run();
 
  private:
   void listed(const std::vector<const nlohmann::json*>& objects, const std::string& version) override;

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "daemon/images/release_storage.hpp"
 #include "daemon/kube/json.hpp"
 #include "daemon/runtime/log.hpp"
 
@@ -12,9 +11,9 @@ namespace {
 constexpr auto survey_interval = std::chrono::minutes(1);
 
 // The unit loads the registry's own image before it listens, which can take many minutes.
-bool is_registry_unit_busy(const update::Machine& machine) {
+bool is_registry_unit_busy(const host::Machine& machine) {
   using Activity = systemd::UnitState::Activity;
-  if (machine.boot_id().empty()) return false;
+  if (!machine.is_running()) return false;
   const auto activity = machine.services().states_of({"iri-registry.service"}).begin()->second.activity;
   return activity == Activity::starting || activity == Activity::restarting || activity == Activity::running;
 }

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <optional>
 
+#include "daemon/host/machine.hpp"
 #include "daemon/images/release_registry.hpp"
-#include "daemon/node/daemon.hpp"
 #include "daemon/sources/openshift/api.hpp"
 #include "daemon/tasks/release_duty.hpp"
 
@@ -12,12 +12,12 @@ namespace mcd::tasks {
 
 // Reports what the node's own release registry holds, and frees its storage once the cluster has given it up. On a
 // node without that storage it makes no request and sets no timer.
-class ReleaseKeeper final : public node::BackgroundTask {
+class ReleaseKeeper {
  public:
-  ReleaseKeeper(openshift::Api& api, const update::Machine& machine)
+  ReleaseKeeper(openshift::Api& api, const host::Machine& machine)
       : api_(api), machine_(machine), registry_(machine.root()) {}
 
-  void run() override;
+  void run();
 
  private:
   void watch_if_in_use();
@@ -27,7 +27,7 @@ class ReleaseKeeper final : public node::BackgroundTask {
   void rest(loop::Duration duration);
 
   openshift::Api& api_;
-  const update::Machine& machine_;
+  const host::Machine& machine_;
   images::ReleaseRegistry registry_;
   std::chrono::steady_clock::time_point next_look_;
   std::optional<kube::ObjectWatch> watch_;

@@ -7,8 +7,8 @@
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/sources/openshift/api.hpp"
+#include "daemon/store/unmanaged.hpp"
 #include "daemon/tasks/pem.hpp"
-#include "daemon/update/unmanaged.hpp"
 #include "fsops/durable.hpp"
 
 namespace mcd::tasks {
@@ -23,15 +23,15 @@ bool rotates_routinely(const Certificate& certificate) {
   X509_NAME_get_text_by_NID(X509_get_subject_name(certificate.parsed.get()), NID_commonName, name.data(), name.size());
   const std::array signers = {"kube-apiserver-localhost-signer", "kube-apiserver-lb-signer",
                               "openshift-kube-apiserver-operator_localhost-recovery-serving-signer"};
-  return std::any_of(signers.begin(), signers.end(), [&](const char* signer) {
+  return std::ranges::any_of(signers, [&](const char* signer) {
     return std::string_view(name.data()).find(signer) != std::string_view::npos;
   });
 }
 
 void replace_authority(const fsops::Root& host, std::string_view kubeconfig, std::string_view bundle) {
-  update::write_unmanaged(host, host.resolve(kubeconfig, fsops::Follow::all),
-                          kube::with_authority(host, kubeconfig, bundle),
-                          host.inspect(kubeconfig, fsops::Follow::all).metadata);
+  store::write_unmanaged(host, host.resolve(kubeconfig, fsops::Follow::all),
+                         kube::with_authority(host, kubeconfig, bundle),
+                         host.inspect(kubeconfig, fsops::Follow::all).metadata);
 }
 
 }  // namespace
@@ -51,7 +51,7 @@ void ServerCa::adopt(std::string_view bundle) {
   Due due = Due::nothing;
   for (const Certificate& certificate : offered.certificates) {
     valid += certificate.pem;
-    const bool is_new = std::find(known.begin(), known.end(), certificate) == known.end();
+    const bool is_new = std::ranges::find(known, certificate) == known.end();
     if (is_new) due = std::max(due, rotates_routinely(certificate) ? Due::when_needed : Due::now);
   }
   if (due == Due::nothing) return;

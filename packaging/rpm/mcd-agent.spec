@@ -1,5 +1,7 @@
 # A compiler that the project has not seen may warn of new things.
 %bcond_with werror
+# Only configures the tests, so that they can be run on this very build afterwards.
+%bcond_with tests
 
 # Each library is compiled as one unit already.
 %global _lto_cflags %{nil}
@@ -45,7 +47,7 @@ builds, or as a replacement for OpenShift's machine-config-daemon.
 %autosetup
 
 %build
-%meson -Dtests=false -Dunity=on -Dunity_size=1000 -Dwerror=%{?with_werror:true}%{!?with_werror:false}
+%meson -Dtests=%{?with_tests:true}%{!?with_tests:false} -Dunity=on -Dunity_size=1000 -Dwerror=%{?with_werror:true}%{!?with_werror:false}
 %meson_build
 
 %install
@@ -56,10 +58,11 @@ builds, or as a replacement for OpenShift's machine-config-daemon.
 agent=%{buildroot}%{_bindir}/%{name}
 test "$($agent --version)" = "%{name} %{version}"
 status=0
-mkdir empty-root
-$agent --once --root empty-root --config tests/demo/second.yaml >findings || status=$?
+empty=$(mktemp -d)
+findings=$($agent --once --root $empty --config tests/demo/second.yaml) || status=$?
+rmdir $empty
 test $status = 1
-grep /etc/chrony.conf findings
+echo "$findings" | grep /etc/chrony.conf
 
 # The recovery unit is static, and is never stopped or restarted: kubelet and CRI-O would be too.
 %post

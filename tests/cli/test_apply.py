@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from rigs import CHECKOUT, SHARED
+from rigs import CHECKOUT
 from rigs.needs import need_program, need_root
 from rigs.scratch import CORE_ID, RECORDS, SHADOW_TIME, STATE, Json, file, machine_config, service
 
@@ -43,21 +43,19 @@ def test_large_configs_there_and_back(root):
     assert root.snapshot() == first
 
 
-if SHARED:
+def test_full_size_configs_there_and_back(root, shared):
+    configs = shared / "configs"
+    root.apply(configs / "master-a.json")
+    assert root.findings(configs / "master-a.yaml") == []
+    first = root.snapshot()
+    root.apply(configs / "master-b.yaml")
+    assert root.findings() == [] and root.findings(configs / "master-a.json") != []
+    root.apply(configs / "master-a.yaml")
+    assert root.findings() == []
+    assert root.snapshot() == first
 
-    def test_full_size_configs_there_and_back(root, shared):
-        configs = shared / "configs"
-        root.apply(configs / "master-a.json")
-        assert root.findings(configs / "master-a.yaml") == []
-        first = root.snapshot()
-        root.apply(configs / "master-b.yaml")
-        assert root.findings() == [] and root.findings(configs / "master-a.json") != []
-        root.apply(configs / "master-a.yaml")
-        assert root.findings() == []
-        assert root.snapshot() == first
-
-        changes = root.apply(configs / "master-spec2.yaml")["changes"]
-        assert [change["path"] for change in changes] == ["/usr/local/bin/etcd-member-add.sh"]
+    changes = root.apply(configs / "master-spec2.yaml")["changes"]
+    assert [change["path"] for change in changes] == ["/usr/local/bin/etcd-member-add.sh"]
 
 
 def test_the_demo_runs(agent):

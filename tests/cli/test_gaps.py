@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from rigs import SHARED
 from rigs.scratch import STATE, file, machine_config
 
 BASE = file("/etc/base", "base")
@@ -86,9 +85,7 @@ def test_a_flaw_that_the_node_lives_with_is_no_match(root):
     assert "matches" not in root.run("--once").stdout
 
 
-@pytest.mark.skipif(not SHARED, reason="needs the full-size configs of ../shared")
-def test_a_full_size_config_applies_to_a_scratch_root_and_says_what_it_left_out(root):
-    assert SHARED
-    config = SHARED / "configs/master-a.yaml"
+def test_a_full_size_config_applies_to_a_scratch_root_and_says_what_it_left_out(root, shared):
+    config = shared / "configs/master-a.yaml"
     assert "kernelArguments" in [gap.get("field") for gap in root.apply(config)["unchecked"]]
     assert root.findings() == []

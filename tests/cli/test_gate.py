@@ -7,7 +7,7 @@ import shutil
 import pytest
 import yaml
 
-from rigs import CHECKOUT, SHARED
+from rigs import CHECKOUT
 from rigs.fragments import agent, agent_json, fragment, write_folder
 from rigs.scratch import file, machine_config, service
 
@@ -161,11 +161,9 @@ def test_the_shipped_example_is_the_advice(folder):
     agent("diff", "base.json", "--with", "mcs", "--policy", EXAMPLE, "--fail-on", "drain")
 
 
-if SHARED:
-
-    def test_openshifts_verdicts_on_small_configs_over_a_full_size_one(shared):
-        accepted = {"chrony": 1, "ssh": 0, "kargs": 1}
-        base = shared / "configs/master-a.yaml"
-        for case in sorted(set((shared / "cases").glob("*.yaml")) - {shared / "cases/policy.yaml"}):
-            agent("diff", base, "--with", case, "--fail-on", "reboot", status=accepted.get(case.stem, 2))
-            agent("lint", case, "--base", base, "--strict", status=0 if case.stem in accepted else 1)
+def test_openshifts_verdicts_on_small_configs_over_a_full_size_one(shared):
+    accepted = {"chrony": 1, "ssh": 0, "kargs": 1}
+    base = shared / "configs/master-a.yaml"
+    for case in sorted(set((shared / "cases").glob("*.yaml")) - {shared / "cases/policy.yaml"}):
+        agent("diff", base, "--with", case, "--fail-on", "reboot", status=accepted.get(case.stem, 2))
+        agent("lint", case, "--base", base, "--strict", status=0 if case.stem in accepted else 1)

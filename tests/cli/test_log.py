@@ -106,7 +106,7 @@ def test_a_deleted_copy_is_not_listed(node):
 
 def test_status_does_not_call_an_unreadable_record_empty(node):
     node.write(f"{OWN}/owed.json", "{")
-    assert "owed:               unknown\n" in node.run("status", status=1).stdout
+    assert "pending:            unknown\n" in node.run("status", status=1).stdout
 
 
 def test_what_changes_nothing_leaves_no_entry(node):

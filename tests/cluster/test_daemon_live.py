@@ -4,7 +4,7 @@ import contextlib
 import json
 import subprocess
 from pathlib import Path
-from typing import Callable, Optional
+from typing import Callable
 
 from hosts import FORCE, QUIET, REBOOTING, REBOOTS, RELOADING, RELOADS, UNIT, A, B, Live, config, lay_down
 
@@ -141,11 +141,11 @@ def test_local_apply_runs_actions_and_reboots_only_when_asked(live: Live) -> Non
     assert "rolled back" in live.agent("apply", config=config("bad", {RELOADS: "bad"}), check=False)
     assert live.calls() == ["reload-crio new", "reload-crio bad", "reload-crio new"]
     boot = live.node.boot_id()
-    assert "reboot" in live.agent("apply", config=REBOOTING).split("owed:")[1]
+    assert "reboot" in live.agent("apply", config=REBOOTING).split("pending:")[1]
     assert live.node.run(["systemctl", "is-system-running"], check=False).stdout.strip() != "stopping"
     live.agent("apply", "--reboot", config=REBOOTING, check=False)  # The shutdown can end it.
     live.node.wait_boot(after=boot)
-    assert "owed" not in live.agent("apply", "--reboot") and live.node.boots == 2
+    assert "pending:" not in live.agent("apply", "--reboot") and live.node.boots == 2
 
     boot = live.node.boot_id()
     live.node.path("/etc/more.json").write_text(json.dumps(config("more", {"/etc/more": "text"})))
@@ -158,7 +158,7 @@ def test_the_daemon_reboots_for_a_local_change_only_once_the_cluster_asks_for_it
     live.start()
     live.node.path(REBOOTS).write_text("edited")
     live.controller.wait_state("Degraded")
-    assert "reboot" in live.agent("apply").split("owed:")[1]
+    assert "reboot" in live.agent("apply").split("pending:")[1]
     live.controller.wait_done(A)
     live.update(B)
     live.agent("apply", config=REBOOTING)
@@ -204,10 +204,8 @@ def test_a_new_ca_in_mid_update_needs_no_restart(
     assert live.controller.states() == ["Done", "Working", "Done"] and live.daemon.show("MainPID") == pid
 
 
-def test_master_a_to_master_b(unbooted: Node, controller: Controller, shared: Optional[Path]) -> None:
-    first, second = A, REBOOTING  # Where the full-size configs are absent.
-    if shared:
-        first, second = (json.loads((shared / f"configs/master-{tag}.json").read_text()) for tag in "ab")
+def test_master_a_to_master_b(unbooted: Node, controller: Controller, shared: Path) -> None:
+    first, second = (json.loads((shared / f"configs/master-{tag}.json").read_text()) for tag in "ab")
     lay_down(unbooted.path(), first)
     controller.provision(unbooted.path(), first)
     unbooted.start()

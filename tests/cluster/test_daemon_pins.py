@@ -425,7 +425,7 @@ def test_crio_is_reloaded_once_for_each_change_and_never_inside_an_update(
     live.update(config("no-logins", {PULL_SECRET: "{}"}))
     first, second = publish(registry), publish(registry)
 
-    # A kill between the write and the end of the reload leaves the reload owed.
+    # A kill between the write and the end of the reload leaves the reload pending.
     live.node.path("/run/hold").touch()
     sets.put("s", first)
     wait_for(live.calls, "the reload")

@@ -1,4 +1,4 @@
-#include "rendering/kernel_arguments.hpp"
+#include "rendering/words.hpp"
 
 #include "tests/fuzz/target.hpp"
 

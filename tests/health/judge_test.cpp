@@ -11,10 +11,10 @@ using Standing = NodeReport::Standing;
 using systemd::SystemState;
 
 // A healthy node of a cluster, in the boot after an update, on a clock of its own.
-struct OnTrial : update::Services, Probe {
-  update::Trial trial{
+struct OnTrial : host::Services, Probe {
+  lifecycle::Trial trial{
       .target = {"b"}, .terms = {"node"}, .working_units = {"app.service"}, .other_units = {"new.service"}, .boots = 1};
-  update::UnitStates units{{"app.service", {Activity::running, 1h}}, {"kubelet.service", {Activity::running, 1h}}};
+  lifecycle::UnitStates units{{"app.service", {Activity::running, 1h}}, {"kubelet.service", {Activity::running, 1h}}};
   plan::HealthPolicy settings;
   SystemState system = SystemState::running;
   Standing standing = Standing::ready;
@@ -25,7 +25,7 @@ struct OnTrial : update::Services, Probe {
   Judge judge{*this, *this};
 
   // The verdict, if it comes within that time.
-  std::optional<update::Verdict> watch(Duration length) {
+  std::optional<lifecycle::Verdict> watch(Duration length) {
     for (const auto end = elapsed + length;;) {
       const auto look = judge.look(trial, Judge::Clock::time_point() + elapsed);
       trial.was_ready = trial.was_ready || look.saw_ready;
@@ -43,15 +43,16 @@ struct OnTrial : update::Services, Probe {
     return verdict && !verdict->is_healthy ? verdict->summary + verdict->details : "no failure";
   }
 
-  std::string boot_id() const override { return "boot"; }
+  lifecycle::Runtime runtime() const override { return lifecycle::Boot{"boot"}; }
+  std::optional<int> upstream_daemon() const override { return std::nullopt; }
   std::chrono::microseconds uptime() const override { return elapsed; }
   bool is_shutting_down() const override { return false; }
-  update::UnitStates states_of(const std::set<std::string>& names) const override {
-    update::UnitStates states;
+  lifecycle::UnitStates states_of(const std::set<std::string>& names) const override {
+    lifecycle::UnitStates states;
     for (const auto& name : names) states[name] = units.contains(name) ? units.at(name) : systemd::UnitState();
     return states;
   }
-  update::TrialSetup trial_setup() const override { return {}; }
+  lifecycle::TrialSetup trial_setup() const override { return {}; }
   void leave_boot_units() override { FAIL("a judge writes nothing"); }
   void start_judge() override { FAIL("a judge starts nothing"); }
   void run(const rendering::Action&) override { FAIL("a judge restarts nothing"); }
@@ -229,10 +230,10 @@ TEST_CASE_METHOD(OnTrial, "told only to report, it accepts and says what failed"
 
 TEST_CASE_METHOD(OnTrial, "greenboot has the first word on a new deployment") {
   trial.origin = "old.0";
-  units[update::greenboot_unit] = {Activity::failed};
+  units[host::greenboot_unit] = {Activity::failed};
   check_fails = GENERATE(false, true);
   CHECK_FALSE(watch(29min));
-  units[update::greenboot_unit] = {Activity::running};
+  units[host::greenboot_unit] = {Activity::running};
   CHECK(passes() != check_fails);
 }
 

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable
 
+import yaml
 from kube_driver import Driver
 
 from rigs import kube
@@ -18,6 +19,12 @@ def users_of(cluster: Cluster, node: str, verb: str) -> set[str]:
 
 def wait_annotation(driver: Driver, key: str, value: str) -> None:
     wait_for(lambda: driver("node")["annotations"].get(key) == value, f"{key}={value} in the view")
+
+
+def test_the_server_has_openshifts_crds_and_not_our_stand_ins(cluster: Cluster, shared: Path) -> None:
+    wanted = yaml.safe_load((shared / "crds/machineconfigs.yaml").read_text())
+    served = cluster.get(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{wanted['metadata']['name']}")
+    assert served and served["spec"]["versions"][0]["schema"] == wanted["spec"]["versions"][0]["schema"]
 
 
 def test_the_account_reads_and_the_kubelet_writes(pod: Driver, cluster: Cluster, node: str) -> None:

@@ -4,7 +4,7 @@
 namespace mcd::hypershift {
 
 using namespace std::chrono_literals;
-using node::NodeState;
+using lifecycle::NodeState;
 
 TEST_CASE("a hosted node that was never updated holds the config that provisioned it") {
   CHECK_FALSE(facts_of(openshift::NodeView(), "first"));

@@ -22,6 +22,7 @@ from rigs.ostree import OstreeNode, write_files
 from rigs.scratch import STATE, Json, Scratch, file, machine_config
 
 STORED = Path(__file__).parent / "stored"
+RELEASES = ["first-release", "second-release"]
 OWN = "/var/lib/mcd-agent"
 POLICY = "/etc/mcd-agent/config.toml"
 # A change to these disrupts nothing. They are on two mounts, and the OS ships the last.
@@ -43,6 +44,12 @@ SOURCELESS = machine_config(
     "sourceless", [file("/etc/nmstate/base"), *({"path": path, "mode": 0o600, "overwrite": False} for path in EMPTIED)]
 )
 A, B_OF_FILES, B_OF_OS = config("a"), config("b"), config("b", "old new")
+SICK = "/var/sick"  # While it is there, B_WITH_A_CHECK fails its trial.
+B_WITH_A_CHECK = config("b")
+B_WITH_A_CHECK["spec"]["config"]["storage"]["files"] += [
+    file(POLICY, '[health]\ntimeout = "1s"\nwatch = "0s"\n'),
+    file("/etc/mcd-agent/health.d/check", f"#!/bin/sh\ntest ! -e {SICK}\n", 0o755),
+]
 
 
 def deployment_of(node: OstreeNode) -> str:
@@ -50,9 +57,9 @@ def deployment_of(node: OstreeNode) -> str:
     return node.disk.name
 
 
-def load(name: str, replacements: Optional[Mapping[str, str]] = None) -> Json:
+def load(release: str, name: str, replacements: Optional[Mapping[str, str]] = None) -> Json:
     """The replacements are for "bootId" and "deployment", which differ from node to node."""
-    text = (STORED / "first-release" / f"{name}.json").read_text()
+    text = (STORED / release / f"{name}.json").read_text()
     for key, value in (replacements or {}).items():
         text = text.replace(json.loads(text)[key].replace("-", ""), value.replace("-", ""))  # As the records spell it.
     stored: Json = json.loads(text)
@@ -86,6 +93,8 @@ def paths_of(root: Path) -> Json:
     for top in (root / kept[1:] for kept in KEPT):
         for path in filter(Path.exists, [top, *sorted(top.rglob("*"))]):
             name, status = f"/{path.relative_to(root)}", path.lstat()
+            if name.startswith(f"{OWN}/bin"):  # The host's copy of the agent.
+                continue
             first = names.setdefault((status.st_dev, status.st_ino), name)
             paths[name] = {"mode": f"{stat.S_IMODE(status.st_mode):o}"} if first == name else {"sameAs": first}
             if first == name and path.is_file():
@@ -97,6 +106,12 @@ def store(target: Path, root: Path, controller: Controller, **more: str) -> None
     seen = controller.seen
     stored = {**more, "cordoned": seen.cordoned, "annotations": seen.annotations, "paths": paths_of(root)}
     target.write_text(json.dumps(stored, indent=1) + "\n")
+
+
+def hold_back(node: OstreeNode, *units: str) -> None:
+    """They do not run, so that the disk stays as it was left. A mask would tell the agent so."""
+    condition = "[Unit]\nConditionPathExists=/nonexistent\n"
+    write_files(node.path(), {f"/etc/systemd/system/mcd-agent-{unit}.service.d/held.conf": condition for unit in units})
 
 
 def store_sourceless(folder: Path, work: Path) -> None:
@@ -148,6 +163,7 @@ def store_updates(folder: Path, work: Path, name: str, b: Json, finalizes: bool 
             boot, deployment = node.boot_id(), deployment_of(node)
             # With no daemon in the next boot, the disk stays as this one left it.
             node.run(["systemctl", "disable", daemon.UNIT])
+            hold_back(node, "boot-recover", "trial")
             node.break_finalization(not finalizes)
             controller.desire(b)
             node.wait_boot(after=boot)
@@ -159,10 +175,39 @@ def store_updates(folder: Path, work: Path, name: str, b: Json, finalizes: bool 
             agent(node, "recover", status=2)
             node.run(["umount", "/etc/release-name"])
             store(folder / f"{name}-half-way.json", node.path(), controller, bootId=boot, deployment=deployment)
-            daemon.start()
-            controller.wait_state("Degraded", "the files are back at a")
-            daemon.stop()
+            assert "the files are back at a" in agent(node, "recover", status=2).stderr
             store(folder / f"{name}.json", node.path(), controller, bootId=node.boot_id(), deployment=deployment)
+
+
+def store_trials(folder: Path, work: Path) -> None:
+    """The daemon's update, which fails its trial. In each of these the boot is the one that the trial has seen."""
+    with Controller(session_cluster()) as controller, OstreeNode(work / "trial", arguments=ARGUMENTS) as node:
+
+        def store_as(name: str) -> None:
+            store(folder / f"{name}.json", node.path(), controller, bootId=node.boot_id())
+
+        write_files(node.path(), {"/etc/release-name": "a", SICK: ""})
+        controller.provision(node.path(), A)
+        with Service(controller, node) as daemon:
+            controller.wait_done(A)
+            boot = node.boot_id()
+            node.run(["systemctl", "disable", daemon.UNIT])
+            hold_back(node, "trial")
+            controller.desire(B_WITH_A_CHECK)
+            node.wait_boot(after=boot)
+            store_as("on-trial")
+            node.run(["mount", "--bind", "/etc/release-name", "/etc/release-name"])
+            agent(node, "judge", status=2)
+            node.run(["umount", "/etc/release-name"])
+            store_as("going-back")
+            agent(node, "recover")
+            store_as("gone-back")
+            node.reboot()
+            store_as("on-trial-after-going-back")
+            daemon.start()
+            controller.wait(lambda seen: seen["state"] == "Degraded" and not seen.cordoned, "the uncordon")
+            daemon.stop()
+            store_as("rejected")
 
 
 if __name__ == "__main__":
@@ -174,3 +219,4 @@ if __name__ == "__main__":
         store_updates(*places, "reboot-pending", B_OF_FILES)
         store_updates(*places, "os-staged", B_OF_OS)
         store_updates(*places, "os-given-up", B_OF_OS, finalizes=False)
+        store_trials(*places)

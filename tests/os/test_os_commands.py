@@ -133,7 +133,7 @@ def test_booted_apply_reboot_and_roll_back(node: OstreeNode) -> None:
     agent(node, "rollback")
     node.reboot()
     assert files_of(node) == "a" and node.sysroot.arguments() == "root=LABEL=root rw mine old"
-    assert "owed" not in agent(node, "recover").stdout
+    assert "pending:" not in agent(node, "recover").stdout
     agent(node, "--once")
 
 
@@ -161,7 +161,7 @@ def test_recover_finishes_a_killed_update_but_early_boot_leaves_the_os(node: Ost
     assert is_staged(node) and list(node.path("/etc").glob(".mcd-agent*"))
     node.reboot()
     agent(node, "recover", "--skip-os")
-    assert "owed" not in agent(node, "recover").stdout
+    assert "pending:" not in agent(node, "recover").stdout
     assert files_of(node) == "b" and runs_next_os(node) and not list(node.path("/etc").glob(".mcd-agent*"))
     agent(node, "--once")
 
@@ -200,7 +200,7 @@ def test_a_failed_repair_of_the_os_keeps_the_config(node: OstreeNode) -> None:
     node.reboot()
     assert "the files stay as they are" in agent(node, "recover", status=2).stderr
     assert files_of(node) == "a"
-    assert "owed" not in agent(node, "recover").stdout
+    assert "pending:" not in agent(node, "recover").stdout
 
 
 def test_an_os_that_upstream_has_moved_on_from_is_not_staged(node: OstreeNode) -> None:
@@ -211,7 +211,7 @@ def test_an_os_that_upstream_has_moved_on_from_is_not_staged(node: OstreeNode) -
     node.start()
     # The host's judge is there first, or else this command is.
     said = agent(node, "recover").stderr
-    wait_for(lambda: "no longer owed" in said + node.run(["journalctl", "--unit=mcd-agent-trial"]).stdout, "the warning")
+    wait_for(lambda: "no longer pending" in said + node.run(["journalctl", "--unit=mcd-agent-trial"]).stdout, "the warning")
     assert not is_staged(node)
 
 

@@ -1,4 +1,4 @@
-#include "daemon/os/tool_versions.hpp"
+#include "daemon/os/boot_image.hpp"
 
 #include "tests/support/catch.hpp"
 

@@ -1,15 +1,13 @@
-"""One build serves every test here: the RPM's, from a clone, with g++ 11 where that is installed."""
+"""The RPM that `./dev test` has built, from the build that all the other tests run too."""
 
 import os
-import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator
 
 import pytest
 
-from rigs import CHECKOUT
+from rigs import BUILD_DIR, CHECKOUT
 from rigs.images import PACKAGING, run
 from rigs.kube import session_cluster
 from rigs.needs import need_program
@@ -18,40 +16,21 @@ from rigs.prometheus import serve_monitoring_types
 
 @dataclass(frozen=True)
 class Release:
-    """The clone and its build tree are gone by the time that a test has this."""
-
     rpm: Path
     source_rpm: Path
     prefix: Path  # Where `meson install` put the same build.
-    log: str
 
 
 @pytest.fixture(scope="session")
 def release(tmp_path_factory: pytest.TempPathFactory) -> Release:
-    for program in ("git", "meson", "rpmbuild", "rpmlint"):
-        need_program(program)
+    need_program("meson")
+    dist = CHECKOUT / "dist"
+    if BUILD_DIR != CHECKOUT / "build-rpm/meson":
+        pytest.skip("needs the RPM's build: run it through ./dev test")
     top = tmp_path_factory.mktemp("release")
-    origin, clone = top / "origin.git", top / "clone"
-    # A commit of the working tree, so that edits count before they are committed.
-    git = ["git", f"--git-dir={origin}", f"--work-tree={CHECKOUT}", "-c", "user.name=test", "-c", "user.email=test"]
-    run("git", "init", "--bare", origin)
-    run(*git, "add", "--all")
-    run(*git, "commit", "--message=The working tree")
-    run("git", "clone", f"file://{origin}", clone)
-
-    argv = [str(clone / "packaging/rpm/build.sh"), "--noclean", "--nodebuginfo", "--with", "werror"]
-    build = subprocess.run(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    (top / "build.log").write_text(build.stdout)
-    if build.returncode != 0:
-        pytest.fail(f"the end of {top}/build.log:\n{build.stdout[-3000:]}", pytrace=False)
-    (plan,) = (clone / "build-rpm/BUILD").glob("**/meson-info/intro-install_plan.json")
-    run("meson", "install", "-C", plan.parents[1], "--no-rebuild", "--destdir", top / "installed")
-
-    dist = Path(shutil.move(str(clone / "dist"), top))
-    for directory in (clone, origin):
-        shutil.rmtree(directory)
+    run("meson", "install", "-C", BUILD_DIR, "--no-rebuild", "--destdir", top)
     (rpm,), (source_rpm,) = dist.glob(f"*.{os.uname().machine}.rpm"), dist.glob("*.src.rpm")
-    return Release(rpm, source_rpm, top / "installed/usr", build.stdout)
+    return Release(rpm, source_rpm, top / "usr")
 
 
 @pytest.fixture

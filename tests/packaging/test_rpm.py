@@ -1,12 +1,13 @@
 """What the RPMs hold and need, and the same build installed to a prefix."""
 
+import contextlib
 import json
 import re
 import shutil
 
-from rigs import CHECKOUT
+from rigs import BUILD_DIR, CHECKOUT
 from rigs.images import PACKAGING, run
-from rigs.needs import need_program
+from rigs.needs import need_program, need_root
 from rigs.ostree import Sysroot
 from rigs.scratch import Scratch, machine_config
 
@@ -19,6 +20,16 @@ COREOS_LIBRARIES = {
 
 def query(rpm, *options):
     return run("rpm", f"--dbpath={rpm.parent}/db", "--query", "--package", *options, rpm).splitlines()
+
+
+@contextlib.contextmanager
+def without_checkout():
+    need_root()
+    run("mount", "-t", "tmpfs", "tmpfs", CHECKOUT)
+    try:
+        yield
+    finally:
+        run("umount", CHECKOUT)
 
 
 def test_it_holds_everything_and_only_beneath_usr(release):
@@ -34,6 +45,16 @@ def test_it_holds_everything_and_only_beneath_usr(release):
 def test_the_source_rpm_holds_the_spec_and_the_sources(release):
     version = run(PACKAGING / "version.sh").strip()
     assert sorted(query(release.source_rpm, "--list")) == [f"mcd-agent-{version}.tar.gz", "mcd-agent.spec"]
+
+
+def test_the_source_rpm_has_all_that_the_build_reads(release, tmp_path):
+    run("rpm", "--install", "--define", f"_topdir {tmp_path}", "--dbpath", tmp_path / "db", "--nodeps", release.source_rpm)
+    (archive,) = (tmp_path / "SOURCES").iterdir()
+    run("tar", "--extract", "--strip-components=1", "--file", archive, cwd=tmp_path)
+    run("meson", "setup", "build", "-Dtests=false", cwd=tmp_path)
+    inputs = {(BUILD_DIR / word).resolve() for word in set(run("ninja", "-C", BUILD_DIR, "-t", "deps").split())}
+    own = [path.relative_to(CHECKOUT) for path in inputs if path.suffix == ".hpp" and CHECKOUT in path.parents]
+    assert own and [path for path in own if not (tmp_path / path).exists()] == []
 
 
 def test_it_needs_only_libraries_that_coreos_has(release):
@@ -53,19 +74,23 @@ def test_the_executables_are_hardened(release):
 def test_gcc_11_compiles_it_with_warnings_as_errors(release):
     if not run("g++", "-dumpversion").startswith("11"):
         need_program("g++-11")
-    assert re.search(r"C\+\+ compiler for the host machine: .*\(gcc 11\.", release.log)
-    assert re.search(r"werror *: [Tt]rue", release.log)
+    compilers, options = (
+        json.loads((BUILD_DIR / f"meson-info/intro-{name}.json").read_text()) for name in ("compilers", "buildoptions")
+    )
+    assert compilers["host"]["cpp"]["id"] == "gcc" and compilers["host"]["cpp"]["version"].startswith("11.")
+    assert [option["value"] for option in options if option["name"] == "werror"] == [True]
 
 
 def test_the_prefix_runs_the_main_job_outside_the_checkout(release, tmp_path):
     demo = shutil.copytree(CHECKOUT / "tests/demo", tmp_path / "demo")
-    assert "holds: echo the original" in run(demo / "run.sh", release.prefix / EXECUTABLES[0], cwd=tmp_path)
+    with without_checkout():
+        assert "holds: echo the original" in run(demo / "run.sh", release.prefix / EXECUTABLES[0], cwd=tmp_path)
 
 
 def test_the_prefix_finds_its_own_helper(release, tmp_path):
     config = tmp_path / "config.json"
     config.write_text(json.dumps(machine_config("a", kernelArguments=["nosmt"])))
-    with Scratch(tmp_path / "root") as root, Sysroot() as sysroot:
+    with Scratch(tmp_path / "root") as root, Sysroot() as sysroot, without_checkout():
         agent = release.prefix / EXECUTABLES[0]
         run(agent, "apply", "--root", root.root, "--sysroot", sysroot.path, "--config", config, cwd=tmp_path)
         assert sysroot.arguments().endswith(" nosmt")

@@ -18,9 +18,6 @@ OPTIONS = Options.from_environment()
 # The real controllers have few workers, and limit their own rate of requests.
 AT_ONCE = 8 if OPTIONS.controller else 32
 
-collect_ignore = [] if OPTIONS.daemon else ["test_pool_upstream.py"]
-collect_ignore += [] if OPTIONS.controller else ["test_pool_render.py"]
-
 Run = tuple[Pool, "Future[None]"]
 
 
@@ -36,7 +33,7 @@ def play(scenario: Any, pool: Pool) -> None:
 @pytest.fixture(scope="session")
 def runs(request: pytest.FixtureRequest) -> Iterator[dict[str, Run]]:
     need_tree()
-    scenarios = [item for item in request.session.items if item.path.parent == Path(__file__).parent]
+    scenarios = [item for item in request.session.items if Path(__file__).parent in item.path.parents]
     with Stage(OPTIONS) as stage, ThreadPoolExecutor(AT_ONCE) as threads:
         started = {}
         for number, scenario in enumerate(scenarios, 1):

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
 #include <fstream>
+#include <iostream>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -239,8 +241,11 @@ TEST_CASE("strings are read and refused exactly as nlohmann does it") {
   }
 }
 
-#ifdef SHARED_CONFIGS
-TEST_CASE("configs shaped like OpenShift's parse without a warning, in every format") {
+TEST_CASE("configs shaped like OpenShift's parse without a warning, in every format", "[shared]") {
+  if (!std::ifstream(SHARED_CONFIGS "/master-a.json")) {
+    std::cerr << "skipped: needs OpenShift's full-size configs, in ../shared\n";
+    std::_Exit(77);
+  }
   const auto load = [](const std::string& name) {
     std::ostringstream bytes;
     bytes << std::ifstream(SHARED_CONFIGS "/" + name).rdbuf();
@@ -254,4 +259,3 @@ TEST_CASE("configs shaped like OpenShift's parse without a warning, in every for
   CHECK(changes_between(a, load("master-spec2.yaml")) ==
         std::vector<Change>{{.name = "/usr/local/bin/etcd-member-add.sh"}});
 }
-#endif

@@ -3,7 +3,7 @@
 #include "rendering/data_url.hpp"
 #include "rendering/delta.hpp"
 #include "rendering/encoding.hpp"
-#include "rendering/kernel_arguments.hpp"
+#include "rendering/words.hpp"
 #include "tests/rendering/examples.hpp"
 
 using namespace mcd::rendering;

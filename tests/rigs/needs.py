@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from rigs import SHARED
+
 SUITES = ["bookworm", "trixie"]
 
 
@@ -20,6 +22,13 @@ def need_root() -> None:
     if os.geteuid() != 0 or Path("/proc/self/uid_map").read_text().split()[2] == "1":
         pytest.skip("needs root")
     need_box()
+
+
+def need_shared() -> Path:
+    """Returns the folder that has OpenShift's full-size configs and its CRDs."""
+    if SHARED is None:
+        pytest.skip("needs OpenShift's full-size configs and CRDs, in ../shared")
+    return SHARED
 
 
 def need_program(name: str) -> str:

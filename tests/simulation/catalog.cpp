@@ -4,7 +4,24 @@
 
 namespace simulation {
 
-using mcd::rendering::Action;
+namespace {
+
+const std::string service = "iri-registry.service";
+
+void render(Spec& spec) {
+  rendering::MachineConfig config{.name = spec.name, .units = {{service}}, .os = {.image = spec.os}, .json = spec.name};
+  for (int path = 0; path < path_count; ++path) {
+    const auto& name = path_names.at(path);
+    const auto content = std::to_string(spec.contents.at(path));
+    config.files.push_back({name, content});
+    spec.entries[name] = {.path = name, .data = plan::make_data(content)};
+  }
+  std::ranges::sort(config.files, {}, &rendering::File::path);
+  if (spec.flaw == ConfigFlaw::unreconcilable) config.provisioning["storage.disks"] = "[{}]";
+  spec.config = std::make_shared<const rendering::MachineConfig>(std::move(config));
+}
+
+}  // namespace
 
 const std::vector<Spec>& catalog() {
   static const auto specs = [] {
@@ -31,10 +48,7 @@ const std::vector<Spec>& catalog() {
         {"impossible", {3, 0, 0, 0}, "first", OsFlaw::none, ConfigFlaw::unreconcilable},
         {"missing", {4, 0, 0, 0}, "first", OsFlaw::none, ConfigFlaw::missing},
     };
-    for (auto& spec : made) {
-      spec.config = std::make_shared<const mcd::rendering::MachineConfig>(mcd::rendering::MachineConfig{
-          .name = spec.name, .units = {{"app.service"}}, .os = {.image = spec.os}, .json = spec.name});
-    }
+    std::ranges::for_each(made, render);
     return made;
   }();
   return specs;
@@ -52,13 +66,13 @@ OsFlaw flaw_of_os(const std::string& os) {
   return found == specs.end() ? OsFlaw::none : found->os_flaw;
 }
 
-std::vector<Action> actions_between(const Contents& from, const Contents& to, bool must_reboot) {
-  const Action drain{Action::Type::drain};
-  const Action restart{Action::Type::restart, "app.service"};
-  if (must_reboot || from[reboots] != to[reboots]) return {drain, {Action::Type::reboot}};
-  if (from[drains] != to[drains]) return {drain, restart};
-  if (from[restarts] != to[restarts]) return {restart};
-  return {};
+const rendering::DisruptionPolicy& disruption_policy() {
+  using rendering::Action;
+  static const Action restart{Action::Type::restart, service};
+  static const rendering::DisruptionPolicy policy{{{path_names[quiet], {Action()}},
+                                                   {path_names[restarts], {restart}},
+                                                   {path_names[drains], {{Action::Type::drain}, restart}}}};
+  return policy;
 }
 
 }  // namespace simulation

@@ -4,15 +4,24 @@
 #include <string>
 #include <vector>
 
+#include "daemon/plan/desired.hpp"
 #include "daemon/plan/target.hpp"
 #include "rendering/disruption.hpp"
 
 // The configs of the simulation. Each has four paths, whose contents are numbers, and an OS.
 namespace simulation {
 
+using namespace mcd;
+
 // Named after what a change to each needs.
 enum Path { quiet, restarts, drains, reboots, path_count };
 using Contents = std::array<int, path_count>;
+// The way back follows the default disruption policy, so these are paths that it knows.
+inline const std::array<std::string, path_count> path_names{"/etc/nmstate/openshift/quiet",
+                                                            "/etc/iri-registry/restarts",
+                                                            "/etc/containers/registries.d/drains", "/etc/reboots"};
+// What no config puts at a path.
+inline constexpr int edited = -1;
 
 // The service does not start on this, at either of its paths.
 inline constexpr int broken = 9;
@@ -38,7 +47,8 @@ struct Spec {
   std::string os = "first";
   OsFlaw os_flaw = OsFlaw::none;
   ConfigFlaw flaw = ConfigFlaw::none;
-  mcd::plan::Config config;
+  plan::Config config;
+  plan::DesiredState entries;
 
   bool breaks_the_service() const { return contents[restarts] == broken || contents[drains] == broken; }
   bool fails_its_trial() const {
@@ -55,6 +65,6 @@ const std::vector<Spec>& catalog();
 const Spec& spec_named(const std::string& name);
 OsFlaw flaw_of_os(const std::string& os);
 
-std::vector<mcd::rendering::Action> actions_between(const Contents& from, const Contents& to, bool must_reboot);
+const rendering::DisruptionPolicy& disruption_policy();
 
 }  // namespace simulation

@@ -10,7 +10,7 @@ namespace simulation {
 // The process dies. As with a real kill, no handler of failures sees it.
 struct Crash {};
 
-// The daemon has broken one of its promises.
+// The agent has broken one of its promises.
 struct Violation {
   std::string what;
 };
@@ -37,6 +37,7 @@ struct Faults {
   bool finalization_fails = false;
   bool reboot_fails = false;
   bool return_fails = false;
+  bool read_fails = false;
 
   // Stands before and after each change to the node.
   void point() {
@@ -45,11 +46,5 @@ struct Faults {
 };
 
 inline bool strikes(bool& fault) { return std::exchange(fault, false); }
-
-// Behaviour of the first release, which the simulation must be able to tell from the right one.
-struct Regressions {
-  bool result_overwrites_rejection = false;
-  bool wrong_os_is_never_moot = false;
-};
 
 }  // namespace simulation

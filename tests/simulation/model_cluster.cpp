@@ -4,7 +4,7 @@
 
 namespace simulation {
 
-using node::NodeState;
+using lifecycle::NodeState;
 
 ModelCluster::ModelCluster() {
   node_.uid = "node";
@@ -17,7 +17,7 @@ void ModelCluster::changed() {
   if (is_up_) ++changes_;
 }
 
-void ModelCluster::annotate(const mcd::openshift::AnnotationPatch& patch) {
+void ModelCluster::annotate(const openshift::AnnotationPatch& patch) {
   for (const auto& [name, value] : patch) {
     if (value) {
       node_.annotations[name] = *value;
@@ -64,7 +64,8 @@ void ModelCluster::deliver_patch() {
 
 bool ModelCluster::answer_daemon() {
   if (pool_ == Question::asked) {
-    pool_answer_ = is_up_ ? node::PoolFacts{pool_target->name, is_paused} : node::PoolFacts{.error = "no answer"};
+    pool_answer_ =
+        is_up_ ? lifecycle::PoolFacts{pool_target->name, is_paused} : lifecycle::PoolFacts{.error = "no answer"};
     target_as_read = is_up_ ? pool_target : nullptr;
     pool_ = Question::answered;
   } else if (is_up_ && patch_) {
@@ -105,7 +106,7 @@ bool ModelCluster::run_drain_controller() {
   return true;
 }
 
-std::optional<node::ClusterFacts> ModelCluster::facts() const {
+std::optional<lifecycle::ClusterFacts> ModelCluster::facts() const {
   if (!knows_node_) return std::nullopt;
   auto facts = stale_node_ ? facts_of(*stale_node_) : truth_;
   facts.is_reachable = is_up_;
@@ -113,21 +114,22 @@ std::optional<node::ClusterFacts> ModelCluster::facts() const {
   return facts;
 }
 
-node::Fetched<std::optional<std::string>> ModelCluster::config(const std::string& name) {
-  if (config_ == Question::answered) return {std::optional(name)};
+engine::Fetched<std::optional<std::string>> ModelCluster::config(const std::string& name) {
+  using Bytes = std::optional<std::string>;
+  if (config_ == Question::answered) return {spec_named(name).flaw == ConfigFlaw::missing ? Bytes() : Bytes(name)};
   config_ = Question::asked;
   return {.waiting_for = is_up_ ? "" : "waiting"};
 }
 
-std::optional<node::PoolFacts> ModelCluster::pool() {
+std::optional<lifecycle::PoolFacts> ModelCluster::pool() {
   const bool is_answered = pool_ == Question::answered;
   pool_ = is_answered ? Question::unasked : Question::asked;
   return is_answered ? std::optional(pool_answer_) : std::nullopt;
 }
 
-bool ModelCluster::send(const node::Message& message) {
+bool ModelCluster::send(const engine::Message& message) {
   if (patch_ || !knows_node_) return false;
-  auto patch = mcd::openshift::patch_for(message, stale_node_ ? *stale_node_ : node_);
+  auto patch = openshift::patch_for(message, stale_node_ ? *stale_node_ : node_);
   if (patch.annotations.empty()) return true;
   if (is_up_) on_send(message);
   patch_ = std::move(patch);

@@ -5,17 +5,15 @@
 #include <optional>
 #include <string>
 
-#include "daemon/node/control_plane.hpp"
+#include "daemon/engine/control_plane.hpp"
 #include "daemon/sources/openshift/protocol.hpp"
 #include "tests/simulation/catalog.hpp"
 
 namespace simulation {
 
-namespace node = mcd::node;
-
 // The API server, and OpenShift's node and drain controllers with their real rules. The daemon's messages become
 // annotations through the real protocol. Nothing happens by itself: the simulation gives each part its turn.
-class ModelCluster final : public node::ControlPlane, private node::Events {
+class ModelCluster final : public engine::ControlPlane, private host::Events {
  public:
   ModelCluster();
 
@@ -23,21 +21,22 @@ class ModelCluster final : public node::ControlPlane, private node::Events {
   bool is_paused = false;
   bool others_are_out = false;  // The pool's other nodes use up maxUnavailable.
   bool budget_blocks = false;
+  bool policy_lags = false;
   // Sees each message that would change the Node, as it is sent.
-  std::function<void(const node::Message&)> on_send;
+  std::function<void(const engine::Message&)> on_send;
 
   // The controller has chosen this node, or an administrator has forced it, and it has not been Done since.
   bool is_scheduled = false;
   // What the daemon was last told.
   const Spec* target_as_read = nullptr;
 
-  const node::ClusterFacts& truth() const { return truth_; }
+  const lifecycle::ClusterFacts& truth() const { return truth_; }
   bool is_cordoned() const { return node_.unschedulable; }
   bool is_up() const { return is_up_; }
   // As the pool counts it.
   bool is_done_at(const Spec& spec) const;
 
-  void annotate(const mcd::openshift::AnnotationPatch& patch);
+  void annotate(const openshift::AnnotationPatch& patch);
   void set_up(bool is_up);
   void report_boot(const std::string& boot_id);
   // A patch that was on its way may still arrive.
@@ -48,17 +47,17 @@ class ModelCluster final : public node::ControlPlane, private node::Events {
   bool run_node_controller();
   bool run_drain_controller();
 
-  std::optional<node::ClusterFacts> facts() const override;
+  std::optional<lifecycle::ClusterFacts> facts() const override;
   std::uint64_t changes() override { return changes_; }
-  node::Fetched<std::optional<std::string>> config(const std::string& name) override;
-  node::Fetched<node::ClusterPolicy> policy() override { return {node::ClusterPolicy()}; }
-  std::optional<node::PoolFacts> pool() override;
+  engine::Fetched<std::optional<std::string>> config(const std::string& name) override;
+  engine::Fetched<engine::ClusterPolicy> policy() override { return {{{disruption_policy(), policy_lags}}}; }
+  std::optional<lifecycle::PoolFacts> pool() override;
   void forget_answers() override { config_ = pool_ = Question::unasked; }
-  bool send(const node::Message& message) override;
+  bool send(const engine::Message& message) override;
   bool is_refusing_writes() const override { return !is_up_; }
-  void note(node::Progress, const std::string&) override {}
-  node::Events& events() override { return *this; }
-  void flush(mcd::loop::Duration) override { answer_daemon(); }
+  void note(engine::Milestone, const std::string&) override {}
+  host::Events& events() override { return *this; }
+  void flush(loop::Duration) override { answer_daemon(); }
   const std::string& node_name() const override { return node_.uid; }
 
  private:
@@ -69,20 +68,20 @@ class ModelCluster final : public node::ControlPlane, private node::Events {
   void changed();
   void deliver_patch();
 
-  mcd::openshift::NodeView node_;
-  node::ClusterFacts truth_;
+  openshift::NodeView node_;
+  lifecycle::ClusterFacts truth_;
   std::uint64_t version_ = 0;
   bool is_up_ = true;
 
   // The daemon's side. Its copy of the Node stands still in an outage.
-  std::optional<mcd::openshift::NodeView> stale_node_;
+  std::optional<openshift::NodeView> stale_node_;
   bool knows_node_ = true;
   std::uint64_t changes_ = 0;
-  std::optional<mcd::openshift::NodePatch> patch_;
+  std::optional<openshift::NodePatch> patch_;
   std::uint64_t patch_version_ = 0;
   Question config_ = Question::unasked;
   Question pool_ = Question::unasked;
-  node::PoolFacts pool_answer_;
+  lifecycle::PoolFacts pool_answer_;
 };
 
 }  // namespace simulation

@@ -6,8 +6,6 @@
 
 namespace simulation {
 
-namespace health = mcd::health;
-
 // What a judge sees of the model node and its cluster. Its time limit is short, so that a verdict takes few steps.
 class ModelProbe final : public health::Probe {
  public:
@@ -20,8 +18,8 @@ class ModelProbe final : public health::Probe {
   }
   plan::HealthPolicy policy() override { return {.timeout = std::chrono::seconds(1)}; }
 
-  mcd::systemd::SystemState system_state() override {
-    return node_.is_going_down ? mcd::systemd::SystemState::stopping : mcd::systemd::SystemState::running;
+  systemd::SystemState system_state() override {
+    return node_.is_going_down ? systemd::SystemState::stopping : systemd::SystemState::running;
   }
 
   health::NodeReport node(const std::string&) override {

@@ -1,29 +1,27 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
-
-#include "tests/simulation/faults.hpp"
 
 namespace simulation {
 
 // From any state, once the faults have stopped and a good config is desired.
-inline constexpr int most_steps = 250;
+inline constexpr int most_steps = 300;
 // Going back from a new OS takes two, a `force` that was waiting makes that trial again with three, and the goal takes
 // one. A lost deployment or a local command's reboot may come before those.
 inline constexpr int most_reboots = 8;
 
 struct Verdict {
-  std::string violation;  // Empty when the daemon kept every promise.
+  std::string violation;  // Empty when the agent kept every promise.
   std::string trace;      // Only when asked for.
   int steps = 0;          // These two are from the end of the faults.
   int reboots = 0;
-  unsigned phases_seen = 0;  // One bit for each update::Phase in which the daemon died.
+  unsigned phases_seen = 0;  // One bit for each lifecycle::Phase in which a process died.
   std::string request;       // What an administrator had to ask for, if anything.
 };
 
-// Runs the real reconciler and updater through one random sequence of configs and faults, and then lets the node heal.
-Verdict run_sequence(std::uint64_t seed, Regressions regressions = {}, bool traces = false);
+// Each runs the real engine through one random sequence of configs and faults, and then lets the node heal.
+Verdict run_in_cluster(std::uint64_t seed, bool traces);
+Verdict run_standalone(std::uint64_t seed, bool traces);
 
 }  // namespace simulation

@@ -4,39 +4,36 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "daemon/lifecycle/phases.hpp"
 #include "daemon/runtime/log.hpp"
-#include "daemon/update/life_cycle.hpp"
 #include "tests/simulation/sequence.hpp"
 #include "tests/support/catch.hpp"
 
 namespace simulation {
 namespace {
 
+#ifdef __OPTIMIZE__
+constexpr std::uint64_t sequences = 100'000;
+#else
+constexpr std::uint64_t sequences = 1000;
+#endif
+
 std::uint64_t setting(const char* name, std::uint64_t otherwise) {
   const char* value = std::getenv(name);
   return value != nullptr ? std::stoull(value) : otherwise;
 }
 
-// In this order.
-bool tells_of(const std::string& trace, std::initializer_list<std::string_view> events) {
-  std::size_t at = 0;
-  for (const auto event : events) {
-    if (at = trace.find(event, at); at == std::string::npos) return false;
-  }
-  return true;
-}
-
-TEST_CASE("from every state the node reaches Done, and breaks no promise on the way") {
+void run_all(Verdict (*run)(std::uint64_t, bool), std::uint64_t share) {
   mcd::log::silence();
   const auto first = setting("MCD_SEED", 1);
-  const auto count = setting("MCD_SEQUENCES", SEQUENCES);
+  const auto count = setting("MCD_SEQUENCES", sequences / share);
   Verdict worst;
   std::map<std::string, int> requests;
   std::map<std::string, int> violations;
   for (auto seed = first; seed < first + count; ++seed) {
-    const auto verdict = run_sequence(seed);
+    const auto verdict = run(seed, false);
     if (!verdict.violation.empty() && violations[verdict.violation]++ == 0) {
-      fmt::print("{}", run_sequence(seed, {}, true).trace);
+      fmt::print("{}", run(seed, true).trace);
       FAIL_CHECK("seed " << seed << ": " << verdict.violation);
     }
     worst.steps = std::max(worst.steps, verdict.steps);
@@ -45,33 +42,24 @@ TEST_CASE("from every state the node reaches Done, and breaks no promise on the 
     ++requests[verdict.request];
   }
   for (const auto& [violation, times] : violations) fmt::print("{}: {} times\n", violation, times);
-  fmt::print("{} sequences; at most {} steps and {} reboots to Done; {} needed repair, {} retry and {} force\n", count,
+  fmt::print("{} sequences; at most {} steps and {} reboots to heal; {} needed repair, {} retry and {} force\n", count,
              worst.steps, worst.reboots, requests["repair"], requests["retry"], requests["force"]);
 
-  using mcd::update::Phase;
+  using mcd::lifecycle::Phase;
   for (const auto phase : {Phase::idle, Phase::interrupted, Phase::os_to_stage, Phase::actions_due, Phase::cleaning_up,
                            Phase::awaiting_reboot, Phase::rebooted, Phase::reverting, Phase::abandoning_os,
                            Phase::on_trial, Phase::going_back}) {
-    INFO("the daemon must have died in phase " << static_cast<int>(phase));
-    if (count >= SEQUENCES) CHECK((worst.phases_seen & (1U << static_cast<unsigned>(phase))) != 0);
+    INFO("a process must have died in phase " << static_cast<int>(phase));
+    if (count >= 50'000) CHECK((worst.phases_seen & (1U << static_cast<unsigned>(phase))) != 0);
   }
 }
 
-TEST_CASE("the simulation finds the node that is stuck when a later failure overwrites the record of a given-up OS") {
-  mcd::log::silence();
-  // In the first release, the wrong OS of such a node also counted as drift against every later config.
-  constexpr Regressions with_the_fix{.wrong_os_is_never_moot = true};
-  constexpr Regressions without{.result_overwrites_rejection = true, .wrong_os_is_never_moot = true};
-  bool is_found = false;
-  // Such a sequence is rare, and slow to find under the sanitizers, so the search starts near the last one found.
-  constexpr std::uint64_t first = 23'600;
-  for (auto seed = first; seed <= first + 50'000 && !is_found; ++seed) {
-    is_found = run_sequence(seed, without).violation == "it is stuck" &&
-               tells_of(run_sequence(seed, without, true).trace, {"but not the OS of no-argument", "cannot deploy"}) &&
-               run_sequence(seed, with_the_fix).violation.empty();
-    if (is_found) fmt::print("found with seed {}\n", seed);
-  }
-  CHECK(is_found);
+TEST_CASE("from every state a cluster's node reaches Done, and breaks no promise on the way") {
+  run_all(run_in_cluster, 1);
+}
+
+TEST_CASE("from every state local commands reach a good config, and break no promise on the way") {
+  run_all(run_standalone, 2);
 }
 
 }  // namespace

@@ -22,6 +22,19 @@ configure_build() {
     configure build -Dunity=on -Doptimization=2 "-Dtests=${1:-true}"
 }
 
+# The RPM, and in its build directory the programs that test it.
+# shellcheck disable=SC2034
+shipped=build-rpm/meson
+build_shipped() {
+    local werror=--without
+    if [ "${MCD_WERROR:-}" = true ] || command -v g++-11 >/dev/null; then werror=--with; fi
+    packaging/rpm/build.sh --nodebuginfo --with tests $werror werror >build/rpm.log 2>&1 || {
+        sed '/^\[[0-9]*\/[0-9]*\] /d' build/rpm.log
+        return 1
+    }
+    ninja -C $shipped pytest-programs tests/simulation/simulation-test tests/bench/bench-tool tests/bench/bench-empty
+}
+
 # The one build that compiles each file apart, which is quickest after an edit and shows a missing include.
 configure_for_editing() {
     configure build-edit -Dunity=off -Doptimization=0

@@ -20,12 +20,17 @@ USES: dict[str, list[str]] = {
     "daemon/os": ["daemon/secrets", "systemd"],
     "daemon/plan": ["daemon/os"],
     "daemon/lint": ["daemon/plan"],
-    "daemon/update": ["daemon/plan"],
-    "daemon/health": ["daemon/update"],
+    "daemon/lifecycle": ["daemon/plan"],
+    "daemon/store": ["daemon/lifecycle"],
+    "daemon/host": ["daemon/store"],
+    "daemon/health": ["daemon/host"],
     "daemon/kube": ["daemon/runtime"],
     "daemon/metrics": ["daemon/kube"],
-    "daemon/node": ["daemon/health", "daemon/metrics"],
-    "daemon/images": ["daemon/update", "daemon/kube"],
+    "daemon/drift": ["daemon/host", "daemon/metrics"],
+    "daemon/engine": ["daemon/drift", "daemon/health"],
+    "daemon/node": ["daemon/engine"],
+    "daemon/images": ["daemon/host", "daemon/kube"],
+    "daemon/sources/local": ["daemon/engine", "daemon/lint"],
     "daemon/sources/openshift": ["daemon/node", "daemon/images"],
     "daemon/sources/hypershift": ["daemon/sources/openshift"],
     "daemon/tasks": ["daemon/sources/openshift"],
@@ -33,10 +38,10 @@ USES: dict[str, list[str]] = {
     "daemon/diff": ["daemon/secrets/of_node"],
     "daemon/doctor": ["daemon/diff", "daemon/tasks"],
     "daemon/pool": ["daemon/sources/openshift"],
-    "daemon/cli": ["daemon/doctor", "daemon/pool", "daemon/sources/hypershift", "daemon/lint"],
+    "daemon/cli": ["daemon/doctor", "daemon/pool", "daemon/sources/hypershift", "daemon/sources/local"],
 }
 # The node's logic must serve any control plane.
-EXCEPT = {"daemon/node": {"daemon/kube"}}
+EXCEPT = {f"daemon/{folder}": {"daemon/kube"} for folder in ("drift", "engine", "node")}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 

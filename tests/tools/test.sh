@@ -16,12 +16,18 @@ meson_test() {
     as_root chown -R "$(id -u):$(id -g)" "$directory/meson-logs" build/reports
 }
 
+# timed NAME COMMAND...: runs it, and notes its time for the summary.
+timed() {
+    local TIMEFORMAT="$1: %0R s, with %0U s of user and %0S s of system CPU"
+    { time "${@:2}" 2>&3; } 3>&2 2>>build/reports/times
+}
+
 # meanwhile NAME COMMAND...: starts it in the background, at the lowest priority.
 declare -A background
 meanwhile() {
     (
         renice -n 19 -p $BASHPID >/dev/null
-        "${@:2}"
+        timed "$@"
     ) >"build/$1.log" 2>&1 &
     background[$1]=$!
 }
@@ -62,12 +68,12 @@ if [ "${1:-}" = --quick ]; then
     exec "$reports" summary "${failed_steps[@]}"
 fi
 
-configure_build
 # The rigs' parts mostly wait for the network, so they are fetched while the compiler runs.
-compile_everything build &
+timed "the RPM and its test programs" build_shipped &
 compiler=$!
 find_rig_parts
 wait $compiler
+export MCD_BUILD_DIR=$PWD/$shipped
 
 if [[ ${1:-} = tests/* || ${1:-} = -k ]]; then
     [[ $1 = tests/* ]] || set -- tests "$@"
@@ -76,20 +82,23 @@ if [[ ${1:-} = tests/* || ${1:-} = -k ]]; then
 fi
 
 if [ $# -gt 0 ]; then
-    meson_test build "$@"
+    compile_everything $shipped
+    meson_test $shipped "$@"
     exec "$reports" summary "${failed_steps[@]}"
 fi
 
-# The suites spend much of their time waiting, and these steps get only that time. More suites at once would instead
-# slow each other towards their timeouts.
+# The suites spend much of their time waiting, and these steps get only that time.
 meanwhile sanitize build_sanitized
-meanwhile edit check_each_file
-if $lints; then meanwhile lint tests/tools/lint.sh; fi
-meson_test build
+meanwhile each-file check_each_file
+if $lints; then configure_build && meanwhile lint tests/tools/lint.sh; fi
+# Many more suites at once than cores would slow each other towards their timeouts.
+timed "the suites" meson_test $shipped --suite pytest --suite simulation --num-processes $(($(nproc) + 2))
 if finish sanitize "the sanitizer build"; then
-    meson_test build-sanitize --suite unit --suite cli --timeout-multiplier 3
-    tests/tools/fuzz.sh || failed_steps+=(fuzzing)
+    timed "the sanitized suites" meson_test build-sanitize --suite unit --suite cli --timeout-multiplier 3
+    timed fuzzing tests/tools/fuzz.sh || failed_steps+=(fuzzing)
 fi
-finish edit "compiling each file by itself" || true
+finish each-file "compiling each file by itself" || true
 if $lints; then finish lint "./dev lint" || true; fi
+cat build/reports/times
+echo "in all: $SECONDS s"
 "$reports" summary "${failed_steps[@]}"

@@ -7,8 +7,8 @@ from typing import Any, Iterator, Optional, Sequence
 
 import pytest
 
-from rigs import SHARED
 from rigs.images import build_image
+from rigs.needs import need_shared
 from rigs.ostree import FIRST_REF
 from rigs.scratch import STATE, Json, file, machine_config
 from rigs.vm import BOOT_TIMEOUT
@@ -21,10 +21,9 @@ ARGUMENT = 'note="a; b"'
 
 
 def full_size(name: str, *files: Json, **spec: Any) -> Json:
-    """A control plane's config where ../shared has one. Its units stay off, since they would wait for a cluster."""
+    """A control plane's config. Its units stay off, since they would wait for a cluster."""
     config = machine_config(name, [file("/usr/local/bin/tool", "tool", 0o755)])
-    if SHARED:
-        config["spec"] = json.loads((SHARED / "configs/master-a.json").read_text())["spec"]
+    config["spec"] = json.loads((need_shared() / "configs/master-a.json").read_text())["spec"]
     ignition = config["spec"]["config"]
     ignition["systemd"]["units"] = [unit | {"enabled": False} for unit in ignition["systemd"]["units"]]
     ignition["storage"]["files"] += files

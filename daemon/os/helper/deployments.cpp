@@ -199,7 +199,7 @@ void Deployments::drop_pending() {
 
 void Deployments::drop_rollback() {
   auto kept = all();
-  const auto older = std::find(kept.begin(), kept.end(), current()) + 1;
+  const auto older = std::ranges::find(kept, current()) + 1;
   kept.erase(std::remove_if(older, kept.end(), [&](auto* deployment) { return is_expendable(deployment); }),
              kept.end());
   write(kept);
@@ -207,7 +207,7 @@ void Deployments::drop_rollback() {
 
 void Deployments::make_default(const std::string& name) {
   auto kept = all();
-  const auto wanted = std::find_if(kept.begin(), kept.end(), [&](auto* deployment) {
+  const auto wanted = std::ranges::find_if(kept, [&](auto* deployment) {
     return !ostree_deployment_is_staged(deployment) &&
            g_str_equal(ostree_deployment_get_osname(deployment), ostree_deployment_get_osname(current())) &&
            name == fmt::format("{}.{}", ostree_deployment_get_csum(deployment),

@@ -1,12 +1,18 @@
 #include "daemon/os/helper/enter.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <ostree.h>
 #include <sched.h>
+#include <selinux/selinux.h>
 #include <sys/prctl.h>
+#include <sys/statfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <stdexcept>
 
 #include "fsops/error.hpp"
 #include "fsops/fd.hpp"
@@ -36,6 +42,11 @@ void join_container(const std::string& root) {
   _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
+bool boots_with_composefs() {
+  struct statfs status {};
+  return statfs("/", &status) == 0 && status.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
 }  // namespace
 
 void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
@@ -46,6 +57,21 @@ void enter(const std::string& root, bool for_writing) {
   if (for_writing) fsops::must("make a mount namespace for", root, [] { return unshare(CLONE_NEWNS); });
   if (!joins && root != "/") fsops::must("enter", root, [&] { return chroot(root.c_str()); });
   fsops::must("enter", root, [] { return chdir("/"); });
+}
+
+void check_foreign_libraries(const std::string& complaint, bool deploys) {
+  const auto refuse = [&](std::string_view cause) {
+    throw std::runtime_error(
+        fmt::format("the helper does not load with this host's libraries ({}), and {}. Use an agent that was compiled "
+                    "on the host's distribution, or on an older one",
+                    complaint, cause));
+  };
+  if (boots_with_composefs() && !ostree_check_version(2024, 2)) {
+    refuse("the agent's own libostree is too old for a host that boots with composefs");
+  }
+  if (deploys && access("/sys/fs/selinux/enforce", F_OK) == 0 && is_selinux_enabled() != 1) {
+    refuse("the agent's own would give the new deployment wrong SELinux labels");
+  }
 }
 
 }  // namespace mcd::os::helper

@@ -12,4 +12,8 @@ void enter(const std::string& root, bool for_writing);
 // So that no change lands after the agent has been killed and its successor has looked at the deployments.
 void die_with_parent();
 
+// Throws, saying what to do, when this process's libraries would misread or mislabel the booted system that it has
+// entered. They are not that system's, whose loader refused this program with `complaint`.
+void check_foreign_libraries(const std::string& complaint, bool deploys);
+
 }  // namespace mcd::os::helper

@@ -5,7 +5,6 @@
 
 #include "daemon/os/helper/deployments.hpp"
 #include "daemon/os/helper/enter.hpp"
-#include "daemon/os/helper/libraries.hpp"
 #include "daemon/os/helper/repository.hpp"
 #include "daemon/os/records_json.hpp"
 

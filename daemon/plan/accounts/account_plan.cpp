@@ -38,10 +38,9 @@ Ledger ledger_for_validation(const fsops::Root& root) {
 bool takes_all_accounts(const fsops::Root& root, const PlanRequest& request, const Ledger& ledger) {
   const auto& config = *request.target.config;
   const auto* previous = request.previous ? request.previous->config.get() : nullptr;
-  if (request.additive || account_rule_on(root, previous, config, request.in_cluster) == AccountRule::core_only) {
-    return false;
-  }
-  if (request.only) return ledger.accounts.has_value();
+  if (request.is_additive() || request.in_cluster() || root.inspect(paths::hosted_config)) return false;
+  if (rendering::account_rule_for(previous, config) == AccountRule::core_only) return false;
+  if (request.only()) return ledger.accounts.has_value();
   if (ledger.accounts || !request.previous || !same_content(*request.previous, request.target)) return true;
   // Whatever applied the current config skipped its other accounts, and people may have looked after them since.
   return ledger.config.empty() ? !root.inspect(paths::current_config) : ledger.config != config.name;
@@ -77,20 +76,13 @@ bool writes_whole(const MachineConfig& config, const std::string& path) {
 
 }  // namespace
 
-AccountRule account_rule_on(const fsops::Root& root, const MachineConfig* current, const MachineConfig& wanted,
-                            bool in_cluster) {
-  return in_cluster || root.inspect(paths::hosted_config) ? AccountRule::core_only
-                                                          : rendering::account_rule_for(current, wanted);
-}
-
 AccountPlan::AccountPlan(const fsops::Root& root, const PlanRequest& request)
     : root_(root), request_(request), config_(*request.target.config) {
-  const bool is_validation =
-      request.ledger.config.empty() && request.previous && request.previous->config == request.target.config;
+  const bool is_validation = is<intent::Validate>(request.intent);
   const Ledger ledger = is_validation ? ledger_for_validation(root)
                                       : Ledger{.config = request.ledger.config, .accounts = request.ledger.accounts};
   asked_.is_core_only = !takes_all_accounts(root, request, ledger);
-  asked_.additive = request.additive;
+  asked_.additive = request.is_additive();
   asked_.wanted = accounts_of(config_, asked_.is_core_only);
   if (request.previous) asked_.previous = accounts_of(*request.previous->config, asked_.is_core_only);
   asked_.is_recorded = ledger.accounts.has_value();
@@ -156,7 +148,7 @@ AccountDecision AccountPlan::decide(const AccountRequest& asked) const {
 }
 
 void AccountPlan::refuse_new_obstacles() const {
-  if (decision_.obstacles.empty() || request_.goes_back) return;
+  if (decision_.obstacles.empty() || request_.goes_back()) return;
   std::vector<AccountObstacle> inherited;
   if (asked_.previous) {
     auto earlier = asked_;
@@ -178,7 +170,7 @@ bool AccountPlan::gets_original_back(const std::string& path) const {
 // The decision was made on the previous config's file, and the original may have other accounts.
 void AccountPlan::refuse_to_edit_originals() const {
   for (const auto& [path, edit] : decision_.edits) {
-    if (!manages_all() || request_.goes_back || !gets_original_back(path)) continue;
+    if (!manages_all() || request_.goes_back() || !gets_original_back(path)) continue;
     throw rendering::ConfigError(
         fmt::format("{}: the update puts the original {} back, and also changes an account in it ({}); apply the two "
                     "changes one after the other",
@@ -269,14 +261,14 @@ std::vector<Entry> AccountPlan::unclaimed_entries() const {
 }
 
 bool AccountPlan::is_in_scope() const {
-  return !request_.only ||
-         std::ranges::any_of(AccountFiles::writable, [&](const char* path) { return is_in(*request_.only, path); });
+  return !request_.only() ||
+         std::ranges::any_of(AccountFiles::writable, [&](const char* path) { return is_in(*request_.only(), path); });
 }
 
 bool AccountPlan::is_repaired(const std::string& path) const {
-  return request_.only && std::ranges::any_of(homes_of(config_), [&](const Home& home) {
+  return request_.only() && std::ranges::any_of(homes_of(config_), [&](const Home& home) {
            const auto is_in_home = [&](const std::string& named) { return fsops::is_within(named, home.path); };
-           return is_in_home(path) && std::ranges::any_of(*request_.only, is_in_home);
+           return is_in_home(path) && std::ranges::any_of(*request_.only(), is_in_home);
          });
 }
 

@@ -11,10 +11,6 @@
 
 namespace mcd::plan {
 
-// The rule by which an update from `current`, which may be null, is refused or accepted.
-rendering::AccountRule account_rule_on(const fsops::Root& root, const rendering::MachineConfig* current,
-                                       const rendering::MachineConfig& wanted, bool in_cluster);
-
 // The accounts' part of a plan. It reads the root's account files, and turns the decision into entries.
 class AccountPlan {
  public:

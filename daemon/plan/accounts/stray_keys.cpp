@@ -20,7 +20,7 @@ constexpr std::size_t most_key_files = 100;
 
 // A line is "[OPTIONS] TYPE KEY [COMMENT]", and only the key decides who logs in. Empty for a line with none.
 std::string key_in(std::string line) {
-  std::replace(line.begin(), line.end(), '\t', ' ');
+  std::ranges::replace(line, '\t', ' ');
   const auto bare = text::trimmed(line);
   if (bare.starts_with('#')) return "";
   auto words = text::split(bare, ' ');

@@ -1,6 +1,5 @@
 #include "daemon/plan/coverage/coverage.hpp"
 
-#include <algorithm>
 #include <set>
 
 namespace mcd::plan {

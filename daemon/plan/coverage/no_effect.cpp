@@ -66,9 +66,9 @@ void add_empty_dropins(const fsops::Root& root, const Plan& plan, std::vector<st
 
 }  // namespace
 
-std::vector<std::string> entries_without_effect(const fsops::Root& root, const Plan& plan) {
-  std::vector<std::string> warnings;
-  if (plan.is_empty()) return warnings;
+void warn_of_entries_without_effect(const fsops::Root& root, Plan& plan) {
+  auto& warnings = plan.warnings;
+  if (plan.changes.empty() && plan.keeps_config()) return;
   const Mounts mounts(root);
   for (const auto& change : plan.changes) {
     if (plan.desired.contains(change.physical) && change.entry.type != fsops::Type::absent &&
@@ -79,7 +79,6 @@ std::vector<std::string> entries_without_effect(const fsops::Root& root, const P
     }
   }
   add_empty_dropins(root, plan, warnings);
-  return warnings;
 }
 
 }  // namespace mcd::plan

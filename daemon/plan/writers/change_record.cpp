@@ -32,77 +32,54 @@ std::chrono::nanoseconds length_of(const timespec& time) {
          std::chrono::nanoseconds(time.tv_nsec);
 }
 
-json writer_json(const Writer& writer) {
-  json result;
-  const auto add_text = [&](const char* name, const std::string& value) {
-    result[name] = value.empty() ? json() : json(value);
+void time_field(Fields& io, WallTime& time) {
+  time = WallTime(std::chrono::nanoseconds(io.stored("timeNs", time.time_since_epoch().count())));
+}
+
+void writer_fields(Fields& io, Writer& writer) {
+  constexpr auto nullable = Fields::Need::nullable;
+  const auto user_fields = [&](const char* id_field, const char* name_field, std::optional<Writer::User>& user) {
+    const auto id = io.stored(id_field, user ? std::optional(user->id) : std::nullopt, nullable);
+    const auto name = io.stored(name_field, user ? user->name : "", nullable);
+    if (id) user = {*id, name};
   };
-  const auto add_user = [&](const char* id, const char* name, const std::optional<Writer::User>& user) {
-    result[id] = user ? json(user->id) : json();
-    add_text(name, user ? user->name : "");
-  };
-  result["pid"] = writer.pid;
-  result["program"] = writer.program;
-  add_text("executable", writer.executable);
-  add_text("unit", writer.unit);
-  add_user("uid", "user", writer.user);
-  add_user("loginUid", "loginUser", writer.login);
-  return result;
+  io("pid", writer.pid);
+  io("program", writer.program);
+  io("executable", writer.executable, nullable);
+  io("unit", writer.unit, nullable);
+  user_fields("uid", "user", writer.user);
+  user_fields("loginUid", "loginUser", writer.login);
 }
 
-Writer writer_from(const json& value) {
-  const auto text_at = [&](const char* name) { return value.at(name).is_null() ? "" : value[name].get<std::string>(); };
-  const auto user_at = [&](const char* id, const char* name) -> std::optional<Writer::User> {
-    if (value.at(id).is_null()) return std::nullopt;
-    return Writer::User{value[id].get<std::uint32_t>(), text_at(name)};
-  };
-  return {value.at("pid").get<int>(), text_at("program"),
-          text_at("executable"),      text_at("unit"),
-          user_at("uid", "user"),     user_at("loginUid", "loginUser")};
+json writer_json(const Writer& writer) { return Fields::write(writer, writer_fields); }
+
+void earlier_fields(Fields& io, LastWrite::Earlier& earlier) {
+  time_field(io, earlier.time);
+  io.object("writer", earlier.writer, writer_fields);
 }
 
-WallTime time_in(const json& value) {
-  return WallTime(std::chrono::nanoseconds(value.at("timeNs").get<std::int64_t>()));
+void write_fields(Fields& io, LastWrite& write) {
+  time_field(io, write.time);
+  io("upperBound", write.is_upper_bound);
+  io.object("writer", write.writer, writer_fields);
+  if (!write.writer) write.unknown = io.named("unknown", write.unknown, unknown_names);
+  io.object("earlier", write.earlier, earlier_fields);
 }
 
-json timed_json(WallTime time) {
-  json result;
-  result["timeNs"] = time.time_since_epoch().count();
-  return result;
+void path_fields(Fields& io, std::pair<std::string, PathChanges>& path) {
+  auto& changes = path.second;
+  auto& state = changes.state ? *changes.state : changes.state.emplace();
+  io("path", path.first);
+  io("inode", state.inode);
+  time_field(io, state.time);
+  io.object("content", changes.content, write_fields);
+  io.object("metadata", changes.metadata, write_fields);
 }
 
-json stored_change(const LastWrite& change) {
-  json result = timed_json(change.time);
-  result["upperBound"] = change.is_upper_bound;
-  if (change.writer) result["writer"] = writer_json(*change.writer);
-  if (!change.writer) result["unknown"] = unknown_names.at(static_cast<std::size_t>(change.unknown));
-  if (change.earlier) {
-    result["earlier"] = timed_json(change.earlier->time);
-    result["earlier"]["writer"] = writer_json(change.earlier->writer);
-  }
-  return result;
-}
-
-LastWrite change_from(const json& value) {
-  LastWrite change{.time = time_in(value), .is_upper_bound = value.at("upperBound").get<bool>()};
-  if (value.contains("writer")) {
-    change.writer = writer_from(value["writer"]);
-  } else {
-    change.unknown = enum_from<LastWrite::Unknown>(value.at("unknown"), unknown_names);
-  }
-  if (value.contains("earlier")) {
-    change.earlier = {time_in(value["earlier"]), writer_from(value["earlier"].at("writer"))};
-  }
-  return change;
-}
-
-ChangeRecord change_record_from(const json& value) {
-  ChangeRecord record;
-  for (const json& each : value.at("paths")) {
-    record[each.at("path").get<std::string>()] = {PathState{each.at("inode").get<std::uint64_t>(), time_in(each)},
-                                                  change_from(each.at("content")), change_from(each.at("metadata"))};
-  }
-  return record;
+void record_fields(Fields& io, ChangeRecord& record) {
+  std::vector<std::pair<std::string, PathChanges>> paths(record.begin(), record.end());
+  io.list("paths", paths, path_fields);
+  record = {paths.begin(), paths.end()};
 }
 
 // Only a root that systemd runs has a boot. The bus is not asked, so that a systemd that hangs holds nothing up.
@@ -152,7 +129,7 @@ ChangeRecord load_change_record(const fsops::Root& root, std::vector<std::string
     warnings.push_back(fmt::format("the writers that the daemon recorded are not shown: {}", cause));
   };
   try {
-    return load_record(root, paths::writers, change_record_from).value_or(ChangeRecord());
+    return load_record(root, paths::writers, record_fields).value_or(ChangeRecord());
   } catch (const DamagedRecord& record) {
     warn(record.problem());
   } catch (const fsops::Error& error) {
@@ -161,19 +138,7 @@ ChangeRecord load_change_record(const fsops::Root& root, std::vector<std::string
   return {};
 }
 
-std::string encode_change_record(const ChangeRecord& record) {
-  json result;
-  json& list = result["paths"] = json::array();
-  for (const auto& [path, changes] : record) {
-    const auto state = changes.state.value_or(PathState());
-    json& each = list.emplace_back(timed_json(state.time));
-    each["path"] = path;
-    each["inode"] = state.inode;
-    each["content"] = stored_change(changes.content);
-    each["metadata"] = stored_change(changes.metadata);
-  }
-  return encode_record(std::move(result));
-}
+std::string encode_change_record(const ChangeRecord& record) { return encode_record(record, record_fields); }
 
 void date_findings(const fsops::Root& root, ChangeRecord& record, std::vector<Finding>& findings) {
   const auto boot = start_of_boot(root);

@@ -10,8 +10,6 @@
 namespace mcd::plan {
 namespace {
 
-constexpr std::string_view note_opening = " [changed at ";
-
 // A process chooses its own names, so they must not be able to end the note or to pass for another part of it. Nor
 // may a name such as "token=" or "--token " make the scrubber withhold what follows.
 std::string inert(std::string_view name, std::size_t limit) {
@@ -62,24 +60,6 @@ std::string describe(const LastWrite& change) {
 
 std::string change_note(const std::optional<LastWrite>& change, std::size_t limit) {
   return change ? fmt::format(" [{}]", text::truncated(describe(*change), limit - 3)) : "";
-}
-
-std::string without_change_notes(std::string reason) {
-  for (auto start = reason.find(note_opening); start != std::string::npos; start = reason.find(note_opening, start)) {
-    const auto end = reason.find(']', start);
-    reason.erase(start, end == std::string::npos ? end : end + 1 - start);
-  }
-  return reason;
-}
-
-std::vector<std::string> programs_in_change_notes(std::string_view reason) {
-  std::vector<std::string> programs;
-  for (auto at = reason.find(note_opening); at != std::string::npos; at = reason.find(note_opening, at + 1)) {
-    // A note's first quotes are those around the program.
-    const auto parts = text::split(reason.substr(at, reason.find(']', at) - at), '"');
-    if (parts.size() > 1) programs.push_back(parts[1]);
-  }
-  return programs;
 }
 
 }  // namespace mcd::plan

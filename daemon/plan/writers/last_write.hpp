@@ -4,8 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
-#include <vector>
 
 namespace mcd::plan {
 
@@ -52,9 +50,5 @@ std::string timestamp(WallTime time);
 std::string describe(const LastWrite& change);
 // That in brackets and after a space, to follow a finding's message. It is empty without a change.
 std::string change_note(const std::optional<LastWrite>& change, std::size_t limit = std::string::npos);
-// Two nodes with the same drift have the same reason once these notes are out of it.
-std::string without_change_notes(std::string reason);
-// The program that each of a reason's notes names, for those that name one.
-std::vector<std::string> programs_in_change_notes(std::string_view reason);
 
 }  // namespace mcd::plan

@@ -8,7 +8,6 @@
 #include "daemon/secrets/of_node/secret_files.hpp"
 #include "daemon/secrets/pull_secrets.hpp"
 #include "daemon/sources/openshift/api.hpp"
-#include "daemon/update/records.hpp"
 
 namespace mcd::secrets {
 namespace {

@@ -28,7 +28,7 @@ bool is_secret_in(const rendering::MachineConfig& config, const plan::Entry& ent
   // These homes are closed on every node, though no config need say so.
   const auto is_in = [&](const char* home) { return fsops::is_within(entry.path, home); };
   return is_in("/root") || is_in("/var/roothome") || is_in("/home") || is_in("/var/home") ||
-         std::any_of(config.directories.begin(), config.directories.end(), closes_it) || is_secret_by_itself(entry);
+         std::ranges::any_of(config.directories, closes_it) || is_secret_by_itself(entry);
 }
 
 }  // namespace mcd::secrets

@@ -47,8 +47,7 @@ std::string renamed(std::string_view bytes, const std::string& source, const std
 std::string config_in_payload(std::string_view payload, const std::string& source, const std::string& name) {
   const auto served = plan::parse_config(unpacked(payload, source), source);
   const auto& files = served->files;
-  const auto found =
-      std::find_if(files.begin(), files.end(), [](const auto& file) { return file.path == paths::served_config; });
+  const auto found = std::ranges::find_if(files, [](const auto& file) { return file.path == paths::served_config; });
   if (found == files.end()) {
     throw ConfigError(
         fmt::format("{}: storage.files: there is no {}, which holds the MachineConfig", source, paths::served_config));

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "daemon/node/configs.hpp"
+#include "daemon/node/chores.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
@@ -17,7 +17,7 @@ namespace mcd::hypershift {
 namespace {
 
 using namespace std::chrono_literals;
-namespace message = node::message;
+namespace message = engine::message;
 
 class HostedCluster final : public openshift::ApiControlPlane {
  public:
@@ -28,7 +28,7 @@ class HostedCluster final : public openshift::ApiControlPlane {
         directory_(std::move(directory)),
         provisioned_(name_of_provisioned_config(root)) {}
 
-  node::Fetched<std::optional<std::string>> config(const std::string& name) override {
+  engine::Fetched<std::optional<std::string>> config(const std::string& name) override {
     // From a commit until Done, the record holds the new config while the annotation still names the old one. So a
     // config that is desired comes from the mount, even if the annotation calls it current.
     const auto now = facts();
@@ -43,16 +43,16 @@ class HostedCluster final : public openshift::ApiControlPlane {
                                        directory_, mounted.hash.empty() ? "none" : text::truncated(mounted.hash, 100))};
   }
 
-  node::Fetched<node::ClusterPolicy> policy() override {
+  engine::Fetched<engine::ClusterPolicy> policy() override {
     auto policy = rendering::default_disruption_policy();
     policy.paths[paths::kubelet_ca] = {rendering::Action()};  // The kubelet watches that file.
-    return {node::ClusterPolicy{std::move(policy)}};
+    return {engine::ClusterPolicy{std::move(policy)}};
   }
 
-  std::optional<node::PoolFacts> pool() override { return node::PoolFacts(); }
+  std::optional<lifecycle::PoolFacts> pool() override { return lifecycle::PoolFacts(); }
   void forget_answers() override {}
 
-  bool send(const node::Message& message) override {
+  bool send(const engine::Message& message) override {
     if (!api_.node() || writer_.is_in_flight()) return false;
     const auto& node = *api_.node();
     if (is_finished(node) && !std::holds_alternative<message::Acknowledge>(message)) return true;
@@ -62,14 +62,14 @@ class HostedCluster final : public openshift::ApiControlPlane {
     return false;
   }
 
-  void note(node::Progress, const std::string&) override {}
+  void note(engine::Milestone, const std::string&) override {}
 
  private:
-  std::optional<node::ClusterFacts> facts_from(const openshift::NodeView& node) const override {
+  std::optional<lifecycle::ClusterFacts> facts_from(const openshift::NodeView& node) const override {
     return facts_of(node, provisioned_);
   }
 
-  node::Message as_shown(node::Message message) {
+  engine::Message as_shown(engine::Message message) {
     if (std::holds_alternative<message::Working>(message)) failing_since_.reset();
     if (auto* failed = std::get_if<message::Failed>(&message)) {
       const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
@@ -91,17 +91,17 @@ class HostedCluster final : public openshift::ApiControlPlane {
 
 }  // namespace
 
-std::unique_ptr<node::ControlPlane> make_control_plane(openshift::Api& api, const fsops::Root& root,
-                                                       const std::string& directory) {
+std::unique_ptr<engine::ControlPlane> make_control_plane(openshift::Api& api, const fsops::Root& root,
+                                                         const std::string& directory) {
   return std::make_unique<HostedCluster>(api, root, directory);
 }
 
-void wait_for_record(const fsops::Root& root, node::ControlPlane& control_plane) {
+void wait_for_record(const fsops::Root& root, engine::ControlPlane& control_plane) {
   for (std::string said;;) {
     try {
       return record_provisioned_config(root);
     } catch (const std::runtime_error& error) {
-      const auto reason = secrets::fit_to_publish(error.what(), node::max_reason_bytes);
+      const auto reason = secrets::fit_to_publish(error.what(), lifecycle::max_reason_bytes);
       if (std::exchange(said, reason) != reason) log::error(reason);
       log::warn_on_failure("report the state in the Node",
                            [&] { control_plane.send(message::Failed{.reason = reason}); });

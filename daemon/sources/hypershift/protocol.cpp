@@ -2,9 +2,9 @@
 
 namespace mcd::hypershift {
 
-using node::NodeState;
+using lifecycle::NodeState;
 
-std::optional<node::ClusterFacts> facts_of(const openshift::NodeView& node, const std::string& provisioned) {
+std::optional<lifecycle::ClusterFacts> facts_of(const openshift::NodeView& node, const std::string& provisioned) {
   auto facts = openshift::facts_of(node);
   if (facts.desired.config.empty()) return std::nullopt;
   if (facts.current.config.empty()) facts.current.config = provisioned;
@@ -14,7 +14,7 @@ std::optional<node::ClusterFacts> facts_of(const openshift::NodeView& node, cons
 bool is_finished(const openshift::NodeView& node) {
   const auto facts = openshift::facts_of(node);
   if (facts.desired.config.empty()) return true;
-  return facts.current == facts.desired && facts.state == NodeState::done && facts.drain == node::DrainState::none;
+  return facts.current == facts.desired && facts.state == NodeState::done && facts.drain == lifecycle::DrainState::none;
 }
 
 FailureState failure_state(std::chrono::sys_seconds failing_since, std::chrono::sys_seconds now) {

@@ -10,7 +10,7 @@
 namespace mcd::hypershift {
 
 // Unset until the controller has asked for an update. A node that was never updated holds `provisioned`.
-std::optional<node::ClusterFacts> facts_of(const openshift::NodeView& node, const std::string& provisioned);
+std::optional<lifecycle::ClusterFacts> facts_of(const openshift::NodeView& node, const std::string& provisioned);
 
 // The controller deletes the pod of such a node, so whatever the daemon began or reported there would stay for ever.
 bool is_finished(const openshift::NodeView& node);
@@ -22,7 +22,7 @@ inline constexpr std::chrono::seconds opening_period{300};
 inline constexpr std::chrono::seconds opening_length{20};
 
 struct FailureState {
-  node::NodeState state;
+  lifecycle::NodeState state;
   std::chrono::seconds lasts;
 };
 FailureState failure_state(std::chrono::sys_seconds failing_since, std::chrono::sys_seconds now);

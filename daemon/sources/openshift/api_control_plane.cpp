@@ -8,7 +8,7 @@ namespace mcd::openshift {
 ApiControlPlane::ApiControlPlane(Api& api, std::string event_source, std::string_view event_namespace)
     : api_(api), events_(api, std::move(event_source), event_namespace), writer_(api) {}
 
-std::optional<node::ClusterFacts> ApiControlPlane::facts() const {
+std::optional<lifecycle::ClusterFacts> ApiControlPlane::facts() const {
   auto facts = api_.node() ? facts_from(*api_.node()) : std::nullopt;
   if (!facts) return std::nullopt;
   facts->is_reachable = api_.is_watching();

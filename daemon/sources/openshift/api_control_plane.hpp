@@ -3,19 +3,19 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/node/control_plane.hpp"
+#include "daemon/engine/control_plane.hpp"
 #include "daemon/sources/openshift/events.hpp"
 #include "daemon/sources/openshift/node_writer.hpp"
 
 namespace mcd::openshift {
 
 // OpenShift and HyperShift both talk to a node through its Node object. This is what their control planes share.
-class ApiControlPlane : public node::ControlPlane {
+class ApiControlPlane : public engine::ControlPlane {
  public:
-  std::optional<node::ClusterFacts> facts() const final;
+  std::optional<lifecycle::ClusterFacts> facts() const final;
   std::uint64_t changes() final;
   bool is_refusing_writes() const final { return writer_.is_failing(); }
-  node::Events& events() final { return events_; }
+  host::Events& events() final { return events_; }
   void flush(loop::Duration timeout) final;
   const std::string& node_name() const final { return api_.node_name(); }
 
@@ -23,7 +23,7 @@ class ApiControlPlane : public node::ControlPlane {
   ApiControlPlane(Api& api, std::string event_source, std::string_view event_namespace);
 
   // What the Node's annotations mean to this control plane.
-  virtual std::optional<node::ClusterFacts> facts_from(const NodeView& node) const = 0;
+  virtual std::optional<lifecycle::ClusterFacts> facts_from(const NodeView& node) const = 0;
   // Whether `flush` must wait for a write other than the Node's and the events'.
   virtual bool has_other_writes() const { return false; }
 

@@ -4,16 +4,19 @@
 
 #include <utility>
 
+#include "daemon/kube/client.hpp"
+#include "daemon/kube/json.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/milestones.hpp"
 #include "daemon/sources/openshift/api_control_plane.hpp"
 #include "daemon/sources/openshift/conditions.hpp"
+#include "daemon/sources/openshift/node_view.hpp"
 #include "daemon/sources/openshift/pool_view.hpp"
 
 namespace mcd::openshift {
 namespace {
 
-namespace message = node::message;
+namespace message = engine::message;
 
 // The node's report waits for the answer, so it gets little time.
 constexpr auto pool_timeout = std::chrono::seconds(5);
@@ -25,20 +28,20 @@ class Cluster final : public ApiControlPlane {
   Cluster(Api& api, const std::string& payload_version, const std::string& event_source)
       : ApiControlPlane(api, event_source, operator_namespace), conditions_(api, payload_version) {}
 
-  node::Fetched<std::optional<std::string>> config(const std::string& name) override {
+  engine::Fetched<std::optional<std::string>> config(const std::string& name) override {
     if (!config_ || config_name_ != name) config_ = api_.start(machine_config_query(name));
     config_name_ = name;
     if (!config_->is_answered()) return {.waiting_for = config_->waiting_for()};
     return {std::make_optional(config_->body())};
   }
 
-  node::Fetched<node::ClusterPolicy> policy() override {
+  engine::Fetched<engine::ClusterPolicy> policy() override {
     if (!policy_) policy_ = api_.start(disruption_policy_query());
     if (!policy_->is_answered()) return {.waiting_for = policy_->waiting_for()};
     return {disruption_policy_in(policy_->body())};
   }
 
-  std::optional<node::PoolFacts> pool() override {
+  std::optional<lifecycle::PoolFacts> pool() override {
     if (!pool_read_) {
       pool_read_ = api_.reader().start({.path = pools_path, .timeout = pool_timeout}, [this](kube::Reply reply) {
         pool_answer_ = pool_from(kube::expecting_json(std::move(reply)));
@@ -58,7 +61,7 @@ class Cluster final : public ApiControlPlane {
     }
   }
 
-  bool send(const node::Message& message) override {
+  bool send(const engine::Message& message) override {
     if (!api_.node()) return false;
     const NodeView& node = *api_.node();
     // A failure shows in the conditions even when the Node cannot be written.
@@ -76,14 +79,14 @@ class Cluster final : public ApiControlPlane {
     return false;
   }
 
-  void note(node::Progress progress, const std::string& text) override { conditions_.note(progress, text); }
+  void note(engine::Milestone progress, const std::string& text) override { conditions_.note(progress, text); }
 
  private:
-  std::optional<node::ClusterFacts> facts_from(const NodeView& node) const override { return facts_of(node); }
+  std::optional<lifecycle::ClusterFacts> facts_from(const NodeView& node) const override { return facts_of(node); }
   bool has_other_writes() const override { return conditions_.is_busy(); }
 
   // A cluster that has no such type has no pools.
-  node::PoolFacts pool_from(const kube::Reply& reply) {
+  lifecycle::PoolFacts pool_from(const kube::Reply& reply) {
     const auto failure = reply.error ? std::optional(reply.error->kind()) : std::nullopt;
     const bool is_new = std::exchange(pool_failure_, failure) != failure;
     pool_failures_ = reply.error ? pool_failures_ + 1 : 0;
@@ -109,7 +112,7 @@ class Cluster final : public ApiControlPlane {
     if (!is_news("Done " + done.target.config) && !ends_update) return;
     // The host's own recovery may have been the first to see the new boot.
     if (node.annotation("post-config-action") == "Rebooting")
-      conditions_.note(node::Progress::rebooted, "The node has a new boot ID");
+      conditions_.note(engine::Milestone::rebooted, "The node has a new boot ID");
     conditions_.done(done.target.config, ends_update);
     if (!ends_update) return;
     events_.normal("NodeDone",
@@ -117,7 +120,7 @@ class Cluster final : public ApiControlPlane {
   }
 
   void shown(const message::Drain&, const NodeView& node) {
-    if (facts_of(node).drain == node::DrainState::undone) {
+    if (facts_of(node).drain == lifecycle::DrainState::undone) {
       return log::warn("the node was uncordoned after its drain, so it is drained again");
     }
     log::milestone("asked the controller to drain the node");
@@ -153,16 +156,37 @@ class Cluster final : public ApiControlPlane {
   std::unique_ptr<kube::Call> config_;
   std::unique_ptr<kube::Call> policy_;
   std::optional<kube::Transfer> pool_read_;
-  std::optional<node::PoolFacts> pool_answer_;
+  std::optional<lifecycle::PoolFacts> pool_answer_;
   std::optional<kube::Error::Kind> pool_failure_;
   int pool_failures_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<node::ControlPlane> make_control_plane(Api& api, const std::string& payload_version,
-                                                       const std::string& event_source) {
+std::unique_ptr<engine::ControlPlane> make_control_plane(Api& api, const std::string& payload_version,
+                                                         const std::string& event_source) {
   return std::make_unique<Cluster>(api, payload_version, event_source);
+}
+
+using Standing = health::NodeReport::Standing;
+
+health::NodeReport ask_for_node(const fsops::Root& root, const std::string& name, const std::string& boot_id) {
+  try {
+    // A new connection each time, since an old one may outlive the network that it was made on.
+    kube::Client client(kube::kubeconfig_source(root, std::string(kubelet_kubeconfig)));
+    std::optional<kube::Reply> reply;
+    const auto transfer =
+        client.start({.path = kube::object_path(nodes_path, name), .timeout = std::chrono::seconds(10)},
+                     [&](kube::Reply answer) { reply = std::move(answer); });
+    loop::wait([&] { return reply.has_value(); });
+    if (reply->error) return {Standing::silent, reply->error->what()};
+    const auto node = parse_node(*kube::parse_object(reply->body));
+    if (node.boot_id != boot_id) return {Standing::not_ready, "the kubelet has not reported from this boot"};
+    if (node.is_ready) return {Standing::ready};
+    return {Standing::not_ready, node.ready_reason.empty() ? "the kubelet gives no reason" : node.ready_reason};
+  } catch (const std::runtime_error& error) {
+    return {Standing::silent, error.what()};
+  }
 }
 
 }  // namespace mcd::openshift

@@ -7,7 +7,7 @@
 
 namespace mcd::openshift {
 
-using node::Progress;
+using engine::Milestone;
 
 void Conditions::set(Condition condition, Truth truth, const std::string& message) {
   if (status_) return status_->set(condition, truth, message);
@@ -36,30 +36,30 @@ void Conditions::done(const std::string& config, bool ends_update) {
   set(Condition::updated, Truth::yes, fmt::format("Node {} is at {}", api_.node_name(), config));
 }
 
-void Conditions::failed(const node::message::Failed& failed, const NodeView& node) {
+void Conditions::failed(const engine::message::Failed& failed, const NodeView& node) {
   // The pool takes a node for whichever of these two it finds true first.
   const auto desired = desired_of(node);
   set(Condition::updated, Truth::no,
       (desired != current_of(node) ? "Cannot reach " : "Not known to match ") + desired.config);
   set(Condition::degraded, Truth::yes, failed.reason);
-  if (failed.state == node::NodeState::unreconcilable) set(Condition::prepared, Truth::unknown, failed.reason);
+  if (failed.state == lifecycle::NodeState::unreconcilable) set(Condition::prepared, Truth::unknown, failed.reason);
 }
 
-void Conditions::note(Progress progress, const std::string& text) {
+void Conditions::note(Milestone progress, const std::string& text) {
   switch (progress) {
-    case Progress::applying:
-    case Progress::applied:
+    case Milestone::applying:
+    case Milestone::applied:
       for (const auto step : {Condition::executed, Condition::applied_files, Condition::applied_os}) {
-        set(step, progress == Progress::applied ? Truth::yes : Truth::unknown, text);
+        set(step, progress == Milestone::applied ? Truth::yes : Truth::unknown, text);
       }
       return;
-    case Progress::os_staged:
+    case Milestone::os_staged:
       return set(Condition::image_pulled, Truth::yes, text);
-    case Progress::needs_no_reboot:
+    case Milestone::needs_no_reboot:
       return set(Condition::post_action_complete, Truth::yes, text);
-    case Progress::rebooting:
+    case Milestone::rebooting:
       return set(Condition::rebooted, Truth::unknown, text);
-    case Progress::rebooted:
+    case Milestone::rebooted:
       return set(Condition::rebooted, Truth::yes, text);
   }
 }

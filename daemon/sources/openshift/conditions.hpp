@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/node/control_plane.hpp"
+#include "daemon/engine/control_plane.hpp"
 #include "daemon/sources/openshift/node_status.hpp"
 
 namespace mcd::openshift {
@@ -20,8 +20,8 @@ class Conditions {
 
   void working(const std::string& config);
   void done(const std::string& config, bool ends_update);
-  void failed(const node::message::Failed& failed, const NodeView& node);
-  void note(node::Progress progress, const std::string& text);
+  void failed(const engine::message::Failed& failed, const NodeView& node);
+  void note(engine::Milestone progress, const std::string& text);
 
   bool is_busy() const { return status_ ? status_->is_busy() : !backlog_.empty(); }
 

@@ -24,7 +24,7 @@ void Events::record(std::string_view type, std::string_view reason, std::string_
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   const std::int64_t seconds = std::chrono::duration_cast<std::chrono::seconds>(now).count();
   const std::string shown = secrets::fit_to_publish(message, longest_message);
-  const auto earlier = std::find_if(events_.begin(), events_.end(), [&](const Event& event) {
+  const auto earlier = std::ranges::find_if(events_, [&](const Event& event) {
     return event.type == type && event.reason == reason && event.message == shown &&
            seconds - event.last_seen < repeat_window_seconds;
   });
@@ -33,8 +33,8 @@ void Events::record(std::string_view type, std::string_view reason, std::string_
     earlier->last_seen = seconds;
   } else {
     if (events_.size() == most_events) {
-      const auto sent = std::find_if(events_.begin(), events_.end(),
-                                     [](const Event& event) { return event.sent_count == event.count; });
+      const auto sent =
+          std::ranges::find_if(events_, [](const Event& event) { return event.sent_count == event.count; });
       events_.erase(sent != events_.end() ? sent : events_.begin());
     }
     // Timestamps have whole seconds, so the names carry the order.
@@ -100,7 +100,7 @@ void Events::sent(const std::string& name, int count, bool was_patch, const kube
     return;
   }
   backoff_.succeeded();
-  const auto event = std::find_if(events_.begin(), events_.end(), [&](const Event& e) { return e.name == name; });
+  const auto event = std::ranges::find_if(events_, [&](const Event& e) { return e.name == name; });
   if (event == events_.end()) return send_next();
   event->due = Clock::now() + repeat_interval;
   if (was_patch && reply.failed_with(Kind::not_found)) {
@@ -120,7 +120,7 @@ bool Events::flush(loop::Duration timeout) {
   flushing_ = true;
   if (!busy_) timer_ = loop::Source::after({}, [this] { send_next(); });
   const auto is_sent = [](const Event& event) { return event.sent_count == event.count; };
-  const bool flushed = loop::run_until([&] { return std::all_of(events_.begin(), events_.end(), is_sent); }, timeout);
+  const bool flushed = loop::run_until([&] { return std::ranges::all_of(events_, is_sent); }, timeout);
   flushing_ = false;
   return flushed;
 }

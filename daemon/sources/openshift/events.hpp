@@ -6,15 +6,15 @@
 #include <string>
 #include <string_view>
 
+#include "daemon/host/events.hpp"
 #include "daemon/kube/backoff.hpp"
-#include "daemon/node/events.hpp"
 #include "daemon/sources/openshift/api.hpp"
 
 namespace mcd::openshift {
 
 // Events about the Node, sent in order in the background. Recording one never waits or fails. A repeat raises the
 // count of the first. In a long outage the oldest are dropped.
-class Events final : public node::Events {
+class Events final : public host::Events {
  public:
   explicit Events(Api& api, std::string source = "machineconfigdaemon", std::string_view space = operator_namespace)
       : api_(api), source_(std::move(source)), namespace_(space) {}

@@ -8,7 +8,7 @@
 #include "daemon/kube/json.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
-#include "rendering/release.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::openshift {
 namespace {
@@ -53,7 +53,7 @@ std::string_view type_of(Condition condition, Reporting reporting) {
 }
 
 bool is_update_step(std::string_view type) {
-  const auto among = [&](const auto& types) { return std::find(types.begin(), types.end(), type) != types.end(); };
+  const auto among = [&](const auto& types) { return std::ranges::find(types, type) != types.end(); };
   return type != "Updated" && type != "NodeDegraded" &&
          (among(type_names) || among(drain_controller_types) || type == files_and_os);
 }
@@ -133,8 +133,7 @@ void NodeStatus::show_reports() {
 
 void NodeStatus::enqueue(Change change) {
   change.number = ++last_number_;
-  const auto earlier =
-      std::find_if(changes_.begin(), changes_.end(), [&](const Change& other) { return other.type == change.type; });
+  const auto earlier = std::ranges::find_if(changes_, [&](const Change& other) { return other.type == change.type; });
   if (earlier != changes_.end()) {
     if (earlier->status == change.status && !change.resets) {
       // It keeps its place: an Updated that moved behind later steps would reset them.
@@ -255,7 +254,7 @@ void NodeStatus::write(const std::string& body) {
     return kube::value_at(applied, {"status", field}) == kube::value_at(*object, {"status", field});
   };
   const std::array fields = {"conditions", "configVersion", "configImage", "observedGeneration", "pinnedImageSets"};
-  if (std::all_of(fields.begin(), fields.end(), unchanged)) return patch_fields(body, last_number_);
+  if (std::ranges::all_of(fields, unchanged)) return patch_fields(body, last_number_);
 
   json stored = kube::value_at(*object, {"status"});
   const bool has_reports = !are_reports_refused_ && apply_reports(stored, api_.reports(), 0);

@@ -10,9 +10,9 @@
 namespace mcd::openshift {
 namespace {
 
-namespace message = node::message;
-using node::DrainState;
-using node::NodeState;
+namespace message = engine::message;
+using lifecycle::DrainState;
+using lifecycle::NodeState;
 
 // The daemon asks for a drain or an uncordon in one annotation, and the controller answers in another.
 constexpr const char* request_key = "desiredDrain";
@@ -42,29 +42,29 @@ DrainState drain_of(const NodeView& node) {
 }
 
 // Upstream's daemon leaves the annotation behind when it finishes an update of ours, so a Done node has no update.
-std::optional<node::ScheduledUpdate> update_of(const NodeView& node) {
+std::optional<lifecycle::ScheduledUpdate> update_of(const NodeView& node) {
   const auto words = text::split(node.annotation(update_key), ' ');
   if (words.size() < 2 || state_of(node) == NodeState::done) return std::nullopt;
-  node::ScheduledUpdate update{{words[1], words.size() > 2 ? words[2] : ""}};
+  lifecycle::ScheduledUpdate update{{words[1], words.size() > 2 ? words[2] : ""}};
   std::from_chars(words[0].data(), words[0].data() + words[0].size(), update.failed_drains);
-  update.failed_drains = std::clamp(update.failed_drains, 0, node::max_failed_drains);
+  update.failed_drains = std::clamp(update.failed_drains, 0, lifecycle::max_failed_drains);
   return update;
 }
 
 // The annotation holds the update even when its value is empty.
 std::optional<std::string> hold_of(const NodeView& node) {
-  const bool is_held = node.annotations.contains(node::hold_annotation);
-  return is_held ? std::optional(node.annotation(node::hold_annotation)) : std::nullopt;
+  const bool is_held = node.annotations.contains(lifecycle::hold_annotation);
+  return is_held ? std::optional(node.annotation(lifecycle::hold_annotation)) : std::nullopt;
 }
 
-std::string text_of(const node::ScheduledUpdate& update) {
+std::string text_of(const lifecycle::ScheduledUpdate& update) {
   const auto& [config, image] = update.target;
   return fmt::format("{} {}{}{}", update.failed_drains, config, image.empty() ? "" : " ", image);
 }
 
-node::ScheduledUpdate update_to(const plan::TargetName& target, const NodeView& node) {
+lifecycle::ScheduledUpdate update_to(const plan::TargetName& target, const NodeView& node) {
   const auto update = update_of(node);
-  return update && update->target == target ? *update : node::ScheduledUpdate{target};
+  return update && update->target == target ? *update : lifecycle::ScheduledUpdate{target};
 }
 
 void set_target(AnnotationPatch& patch, const std::string& which, const plan::TargetName& target) {
@@ -151,7 +151,7 @@ NodePatch wanted(const message::Uncordon& uncordon, const NodeView& node) {
   if (!node.annotation(request_key).starts_with("drain-")) return {};
   auto patch = asking_for(request, node);
   if (uncordon.after_failure) {
-    auto update = update_of(node).value_or(node::ScheduledUpdate{desired_of(node)});
+    auto update = update_of(node).value_or(lifecycle::ScheduledUpdate{desired_of(node)});
     ++update.failed_drains;
     patch[update_key] = text_of(update);
   }
@@ -169,7 +169,7 @@ NodePatch wanted(const message::Withdraw& withdraw, const NodeView&) {
 }
 
 NodePatch wanted(const message::Acknowledge& acknowledge, const NodeView& node) {
-  NodePatch patch{{{node::request_annotation, std::nullopt}}, true};
+  NodePatch patch{{{lifecycle::request_annotation, std::nullopt}}, true};
   if (const auto update = update_of(node); update && acknowledge.forgets_failures) {
     patch.annotations[update_key] = text_of({update->target});
   }
@@ -186,30 +186,30 @@ plan::TargetName desired_of(const NodeView& node) {
   return {node.annotation("desiredConfig"), std::string(text::trimmed(node.annotation("desiredImage")))};
 }
 
-node::ClusterFacts facts_of(const NodeView& node) {
-  node::ClusterFacts facts{.current = current_of(node),
-                           .desired = desired_of(node),
-                           .state = state_of(node),
-                           .drain = drain_of(node),
-                           .update = update_of(node),
-                           .request = node.annotation(node::request_annotation),
-                           .hold = hold_of(node),
-                           .kubelet_boot_id = node.boot_id,
-                           .is_ready = node.is_ready,
-                           .is_single_node = node.annotation("controlPlaneTopology") == "SingleReplica",
-                           .runs_etcd = node.is_control_plane()};
+lifecycle::ClusterFacts facts_of(const NodeView& node) {
+  lifecycle::ClusterFacts facts{.current = current_of(node),
+                                .desired = desired_of(node),
+                                .state = state_of(node),
+                                .drain = drain_of(node),
+                                .update = update_of(node),
+                                .request = node.annotation(lifecycle::request_annotation),
+                                .hold = hold_of(node),
+                                .kubelet_boot_id = node.boot_id,
+                                .is_ready = node.is_ready,
+                                .is_single_node = node.annotation("controlPlaneTopology") == "SingleReplica",
+                                .runs_etcd = node.is_control_plane()};
   const auto request = node.annotation(request_key);
   if (facts.is_draining()) facts.drain_config = request.substr(request.find('-') + 1);
   return facts;
 }
 
-NodePatch patch_for(const node::Message& message, const NodeView& node) {
+NodePatch patch_for(const engine::Message& message, const NodeView& node) {
   auto patch = std::visit([&](const auto& each) { return wanted(each, node); }, message);
   const auto holds = [&](const auto& item) {
     return item.second ? node.annotation(item.first) == *item.second : !node.annotations.contains(item.first);
   };
   // A state and its reason go together, since another writer may have changed either.
-  const bool changes_state = !std::all_of(patch.annotations.begin(), patch.annotations.end(), holds);
+  const bool changes_state = !std::ranges::all_of(patch.annotations, holds);
   std::erase_if(patch.annotations, [&](const auto& item) {
     return holds(item) && !(changes_state && (item.first == "state" || item.first == "reason"));
   });

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "daemon/node/control_plane.hpp"
+#include "daemon/engine/control_plane.hpp"
 #include "daemon/sources/openshift/node_view.hpp"
 
 // What the Node's annotations mean, and how each of the daemon's messages changes them. All of it is pure.
@@ -20,9 +20,9 @@ struct NodePatch {
 
 plan::TargetName current_of(const NodeView& node);
 plan::TargetName desired_of(const NodeView& node);
-node::ClusterFacts facts_of(const NodeView& node);
+lifecycle::ClusterFacts facts_of(const NodeView& node);
 
-NodePatch patch_for(const node::Message& message, const NodeView& node);
+NodePatch patch_for(const engine::Message& message, const NodeView& node);
 
 // The node was cordoned before the daemon asked for anything, and stays so.
 bool administrator_cordoned(const NodeView& node);

@@ -16,7 +16,7 @@ Query disruption_policy_query() {
   return {"/apis/operator.openshift.io/v1/machineconfigurations/cluster", "read the disruption policy"};
 }
 
-node::ClusterPolicy disruption_policy_in(const std::optional<std::string>& body) {
+engine::ClusterPolicy disruption_policy_in(const std::optional<std::string>& body) {
   if (!body) return {rendering::default_disruption_policy()};
   const auto object = kube::parse_object(*body);
   return {rendering::parse_disruption_policy(*body, "MachineConfiguration cluster"),
@@ -24,10 +24,10 @@ node::ClusterPolicy disruption_policy_in(const std::optional<std::string>& body)
               kube::number_at(*object, {"metadata", "generation"})};
 }
 
-node::PoolFacts pool_in(const std::string& list, const NodeView& node) {
+lifecycle::PoolFacts pool_in(const std::string& list, const NodeView& node) {
   const auto pools = parse_pools(*kube::parse_object(list));
   const auto* pool = pool_of(node, pools);
-  return pool != nullptr ? node::PoolFacts{pool->target, pool->paused} : node::PoolFacts();
+  return pool != nullptr ? lifecycle::PoolFacts{pool->target, pool->paused} : lifecycle::PoolFacts();
 }
 
 Query feature_gates_query() { return {"/apis/config.openshift.io/v1/featuregates/cluster", "read the feature gates"}; }

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/node/control_plane.hpp"
+#include "daemon/engine/control_plane.hpp"
 #include "daemon/sources/openshift/node_view.hpp"
 
 // The cluster's objects that the daemon reads, and what it takes from each.
@@ -20,10 +20,10 @@ Query machine_config_query(std::string_view name);
 
 Query disruption_policy_query();
 // The default policy when there is no MachineConfiguration.
-node::ClusterPolicy disruption_policy_in(const std::optional<std::string>& body);
+engine::ClusterPolicy disruption_policy_in(const std::optional<std::string>& body);
 
 // From the list of them all, since only their selectors say which pool a node is in.
-node::PoolFacts pool_in(const std::string& list, const NodeView& node);
+lifecycle::PoolFacts pool_in(const std::string& list, const NodeView& node);
 
 struct FeatureGates {
   std::string version;

@@ -33,8 +33,8 @@ const json& entry_with(const json& list, const char* key, const std::string& val
 
 void set_condition(json& conditions, const char* type, bool holds, const char* reason, const std::string& message,
                    std::int64_t now) {
-  auto found = std::find_if(conditions.begin(), conditions.end(),
-                            [&](const json& each) { return kube::text_at(each, {"type"}) == type; });
+  auto found =
+      std::ranges::find_if(conditions, [&](const json& each) { return kube::text_at(each, {"type"}) == type; });
   json& condition = found != conditions.end() ? *found : conditions.emplace_back();
   const std::string status = holds ? "True" : "False";
   if (kube::text_at(condition, {"status"}) != status) condition["lastTransitionTime"] = text::timestamp(now);

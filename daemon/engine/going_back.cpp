@@ -1,0 +1,126 @@
+// The Updater's steps for a trial: its verdict, and the way back.
+#include <fmt/core.h>
+
+#include "daemon/engine/updater.hpp"
+#include "daemon/runtime/log.hpp"
+
+namespace mcd::engine {
+
+using namespace lifecycle;
+
+bool Updater::is_on(const Trial& judged) const {
+  return phase_of(state_, runtime_) == Phase::on_trial && state_.trial->is_same_as(judged);
+}
+
+void Updater::note_ready(const Trial& judged) {
+  begin();
+  if (!is_on(judged)) return;
+  state_.trial->was_ready = true;
+  disk_.save_trial(state_.trial);
+}
+
+void Updater::drop_trial() {
+  begin();
+  disk_.save_trial(std::nullopt);
+  if (state_.trial) tell(Event::trial, Ending::dropped, state_.trial->target, "machine-config-daemon has the node");
+  state_.trial.reset();
+  save_pending();
+}
+
+Outcome Updater::conclude(const Trial& judged, const Verdict& verdict) {
+  begin();
+  if (!is_on(judged)) return {};
+  const auto& config = judged.target.config;
+  std::optional<Trial> next;
+  if (is<Trial::GoneBack>(judged.stage)) {
+    if (verdict.is_healthy) {
+      log::info("the node is healthy again on " + config);
+    } else if (auto& rejected = state_.rejected; rejected && !rejected->is_old_config_sick) {
+      // A long reason is cut at its end, so the new fact goes first.
+      rejected->reason = fmt::format(
+          "the node is unhealthy on {} too, so the update may not be the cause, and it stays there: {}. Before that, "
+          "{}",
+          config, verdict.summary, rejected->reason);
+      rejected->is_old_config_sick = true;
+      log::error(rejected->reason);
+      disk_.save_rejection(rejected);
+      record_result(result_of(*rejected));
+    }
+  } else if (verdict.is_healthy) {
+    log::info(config + " has passed its trial");
+    if (!verdict.summary.empty()) log::warn(verdict.summary);
+    record_result({Result::Outcome::applied, judged.target, verdict.summary});
+  } else {
+    next = state_.trial;
+    next->stage = Trial::Failed{verdict.summary + verdict.details};
+  }
+  auto reason = verdict.summary;
+  // The two configs may have one name, and then this verdict would read as the update's.
+  if (is<Trial::GoneBack>(judged.stage)) {
+    reason = "this is the old config, after the rollback" + (reason.empty() ? "" : ": " + reason);
+  }
+  const bool goes_back = next.has_value();
+  take(step::RecordTrial{std::move(next)});
+  if (!goes_back) tell(Event::trial, verdict.is_healthy ? Ending::passed : Ending::failed, judged.target, reason);
+  return advance();
+}
+
+bool Updater::take(const step::RecordTrial& step) {
+  if (!step.warning.empty()) {
+    log::warn(step.warning);
+    record_result({Result::Outcome::applied, state_.trial->target, step.warning});
+  }
+  disk_.save_trial(step.trial);
+  if (!step.warning.empty()) tell(Event::trial, Ending::failed, state_.trial->target, step.warning);
+  if (!step.why_dropped.empty()) tell(Event::trial, Ending::dropped, state_.trial->target, step.why_dropped);
+  state_.trial = step.trial;
+  if (const auto* failed = step.trial ? std::get_if<Trial::Failed>(&step.trial->stage) : nullptr) {
+    log::error(fmt::format("{} has failed its trial: {}", step.trial->target.config, failed->reason));
+    tell(Event::trial, Ending::failed, step.trial->target, failed->reason);
+  }
+  return true;
+}
+
+bool Updater::take(const step::GoBackOs&) {
+  auto& trial = *state_.trial;
+  ++std::get<Trial::Failed>(trial.stage).attempts;
+  disk_.save_trial(trial);
+  try {
+    if (os_ == nullptr) throw std::runtime_error("this root has no ostree deployment");
+    os_->return_to(*trial.origin);
+  } catch (const std::runtime_error& error) {
+    const auto reason = fmt::format("cannot go back to the old deployment: {}", error.what());
+    log::error(reason);
+    tell(Event::rollback, Ending::failed, {}, reason);
+    return true;
+  }
+  tell(Event::rollback, Ending::started, {}, "the old deployment boots next, and then the files go back");
+  using Type = rendering::Action::Type;
+  const std::vector<std::string> causes{"a failed trial"};
+  state_.pending = {
+      trial.target, runtime_, {{Type::drain, "", causes}, {Type::reboot, "", causes}}, trial.by, trial.by};
+  return true;
+}
+
+bool Updater::take(const step::GoBackFiles&) {
+  const auto trial = *state_.trial;
+  disk_.finish_journal();
+  // With the failed deployment gone, neither the boot loader nor greenboot can swap the two again.
+  if (trial.origin) log::warn_on_failure("delete the failed deployment", [&] { os_->return_to(*trial.origin); });
+  const auto way_back = plan_way_back(trial.by);
+  if (!way_back) return take(step::KeepFailedUpdate{"the old config cannot be applied"});
+  if (digest_of(way_back->target) == trial.digest) return take(step::KeepFailedUpdate{"it is the old config too"});
+  commit_way_back(*way_back, after_going_back(trial, *way_back, std::get<Boot>(runtime_)));
+  log::warn("the files are back at " + way_back->target.config->name);
+  return true;
+}
+
+bool Updater::take(const step::KeepFailedUpdate& step) {
+  state_.rejected = rejection_of(*state_.trial, fmt::format("stays on it, as {}", step.cause));
+  disk_.save_rejection(state_.rejected);
+  record_result(result_of(*state_.rejected));
+  tell(Event::rollback, Ending::failed, {}, state_.rejected->reason);
+  return take(step::RecordTrial{});
+}
+
+}  // namespace mcd::engine

@@ -1,0 +1,13 @@
+host = declare_dependency(
+  link_with: static_library(
+    'host',
+    'account_lock.cpp',
+    'boot_units.cpp',
+    'disk.cpp',
+    'machine.cpp',
+    'services.cpp',
+    override_options: optimised_for_size,
+    dependencies: [store],
+  ),
+  dependencies: [store],
+)

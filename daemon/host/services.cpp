@@ -1,0 +1,99 @@
+#include "daemon/host/services.hpp"
+
+#include <fmt/core.h>
+
+#include "daemon/host/boot_units.hpp"
+#include "daemon/plan/settings.hpp"
+#include "daemon/runtime/log.hpp"
+#include "daemon/runtime/milestones.hpp"
+#include "daemon/runtime/process.hpp"
+#include "daemon/runtime/text.hpp"
+#include "fsops/error.hpp"
+#include "fsops/path.hpp"
+#include "systemd/manager.hpp"
+
+namespace mcd::host {
+namespace {
+
+using systemd::Manager;
+
+bool is_upstream_daemon(const fsops::Root& root, const std::string& pid) {
+  try {
+    // The name first: reading a command line can block on a process that is stuck in the kernel.
+    if (root.read("/proc/" + pid + "/comm").value_or("") != "machine-config-\n") return false;
+    const auto argv = text::split(root.read("/proc/" + pid + "/cmdline").value_or(""), '\0');
+    return !argv.empty() && fsops::name_of(argv[0]) == "machine-config-daemon" &&
+           std::ranges::find(argv, "start") != argv.end();
+  } catch (const fsops::Error&) {
+    return false;  // It has just ended.
+  }
+}
+
+class SystemdServices final : public Services {
+ public:
+  SystemdServices(const fsops::Root& root, lifecycle::Runtime without) : root_(root), without_(std::move(without)) {}
+
+  lifecycle::Runtime runtime() const override {
+    return Manager::is_running(root_) ? lifecycle::Boot{Manager(root_).boot_id()} : without_;
+  }
+
+  std::optional<int> upstream_daemon() const override {
+    for (const auto& pid : root_.list("/proc")) {
+      const bool is_process = pid.find_first_not_of("0123456789") == std::string::npos;
+      if (is_process && is_upstream_daemon(root_, pid)) return std::stoi(pid);
+    }
+    return std::nullopt;
+  }
+
+  std::chrono::microseconds uptime() const override { return Manager(root_).uptime(); }
+  bool is_shutting_down() const override { return Manager::is_running(root_) && Manager(root_).is_shutting_down(); }
+
+  lifecycle::UnitStates states_of(const std::set<std::string>& units) const override {
+    Manager manager(root_);
+    lifecycle::UnitStates states;
+    for (const auto& unit : units) states[unit] = manager.state_of(unit);
+    return states;
+  }
+
+  lifecycle::TrialSetup trial_setup() const override {
+    return {Manager(root_).state_of(greenboot_unit).activity != systemd::UnitState::Activity::never_started,
+            is_masked(root_, trial_unit),
+            plan::load_settings_or_defaults(root_).health.on_failure == plan::HealthPolicy::OnFailure::report};
+  }
+
+  void leave_boot_units() override { host::leave_boot_units(root_); }
+  void start_judge() override { Manager(root_).start_in_background(trial_unit); }
+
+  void run(const rendering::Action& action) override {
+    using Type = rendering::Action::Type;
+    log::info("running: " + describe(action));
+    Manager manager(root_);
+    if (action.type == Type::daemon_reload) return manager.daemon_reload();
+    if (action.type == Type::reload) return manager.reload(action.service);
+    try {
+      manager.restart(action.service);
+    } catch (const std::runtime_error& error) {
+      // Older hosts have the program and not the unit.
+      if (action.service != "coreos-update-ca-trust.service" || !runtime::find_program(root_, "update-ca-trust")) throw;
+      log::warn(fmt::format("{}; running update-ca-trust instead", error.what()));
+      runtime::run_checked(root_, {.argv = {"update-ca-trust"}});
+    }
+  }
+
+  void reboot(const std::string& why) override {
+    log::milestone("rebooting: " + why);
+    Manager(root_).reboot(why);
+  }
+
+ private:
+  const fsops::Root& root_;
+  lifecycle::Runtime without_;
+};
+
+}  // namespace
+
+std::unique_ptr<Services> make_systemd_services(const fsops::Root& root, lifecycle::Runtime without) {
+  return std::make_unique<SystemdServices>(root, std::move(without));
+}
+
+}  // namespace mcd::host

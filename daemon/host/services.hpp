@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "daemon/lifecycle/phases.hpp"
+#include "daemon/lifecycle/trial.hpp"
+#include "fsops/root.hpp"
+
+namespace mcd::host {
+
+inline const std::string greenboot_unit = "greenboot-healthcheck.service";
+
+// What an update needs of the running system. Failures throw std::runtime_error.
+class Services {
+ public:
+  virtual ~Services() = default;
+
+  virtual lifecycle::Runtime runtime() const = 0;
+  // The process ID of upstream's daemon, when it runs on this host.
+  virtual std::optional<int> upstream_daemon() const = 0;
+  // Since the service manager started.
+  virtual std::chrono::microseconds uptime() const = 0;
+  virtual bool is_shutting_down() const = 0;
+  virtual lifecycle::UnitStates states_of(const std::set<std::string>& units) const = 0;
+  virtual lifecycle::TrialSetup trial_setup() const = 0;
+
+  // Leaves on the host what recovers an update at boot and judges its trial. See boot_units.hpp.
+  virtual void leave_boot_units() = 0;
+  // For a trial that begins with no reboot. Does not wait.
+  virtual void start_judge() = 0;
+  // A reload, a restart or a daemon-reload. Returns when it has ended.
+  virtual void run(const rendering::Action& action) = 0;
+  // Returns once it is queued. Only a new boot ID shows that it happened.
+  virtual void reboot(const std::string& why) = 0;
+};
+
+// The systemd beneath a root, which must outlive it. `without` is what a root with none is taken for.
+std::unique_ptr<Services> make_systemd_services(const fsops::Root& root, lifecycle::Runtime without);
+
+}  // namespace mcd::host

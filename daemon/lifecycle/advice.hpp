@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "daemon/lifecycle/facts.hpp"
+
+// The words of each reason for which `decide` blocks a node, with the way out.
+namespace mcd::lifecycle::advice {
+
+// "annotate the Node with ...=repair"
+std::string how_to_request(std::string_view request);
+
+Blocked rejected(const Rejection& rejection);
+Blocked given_up(const DiskFacts& disk, const TargetName& target, int failures);
+Blocked retry_held(const DiskFacts& disk, const TargetName& target, const PoolFacts& pool);
+Blocked local_change(const TargetName& held, const TargetName& desired);
+Blocked no_systemd(const TargetName& target, const std::string& action);
+
+// What an update waits for.
+std::string held(const std::string& why);
+std::string hook_waits(Hook hook, const std::string& objection);
+Blocked hook_overdue(Hook hook, const std::string& objection, std::chrono::milliseconds patience);
+
+}  // namespace mcd::lifecycle::advice

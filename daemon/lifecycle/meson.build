@@ -1,0 +1,13 @@
+lifecycle = declare_dependency(
+  link_with: static_library(
+    'lifecycle',
+    'advice.cpp',
+    'command_course.cpp',
+    'daemon_course.cpp',
+    'decision.cpp',
+    'phases.cpp',
+    'trial.cpp',
+    dependencies: [plan],
+  ),
+  dependencies: [plan],
+)

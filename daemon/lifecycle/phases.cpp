@@ -1,0 +1,271 @@
+#include "daemon/lifecycle/phases.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace mcd::lifecycle {
+namespace {
+
+using rendering::Action;
+using ToStage = PendingOs::ToStage;
+
+// A power cut between staging and shutdown loses the deployment and leaves no error, so there is a second attempt.
+constexpr int max_os_attempts = 2;
+// A node that keeps rebooting, by a watchdog or a panic, never reaches its deadline.
+constexpr int max_boots_on_trial = 3;
+// greenboot reboots a new deployment by a count of its own, 3 by default, and then falls back.
+constexpr int max_boots_beside_greenboot = 10;
+// The tries at booting the old deployment again. A kill or a power cut uses one up.
+constexpr int max_attempts_to_go_back = 3;
+constexpr const char* superseded = "another program has applied a config since";
+
+// A daemon that could not reach systemd knew no boot ID, and nothing says that the node has rebooted since.
+bool is_from_an_earlier_boot(const PendingUpdate& update, const Runtime& runtime) {
+  return is<Boot>(runtime) && !is_same_boot(update.runtime, runtime) && !is<Unreachable>(update.runtime);
+}
+
+bool has_actions_due(const PendingUpdate& update) {
+  const auto& actions = update.actions;
+  return !is<Boot>(update.runtime) || (!actions.empty() && !update.reboots()) ||
+         std::ranges::any_of(actions, is_for_a_service);
+}
+
+step::StageOs stage_again(PendingUpdate update, const Runtime& runtime, std::string warning) {
+  update.runtime = runtime;
+  update.os->stage = ToStage();
+  return {.update = std::move(update), .warning = std::move(warning)};
+}
+
+// A boot has restarted every service, so only the OS can still be pending.
+Step judge_boot(const PendingUpdate& update, const BootFacts& boot) {
+  if (!update.os) return step::Accept{};
+  const auto& booted = boot.os.value();
+  const auto& config = update.target.config;
+  if (!booted.mismatch) {
+    return booted.deployment == update.os->origin ? step::Accept{} : step::Accept{.origin = update.os->origin};
+  }
+  if (booted.upstream_has_moved_on) {
+    return step::Accept{
+        fmt::format("another daemon has applied a config since {}, whose OS is no longer pending", config)};
+  }
+  if (booted.deployment != update.os->origin) {
+    if (update.has_os<PendingOs::Staged>()) {
+      return step::AbandonOs{
+          fmt::format("the node booted a new deployment, but not the OS of {}: {}", config, *booted.mismatch)};
+    }
+    return stage_again(update, boot.runtime,
+                       fmt::format("the node rebooted while the OS of {} was being staged; staging the rest", config));
+  }
+
+  const auto old_os = fmt::format("the node booted its old OS instead of that of {}: {}", config, *booted.mismatch);
+  if (const auto& error = booted.finalization_error; error && update.os->attempts > 0) {
+    return step::AbandonOs{fmt::format("{}; possible root cause: {}", old_os, *error), *error};
+  }
+  if (update.os->attempts >= max_os_attempts) {
+    return step::AbandonOs{old_os + "; no finalization error was logged, and the attempts are used up"};
+  }
+  return stage_again(
+      update, boot.runtime,
+      fmt::format("the node booted its old OS, and no finalization error was found; staging {} again", config));
+}
+
+Step count_boot(Trial trial, const BootFacts& boot) {
+  const auto& setup = boot.trial.setup;
+  if (boot.trial.is_superseded) return step::RecordTrial{.why_dropped = superseded};
+  // No judge would ever pass this trial, so the node's ordinary reboots would fail it in the end.
+  if (setup.is_judge_masked && trial.by == Initiator::command)
+    return step::RecordTrial{.why_dropped = "the host's judge is masked"};
+  trial.boot = std::get<Boot>(boot.runtime);
+  trial.was_ready = false;
+  ++trial.boots;
+  if (!is<Trial::Testing>(trial.stage)) return step::RecordTrial{std::move(trial)};
+  const bool has_greenboot = setup.has_greenboot && trial.origin;
+  const int max_boots = has_greenboot ? max_boots_beside_greenboot : max_boots_on_trial;
+  if (boot.trial.deployment == trial.origin) {
+    trial.stage = Trial::Failed{
+        fmt::format("{} booted the old deployment again", has_greenboot ? "greenboot" : "the boot loader or a person")};
+  } else if (trial.boots > max_boots) {
+    const auto failure = fmt::format("the node rebooted {} times and was never healthy", max_boots);
+    if (setup.only_reports) return step::RecordTrial{.warning = only_reported(failure)};
+    trial.stage = Trial::Failed{failure};
+  }
+  return step::RecordTrial{std::move(trial)};
+}
+
+Step go_back(const Trial& trial, const TrialFacts& facts) {
+  if (facts.is_superseded) return step::RecordTrial{.why_dropped = superseded};
+  if (!trial.origin || facts.deployment == trial.origin) return step::GoBackFiles{};
+  if (std::get<Trial::Failed>(trial.stage).attempts < max_attempts_to_go_back) return step::GoBackOs{};
+  return step::KeepFailedUpdate{"the old deployment could not be booted again"};
+}
+
+// What `earlier` still needed is needed after this update too.
+void inherit(PendingUpdate& update, const PendingUpdate& earlier) {
+  if (update.reboots()) {
+    update.actions = rendering::merge_actions(earlier.actions, update.actions);
+  } else {
+    // Not merged: a reboot that is put off must not hold up this update's reloads.
+    update.actions.insert(update.actions.end(), earlier.actions.begin(), earlier.actions.end());
+  }
+  if (!earlier.os) return;
+  if (update.os) {
+    update.os->origin = earlier.os->origin;
+  } else {
+    update.os = earlier.os;
+    if (!is_same_boot(earlier.runtime, update.runtime)) update.os->stage = ToStage();
+  }
+}
+
+}  // namespace
+
+Phase phase_of(const State& state, const Runtime& runtime) {
+  if (state.journal && state.journal != JournalPhase::committed) return Phase::interrupted;
+  if (state.revert) return Phase::reverting;
+  if (const auto& update = state.pending) {
+    if (update->has_os<PendingOs::GivenUp>()) return Phase::abandoning_os;
+    if (is_from_an_earlier_boot(*update, runtime)) return Phase::rebooted;
+    if (update->has_os<ToStage>()) return Phase::os_to_stage;
+    if (is<Boot>(runtime) && has_actions_due(*update)) return Phase::actions_due;
+  }
+  const auto* trial = state.trial && !state.pending && is<Boot>(runtime) ? &*state.trial : nullptr;
+  if (trial != nullptr && is<Trial::Failed>(trial->stage)) return Phase::going_back;
+  if (trial != nullptr && !is_same_boot(trial->boot, runtime)) return Phase::booted_on_trial;
+  if (state.journal) return Phase::cleaning_up;
+  if (!state.pending) return trial != nullptr ? Phase::on_trial : Phase::idle;
+  return is<Boot>(runtime) ? Phase::awaiting_reboot : Phase::awaiting_boot;
+}
+
+bool is_at_rest(Phase phase) {
+  return phase == Phase::idle || phase == Phase::awaiting_reboot || phase == Phase::awaiting_boot ||
+         phase == Phase::on_trial;
+}
+
+Step next_step(const State& state, const BootFacts& boot) {
+  const bool can_revert = state.journal == JournalPhase::committed;
+  switch (phase_of(state, boot.runtime)) {
+    case Phase::interrupted:
+      throw std::logic_error("an update went on before its journal was recovered");
+    case Phase::os_to_stage:
+      return step::StageOs{*state.pending, can_revert};
+    case Phase::actions_due:
+      return step::RunActions{can_revert};
+    case Phase::rebooted:
+      return judge_boot(*state.pending, boot);
+    case Phase::reverting:
+      return step::Revert{};
+    case Phase::abandoning_os:
+      return std::get<PendingOs::GivenUp>(state.pending->os->stage);
+    case Phase::booted_on_trial:
+      return count_boot(*state.trial, boot);
+    case Phase::going_back:
+      return go_back(*state.trial, boot.trial);
+    case Phase::on_trial:
+    case Phase::cleaning_up:
+    case Phase::awaiting_reboot:
+    case Phase::awaiting_boot:
+    case Phase::idle:
+      break;
+  }
+  return step::Finish{};
+}
+
+bool leaves_pending(const State& state, const Runtime& runtime, Leave leave, const std::function<BootFacts()>& look) {
+  const auto& update = state.pending;
+  if (!update || leave == Leave::nothing) return false;
+  if (update->os) return leave != Leave::staging || !is<step::Accept>(next_step(state, look()));
+  // The services are ordered after the caller, so a restart of one in this boot would wait for the caller for ever.
+  return leave == Leave::os_and_services && is<Boot>(runtime) && is_same_boot(update->runtime, runtime);
+}
+
+bool may_have_lost_files(const State& state, const Runtime& runtime, const std::function<BootedFiles()>& look) {
+  const auto& update = state.pending;
+  if (phase_of(state, runtime) != Phase::rebooted || !update->has_os<ToStage>()) return false;
+  const auto booted = look();
+  return booted.deployment != update->os->origin && !booted.is_superseded;
+}
+
+bool must_reboot_to_go_back(const State& state) {
+  return state.trial && !state.has_trial<Trial::Testing>() && state.pending && state.pending->reboots();
+}
+
+CommitRecords after_commit(const State& state, const plan::Plan& plan, const Runtime& runtime,
+                           const std::string& deployment) {
+  const auto& earlier = state.pending;
+  PendingUpdate update{plan.target.name(), runtime, plan.actions, plan.by};
+  if (update.reboots()) update.rebooted_by = plan.by;
+  if (earlier && earlier->rebooted_by == Initiator::daemon) update.rebooted_by = Initiator::daemon;
+  // Only a reboot of the daemon's must not be taken for done by whichever boot is seen next.
+  if (!is<Boot>(runtime)) update.runtime = update.rebooted_by == Initiator::daemon ? Runtime(Unreachable()) : Offline();
+  if (plan.os) update.os = PendingOs{.transition = *plan.os, .origin = deployment};
+
+  // An OS that is given up is not inherited. On an offline tree nothing is running that could be stale.
+  const bool is_way_back = earlier && earlier->has_os<PendingOs::GivenUp>();
+  const bool inherits = earlier && !is_way_back && (earlier->os || is<Boot>(earlier->runtime));
+  if (inherits) inherit(update, *earlier);
+
+  CommitRecords records{.result = {Result::Outcome::applied, update.target}};
+  using Fallback = CommitRecords::Fallback;
+  if (update.os) records.fallback = inherits && earlier->os ? Fallback::keep : Fallback::previous_config;
+  if (update.os || !update.actions.empty()) records.pending = std::move(update);
+
+  // An update that only mends drift leaves the trial open.
+  if (state.has_trial<Trial::Testing>() && plan.keeps_config() && !plan.os && !is_way_back) {
+    records.trial = state.trial;
+    records.fallback = Fallback::keep;
+  }
+
+  // Going back, adopting a config and mending drift say nothing new about a rejected update, so its rejection stays.
+  const bool is_adoption = plan.keeps_config() && !plan.os && plan.actions.empty();
+  const bool mends_drift = plan.keeps_config() && state.rejected && state.rejected->digest &&
+                           state.rejected->digest != digest_of(plan.target);
+  if (state.rejected && (is_way_back || is_adoption || mends_drift)) {
+    records.rejected = state.rejected;
+    records.result = result_of(*state.rejected);
+  }
+  return records;
+}
+
+// The fallback is the last config that was current with the booted OS.
+void settle_fallback(CommitRecords& records, const plan::Plan& plan, bool has_fallback) {
+  using Fallback = CommitRecords::Fallback;
+  if (records.fallback == Fallback::none || (records.fallback == Fallback::keep && has_fallback)) return;
+  const bool leaves_a_config = plan.records_config && plan.previous && !plan.keeps_config();
+  records.fallback = leaves_a_config ? Fallback::previous_config : Fallback::none;
+}
+
+std::string only_reported(const std::string& failure) {
+  return "the update stays, as [health] only reports, but " + failure;
+}
+
+Result result_of(const Rejection& rejection) {
+  const bool is_of_the_os = rejection.cause == Rejection::Cause::os;
+  return {is_of_the_os ? Result::Outcome::os_failed : Result::Outcome::failed, rejection.target, rejection.reason};
+}
+
+PendingUpdate after_staging(PendingUpdate update, Staged staged) {
+  update.os->stage = PendingOs::Staged();
+  // Only a staged deployment can be lost to a power cut, so without one there is no second attempt.
+  update.os->attempts = staged == Staged::deployment ? update.os->attempts + 1 : max_os_attempts;
+  if (staged == Staged::nothing_to_boot) update.os.reset();
+  return update;
+}
+
+PendingUpdate after_actions(PendingUpdate update, const Runtime& runtime) {
+  update.runtime = runtime;
+  std::erase_if(update.actions, is_for_a_service);
+  if (!update.reboots()) update.actions.clear();
+  return update;
+}
+
+bool keeps_deployment(const PendingUpdate& failed, const std::optional<PendingUpdate>& earlier) {
+  return earlier && earlier->os && failed.has_os<PendingOs::Staged>() &&
+         earlier->os->transition.to == failed.os->transition.to;
+}
+
+bool is_for_a_service(const Action& action) {
+  return action.type != Action::Type::drain && action.type != Action::Type::reboot;
+}
+
+}  // namespace mcd::lifecycle

@@ -1,0 +1,98 @@
+#include "daemon/sources/local/folders.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <set>
+
+#include "daemon/sources/local/input.hpp"
+#include "fsops/error.hpp"
+#include "rendering/document.hpp"
+
+namespace mcd::local {
+namespace {
+
+constexpr std::size_t most_files = 10'000;
+constexpr std::size_t most_names = 100'000;
+constexpr std::size_t most_levels = 32;
+
+// Paths are the caller's own, so links are followed wherever they lead.
+class FolderReader {
+ public:
+  void read_named(const std::string& path) {
+    if (path == "-") return add(path, true);
+    struct stat status {};
+    fsops::must("read", path, [&] { return ::stat(path.c_str(), &status); });
+    if (is_new(status)) S_ISDIR(status.st_mode) ? read_folder(path, 1) : add(path, true);
+  }
+
+  const std::vector<fragments::InputFile>& files() const { return files_; }
+
+ private:
+  bool is_new(const struct stat& status) { return seen_.emplace(status.st_dev, status.st_ino).second; }
+
+  static void check_limit(const std::string& path, std::size_t count, std::size_t most, const char* what) {
+    if (count > most) throw std::runtime_error(fmt::format("{}: is past the limit of {} {}", path, most, what));
+  }
+
+  void add(const std::string& path, bool is_named) {
+    files_.push_back({name_of_input(path), read_input(path), is_named});
+    check_limit(path, files_.size(), most_files, "files");
+    check_limit(path, bytes_ += files_.back().bytes.size(), rendering::max_input_bytes, "bytes in all files");
+  }
+
+  void read_folder(const std::string& folder, std::size_t level) {
+    check_limit(folder, level, most_levels, "levels of folders");
+    const fsops::Fd directory(
+        fsops::must("read", folder, [&] { return ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
+    auto names = fsops::list_at(directory.get(), folder);
+    std::ranges::sort(names);
+    check_limit(folder, names_ += names.size(), most_names, "names in all folders");
+    const std::string prefix = folder == "." ? "" : folder.ends_with('/') ? folder : folder + '/';
+    for (const std::string& name : names) {
+      if (!name.starts_with('.')) read_found(prefix + name, level);
+    }
+  }
+
+  void read_found(const std::string& path, std::size_t level) {
+    const bool is_input = fragments::is_input_name(path);
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0) {
+      const bool leads_nowhere = errno == ENOENT || errno == ELOOP;
+      if (!leads_nowhere || is_input) fsops::fail(leads_nowhere ? "follow the link" : "read", path);
+    } else if (S_ISDIR(status.st_mode)) {
+      if (is_new(status)) read_folder(path, level + 1);
+    } else if (is_input && is_new(status)) {
+      // Reading it could wait for ever.
+      if (!S_ISREG(status.st_mode)) throw std::runtime_error(path + ": is a device, FIFO or socket");
+      add(path, false);
+    }
+  }
+
+  std::vector<fragments::InputFile> files_;
+  std::set<std::pair<dev_t, ino_t>> seen_;
+  std::size_t bytes_ = 0;
+  std::size_t names_ = 0;
+};
+
+}  // namespace
+
+bool is_folder(const std::string& path) {
+  struct stat status {};
+  return path != "-" && ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+void read_paths(const std::vector<std::string>& paths, fragments::Inputs& inputs) {
+  FolderReader reader;
+  // A file that is named is held to more than one that is found.
+  for (const bool folders : {false, true}) {
+    for (const std::string& path : paths) {
+      if (is_folder(path) == folders) reader.read_named(path);
+    }
+  }
+  read_inputs(reader.files(), inputs);
+}
+
+}  // namespace mcd::local

@@ -1,0 +1,12 @@
+test(
+  'plan',
+  executable(
+    'plan-test',
+    'accounts_test.cpp',
+    'appended_test.cpp',
+    'planner_test.cpp',
+    dependencies: [test_support, store],
+    kwargs: test_program,
+  ),
+  suite: 'unit',
+)
