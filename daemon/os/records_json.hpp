@@ -2,6 +2,8 @@
 
 // The wire format between the agent and its helper. Each includes this in one file only.
 
+#include <nlohmann/json.hpp>
+
 #include "daemon/os/records.hpp"
 
 namespace mcd::os {
