@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <nlohmann/json.hpp>
+
 #include "daemon/os/nic_names.hpp"
 #include "daemon/os/packages.hpp"
 #include "daemon/os/revert_unit.hpp"

@@ -5,7 +5,6 @@
 namespace mcd::plan {
 
 Examination examination_of(Plan validation, std::vector<Gap> gaps) {
-  using Rule = DriftPolicy::Rule;
   for (const Gap& gap : validation.gaps) {
     if (!is_only_of_updates(gap.reason)) gaps.push_back(gap);
   }
@@ -22,7 +21,7 @@ Examination examination_of(Plan validation, std::vector<Gap> gaps) {
   for (const auto& [physical, entry] : validation.desired) {
     if (unknown.contains(entry.path) || differing.contains(entry.path)) continue;
     const Rule rule = validation.rule_for(entry);
-    if (rule == Rule::ignore || rule == Rule::create_only) {
+    if (rule == DriftPolicy::Rule::ignore || rule == DriftPolicy::Rule::create_only) {
       gaps.push_back({entry.path, Gap::Reason::ignored});
     } else if (entry.redacted_length) {
       gaps.push_back({entry.path, Gap::Reason::redacted});
