@@ -25,7 +25,7 @@ check_python() {
     local folder status=0
     for folder in $(scripts py python | xargs dirname | sort -u); do
         scripts py python | grep -E "^$folder/[^/]+\$" |
-            MYPYPATH=tests xargs mypy --cache-dir=build/mypy --check-untyped-defs --scripts-are-modules \
+            MYPYPATH=tests:${folder%/real} xargs mypy --cache-dir=build/mypy --check-untyped-defs --scripts-are-modules \
                 --no-error-summary || status=1
     done
     return "$status"
