@@ -28,7 +28,7 @@ plan::Target config_of(const Lines& files) {
   return {plan::parse_config(text, "the test", {.is_new = true})};
 }
 
-struct Tree : testing::ScratchRoot {
+struct PlannedTree : testing::ScratchRoot {
   plan::Plan plan(const Lines& before, const Lines& after) const {
     return plan::plan_paths(root, {.target = config_of(after), .previous = config_of(before)});
   }
@@ -52,7 +52,7 @@ Lines changes_of(const plan::Plan& made) {
 }  // namespace
 
 TEST_CASE("a plan has one change for each path that differs, and none for the rest") {
-  const Tree tree;
+  const PlannedTree tree;
   for (const char* path : {"/etc/changed", "/etc/gone", "/etc/same", "/etc/shipped"}) tree.write(path, "old");
   tree.write("/usr/etc/shipped", "the OS's");
   const auto made =
@@ -65,7 +65,7 @@ TEST_CASE("a plan has one change for each path that differs, and none for the re
 }
 
 TEST_CASE("what no config wrote becomes an original or a kept edit") {
-  const Tree tree;
+  const PlannedTree tree;
   for (const char* path : {"/etc/changed", "/etc/gone", "/etc/taken"}) tree.write(path, "by hand");
   const auto made = tree.plan({holding("/etc/changed", "old"), holding("/etc/gone", "old")},
                               {holding("/etc/changed", "new"), holding("/etc/taken", "new")});
@@ -74,7 +74,7 @@ TEST_CASE("what no config wrote becomes an original or a kept edit") {
 }
 
 TEST_CASE("a file that changes after it was planned is kept") {
-  const Tree tree;
+  const PlannedTree tree;
   tree.write("/etc/a", "old");
   const auto made = tree.plan({holding("/etc/a", "old")}, {holding("/etc/a", "new")});
   tree.write("/etc/a", "edited");
@@ -82,7 +82,7 @@ TEST_CASE("a file that changes after it was planned is kept") {
 }
 
 TEST_CASE("a change that does not say what it destroys has it kept") {
-  const Tree tree;
+  const PlannedTree tree;
   tree.write("/etc/a", "anything");
   auto made = tree.plan({}, {});
   made.changes.push_back({.verb = plan::PathChange::Verb::remove, .physical = "/etc/a", .entry = {.path = "/etc/a"}});
@@ -90,7 +90,7 @@ TEST_CASE("a change that does not say what it destroys has it kept") {
 }
 
 TEST_CASE("a file with no source leaves with its content, or with its original if it was emptied") {
-  const Tree tree;
+  const PlannedTree tree;
   tree.write("/etc/emptied", "");
   tree.write(paths::backup_of("/etc/emptied"), "the original");
   tree.write("/etc/filled", "the node's");

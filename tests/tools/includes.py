@@ -47,7 +47,8 @@ INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
 
 def folder_of(path: str) -> Optional[str]:
-    return max((folder for folder in USES if path.startswith(folder + "/")), key=len, default=None)
+    above = [folder for folder in USES if path.startswith(folder + "/")]
+    return max(above, key=len) if above else None
 
 
 def reach(folder: str) -> set[str]:
