@@ -59,8 +59,8 @@ Engine::Next Daemon::take(const Validate&) {
     findings_ = drift_.check(*current_.target, has_os ? plan::Check::paths_and_os : plan::Check::paths);
     result.has_wrong_os = std::ranges::any_of(findings_, drift::is_of_the_os);
     if (has_os && !result.has_wrong_os) {
-      valid_os_ = disk_.held->name;
       node_.disk.clear(Mark::provisioning);
+      valid_os_ = disk_.held->name;
     }
     result.is_repairable = auto_repair_.select(findings_, environment_.now());
     if (auto_repair_.is_holding_back()) look_again_ = environment_.now() + 1min;
@@ -151,8 +151,10 @@ void Daemon::prepare(const UpdateRequest& request, const plan::Config& config, r
 Prepared Daemon::assess(const UpdateRequest& request, const plan::Plan& plan) const {
   Prepared prepared{request, plan.actions, plan.os.has_value()};
   if (request.kind == Kind::forced || request.kind == Kind::unfinished) return prepared;
-  // An OS update that is under way or was given up leaves the OS short of the config, and this update mends that.
-  const bool has_os = !disk_.rejected && !disk_.pending && !disk_.is_new && checks_os();
+  // An update that is under way, was given up or never ended leaves the OS short of the config, and this one mends
+  // that.
+  const bool has_ended = !disk_.rejected && !disk_.pending && !disk_.is_new && cluster_->current == disk_.held->name;
+  const bool has_os = has_ended && checks_os();
   prepared.drift =
       drift_.refusal_before(plan, *current_.target, has_os ? plan::Check::paths_and_os : plan::Check::paths);
   return prepared;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "daemon/host/boot_units.hpp"
 #include "daemon/plan/settings.hpp"
 #include "daemon/runtime/log.hpp"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "daemon/kube/error.hpp"
 #include "daemon/kube/json.hpp"

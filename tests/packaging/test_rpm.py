@@ -74,10 +74,11 @@ def test_the_executables_are_hardened(release):
 def test_gcc_11_compiles_it_with_warnings_as_errors(release):
     if not run("g++", "-dumpversion").startswith("11"):
         need_program("g++-11")
-    compilers, options = (
-        json.loads((BUILD_DIR / f"meson-info/intro-{name}.json").read_text()) for name in ("compilers", "buildoptions")
+    targets, options = (
+        json.loads((BUILD_DIR / f"meson-info/intro-{name}.json").read_text()) for name in ("targets", "buildoptions")
     )
-    assert compilers["host"]["cpp"]["id"] == "gcc" and compilers["host"]["cpp"]["version"].startswith("11.")
+    (agent,) = (target for target in targets if target["name"] == "mcd-agent")
+    assert run(*agent["target_sources"][0]["compiler"], "-dumpversion").startswith("11")
     assert [option["value"] for option in options if option["name"] == "werror"] == [True]
 
 

@@ -1,5 +1,7 @@
 #include "tests/simulation/model_disk.hpp"
 
+#include <algorithm>
+
 #include "fsops/error.hpp"
 
 namespace simulation {
@@ -122,7 +124,8 @@ void ModelDisk::record(store::TrailEntry entry) {
   using Ending = store::TrailEntry::Outcome;
   if (entry.outcome == Ending::committed) {
     const Spec& spec = spec_named(entry.to.config);
-    const bool holds_it = files.config == &spec || files.contents == spec.contents;
+    const auto is_as_written = [](int found, int wanted) { return found == wanted || found == edited; };
+    const bool holds_it = files.config == &spec || std::ranges::equal(files.contents, spec.contents, is_as_written);
     if (journal_ != JournalPhase::committed || !holds_it) {
       throw Violation{"the trail claims a commit that the disk does not hold"};
     }

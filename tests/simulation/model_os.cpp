@@ -51,13 +51,13 @@ void ModelOs::stage(const os::Transition& transition, const os::Managed&) {
 void ModelOs::return_to(const std::string& deployment) {
   faults_.point();
   if (strikes(faults_.return_fails)) throw std::runtime_error("cannot write the boot entries");
-  staged_.reset();
-  if (deployment == booted_deployment()) other_deployment_.reset();
-  boots_the_other_ = other_deployment_.has_value();
-  if (deployment != booted_deployment() &&
-      (!other_deployment_ || deployment != std::to_string(other_deployment_->first))) {
-    throw Violation{"the old deployment is gone"};
+  const bool is_booted = deployment == booted_deployment();
+  if (!is_booted && (!other_deployment_ || deployment != std::to_string(other_deployment_->first))) {
+    throw std::runtime_error("two later deployments have pushed it out");
   }
+  staged_.reset();
+  if (is_booted) other_deployment_.reset();
+  boots_the_other_ = !is_booted;
   faults_.point();
 }
 

@@ -22,9 +22,9 @@ def complaints(top: Path, source: str, header: str) -> str:
     [
         ("fsops/a.cpp", '"fsops/a.hpp"'),
         ("fsops/a.cpp", "<systemd/sd-bus.h>"),
-        ("daemon/update/a.cpp", '"fsops/root.hpp"'),
+        ("daemon/store/a.cpp", '"fsops/root.hpp"'),
         ("daemon/os/helper/a.cpp", '"daemon/os/records.hpp"'),
-        ("daemon/openshift/a.cpp", '"daemon/kube/client.hpp"'),
+        ("daemon/sources/openshift/a.cpp", '"daemon/kube/client.hpp"'),
         *(("daemon/cli/a.cpp", f'"{folder}/a.hpp"') for folder in includes.USES),
     ],
 )
@@ -36,8 +36,8 @@ def test_an_include_that_follows_the_table_passes(tmp_path: Path, source: str, h
     "folder, header, path",
     [
         ("rendering", '"fsops/root.hpp"', "fsops/root.hpp"),
-        ("daemon/plan", '"daemon/update/a.hpp"', "daemon/update/a.hpp"),
-        ("daemon/node", '"daemon/openshift/api.hpp"', "daemon/openshift/api.hpp"),
+        ("daemon/plan", '"daemon/store/a.hpp"', "daemon/store/a.hpp"),
+        ("daemon/node", '"daemon/sources/openshift/api.hpp"', "daemon/sources/openshift/api.hpp"),
         ("daemon/node", '"daemon/kube/client.hpp"', "daemon/kube/client.hpp"),
         ("daemon/node", "<daemon/kube/client.hpp>", "daemon/kube/client.hpp"),
         ("daemon/node", '"../kube/client.hpp"', "daemon/kube/client.hpp"),

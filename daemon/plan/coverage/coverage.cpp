@@ -20,7 +20,7 @@ Examination examination_of(Plan validation, std::vector<Gap> gaps) {
   }
   for (const auto& [physical, entry] : validation.desired) {
     if (unknown.contains(entry.path) || differing.contains(entry.path)) continue;
-    const Rule rule = validation.rule_for(entry);
+    const auto rule = validation.rule_for(entry);
     if (rule == DriftPolicy::Rule::ignore || rule == DriftPolicy::Rule::create_only) {
       gaps.push_back({entry.path, Gap::Reason::ignored});
     } else if (entry.redacted_length) {
