@@ -43,7 +43,7 @@ Decision see_trial_through(const CommandFacts& facts) {
   const auto other = facts.other();
   if (other == Other::upstream) return disk.trial ? Decision(DropTrial{}) : EndStage{};
   const bool is_daemons = disk.pending && disk.pending->rebooted_by == Initiator::daemon;
-  const auto unless_daemon_does = [&](Decision step) {
+  const auto unless_daemon_does = [&](const Decision& step) {
     return other == Other::daemon ? Wait{Wait::For::daemon} : step;
   };
   if (disk.phase == Phase::interrupted || (disk.trial && !is_at_rest(disk.phase))) {

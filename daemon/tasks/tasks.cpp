@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include <algorithm>
+
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/tasks/certificates.hpp"

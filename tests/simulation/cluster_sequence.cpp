@@ -324,6 +324,8 @@ class InCluster final : public World {
     const auto& truth = cluster_.truth();
     if (files.has_drift_in_the_way(goal)) return "repair";
     if (has_run_a_command_ && !truth.update) return "force";
+    // A new node whose first staging failed has the wrong OS as its drift.
+    if (node_.provisioned == files.config && goal.os == files.config->os && !node_.os.runs(goal.os)) return "force";
     const bool has_given_up = truth.update && truth.update->failed_drains == lifecycle::max_failed_drains;
     if (truth.desired.config == goal.name &&
         (has_given_up || (files.rejected && files.rejected->target == truth.desired))) {
