@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cctype>
 #include <nlohmann/json.hpp>
-#include <nlohmann/json_fwd.hpp>
 #include <vector>
 
 #include "daemon/cli/output.hpp"

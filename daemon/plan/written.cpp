@@ -1,5 +1,7 @@
 #include "daemon/plan/written.hpp"
 
+#include <algorithm>
+
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/record_json.hpp"
 #include "daemon/runtime/log.hpp"

@@ -1,5 +1,7 @@
 #include "daemon/secrets/words.hpp"
 
+#include <algorithm>
+
 #include "rendering/encoding.hpp"
 #include "rendering/error.hpp"
 #include "rendering/words.hpp"
