@@ -45,6 +45,7 @@ void run_all(Verdict (*run)(std::uint64_t, bool), std::uint64_t share) {
   fmt::print("{} sequences; at most {} steps and {} reboots to heal; {} needed repair, {} retry and {} force\n", count,
              worst.steps, worst.reboots, requests["repair"], requests["retry"], requests["force"]);
 
+  CHECK(violations.empty());
   using mcd::lifecycle::Phase;
   for (const auto phase : {Phase::idle, Phase::interrupted, Phase::os_to_stage, Phase::actions_due, Phase::cleaning_up,
                            Phase::awaiting_reboot, Phase::rebooted, Phase::reverting, Phase::abandoning_os,
