@@ -16,7 +16,7 @@ _mcd_agent() {
         ["repair"]="--help --dry-run --root --config --name --sysroot --output --lock-timeout"
         ["rollback"]="--help --force --reboot --policy --root --config --name --sysroot --output --lock-timeout"
         ["recover"]="--help --reboot --skip-os --abandon --root --config --name --sysroot --output --lock-timeout"
-        ["judge"]="--help --root --config --name --sysroot --output --lock-timeout"
+        ["judge"]="--help --accept --root --config --name --sysroot --output --lock-timeout"
         ["diff"]="--help --fail-on --name --stat --show-secrets --output --with --pool --policy --force"
         ["render"]="--help --pool --output"
         ["lint"]="--help --strict --base --name --pool --policy --output"

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "rendering/quadlet.hpp"
 #include "rendering/registries.hpp"
 
 namespace mcd::rendering {
@@ -101,7 +102,13 @@ std::vector<Action> sequence_for(const Change& change, const DisruptionPolicy& p
   std::vector<Action> sequence;
   const auto add = [&](Type type, const std::string& service) { sequence.push_back({type, service, {change.name}}); };
   // Upstream's `systemctl enable` or `preset` reloads the manager, so rules for units leave that out.
-  if (change.subject == Change::Subject::unit) add(Type::daemon_reload, "");
+  // A unit's or a quadlet's file needs the same, or the service would start again as systemd last read it.
+  const bool is_read_by_systemd = change.name.starts_with("/etc/systemd/system/") || service_of_quadlet(change.name);
+  const bool is_for_a_service = has_action(*rule, Type::restart) || has_action(*rule, Type::reload);
+  if (change.subject == Change::Subject::unit ||
+      (is_read_by_systemd && is_for_a_service && rule->front().type != Type::daemon_reload)) {
+    add(Type::daemon_reload, "");
+  }
   for (const Action& action : *rule) {
     if (action.type == Type::special) {
       if (registries_change_needs_drain(change.before, change.after)) add(Type::drain, "");

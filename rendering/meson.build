@@ -20,6 +20,7 @@ rendering_library = static_library(
   'message.cpp',
   'mode.cpp',
   'passwd.cpp',
+  'quadlet.cpp',
   'reconcile.cpp',
   'registries.cpp',
   'remote.cpp',

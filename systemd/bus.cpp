@@ -93,8 +93,8 @@ std::string Reply::text() const {
     check(sd_bus_message_read_basic(message, type, &value), "read a reply");
     return value != 0 ? "true" : "false";
   }
-  if (type == 'u') {
-    std::uint32_t value = 0;
+  if (type == 'u' || type == 'i') {
+    std::uint32_t value = 0;  // No signed one that the agent reads is negative.
     check(sd_bus_message_read_basic(message, type, &value), "read a reply");
     return std::to_string(value);
   }

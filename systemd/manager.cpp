@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <set>
+#include <algorithm>
 
 #include "systemd/bus.hpp"
 #include "systemd/unit_name.hpp"
@@ -138,6 +138,54 @@ struct Manager::Connection {
     return "";
   }
 
+  bool is_gone(const std::string& unit) {
+    const auto load = property(unit_object(unit, unit_interface), "LoadState");
+    return load == "not-found" || load == "masked";
+  }
+
+  bool is_meant_to_start(const std::string& unit) {
+    const auto object = unit_object(unit, unit_interface);
+    if (property(object, "ConditionTimestampMonotonic") != "0" || property(object, "UnitFileState") == "disabled")
+      return false;
+    for (const char* kind : {"Conflicts", "ConflictedBy"}) {
+      for (const auto& rival : get(object, kind).texts()) {
+        if (property(unit_object(rival, unit_interface), "ActiveState") != "inactive") return false;
+      }
+    }
+    return !is_gone(unit);
+  }
+
+  UnitState with_nature(const std::string& unit, UnitState state) {
+    const auto object = unit_object(unit, unit_interface);
+    const auto is_of_the_os = [](const std::string& path) {
+      return path.starts_with("/usr/lib/") || path.starts_with("/lib/");
+    };
+    if (is_of_the_os(property(object, "FragmentPath"))) {
+      const bool is_as_shipped = std::ranges::all_of(get(object, "DropInPaths").texts(), is_of_the_os);
+      state.source = is_as_shipped ? UnitState::Source::os : UnitState::Source::amended_os;
+    }
+    state.is_job = service_property(unit, "Type") == "oneshot";
+    state.has_trigger = !get(object, "TriggeredBy").texts().empty();
+    return state;
+  }
+
+  std::set<std::string> wanted_units() {
+    std::set<std::string> seen;
+    for (std::vector<std::string> pending{"default.target"}; !pending.empty();) {
+      const auto object = unit_object(pending.back(), unit_interface);
+      pending.pop_back();
+      for (const char* kind : {"Wants", "Requires", "BindsTo"}) {
+        for (auto& name : get(object, kind).texts()) {
+          if (!name.ends_with(".device") && seen.insert(name).second) pending.push_back(std::move(name));
+        }
+      }
+    }
+    std::erase_if(seen, [](const std::string& name) {
+      return !name.ends_with(".service") && !name.ends_with(".socket") && !name.ends_with(".mount");
+    });
+    return seen;
+  }
+
   UnitState state_of(const std::string& unit) {
     using Activity = UnitState::Activity;
     const auto of_unit = [&](const char* name) { return property(unit_object(unit, unit_interface), name); };
@@ -146,10 +194,12 @@ struct Manager::Connection {
     const bool has_job = of_unit("Job") != "/";
     const auto active = of_unit("ActiveState");
     if (active == "inactive" && !has_job) {
-      if (of_unit("InactiveEnterTimestampMonotonic") != "0") return {Activity::ended};
-      // One that its conditions have skipped, or that is turned off, is not meant to start.
-      const bool is_meant_to = of_unit("ConditionTimestampMonotonic") == "0" && of_unit("UnitFileState") != "disabled";
-      return {.activity = Activity::never_started, .hindrance = is_meant_to ? hindrance_to(unit) : ""};
+      if (of_unit("InactiveEnterTimestampMonotonic") != "0") {
+        const auto status = service_property(unit, "ExecMainStatus");
+        return {.activity = Activity::ended, .result = status.empty() || status == "0" ? "" : "exit-code"};
+      }
+      if (!is_meant_to_start(unit)) return state;
+      return with_nature(unit, {.hindrance = hindrance_to(unit), .is_meant_to_start = true});
     }
     if (unit.ends_with(".service"))
       state.restarts = static_cast<unsigned>(std::stoul(service_property(unit, "NRestarts")));
@@ -164,7 +214,7 @@ struct Manager::Connection {
     const bool is_restarting =
         of_unit("SubState").starts_with("auto-restart") || (state.restarts > 0 && active != "failed");
     state.activity = active == "failed" ? Activity::failed : is_restarting ? Activity::restarting : Activity::starting;
-    return state;
+    return with_nature(unit, std::move(state));
   }
 
   void infer_success(const std::string& verb, const std::string& unit) {
@@ -257,13 +307,17 @@ void Manager::start_in_background(const std::string& unit) {
 }
 
 void Manager::stop(const std::string& unit) { connection_->run_job("stop", "StopUnit", unit); }
-// A unit that has crashed on a bad file may have reached its start limit, and would then not start on a good one.
-void Manager::restart(const std::string& unit) {
+void Manager::reset_failed(const std::string& unit) {
   try {
     connection_->call(manager_object(), "ResetFailedUnit", {with_unit_type(unit)});
   } catch (const BusError&) {
-    // A unit that is not loaded has no limit to reset, and the restart reports any other trouble.
+    return;  // A unit that is not loaded has nothing to reset, and the next job reports any other trouble.
   }
+}
+
+// A unit that has crashed on a bad file may have reached its start limit, and would then not start on a good one.
+void Manager::restart(const std::string& unit) {
+  reset_failed(unit);
   connection_->run_job("restart", "RestartUnit", unit);
 }
 
@@ -311,6 +365,14 @@ SystemState Manager::system_state() {
 
 UnitState Manager::state_of(const std::string& unit) {
   return attempting("ask how " + unit + " fares", [&] { return connection_->state_of(unit); });
+}
+
+std::set<std::string> Manager::wanted_units() {
+  return attempting("ask which units the boot wants", [&] { return connection_->wanted_units(); });
+}
+
+bool Manager::is_gone(const std::string& unit) {
+  return attempting("look for " + unit, [&] { return connection_->is_gone(unit); });
 }
 
 }  // namespace mcd::systemd

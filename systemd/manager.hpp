@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "fsops/root.hpp"
@@ -30,6 +31,7 @@ class Manager {
   // Only queues the job.
   void start_in_background(const std::string& unit);
   void stop(const std::string& unit);
+  void reset_failed(const std::string& unit);
   void restart(const std::string& unit);
   void reload(const std::string& unit);
   bool has_failed(const std::string& unit);
@@ -44,6 +46,10 @@ class Manager {
   bool is_shutting_down();
   SystemState system_state();
   UnitState state_of(const std::string& unit);
+  // The services, sockets and mounts that a boot starts, unlike those that a person, a timer or a client does.
+  std::set<std::string> wanted_units();
+  // It is masked, or has no file. It may still be running.
+  bool is_gone(const std::string& unit);
 
  private:
   struct Connection;

@@ -11,7 +11,7 @@ struct UnitState {
     never_started,  // Also one that does not exist.
     starting,       // It has a job, or is between two states.
     running,
-    ended,       // It ran, and stopped with no failure.
+    ended,       // It ran, and stopped. If it has a `result`, someone has reset its failure.
     restarting,  // It has failed, and systemd will start it again.
     failed,
   };
@@ -20,6 +20,17 @@ struct UnitState {
   unsigned restarts = 0;  // By systemd, since anyone else started it.
   std::string result;     // Of a failure: "exit-code", "timeout" and so on.
   std::string hindrance;  // Why one that has never started cannot.
+
+  // The rest is known only of a unit that is neither running nor ended.
+  enum class Source {
+    local,  // A config, an administrator or a generator.
+    os,
+    amended_os,  // The OS, with a local drop-in.
+  };
+  Source source = Source::local;
+  bool is_job = false;             // It runs once, and ends.
+  bool has_trigger = false;        // A timer, a path or a socket may start it.
+  bool is_meant_to_start = false;  // It never has, and no condition, mask or conflict says that it should not.
 };
 
 enum class SystemState { starting, running, maintenance, stopping };

@@ -96,6 +96,10 @@ struct RecoverOptions {
   bool skip_os = false;
   bool reboot = false;
 };
+struct JudgeOptions {
+  bool accept = false;
+};
+
 struct StartOptions {
   std::string root_mount = "/rootfs";
   std::string metrics_url;
@@ -127,7 +131,7 @@ ExitCode run_apply(const Common& common, const ApplyOptions& options);
 ExitCode run_repair(const Common& common, const RepairOptions& options);
 ExitCode run_rollback(const Common& common, const RollbackOptions& options);
 ExitCode run_recover(const Common& common, const RecoverOptions& options);
-ExitCode run_judge(const Common& common);
+ExitCode run_judge(const Common& common, const JudgeOptions& options);
 ExitCode run_start(const Common& common, const StartOptions& options);
 ExitCode run_firstboot(const Common& common, const FirstBootOptions& options);
 

@@ -8,7 +8,7 @@
 #include "daemon/cli/update_report.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/secrets/of_node/node_secrets.hpp"
-#include "daemon/sources/openshift/cluster.hpp"
+#include "daemon/sources/openshift/readiness.hpp"
 #include "daemon/store/privacy.hpp"
 #include "daemon/store/records.hpp"
 #include "fsops/error.hpp"

@@ -47,8 +47,9 @@ nlohmann::json json_of(const VerdictReport& report) {
 
 }  // namespace
 
-ExitCode run_judge(const Common& common) {
-  const host::Machine machine(common.root, common.sysroot, {store::Actor::Role::judge});
+ExitCode run_judge(const Common& common, const JudgeOptions& options) {
+  const auto actor = options.accept ? store::local_command("judge --accept") : store::Actor{store::Actor::Role::judge};
+  const host::Machine machine(common.root, common.sysroot, actor);
   if (!machine.is_running())
     throw std::runtime_error(common.root + " is an offline tree, which has no health to judge");
   const auto read_state = [&] {
@@ -56,8 +57,9 @@ ExitCode run_judge(const Common& common) {
     return machine.disk().load();
   };
   loop::defer_stop_signals();
-  wait_for_early_boot(machine);
+  if (!options.accept) wait_for_early_boot(machine);
   VerdictReport report{read_state()};
+  if (options.accept) engine::Updater(machine.parts(), common.patience()).accept("`mcd-agent judge --accept`");
   run_errand(machine, lifecycle::Errand::judge(), std::nullopt, [&](const auto&) {
     report.after = read_state();
     print(common, report);

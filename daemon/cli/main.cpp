@@ -338,7 +338,8 @@ class CommandLine {
     add_reboot(recover, recover_.reboot);
 
     add_local_command("judge", "Watch the update on trial, and go back, with a reboot if need be, if it fails",
-                      "  mcd-agent judge", run_judge);
+                      "  mcd-agent judge\n  mcd-agent judge --accept", run_judge, judge_)
+        ->add_flag("--accept", judge_.accept, "End the trial as passed, however the node fares");
   }
 
   void add_fragment_commands() {
@@ -436,6 +437,7 @@ class CommandLine {
   RepairOptions repair_;
   RollbackOptions rollback_;
   RecoverOptions recover_;
+  JudgeOptions judge_;
   RenderOptions render_;
   LintOptions lint_;
   PoolOptions pool_;

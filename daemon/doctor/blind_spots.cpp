@@ -84,33 +84,42 @@ void check_dropins(const fsops::Root& root, const plan::Plan& validation, Proble
   }
 }
 
-void check_failed_units(const host::Machine& machine, const plan::Plan& validation, Problems& problems) {
+void check_failed_units(const host::Machine& machine, Survey& survey) {
   using Activity = systemd::UnitState::Activity;
   if (!machine.is_running()) return;
-  auto units = managed_units(validation);
+  auto units = managed_units(*survey.validation);
   std::erase_if(units, [](const auto& unit) { return systemd::UnitName::parse(unit)->is_template(); });
+  auto worked = survey.trial ? survey.trial->working_units : survey.result.value_or(lifecycle::Result()).working_units;
+  for (const auto& unit : plan::load_settings_or_defaults(machine.root()).health.ignored) worked.erase(unit);
+  const auto managed = units;
+  units.insert(worked.begin(), worked.end());
   for (const auto& [name, unit] : machine.services().states_of(units)) {
     if (unit.activity != Activity::failed && unit.activity != Activity::restarting) continue;
     const auto how = unit.activity == Activity::restarting ? "keeps restarting"
                      : unit.result.empty()                 ? "has failed"
                                                            : "has failed with result " + unit.result;
-    problems.push_back(
-        {"unit", "", fmt::format("the managed unit {} {}", name, how),
+    const bool is_down = worked.contains(name) && !unit.is_job;
+    survey.problems.push_back(
+        {"unit", "",
+         fmt::format("the {}unit {} {}{}", managed.contains(name) ? "managed " : "", name, how,
+                     worked.contains(name) ? ", and it worked before the last update" : ""),
          fmt::format("see why with `journalctl -b -u {}`; mend that, then restart the unit", text::shell_word(name)),
-         true});
+         !is_down});
   }
 }
 
 }  // namespace
 
-void check_blind_spots(const host::Machine& machine, const plan::Plan& validation, Problems& problems) {
+void check_blind_spots(const host::Machine& machine, Survey& survey) {
+  const auto& validation = *survey.validation;
+  auto& problems = survey.problems;
   const auto& root = machine.root();
   attempt(problems, {"drift-policy", paths::settings, "", "mend that, so that the hidden paths can be compared", true},
           [&] { check_local_policy(root, validation, problems); });
   attempt(problems, {"drop-in", "", "", "mend that, so that the drop-ins can be listed", true},
           [&] { check_dropins(root, validation, problems); });
   attempt(problems, {"unit", "", "", "see whether `systemctl --failed` works", true},
-          [&] { check_failed_units(machine, validation, problems); });
+          [&] { check_failed_units(machine, survey); });
 }
 
 }  // namespace mcd::doctor

@@ -5,8 +5,8 @@
 // The survey's larger checks. Each adds to the problems.
 namespace mcd::doctor {
 
-// Paths that a local drift policy hides, drop-ins that no config has, and managed units that have failed.
-void check_blind_spots(const host::Machine& machine, const plan::Plan& validation, Problems& problems);
+// Paths that a local drift policy hides, drop-ins that no config has, and units that have failed.
+void check_blind_spots(const host::Machine& machine, Survey& survey);
 
 // These are only for a thorough survey.
 void check_backups(const fsops::Root& root, Survey& survey);

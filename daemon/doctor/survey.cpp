@@ -48,7 +48,7 @@ class Surveyor {
     check_result();
     check_what_is_pending();
     check_trial();
-    if (survey_.validation) check_blind_spots(machine_, *survey_.validation, problems_);
+    if (survey_.validation) check_blind_spots(machine_, survey_);
     if (options_.thorough) {
       check_kept_edits(root_, problems_);
       check_mounts(machine_, survey_);

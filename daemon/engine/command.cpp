@@ -138,7 +138,8 @@ Engine::Next Command::take(const Apply&) {
     throw;
   }
   progress_.is_reboot_pending = has_action(outcome_.pending, rendering::Action::Type::reboot);
-  if (update_->trial && has_action(outcome_.done, rendering::Action::Type::restart)) {
+  const bool has_begun = outcome_.began_trial && !progress_.is_reboot_pending;
+  if (has_begun || (update_->trial && has_action(outcome_.done, rendering::Action::Type::restart))) {
     progress_.update = Progress::Update::on_trial;
   }
   end_stage();

@@ -62,7 +62,7 @@ void Daemon::read_more(DiskFacts& disk) {
   disk.is_new = node_.disk.has(Mark::provisioning);
   disk.is_forced = node_.disk.has(Mark::force);
   disk.is_after_update_due = is<Boot>(disk.runtime) && hooks_.after_update_due().has_value();
-  disk.is_shutting_down = (disk.daemon_reboots() || must_reboot_to_go_back(disk)) && node_.services.is_shutting_down();
+  disk.is_shutting_down = (disk.daemon_reboots() || must_reboot_for_trial(disk)) && node_.services.is_shutting_down();
   if (!current_.target) return;
 
   const auto& target = *current_.target;

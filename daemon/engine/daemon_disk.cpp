@@ -233,7 +233,8 @@ std::string Daemon::serve(const std::string& request) {
     if (disk_.rejects(desired_)) updater().forget_rejection();
     return "whatever failed is tried again";
   }
-  if (request != "repair") throw std::runtime_error("it must be repair, retry or force");
+  if (request == "accept") return updater().accept("a request on the Node") + " stays, and its trial is over";
+  if (request != "repair") throw std::runtime_error("it must be repair, retry, accept or force");
   auto& writer = updater("a request on the Node asks for it");
   const auto current = node_.disk.load_current().target;
   if (!current) throw std::runtime_error("the node has no current config");

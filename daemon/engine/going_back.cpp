@@ -27,10 +27,39 @@ void Updater::drop_trial() {
   save_pending();
 }
 
+std::string Updater::accept(const std::string& who) {
+  begin();
+  if (!state_.has_trial<Trial::Testing>()) {
+    throw std::runtime_error(state_.trial ? "the trial has failed already, and the node is going back"
+                                          : "no update is on trial");
+  }
+  const auto trial = *state_.trial;
+  if (!is_on(trial)) {
+    throw std::runtime_error(fmt::format("the trial of {} begins once that is in effect", trial.target.config));
+  }
+  conclude(trial, {.summary = who + " ended the trial before its verdict"});
+  return trial.target.config;
+}
+
+void Updater::reboot_for_trial(const std::string& cause) {
+  using Type = rendering::Action::Type;
+  const auto& trial = *state_.trial;
+  state_.pending = {
+      trial.target, runtime_, {{Type::drain, "", {cause}}, {Type::reboot, "", {cause}}}, trial.by, trial.by};
+}
+
 Outcome Updater::conclude(const Trial& judged, const Verdict& verdict) {
   begin();
   if (!is_on(judged)) return {};
   const auto& config = judged.target.config;
+  if (!verdict.doubted_jobs.empty()) {
+    log::warn(fmt::format("{}; one more boot decides whether {} is the cause", verdict.summary, config));
+    state_.trial->doubted_jobs = verdict.doubted_jobs;
+    state_.trial->awaits_second_boot = true;
+    disk_.save_trial(state_.trial);
+    reboot_for_trial(*verdict.doubted_jobs.begin());
+    return advance();
+  }
   std::optional<Trial> next;
   if (is<Trial::GoneBack>(judged.stage)) {
     if (verdict.is_healthy) {
@@ -49,7 +78,7 @@ Outcome Updater::conclude(const Trial& judged, const Verdict& verdict) {
   } else if (verdict.is_healthy) {
     log::info(config + " has passed its trial");
     if (!verdict.summary.empty()) log::warn(verdict.summary);
-    record_result({Result::Outcome::applied, judged.target, verdict.summary});
+    record_result({Result::Outcome::applied, judged.target, verdict.summary, false, judged.working_units});
   } else {
     next = state_.trial;
     next->stage = Trial::Failed{verdict.summary + verdict.details};
@@ -95,10 +124,7 @@ bool Updater::take(const step::GoBackOs&) {
     return true;
   }
   tell(Event::rollback, Ending::started, {}, "the old deployment boots next, and then the files go back");
-  using Type = rendering::Action::Type;
-  const std::vector<std::string> causes{"a failed trial"};
-  state_.pending = {
-      trial.target, runtime_, {{Type::drain, "", causes}, {Type::reboot, "", causes}}, trial.by, trial.by};
+  reboot_for_trial("a failed trial");
   return true;
 }
 

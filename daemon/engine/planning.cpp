@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/health/programs.hpp"
 #include "daemon/os/originals.hpp"
 #include "daemon/plan/paths.hpp"
 #include "rendering/reconcile.hpp"
@@ -85,6 +86,7 @@ class Planning {
         current(), *target_.config, apply.policy.storage_overrides,
         is_core_only ? rendering::AccountRule::core_only : account_rule_for(current(), *target_.config));
     replace_config();
+    health::refuse_programs_that_cannot_run(plan_);
     plan_os(current() != nullptr ? current()->os : rendering::OsSpec());
     if (apply.reboot == plan::Reboot::always) changes_.push_back({Subject::os, paths::force_file});
     plan_.actions = plan::actions_after(changes_, apply.policy);

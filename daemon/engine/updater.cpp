@@ -190,11 +190,14 @@ Updater::Prepared Updater::prepare_commit(const plan::Plan& plan) {
   auto records = after_commit(state_, plan, runtime_, plan.os ? os_->booted_deployment() : "");
   const bool begins_trial = is<Boot>(runtime_) && needs_trial(records, state_, plan);
   if (begins_trial) {
-    begin_trial(records, state_, plan, std::get<Boot>(runtime_), services_.states_of(units_to_watch(plan)));
+    auto units = services_.wanted_units();
+    units.merge(units_named_by(plan));
+    begin_trial(records, state_, plan, std::get<Boot>(runtime_), services_.states_of(units));
   }
   if (os_ != nullptr) remember_originals(*os_, plan);
   // Before the commit, since they are also what recovers from a power cut in it.
-  if (is<Boot>(runtime_) && (plan.by == Initiator::daemon || records.pending)) services_.leave_boot_units();
+  if (is<Boot>(runtime_) && (plan.by == Initiator::daemon || records.pending || begins_trial))
+    services_.leave_boot_units();
   return {std::move(records), begins_trial};
 }
 
@@ -208,9 +211,10 @@ void Updater::commit(const plan::Plan& plan) {
   }
   commit(plan, std::move(prepared.records), {.kind = kind_of(plan), .reason = cause_});
   if (plan.is_repair) return;
+  outcome_.began_trial = prepared.begins_trial;
   if (prepared.begins_trial) tell(Event::trial, Ending::started, plan.target.name());
   // A restart may end this very process, and keep it from coming back.
-  if (state_.trial && state_.pending && !state_.pending->reboots()) {
+  if (state_.trial && (state_.pending ? !state_.pending->reboots() : prepared.begins_trial)) {
     log::warn_on_failure("have the host judge the trial too", [&] { services_.start_judge(); });
   }
 }

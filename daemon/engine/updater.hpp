@@ -22,6 +22,7 @@ struct Outcome {
   std::vector<rendering::Action> pending;  // A reboot with its drain; on an offline tree, everything.
   bool changed_files = false;              // By a commit that the caller did not ask for.
   bool staged_os = false;
+  bool began_trial = false;
   bool rebooted = false;  // The reboot that was pending has happened, into the right OS.
 };
 
@@ -54,6 +55,8 @@ class Updater {
   // Ends the trial, or sends the node back as far as it goes without a reboot. Does nothing unless the node is still on
   // the trial that was `judged`. Throws UpdateFailed.
   Outcome conclude(const lifecycle::Trial& judged, const lifecycle::Verdict& verdict);
+  // A person ends the open trial as passed. Returns its config, and throws if there is none.
+  std::string accept(const std::string& who);
   // The Node has been Ready, so no later silence of the API counts against this trial.
   void note_ready(const lifecycle::Trial& judged);
   // Upstream's daemon has the node.
@@ -93,6 +96,7 @@ class Updater {
   bool leaves(lifecycle::Leave leave) const;
   Outcome leave_pending();
   bool is_on(const lifecycle::Trial& judged) const;
+  void reboot_for_trial(const std::string& cause);
   void restore_lost_files();
   lifecycle::BootFacts boot_facts() const;
   struct Prepared {

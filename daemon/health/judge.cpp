@@ -19,6 +19,8 @@ const std::string early_boot = "sysinit.target";
 constexpr Duration shortest_check = 10s;
 constexpr Duration shortest_pause = 250ms;
 constexpr Duration longest_pause = 5s;
+// A node has hundreds of units, so most looks ask only about those that are still in question.
+constexpr Duration census_interval = 10s;
 
 }  // namespace
 
@@ -29,7 +31,6 @@ struct Judge::Facts {
   SystemState system;
   bool is_early;  // The trial began with a boot, which may still be slow and no worse.
   bool is_ready;  // It is known to be so now.
-  lifecycle::UnitStates units;
 
   bool is_booting() const { return is_early && system == SystemState::starting; }
 };
@@ -51,15 +52,20 @@ Look Judge::look(const lifecycle::Trial& trial, Clock::time_point now, bool is_r
   auto policy = probe_.policy();
   const auto timeout = timeout_of(policy, trial.terms);
   const bool is_early = trial.boots > 0 && services_.uptime() < policy.boot_timeout;
-  auto units = services_.states_of(units_of(trial, policy));
-  for (const auto& [name, unit] : units) watch.restarts_at_first.try_emplace(name, unit.restarts);
   // With no reboot, the Node may still be Ready from before the update, which says nothing of the network now.
-  Facts facts{trial, std::move(policy), timeout, system, is_early, is_ready && trial.boots > 0, std::move(units)};
+  Facts facts{trial, std::move(policy), timeout, system, is_early, is_ready && trial.boots > 0};
 
-  const auto obstacle = find_obstacle(facts);
+  const bool is_census_due = !watch.last_census || now - *watch.last_census >= census_interval;
+  is_census_due ? take_census(facts) : ask_units(facts, watch.testimony.unsettled);
+  auto obstacle = find_obstacle(facts);
+  // No verdict rests on an earlier look.
+  if (!is_census_due && (!obstacle || obstacle->kind == Kind::final)) {
+    take_census(facts);
+    obstacle = obstacle ? find_obstacle(facts) : unit_obstacle(facts);
+  }
   Look look{.saw_ready = facts.is_ready && !trial.was_ready};
   if (!obstacle) {
-    look.verdict = {.summary = text::joined(unit_warnings(trial, facts.policy, facts.units), "; ")};
+    look.verdict = {.summary = text::joined(watch.testimony.warnings, "; ")};
     return look;
   }
 
@@ -69,6 +75,13 @@ Look Judge::look(const lifecycle::Trial& trial, Clock::time_point now, bool is_r
   const auto waited = is_excused ? Duration() : *watch.running;
   const auto limit = kind == Kind::silent_api ? timeout * timeouts_for_a_silent_api : timeout;
   if (kind == Kind::final || waited >= limit) {
+    if (is<lifecycle::Trial::Testing>(trial.stage) && !trial.terms.node.empty() &&
+        probe_.node(trial.terms.node).is_held) {
+      watch.running = nullptr;
+      look.waiting_for = obstacle->summary + "; the hold annotation keeps the node from going back";
+      look.look_again_in = longest_pause;
+      return look;
+    }
     look.verdict = failed(facts, *obstacle, kind == Kind::final ? Duration() : limit);
     return look;
   }
@@ -77,6 +90,37 @@ Look Judge::look(const lifecycle::Trial& trial, Clock::time_point now, bool is_r
   look.look_again_in = std::clamp<Duration>(age / 8, shortest_pause, longest_pause);
   if (obstacle->may_pass_in > Duration()) look.look_again_in = std::min(look.look_again_in, obstacle->may_pass_in);
   return look;
+}
+
+void Judge::ask_units(const Facts& facts, const std::set<std::string>& units) {
+  auto& watch = *watch_;
+  for (auto& [name, unit] : services_.states_of(units)) {
+    watch.restarts_at_first.try_emplace(name, unit.restarts);
+    watch.units[name] = std::move(unit);
+  }
+  watch.testimony =
+      testimony_of(watch.units, {facts.trial, facts.policy, facts.is_booting(), watch.wanted, watch.restarts_at_first});
+}
+
+void Judge::take_census(const Facts& facts) {
+  auto& watch = *watch_;
+  if (!watch.last_census && facts.trial.boots > 0) watch.wanted = services_.wanted_units();
+  watch.last_census = watch.last_look;
+  watch.units.clear();
+  ask_units(facts, units_of(facts.trial, facts.policy));
+}
+
+std::optional<Obstacle> Judge::unit_obstacle(const Facts& facts) const {
+  const auto& worst = watch_->testimony.worst;
+  if (worst && worst->kind != Kind::watching) return worst;
+  // Something that restarts a unit every few seconds must not keep the trial open.
+  const auto watched = std::chrono::floor<Duration>(watch_->last_look - watch_->first_look);
+  if (facts.trial.boots > 0)
+    return facts.is_booting() || watched <= facts.timeout + facts.policy.watch ? worst : std::nullopt;
+  if (watched >= facts.policy.watch) return std::nullopt;
+  // A service that has been reloaded has run for long, and may still die of what it read.
+  const bool was_reloaded = has_action(facts.trial.actions, rendering::Action::Type::reload);
+  return was_reloaded ? Obstacle{.kind = Kind::watching, .may_pass_in = facts.policy.watch - watched} : worst;
 }
 
 // Each stage is reached only when those before it pass, so a check never runs on a node that is half up.
@@ -98,10 +142,7 @@ std::optional<Obstacle> Judge::find_obstacle(Facts& facts) {
     if (greenboot == Activity::starting || greenboot == Activity::failed) return Obstacle{Kind::watching};
   }
 
-  auto of_units = unit_obstacle(trial, facts.policy, facts.units, watch_->restarts_at_first);
-  // Something that restarts a unit every few seconds must not keep the trial open.
-  const bool has_watched_enough = watch_->last_look - watch_->first_look > facts.timeout + facts.policy.watch;
-  if (of_units && of_units->kind == Kind::watching && has_watched_enough && !facts.is_booting()) of_units.reset();
+  auto of_units = unit_obstacle(facts);
   // Once the Node has been Ready, no outage of the API counts against the trial. So after a boot it is read even while
   // the units are not ready.
   auto of_node = !of_units || (trial.boots > 0 && !trial.was_ready) ? node_obstacle(facts) : std::nullopt;
@@ -121,21 +162,37 @@ std::optional<Obstacle> Judge::node_obstacle(Facts& facts) {
   const auto& name = facts.trial.terms.node;
   if (name.empty() || facts.is_ready) return std::nullopt;
   const auto report = probe_.node(name);
-  facts.is_ready = report.standing == NodeReport::Standing::ready;
-  if (facts.is_ready) return std::nullopt;
-  if (report.standing == NodeReport::Standing::silent) {
-    if (facts.trial.was_ready) return std::nullopt;
-    return Obstacle{Kind::silent_api, "the API server does not answer the node", "", "; " + report.cause};
+  using Standing = NodeReport::Standing;
+  // A Node stays Ready for 50 s after its kubelet's last word, so that may be an earlier kubelet's.
+  if (report.standing == Standing::ready && report.lease_age && facts.trial.boots == 0 &&
+      *report.lease_age > services_.states_of({kubelet_unit}).at(kubelet_unit).running_for) {
+    return Obstacle{Kind::slow, "the kubelet has not renewed its Lease since it started", kubelet_unit};
   }
-  return Obstacle{Kind::slow, "the Node is not Ready: " + report.cause, "kubelet.service"};
+  facts.is_ready = report.standing == Standing::ready;
+  if (facts.is_ready) return std::nullopt;
+  if (report.standing != Standing::not_ready) {
+    if (facts.trial.was_ready) return std::nullopt;
+    const auto* summary =
+        report.standing == Standing::silent
+            ? "the API server does not answer the node"
+            : "the kubelet has no credentials that the API server accepts, as when its CSR is pending";
+    return Obstacle{Kind::silent_api, summary, "", "; " + report.cause};
+  }
+  return Obstacle{Kind::slow, "the Node is not Ready: " + report.cause, kubelet_unit};
 }
 
 lifecycle::Verdict Judge::failed(const Facts& facts, const Obstacle& obstacle, Duration waited) {
   const auto summary = obstacle.summary + (waited > Duration() ? " after " + text::duration(waited) : "");
-  const auto details = obstacle.unit.empty() ? obstacle.output : probe_.journal_of(obstacle.unit);
-  const bool only_reports = facts.policy.on_failure == plan::HealthPolicy::OnFailure::report &&
-                            is<lifecycle::Trial::Testing>(facts.trial.stage);
-  if (!only_reports) return {false, summary, details};
+  const auto& trial = facts.trial;
+  const auto details = obstacle.unit.empty()
+                           ? obstacle.output
+                           : evidence_against(trial, obstacle.unit) + probe_.journal_of(obstacle.unit);
+  if (!is<lifecycle::Trial::Testing>(trial.stage)) return {false, summary, details};
+  // A job that fails now and then may have taken others with it, so whatever else is wrong waits for that boot too.
+  if (facts.policy.on_failure != plan::HealthPolicy::OnFailure::report) {
+    return {false, summary, details,
+            trial.has_had_second_boot() ? std::set<std::string>() : watch_->testimony.failed_jobs};
+  }
   return {true, lifecycle::only_reported(summary + details)};
 }
 

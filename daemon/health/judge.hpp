@@ -42,10 +42,17 @@ class Judge {
     Duration unhealthy{};
     Duration silent{};
     std::map<std::string, unsigned> restarts_at_first;
+    std::set<std::string> wanted;
+    lifecycle::UnitStates units;
+    Testimony testimony;
+    std::optional<Clock::time_point> last_census;  // When it last asked about every unit.
   };
   struct Facts;
 
+  void ask_units(const Facts& facts, const std::set<std::string>& units);
+  void take_census(const Facts& facts);
   std::optional<Obstacle> find_obstacle(Facts& facts);
+  std::optional<Obstacle> unit_obstacle(const Facts& facts) const;
   std::optional<Obstacle> node_obstacle(Facts& facts);
   lifecycle::Verdict failed(const Facts& facts, const Obstacle& obstacle, Duration waited);
 

@@ -14,9 +14,11 @@ namespace mcd::health {
 using Duration = std::chrono::milliseconds;
 
 struct NodeReport {
-  enum class Standing { silent, not_ready, ready };  // Ready means from this boot.
+  enum class Standing { silent, refused, not_ready, ready };  // Ready means from this boot.
   Standing standing = Standing::silent;
   std::string cause;
+  bool is_held = false;
+  std::optional<Duration> lease_age;  // Since the kubelet last renewed it.
 };
 
 struct ProgramFailure {

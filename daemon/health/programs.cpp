@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <array>
 
+#include "daemon/plan/paths.hpp"
 #include "daemon/runtime/process.hpp"
 #include "daemon/runtime/text.hpp"
 #include "fsops/path.hpp"
+#include "rendering/error.hpp"
 
 namespace mcd::health {
 namespace {
@@ -66,6 +68,27 @@ std::vector<std::string> programs_in(const fsops::Root& root, const std::string&
 std::optional<std::string> objection_to(const fsops::Metadata& file) {
   if ((file.mode & S_IXUSR) == 0) return fmt::format("has mode {}, and so is not executable", text::octal(file.mode));
   return objection_to_owner(file);
+}
+
+void refuse_programs_that_cannot_run(const plan::Plan& plan) {
+  for (const auto& change : plan.changes) {
+    const auto& entry = change.entry;
+    const auto folder = fsops::parent_of(entry.path);
+    const bool is_program = (folder == paths::health_checks || fsops::parent_of(folder) == paths::hooks) &&
+                            is_program_name(fsops::name_of(entry.path));
+    const bool is_written =
+        change.verb == plan::PathChange::Verb::create || change.verb == plan::PathChange::Verb::change;
+    if (!is_program || !is_written || entry.type != fsops::Type::file || entry.hard_link) continue;
+    // A node that has it already must be able to go on.
+    const auto& files = plan.target.config->files;
+    const auto file = std::ranges::find(files, entry.path, &rendering::File::path);
+    if (plan.previous && file != files.end() && std::ranges::count(plan.previous->config->files, *file) > 0) continue;
+    if (const auto objection = objection_to(entry.metadata)) {
+      throw rendering::Unreconcilable(fmt::format("{}: {} would never run: it {}; give it to root, with `mode: 0755`",
+                                                  text::printable(plan.target.config->name), text::quoted(entry.path),
+                                                  *objection));
+    }
+  }
 }
 
 std::optional<ProgramFailure> run_program(const fsops::Root& root, const Program& program, const Scrub& scrub) {

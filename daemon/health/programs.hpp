@@ -15,6 +15,9 @@ std::vector<std::string> programs_in(const fsops::Root& root, const std::string&
 // Why root must not run a file that has this owner and mode, or nothing.
 std::optional<std::string> objection_to(const fsops::Metadata& file);
 
+// Throws rendering::Unreconcilable if the plan brings a check or a hook that would be refused when its turn comes.
+void refuse_programs_that_cannot_run(const plan::Plan& plan);
+
 struct Program {
   std::string name;  // For messages.
   std::string path;

@@ -2,94 +2,160 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "daemon/runtime/text.hpp"
+
 namespace mcd::health {
 namespace {
 
-using Activity = systemd::UnitState::Activity;
-using Kind = Obstacle::Kind;
 using lifecycle::Trial;
-using plan::HealthPolicy;
+using systemd::UnitState;
+using Activity = UnitState::Activity;
+using Kind = Obstacle::Kind;
 
-constexpr const char* kubelet = "kubelet.service";
 // A unit that has crashed is watched this many times as long.
 constexpr int watches_after_a_crash = 4;
 constexpr unsigned restarts_of_a_crash_loop = 3;
+// People depend on these to reach or run a node, so it must not lose them even to a new OS.
+constexpr std::string_view essential =
+    "ssh sshd NetworkManager systemd-networkd systemd-resolved ovs-vswitchd ovsdb-server chrony chronyd crio kubelet "
+    "dbus dbus-broker systemd-journald systemd-logind systemd-udevd";
 
-enum class Role { runs, is_required, has_worked, only_warns };
+std::string stem_of(const std::string& unit) { return unit.substr(0, unit.find_first_of("@.")); }
 
-Role role_of(const std::string& unit, const Trial& trial, const HealthPolicy& policy) {
-  if (unit == kubelet && !trial.terms.node.empty()) return Role::runs;
-  if (policy.required.contains(unit)) return Role::is_required;
-  return trial.working_units.contains(unit) ? Role::has_worked : Role::only_warns;
-}
+// One unit, as this trial sees it.
+class Witness {
+ public:
+  Witness(const std::string& name, const UnitState& unit, const Sighting& sighting)
+      : name_(name), unit_(unit), seen_(sighting), trial_(sighting.trial) {}
 
-std::optional<std::string> failure_of(const std::string& name, const systemd::UnitState& unit) {
-  const auto result = unit.result.empty() ? "" : " with result " + unit.result;
-  if (unit.activity == Activity::failed) return fmt::format("{} has failed{}", name, result);
-  if (unit.activity == Activity::restarting) return name + " keeps restarting";
-  if (!unit.hindrance.empty()) return fmt::format("{} cannot start: {}", name, unit.hindrance);
-  return std::nullopt;
-}
-
-std::optional<Obstacle> obstacle_of(const std::string& name, const systemd::UnitState& unit, Role role,
-                                    Duration watch) {
-  const bool counts = role != Role::only_warns;
-  if (auto failure = failure_of(name, unit)) {
-    return counts ? std::optional(Obstacle{Kind::failing, std::move(*failure), name}) : std::nullopt;
+  std::optional<Obstacle> obstacle() const {
+    const bool counts = !excuse();
+    if (auto what = failure()) {
+      if (!counts) return std::nullopt;
+      return Obstacle{is_final() ? Kind::final : is_dropped() ? Kind::slow : Kind::failing, std::move(*what), name_};
+    }
+    if (unit_.activity == Activity::running) {
+      const auto watch = seen_.policy.watch * (unit_.restarts > 0 ? watches_after_a_crash : 1);
+      const auto left = watch - unit_.running_for;
+      if (left <= Duration::zero() || (unit_.restarts > 0 && !counts)) return std::nullopt;
+      if (unit_.restarts == 0) return Obstacle{.kind = Kind::watching, .may_pass_in = left};
+      return Obstacle{loops() ? Kind::final : Kind::failing, name_ + " keeps restarting", name_, "", left};
+    }
+    if (!counts) return std::nullopt;
+    if (unit_.activity == Activity::starting) {
+      if (!is_plain_job()) return Obstacle{Kind::slow, name_ + " has not finished starting", name_};
+      return seen_.is_booting ? std::optional(Obstacle{Kind::watching}) : std::nullopt;
+    }
+    const bool is_missed = must_run() || (is_required() && unit_.activity != Activity::ended);
+    return is_missed ? std::optional(Obstacle{Kind::slow, name_ + " is not running", name_}) : std::nullopt;
   }
-  if (unit.activity == Activity::running) {
-    const auto left = (unit.restarts > 0 ? watch * watches_after_a_crash : watch) - unit.running_for;
-    if (left <= Duration::zero() || (unit.restarts > 0 && !counts)) return std::nullopt;
-    if (unit.restarts > 0) return Obstacle{Kind::failing, name + " keeps restarting", name, "", left};
-    return Obstacle{.kind = Kind::watching, .may_pass_in = left};
+
+  std::optional<std::string> warning() const {
+    const auto what = failure();
+    const auto why = excuse();
+    if (what && why) return fmt::format("{}, but {}", *what, *why);
+    const bool lingers = unit_.activity == Activity::starting && is_plain_job() && trial_.working_units.contains(name_);
+    return lingers ? std::optional(name_ + " is still running") : std::nullopt;
   }
-  if (unit.activity == Activity::starting) {
-    return counts ? std::optional(Obstacle{Kind::slow, name + " has not finished starting", name}) : std::nullopt;
+
+  bool is_failed_job() const { return is_plain_job() && failure() && !excuse(); }
+
+ private:
+  bool must_run() const { return name_ == kubelet_unit && !trial_.terms.node.empty(); }
+  bool is_required() const { return must_run() || seen_.policy.required.contains(name_); }
+  bool was_run_by_update() const {
+    return trial_.boots == 0 && std::ranges::count(trial_.actions, name_, &rendering::Action::service) > 0;
   }
-  const bool is_missed = role == Role::runs || (role == Role::is_required && unit.activity != Activity::ended);
-  return is_missed ? std::optional(Obstacle{Kind::slow, name + " is not running", name}) : std::nullopt;
-}
+  bool is_plain_job() const { return unit_.is_job && !is_required() && !was_run_by_update(); }
+  // The boot wants it, and has no job for it.
+  bool is_dropped() const { return unit_.is_meant_to_start && seen_.wanted.contains(name_); }
+
+  std::optional<std::string> failure() const {
+    const auto result = unit_.result.empty() ? "" : " with result " + unit_.result;
+    if (unit_.activity == Activity::failed) return fmt::format("{} has failed{}", name_, result);
+    if (unit_.activity == Activity::restarting) return name_ + " keeps restarting";
+    // After a boot, one that nothing wants any more is free to lack what it requires.
+    const bool matters = trial_.boots == 0 || is_dropped() || !trial_.working_units.contains(name_);
+    if (!unit_.hindrance.empty() && matters) return fmt::format("{} cannot start: {}", name_, unit_.hindrance);
+    return is_dropped() ? std::optional(name_ + " was never started, as happens in an ordering cycle") : std::nullopt;
+  }
+
+  // Why its failure is no evidence against the update.
+  std::optional<std::string_view> excuse() const {
+    if (is_required()) return std::nullopt;
+    if (!trial_.working_units.contains(name_)) return "it is new or was not working before the update";
+    if (is_plain_job()) {
+      if (trial_.boots == 0) return "it is a job that the update did not run";
+      if (unit_.result == "timeout") return "it is a job, and may only have waited for the world outside";
+      if (unit_.source != UnitState::Source::local) return "it is a job of the OS";
+      if (trial_.has_had_second_boot() && !trial_.doubted_jobs.contains(name_)) return "it worked in the last boot";
+    }
+    const bool is_the_images = trial_.changes_image && unit_.source == UnitState::Source::os;
+    if (is_the_images && !rendering::has_word(essential, stem_of(name_))) return "only the new OS image ships it";
+    return std::nullopt;
+  }
+
+  // After a restart the node may be carrying workloads, so a crash loop is not waited out.
+  bool loops() const {
+    const auto first = seen_.restarts_at_first.find(name_);
+    return trial_.boots == 0 && first != seen_.restarts_at_first.end() &&
+           unit_.restarts >= first->second + restarts_of_a_crash_loop;
+  }
+
+  // In a boot, units fail until what they need is there, and a timer, a path or a socket may start one again.
+  bool is_final() const {
+    if (trial_.boots == 0) return loops() || unit_.activity == Activity::failed;
+    if (seen_.is_booting) return false;
+    return is_plain_job() || (unit_.activity != Activity::restarting && !unit_.has_trigger);
+  }
+
+  const std::string& name_;
+  const UnitState& unit_;
+  const Sighting& seen_;
+  const Trial& trial_;
+};
 
 }  // namespace
 
-std::set<std::string> units_of(const Trial& trial, const HealthPolicy& policy) {
+std::set<std::string> units_of(const Trial& trial, const plan::HealthPolicy& policy) {
   auto units = policy.required;
   units.insert(trial.working_units.begin(), trial.working_units.end());
   units.insert(trial.other_units.begin(), trial.other_units.end());
-  if (!trial.terms.node.empty()) units.insert(kubelet);
+  if (!trial.terms.node.empty()) units.insert(kubelet_unit);
   std::erase_if(units, [&](const auto& unit) { return policy.ignored.contains(unit); });
   return units;
 }
 
-std::optional<Obstacle> unit_obstacle(const Trial& trial, const HealthPolicy& policy,
-                                      const lifecycle::UnitStates& units,
-                                      const std::map<std::string, unsigned>& restarts_at_first) {
-  std::optional<Obstacle> worst;
+Testimony testimony_of(const lifecycle::UnitStates& units, const Sighting& sighting) {
+  Testimony testimony;
   for (const auto& [name, unit] : units) {
-    const auto role = role_of(name, trial, policy);
-    auto obstacle = obstacle_of(name, unit, role, policy.watch);
+    const Witness witness(name, unit, sighting);
+    if (auto warning = witness.warning()) testimony.warnings.push_back(std::move(*warning));
+    if (witness.is_failed_job()) testimony.failed_jobs.insert(name);
+    auto obstacle = witness.obstacle();
     if (!obstacle) continue;
-    // In a boot, units fail until what they need is there. After a restart nothing else is on its way, and the node
-    // may be carrying workloads.
-    if (obstacle->kind == Kind::failing && trial.boots == 0) {
-      const auto first = restarts_at_first.find(name);
-      const bool loops = first != restarts_at_first.end() && unit.restarts >= first->second + restarts_of_a_crash_loop;
-      if (loops || unit.activity == Activity::failed) obstacle->kind = Kind::final;
-    }
+    testimony.unsettled.insert(name);
     const auto rank = [](const Obstacle& each) { return std::pair(each.kind, each.may_pass_in); };
-    if (!worst || rank(*obstacle) > rank(*worst)) worst = std::move(obstacle);
+    if (!testimony.worst || rank(*obstacle) > rank(*testimony.worst)) testimony.worst = std::move(obstacle);
   }
-  return worst;
+  return testimony;
 }
 
-std::vector<std::string> unit_warnings(const Trial& trial, const HealthPolicy& policy,
-                                       const lifecycle::UnitStates& units) {
-  std::vector<std::string> warnings;
-  for (const auto& [name, unit] : units) {
-    const auto failure = role_of(name, trial, policy) == Role::only_warns ? failure_of(name, unit) : std::nullopt;
-    if (failure) warnings.push_back(*failure + ", but it is new or was not working before the update");
-  }
-  return warnings;
+std::string evidence_against(const Trial& trial, const std::string& unit) {
+  if (!trial.working_units.contains(unit) || trial.changed_paths.empty()) return "";
+  // Nothing says which files a unit reads, so those that bear its name come first.
+  auto stem = stem_of(unit);
+  if (stem.size() > 3 && stem.ends_with('d')) stem.pop_back();
+  auto paths = trial.changed_paths;
+  std::stable_partition(paths.begin(), paths.end(), [&](const auto& path) { return path.find(stem) != path.npos; });
+  constexpr std::size_t most_named = 3;
+  const bool has_more = paths.size() > most_named;
+  if (has_more) paths.resize(most_named);
+  for (auto& path : paths) path = text::truncated(text::printable(path), 120);
+  return fmt::format("; it worked before the update, which changed {}{}", text::joined(paths, ", "),
+                     has_more ? " and more" : "");
 }
 
 }  // namespace mcd::health

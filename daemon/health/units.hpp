@@ -27,14 +27,28 @@ struct Obstacle {
   Duration may_pass_in{};  // Zero when that is not known.
 };
 
+inline const std::string kubelet_unit = "kubelet.service";
+
 std::set<std::string> units_of(const lifecycle::Trial& trial, const plan::HealthPolicy& policy);
 
-// `restarts_at_first` is each unit's count when this judge first looked.
-std::optional<Obstacle> unit_obstacle(const lifecycle::Trial& trial, const plan::HealthPolicy& policy,
-                                      const lifecycle::UnitStates& units,
-                                      const std::map<std::string, unsigned>& restarts_at_first);
-// The failures that only warn.
-std::vector<std::string> unit_warnings(const lifecycle::Trial& trial, const plan::HealthPolicy& policy,
-                                       const lifecycle::UnitStates& units);
+// All that bears on a unit besides its state.
+struct Sighting {
+  const lifecycle::Trial& trial;
+  const plan::HealthPolicy& policy;
+  bool is_booting;
+  const std::set<std::string>& wanted;                       // By this boot. Empty for a trial with no reboot.
+  const std::map<std::string, unsigned>& restarts_at_first;  // When this judge first looked.
+};
+
+struct Testimony {
+  std::optional<Obstacle> worst;
+  std::set<std::string> unsettled;    // Each of these is an obstacle.
+  std::set<std::string> failed_jobs;  // Those of them that may work in another boot.
+  std::vector<std::string> warnings;
+};
+
+Testimony testimony_of(const lifecycle::UnitStates& units, const Sighting& sighting);
+// In the form of a summary's continuation. May be empty.
+std::string evidence_against(const lifecycle::Trial& trial, const std::string& unit);
 
 }  // namespace mcd::health

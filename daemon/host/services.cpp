@@ -12,6 +12,7 @@
 #include "daemon/runtime/text.hpp"
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"
+#include "rendering/quadlet.hpp"
 #include "systemd/manager.hpp"
 
 namespace mcd::host {
@@ -57,6 +58,12 @@ class SystemdServices final : public Services {
     return states;
   }
 
+  std::set<std::string> wanted_units() const override {
+    auto units = Manager(root_).wanted_units();
+    std::erase_if(units, [](const std::string& unit) { return unit.starts_with("mcd-agent"); });
+    return units;
+  }
+
   lifecycle::TrialSetup trial_setup() const override {
     return {Manager(root_).state_of(greenboot_unit).activity != systemd::UnitState::Activity::never_started,
             is_masked(root_, trial_unit),
@@ -71,7 +78,19 @@ class SystemdServices final : public Services {
     log::info("running: " + describe(action));
     Manager manager(root_);
     if (action.type == Type::daemon_reload) return manager.daemon_reload();
-    if (action.type == Type::reload) return manager.reload(action.service);
+    // A rule for a unit's changes also covers its removal. Any other unit that is missing is a mistake in the rule.
+    const auto defines_it = [&](const std::string& cause) {
+      return cause == action.service || cause == "/etc/systemd/system/" + action.service ||
+             rendering::service_of_quadlet(cause) == action.service;
+    };
+    if (std::ranges::any_of(action.causes, defines_it) && manager.is_gone(action.service)) {
+      using Activity = systemd::UnitState::Activity;
+      const auto activity = manager.state_of(action.service).activity;
+      if (activity == Activity::failed) return manager.reset_failed(action.service);
+      return activity == Activity::never_started || activity == Activity::ended ? void() : manager.stop(action.service);
+    }
+    if (action.type == Type::reload && !manager.has_failed(action.service)) return manager.reload(action.service);
+    // A service that has died of a bad file cannot be reloaded with a good one.
     try {
       manager.restart(action.service);
     } catch (const std::runtime_error& error) {

@@ -52,14 +52,17 @@ Decision see_trial_through(const CommandFacts& facts) {
   }
   if (disk.phase == Phase::on_trial) return Judge{*disk.trial};
   if (disk.phase != Phase::awaiting_reboot) return EndStage{};
-  if (must_reboot_to_go_back(disk)) return Reboot{"going back from a failed update"};
+  if (must_reboot_for_trial(disk)) {
+    return Reboot{disk.has_trial<Trial::Testing>() ? "a job has failed, and one more boot decides"
+                                                   : "going back from a failed update"};
+  }
   // The OS was staged again or given up, on a node that is still drained from the first reboot.
   const bool has_rebooted = disk.rejected || (disk.trial && !is_same_boot(disk.trial->boot, disk.runtime));
   if (is_daemons && has_rebooted) return unless_daemon_does(Reboot{"the last boot did not have the OS of its files"});
   return EndStage{};
 }
 
-// An update awaits only a trial that began with its own restart, and fails with that.
+// An update awaits only a trial that began with its own commit, and fails with that.
 Decision await_verdict(const CommandFacts& facts) {
   const auto& progress = facts.progress;
   if (facts.errand.stages.front() != Stage::update) return see_trial_through(facts);

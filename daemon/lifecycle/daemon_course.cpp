@@ -39,7 +39,7 @@ std::optional<Decision> tend_disk(const DaemonFacts& facts) {
   }
 
   const bool is_going_down = memory.has_asked_for_reboot || disk.is_shutting_down;
-  if (must_reboot_to_go_back(disk) && !is_going_down) {
+  if (must_reboot_for_trial(disk) && !is_going_down) {
     if (!has_failed(memory, Failure::Of::reboot)) return reboot_into(disk);
     return cluster ? Decision(memory.failure->blocked) : Wait{For::node};
   }

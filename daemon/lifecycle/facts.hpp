@@ -13,7 +13,7 @@ namespace mcd::lifecycle {
 inline constexpr std::size_t max_reason_bytes = 2000;
 // With the pauses between them, these span about ten minutes.
 inline constexpr int max_failed_drains = 4;
-// The annotation in which an administrator asks for `repair`, `retry` or `force`.
+// The annotation in which an administrator asks for `repair`, `retry`, `accept` or `force`.
 inline constexpr const char* request_annotation = "mcd-agent-request";
 // While a Node has this one, no drain begins. Its value is the reason.
 inline constexpr const char* hold_annotation = "mcd-agent-hold";

@@ -78,11 +78,13 @@ Step count_boot(Trial trial, const BootFacts& boot) {
   if (setup.is_judge_masked && trial.by == Initiator::command)
     return step::RecordTrial{.why_dropped = "the host's judge is masked"};
   trial.boot = std::get<Boot>(boot.runtime);
-  trial.was_ready = false;
+  trial.was_ready = trial.awaits_second_boot = false;
   ++trial.boots;
   if (!is<Trial::Testing>(trial.stage)) return step::RecordTrial{std::move(trial)};
   const bool has_greenboot = setup.has_greenboot && trial.origin;
-  const int max_boots = has_greenboot ? max_boots_beside_greenboot : max_boots_on_trial;
+  // The boot that the trial itself asked for does not count against it.
+  const int max_boots =
+      (has_greenboot ? max_boots_beside_greenboot : max_boots_on_trial) + (trial.has_had_second_boot() ? 1 : 0);
   if (boot.trial.deployment == trial.origin) {
     trial.stage = Trial::Failed{
         fmt::format("{} booted the old deployment again", has_greenboot ? "greenboot" : "the boot loader or a person")};
@@ -186,8 +188,9 @@ bool may_have_lost_files(const State& state, const Runtime& runtime, const std::
   return booted.deployment != update->os->origin && !booted.is_superseded;
 }
 
-bool must_reboot_to_go_back(const State& state) {
-  return state.trial && !state.has_trial<Trial::Testing>() && state.pending && state.pending->reboots();
+bool must_reboot_for_trial(const State& state) {
+  const bool needs_one = state.trial && (!state.has_trial<Trial::Testing>() || state.trial->awaits_second_boot);
+  return needs_one && state.pending && state.pending->reboots();
 }
 
 CommitRecords after_commit(const State& state, const plan::Plan& plan, const Runtime& runtime,

@@ -120,8 +120,8 @@ struct BootedFiles {
 };
 bool may_have_lost_files(const State& state, const Runtime& runtime, const std::function<BootedFiles()>& look);
 
-// The way back needs a reboot, which waits for no drain and no person: the node is sick, or has only just come up.
-bool must_reboot_to_go_back(const State& state);
+// For the way back, or a second boot. It waits for no drain and no person: the node is sick, or has only just come up.
+bool must_reboot_for_trial(const State& state);
 
 // What each step leaves. `deployment` is the booted one, and is needed only when an OS is pending or planned.
 CommitRecords after_commit(const State& state, const plan::Plan& plan, const Runtime& runtime,

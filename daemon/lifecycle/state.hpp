@@ -90,7 +90,13 @@ struct Trial {
   int boots = 0;                      // Since the commit.
   bool was_ready = false;             // The Node has been Ready in that boot.
   std::optional<std::string> origin;  // The deployment to go back to, once the node has booted another.
+  bool changes_image = false;
+  std::vector<std::string> changed_paths;  // The first few, for the reason of a failure.
+  // Jobs that have failed in one boot. The next decides, and the trial awaits that until it has counted it.
+  std::set<std::string> doubted_jobs;
+  bool awaits_second_boot = false;
 
+  bool has_had_second_boot() const { return !doubted_jobs.empty() && !awaits_second_boot; }
   // The same stage of one trial, in one boot.
   bool is_same_as(const Trial& other) const {
     return stage.index() == other.stage.index() && target == other.target && digest == other.digest &&
@@ -115,8 +121,9 @@ struct Result {
   enum class Outcome { applied, failed, os_failed };
   Outcome outcome = Outcome::applied;
   TargetName target;
-  std::string reason;         // Of one that was applied: what its trial only warned of.
-  bool was_reverted = false;  // It failed after its commit.
+  std::string reason;                   // Of one that was applied: what its trial only warned of.
+  bool was_reverted = false;            // It failed after its commit.
+  std::set<std::string> working_units;  // Of one that has passed its trial: those that worked before it.
   bool operator==(const Result&) const = default;
 };
 

@@ -2,9 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include <utility>
 
 #include "daemon/lifecycle/phases.hpp"
+#include "daemon/plan/paths.hpp"
+#include "fsops/path.hpp"
+#include "rendering/quadlet.hpp"
 #include "systemd/unit_name.hpp"
 
 namespace mcd::lifecycle {
@@ -14,10 +19,11 @@ using rendering::Action;
 
 // One that has restarted more recently than this may be between two crashes.
 constexpr std::chrono::minutes steady_after_a_restart{1};
+constexpr std::size_t most_changed_paths = 100;
 
 bool is_working(const systemd::UnitState& unit) {
   using Activity = systemd::UnitState::Activity;
-  if (unit.activity != Activity::running) return unit.activity == Activity::ended;
+  if (unit.activity != Activity::running) return unit.activity == Activity::ended && unit.result.empty();
   return unit.restarts == 0 || unit.running_for >= steady_after_a_restart;
 }
 
@@ -26,6 +32,10 @@ bool is_working(const systemd::UnitState& unit) {
 const Trial* shared_trial(const State& state, const plan::Plan& plan) {
   const auto& trial = state.trial;
   return state.has_trial<Trial::Testing>() && (!trial->origin || !plan.os) ? &*trial : nullptr;
+}
+
+bool brings_a_check(const plan::PathChange& change) {
+  return change.verb != plan::PathChange::Verb::remove && fsops::parent_of(change.entry.path) == paths::health_checks;
 }
 
 }  // namespace
@@ -38,11 +48,12 @@ bool needs_trial(const CommitRecords& records, const State& state, const plan::P
   if (update.committed_by == Initiator::daemon && update.reboots() && update.rebooted_by != Initiator::daemon)
     return false;
   if (const auto* earlier = shared_trial(state, plan)) return earlier->previous_digest != digest_of(plan.target);
-  if (!update.reboots() && !has_action(update.actions, Action::Type::restart)) return false;
-  return !plan.keeps_config();
+  const bool disturbs = update.reboots() || has_action(update.actions, Action::Type::restart) ||
+                        has_action(update.actions, Action::Type::reload);
+  return (disturbs || std::ranges::any_of(plan.changes, brings_a_check)) && !plan.keeps_config();
 }
 
-std::set<std::string> units_to_watch(const plan::Plan& plan) {
+std::set<std::string> units_named_by(const plan::Plan& plan) {
   std::set<std::string> units;
   const auto add = [&](const std::string& unit) {
     if (const auto name = systemd::UnitName::parse(unit); name && !name->is_template()) units.insert(unit);
@@ -50,6 +61,7 @@ std::set<std::string> units_to_watch(const plan::Plan& plan) {
   for (const auto& unit : plan.target.config->units) {
     if (!unit.mask.value_or(false)) add(unit.name);
   }
+  for (const auto& file : plan.target.config->files) add(rendering::service_of_quadlet(file.path).value_or(""));
   for (const auto& action : plan.actions) add(action.service);
   return units;
 }
@@ -74,10 +86,18 @@ void begin_trial(CommitRecords& records, const State& state, const plan::Plan& p
     trial.actions = rendering::merge_actions(trial.actions, update->actions);
     if (update->reboots()) trial.boots = 0;
   }
-  const auto worked_earlier = std::exchange(trial.working_units, {});
+  trial.doubted_jobs.clear();
+  trial.awaits_second_boot = false;
+  trial.changes_image = trial.changes_image || std::ranges::count(plan.os_mismatches, "image", &os::Mismatch::kind) > 0;
+  for (const auto& change : plan.changes) {
+    if (trial.changed_paths.size() < most_changed_paths) trial.changed_paths.push_back(change.entry.path);
+  }
+
   trial.other_units.clear();
+  const auto named = units_named_by(plan);
   for (const auto& [name, unit] : units) {
-    (is_working(unit) || worked_earlier.contains(name) ? trial.working_units : trial.other_units).insert(name);
+    if (is_working(unit)) trial.working_units.insert(name);
+    if (!trial.working_units.contains(name) && named.contains(name)) trial.other_units.insert(name);
   }
 }
 

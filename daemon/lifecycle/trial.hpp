@@ -12,11 +12,11 @@ namespace mcd::lifecycle {
 
 using UnitStates = std::map<std::string, systemd::UnitState>;
 
-// A trial needs something to be restarted or rebooted, and another config to go back to.
+// A trial needs a reload, a restart, a reboot or a new check, and another config to go back to.
 bool needs_trial(const CommitRecords& records, const State& state, const plan::Plan& plan);
-// Those of the config, and those that the update restarts or reloads.
-std::set<std::string> units_to_watch(const plan::Plan& plan);
-// Adds it to the records of a commit. `units` is how those to watch fare before that.
+// Those of the config, its quadlets included, and those that the update restarts or reloads.
+std::set<std::string> units_named_by(const plan::Plan& plan);
+// Adds it to the records of a commit. `units` is how those and the boot's own fare before that.
 void begin_trial(CommitRecords& records, const State& state, const plan::Plan& plan, const Boot& boot,
                  const UnitStates& units);
 
@@ -26,8 +26,9 @@ Rejection rejection_of(const Trial& failed, const std::string& consequence);
 // How a trial ended.
 struct Verdict {
   bool is_healthy = true;
-  std::string summary;  // The check that failed; of a healthy node, what only warns.
-  std::string details;  // What follows that in a full reason, such as the end of a journal.
+  std::string summary;                 // The check that failed; of a healthy node, what only warns.
+  std::string details;                 // What follows that in a full reason, such as the end of a journal.
+  std::set<std::string> doubted_jobs;  // With any, the node gets one more boot before it is blamed.
 };
 
 }  // namespace mcd::lifecycle

@@ -103,6 +103,10 @@ void trial_fields(Fields& io, Trial& on_trial) {
   io("boots", on_trial.boots);
   io("wasReady", on_trial.was_ready);
   text_field(io, "origin", on_trial.origin);
+  io("changesImage", on_trial.changes_image, Need::sparse);
+  io("changedPaths", on_trial.changed_paths, Need::sparse);
+  io("doubtedJobs", on_trial.doubted_jobs, Need::sparse);
+  io("awaitsSecondBoot", on_trial.awaits_second_boot, Need::sparse);
   auto failed = is<Trial::Failed>(on_trial.stage) ? std::get<Trial::Failed>(on_trial.stage) : Trial::Failed();
   io("returns", failed.attempts);
   io("failure", failed.reason);
@@ -115,6 +119,7 @@ void result_fields(Fields& io, Result& last) {
   target_fields(io, last.target);
   io("reason", last.reason);
   io("reverted", last.was_reverted, Need::sparse);
+  io("workingUnits", last.working_units, Need::sparse);
   const bool is_of_the_os = io.stored("osFailed", last.outcome == Result::Outcome::os_failed, Need::sparse);
   last.outcome = io.named("outcome", is_of_the_os ? Result::Outcome::failed : last.outcome, outcome_names);
   if (is_of_the_os) last.outcome = Result::Outcome::os_failed;

@@ -55,7 +55,7 @@ def test_a_repair_is_made_once_and_keeps_the_edit(host: Host) -> None:
 def test_any_other_request_is_refused_and_removed(host: Host, request_: str) -> None:
     host.replace(QUIET, "edited")
     host.controller.wait_state("Degraded")
-    assert ask(host.controller, request_, "RequestRefused").endswith("it must be repair, retry or force")
+    assert ask(host.controller, request_, "RequestRefused").endswith("it must be repair, retry, accept or force")
     assert host.root.read(QUIET) == "edited" and host.controller.states() == ["Done", "Degraded"]
 
 

@@ -102,8 +102,8 @@ def test_a_failed_restart_is_not_tried_again_until_it_changes_or_is_asked_for(no
     assert node.status()["healthy"] and node.status()["trial"] is None and not node.path(f"{OWN}/fallback").exists()
 
     node.run(["systemctl", "kill", "--signal=KILL", "app"])
-    wait_for(lambda: "warning [unit] the managed unit app.service has failed" in agent(node, "status").stdout, "the warning")
-    assert agent(node, "status").returncode == 0
+    wait_for(lambda: "error [unit] the managed unit app.service has failed" in agent(node, "status").stdout, "the error")
+    assert agent(node, "status").returncode == 1
 
 
 def test_a_reboot_is_on_trial_and_status_shows_it(node: Node) -> None:
@@ -125,7 +125,11 @@ def test_a_reboot_is_on_trial_and_status_shows_it(node: Node) -> None:
     assert "apply committed" not in shown
 
     node.run(["rm", "-r", f"{OWN}/bin"])
-    apply_and_reboot(node, config("fine", "c", file("/etc/mcd-agent/health.d/theirs", "#!/bin/sh\n", 0o755, user={"name": "core"})))
+    theirs = "/etc/mcd-agent/health.d/theirs"
+    refused = agent(node, "apply", given=config("fine", "c", file(theirs, "#!/bin/sh\n", 0o755, user={"name": "core"})))
+    assert refused.returncode == 2 and "would never run: it belongs to user 1000" in refused.stderr
+    node.run(["install", "--owner=core", "/usr/bin/true", theirs])
+    apply_and_reboot(node, config("fine", "c"))
     wait_for_verdict(node, boots=4)
     assert "theirs is refused: it belongs to user 1000" in node.status()["lastResult"]["reason"]
     assert node.path("/etc/motd").read_text() == "b"

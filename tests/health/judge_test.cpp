@@ -21,6 +21,9 @@ struct OnTrial : host::Services, Probe {
   bool check_fails = false;
   bool is_others_turn = false;
   int checks_run = 0;
+  NodeReport report{.cause = "why"};
+  std::set<std::string> wanted;
+  mutable std::size_t units_asked = 0;
   Duration elapsed{};
   Judge judge{*this, *this};
 
@@ -49,9 +52,11 @@ struct OnTrial : host::Services, Probe {
   bool is_shutting_down() const override { return false; }
   lifecycle::UnitStates states_of(const std::set<std::string>& names) const override {
     lifecycle::UnitStates states;
+    units_asked += names.size();
     for (const auto& name : names) states[name] = units.contains(name) ? units.at(name) : systemd::UnitState();
     return states;
   }
+  std::set<std::string> wanted_units() const override { return wanted; }
   lifecycle::TrialSetup trial_setup() const override { return {}; }
   void leave_boot_units() override { FAIL("a judge writes nothing"); }
   void start_judge() override { FAIL("a judge starts nothing"); }
@@ -61,7 +66,7 @@ struct OnTrial : host::Services, Probe {
   std::shared_ptr<void> take_turn() override { return is_others_turn ? nullptr : std::make_shared<int>(); }
   plan::HealthPolicy policy() override { return settings; }
   SystemState system_state() override { return system; }
-  NodeReport node(const std::string&) override { return {standing, "why"}; }
+  NodeReport node(const std::string&) override { return {standing, report.cause, report.is_held, report.lease_age}; }
   std::optional<ProgramFailure> run_checks(Duration) override {
     ++checks_run;
     return check_fails ? std::optional(ProgramFailure{"ping exits with status 1", "; output"}) : std::nullopt;
@@ -83,8 +88,8 @@ TEST_CASE_METHOD(OnTrial, "a watch that is longer than the timeout fails nothing
   CHECK(elapsed == 1min);
 }
 
-TEST_CASE_METHOD(OnTrial, "after a boot a failed unit has until the timeout") {
-  units["app.service"] = {.activity = Activity::failed, .result = "exit-code"};
+TEST_CASE_METHOD(OnTrial, "after a boot a failed unit that something may start again has until the timeout") {
+  units["app.service"] = {.activity = Activity::failed, .result = "exit-code", .has_trigger = true};
   CHECK_FALSE(watch(9min));
   SECTION("and may recover") {
     units["app.service"] = {Activity::running};
@@ -192,12 +197,18 @@ TEST_CASE_METHOD(OnTrial, "a Node that has been Ready must not have ceased to be
   CHECK(failure().starts_with("the Node is not Ready"));
 }
 
-TEST_CASE_METHOD(OnTrial, "a unit that has worked need not start, but must be able to") {
-  units["app.service"] = {};
+TEST_CASE_METHOD(OnTrial, "a unit that has worked must start while it is wanted") {
+  units["app.service"] = {.hindrance = "why", .is_meant_to_start = true};
   SECTION("nothing wants it") { CHECK(passes()); }
-  SECTION("it cannot") {
-    units["app.service"].hindrance = "why";
-    CHECK(failure().starts_with("app.service cannot start: why after 10m"));
+  wanted = {"app.service"};
+  SECTION("it cannot") { CHECK(failure().starts_with("app.service cannot start: why;")); }
+  SECTION("a cycle has dropped it") {
+    units["app.service"].hindrance.clear();
+    CHECK(failure().starts_with("app.service was never started"));
+  }
+  SECTION("a condition or a conflict says no") {
+    units["app.service"] = {};
+    CHECK(passes());
   }
 }
 
@@ -242,6 +253,120 @@ TEST_CASE_METHOD(OnTrial, "there is no verdict in a shutdown, or in another judg
   SECTION("another's turn") { is_others_turn = true; }
   CHECK_FALSE(watch(1min));
   CHECK(checks_run == 0);
+}
+
+TEST_CASE_METHOD(OnTrial,
+                 "a failure that nothing will retry is final once the boot has ended, and shows the evidence") {
+  trial.working_units = {"sshd.service"};
+  trial.changed_paths = {"/etc/a", "/etc/b", "/etc/c", "/etc/ssh/x.conf"};
+  units["sshd.service"] = {Activity::failed};
+  system = SystemState::starting;
+  CHECK_FALSE(watch(2min));
+  system = SystemState::running;
+  CHECK(failure() ==
+        "sshd.service has failed; it worked before the update, which changed /etc/ssh/x.conf, /etc/a, /etc/b and more; "
+        "journal of sshd.service");
+  CHECK(elapsed <= 2min + 5s);
+}
+
+TEST_CASE_METHOD(OnTrial, "a new image may lose a service of its own, unless people depend on that") {
+  using Source = systemd::UnitState::Source;
+  const auto [name, source, changes_image, is_kept] =
+      GENERATE(table<std::string, Source, bool, bool>({{"tuned.service", Source::os, true, true},
+                                                       {"tuned.service", Source::os, false, false},
+                                                       {"tuned.service", Source::amended_os, true, false},
+                                                       {"sshd.service", Source::os, true, false},
+                                                       {"dbus.socket", Source::os, true, false}}));
+  trial.working_units = {name};
+  trial.changes_image = changes_image;
+  units[name] = {.activity = Activity::failed, .source = source};
+  CHECK(passes() == is_kept);
+}
+
+TEST_CASE_METHOD(OnTrial, "a job that fails") {
+  auto& job = units["app.service"] = {.activity = Activity::failed, .result = "exit-code", .is_job = true};
+  const auto only_warns = [&] {
+    const auto verdict = watch(0s).value();
+    return verdict.is_healthy && verdict.summary.starts_with("app.service ");
+  };
+  SECTION("gets one more boot") { CHECK(watch(0s).value().doubted_jobs == std::set<std::string>{"app.service"}); }
+  SECTION("fails the trial in that boot") {
+    trial.doubted_jobs = {"app.service"};
+    const auto verdict = watch(0s).value();
+    CHECK((!verdict.is_healthy && verdict.doubted_jobs.empty()));
+  }
+  SECTION("unless the doubt was about another") {
+    trial.doubted_jobs = {"other.service"};
+    CHECK(only_warns());
+  }
+  SECTION("only warns if it times out") {
+    job.result = "timeout";
+    CHECK(only_warns());
+  }
+  SECTION("or is the OS's, even with a drop-in") {
+    job.source = systemd::UnitState::Source::amended_os;
+    CHECK(only_warns());
+  }
+  SECTION("or is still running after the boot") {
+    job.activity = Activity::starting;
+    CHECK(only_warns());
+  }
+  SECTION("with no reboot counts only if the update ran it") {
+    trial.boots = 0;
+    CHECK(only_warns());
+    trial.actions = {{rendering::Action::Type::restart, "app.service"}};
+    const auto verdict = watch(0s).value();
+    CHECK((!verdict.is_healthy && verdict.doubted_jobs.empty()));
+  }
+}
+
+TEST_CASE_METHOD(OnTrial, "a service that was reloaded is watched, however long it has run") {
+  trial.boots = 0;
+  trial.actions = {{rendering::Action::Type::reload, "app.service"}};
+  CHECK_FALSE(watch(4s));
+  SECTION("and no longer") { CHECK((passes() && elapsed == 5s)); }
+  SECTION("and may die of it") {
+    units["app.service"] = {Activity::failed};
+    CHECK(failure().starts_with("app.service has failed"));
+  }
+}
+
+TEST_CASE_METHOD(OnTrial, "a Node that is Ready on an earlier kubelet's word does not count") {
+  trial.boots = 0;
+  units["kubelet.service"].running_for = 6s;
+  report.lease_age = 24h;
+  CHECK(failure().starts_with("the kubelet has not renewed its Lease since it started after 10m"));
+  report.lease_age = 3s;
+  CHECK(passes());
+}
+
+TEST_CASE_METHOD(OnTrial, "credentials that are refused are not called silence") {
+  standing = Standing::refused;
+  CHECK_THAT(failure(), Catch::StartsWith("the kubelet has no credentials") && Catch::EndsWith("after 30m; why"));
+}
+
+TEST_CASE_METHOD(OnTrial, "a hold keeps a node from going back, and not from passing") {
+  report.is_held = true;
+  units["app.service"] = {Activity::failed};
+  CHECK_FALSE(watch(2h));
+  SECTION("until it is removed") {
+    report.is_held = false;
+    CHECK(failure().starts_with("app.service has failed"));
+  }
+  SECTION("once it is mended") {
+    units["app.service"] = {Activity::running};
+    CHECK(passes());
+  }
+}
+
+TEST_CASE_METHOD(OnTrial, "500 healthy units are asked about every 10 s, and once more for the verdict") {
+  for (int number = 0; number < 500; ++number) {
+    trial.working_units.insert(std::to_string(number));
+    units[std::to_string(number)] = {Activity::running, 1h};
+  }
+  units["app.service"].running_for = 0s;
+  CHECK(passes());
+  CHECK(units_asked < 1100);
 }
 
 }  // namespace

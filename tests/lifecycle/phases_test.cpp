@@ -89,10 +89,14 @@ std::optional<Trial> trial_of(plan::Plan plan, const State& state = {}, const Un
   return records.trial;
 }
 
-TEST_CASE("a trial needs a restart or a reboot, and another config to go back to") {
+TEST_CASE("a trial needs a reload, a restart, a reboot or a new check, and another config to go back to") {
   CHECK(trial_of(plan_to("b", {restart})));
   CHECK(trial_of(plan_to("b", {drain, reboot})));
-  CHECK_FALSE(trial_of(plan_to("b", {{Action::Type::reload, "app.service"}})));
+  CHECK(trial_of(plan_to("b", {{Action::Type::reload, "app.service"}})));
+  auto quiet = plan_to("b", {});
+  CHECK_FALSE(trial_of(quiet));
+  quiet.changes = {{.entry = {"/etc/mcd-agent/health.d/new"}}};
+  CHECK(trial_of(quiet));
   CHECK_FALSE(trial_of(plan_to("a", {drain, reboot})));
 }
 
@@ -103,10 +107,11 @@ TEST_CASE("only the units that were working before an update must work after it"
                                {"done", {Activity::ended}},
                                {"flapping", {.activity = Activity::running, .restarts = 1}},
                                {"down", {Activity::failed}},
+                               {"app.service", {.activity = Activity::ended, .result = "exit-code"}},
                                {"new", {}}})
                          .value();
   CHECK(trial.working_units == std::set<std::string>{"done", "up"});
-  CHECK(trial.other_units == std::set<std::string>{"down", "flapping", "new"});
+  CHECK(trial.other_units == std::set<std::string>{"app.service"});
 }
 
 TEST_CASE("a failed trial of a new deployment boots the old one before the files go back") {

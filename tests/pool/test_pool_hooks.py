@@ -84,10 +84,10 @@ def test_an_update_that_a_hook_holds_is_degraded_in_time_and_can_be_withdrawn(po
 @pytest.mark.parametrize("remedy", ["removed", "mended"])
 @pytest.mark.parametrize("flaw", ["hangs", "is writable"])
 def test_a_config_gets_past_the_broken_hook_that_it_ends(pool: Pool, flaw: str, remedy: str) -> None:
-    (machine,) = pool.join("agent")
     name = "before-drain/10-broken"
+    # No update may bring one that is writable, so the node is provisioned with it.
     pool.put("hooks", hook(name, "exec sleep 1000") if flaw == "hangs" else hook(name, "true", 0o777))
-    pool.settle(reboots=0)
+    (machine,) = pool.join("agent")
     pool.put("app", file(DRAINS, "fine"))
     if flaw == "hangs":
         pool.wait(lambda: calls(machine), "the hook to start")

@@ -87,13 +87,13 @@ def test_a_new_os_whose_service_fails_is_rolled_back(pool: Pool, daemon: Daemon)
     pool.put("upgrade", IMPATIENT, file(REBOOTS, "new"), osImageURL=image, kernelArguments=["new"])
     pool.wait(lambda: machine.host.boots > 1, "the reboot")
     sysroot.remote.available = False
-    # The third reboot is for what the old deployment read of the new files, before they went back.
-    expect_rollback(pool, good, "os.service has failed with result exit-code", reboots=3)
+    # It is a job, so it gets a second boot. The last is for what the old deployment read of the new files.
+    expect_rollback(pool, good, "os.service has failed with result exit-code", reboots=4)
     assert sysroot.deployment() == machine.host.disk == old_deployment and len(sysroot.boot_entries()) == 1
     assert machine.read(REBOOTS) != "new"
 
     pool.drop("upgrade")
-    pool.settle(reboots=3)
+    pool.settle(reboots=4)
 
 
 @either_way

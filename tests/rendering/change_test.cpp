@@ -1,4 +1,5 @@
 #include "rendering/disruption.hpp"
+#include "rendering/quadlet.hpp"
 #include "rendering/reconcile.hpp"
 #include "rendering/registries.hpp"
 #include "rendering/whole_config.hpp"
@@ -174,6 +175,22 @@ TEST_CASE("a changed unit is read again before any action, whatever the rules sa
   CHECK(described(actions_for({{Subject::unit, "quiet.service"}}, policy)) == Strings{"daemon-reload"});
   CHECK(described(actions_for({{Subject::path, "/a"}, unit}, policy)) ==
         Strings{"daemon-reload", "restart generate.service", "daemon-reload"});
+}
+
+TEST_CASE("a quadlet's or a unit's file is read again before its service restarts") {
+  const std::string folder = "/etc/containers/systemd/";
+  CHECK(service_of_quadlet(folder + "shop/web.container") == "web.service");
+  CHECK(service_of_quadlet(folder + "web.container.d/10-image.conf") == "web.service");
+  CHECK(service_of_quadlet(folder + "web.pod") == "web-pod.service");
+  for (const char* other : {"web.env", "users/web.container", "container.d/all.conf"})
+    CHECK_FALSE(service_of_quadlet(folder + other));
+
+  DisruptionPolicy policy;
+  policy.paths = {{"/etc", {{Action::Type::restart, "web.service"}}}};
+  for (const auto& path : {folder + "web.container", std::string("/etc/systemd/system/web.service.d/a.conf")}) {
+    CHECK(described(actions_for({{Subject::path, path}}, policy)) == Strings{"daemon-reload", "restart web.service"});
+  }
+  CHECK(described(actions_for({{Subject::path, folder + "web.env"}}, policy)) == Strings{"restart web.service"});
 }
 
 TEST_CASE("action names round-trip") {

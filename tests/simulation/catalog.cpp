@@ -40,6 +40,8 @@ const std::vector<Spec>& catalog() {
         {"crash-loop", {0, crashing, 0, 0}},
         {"bad-kubelet", {0, 0, 0, kubelet_fails}},
         {"bad-network", {0, 0, 0, network_fails}, "second"},
+        {"bad-sshd", {0, 0, 0, sshd_fails}},
+        {"bad-job", {0, 0, 0, job_fails}},
         {"sick-os", {0, 0, 0, 7}, "sick", OsFlaw::breaks_the_service},
         {"unpullable", {0, 0, 0, 3}, "unpullable", OsFlaw::cannot_be_pulled},
         {"unstageable", {0, 0, 0, 4}, "unstageable", OsFlaw::cannot_be_staged},

@@ -27,9 +27,11 @@ inline constexpr int edited = -1;
 inline constexpr int broken = 9;
 // It starts on this, and then crashes again and again.
 inline constexpr int crashing = 8;
-// These two are at the path that needs a reboot.
+// These four are at the path that needs a reboot.
 inline constexpr int kubelet_fails = 20;
 inline constexpr int network_fails = 21;
+inline constexpr int sshd_fails = 22;  // No config names that unit.
+inline constexpr int job_fails = 23;
 
 enum class OsFlaw {
   none,

@@ -80,8 +80,9 @@ class InCluster final : public World {
     const auto& pending = files_.pending;
     const bool needs_no_reboot = before.contents[reboots] == spec.contents[reboots] && before.os == spec.os;
     if (needs_no_reboot && pending && pending->reboots() && pending->rebooted_by != plan::Initiator::daemon) return;
-    const bool is_broken = !node_.runs_service() || !node_.runs_kubelet() || !node_.has_network();
-    if (spec.fails_its_trial() && is_broken && !has_run_a_command_)
+    const bool may_pass =
+        has_run_a_command_ || has_accepted_ || (has_had_unlucky_job_ && spec.contents[reboots] == job_fails);
+    if (spec.fails_its_trial() && node_.is_harmed() && !may_pass)
       throw Violation{"Done on a config that breaks the node"};
     const auto* next = cluster_.target_as_read;
     const bool is_moot = next != nullptr && next != &spec && cluster_.truth().current.config == spec.name;
@@ -137,7 +138,7 @@ class InCluster final : public World {
       kill_daemon();
     }
     if (node_.is_going_down && !was_going_down && cluster_.truth().drain != DrainState::drained &&
-        !must_reboot_to_go_back(disk_.load())) {
+        !must_reboot_for_trial(disk_.load())) {
       throw Violation{"it rebooted a node that was not drained"};
     }
   }
@@ -206,7 +207,7 @@ class InCluster final : public World {
       const int which = dice_.below(flags.size());
       note(names.at(which), (*flags.at(which) = !*flags.at(which)) ? "yes" : "no");
     } else if (choice == 24) {
-      constexpr std::array requests{"repair", "retry", "force", "nonsense"};
+      constexpr std::array requests{"repair", "retry", "force", "accept", "nonsense"};
       request(requests.at(dice_.below(requests.size())));
     } else if (choice == 25) {
       restore_etcd();
@@ -227,7 +228,14 @@ class InCluster final : public World {
   }
 
   void request(const std::string& what) {
-    if (!cluster_.is_up()) return;
+    // To accept a config that cuts the node off would be the person's own mistake.
+    const auto cuts_off = [](const Spec& spec) {
+      return spec.contents[reboots] == kubelet_fails || spec.contents[reboots] == network_fails;
+    };
+    const bool is_unsafe =
+        what == "accept" && (node_.phase() != lifecycle::Phase::on_trial || cuts_off(*files_.config));
+    if (!cluster_.is_up() || is_unsafe) return;
+    has_accepted_ = has_accepted_ || what == "accept";
     cluster_.annotate({{lifecycle::request_annotation, what}});
     note("request", what);
   }
@@ -364,6 +372,7 @@ class InCluster final : public World {
   std::optional<Daemon> daemon_;
   bool is_pod_ = true;
   bool has_run_a_command_ = false;
+  bool has_accepted_ = false;
 };
 
 }  // namespace

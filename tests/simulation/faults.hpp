@@ -38,6 +38,7 @@ struct Faults {
   bool reboot_fails = false;
   bool return_fails = false;
   bool read_fails = false;
+  bool job_is_unlucky = false;
 
   // Stands before and after each change to the node.
   void point() {

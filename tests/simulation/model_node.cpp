@@ -17,7 +17,17 @@ lifecycle::UnitStates ModelNode::states_of(const std::set<std::string>& units) c
     const auto activity = unit == host::greenboot_unit ? Activity::never_started
                           : runs                       ? Activity::running
                                                        : Activity::restarting;
-    states[unit] = {activity, std::chrono::hours(1)};
+    auto& state = states[unit] = {activity, std::chrono::hours(1)};
+    const auto job = [](bool fails, const char* result) {
+      return systemd::UnitState{
+          .activity = fails ? Activity::failed : Activity::ended, .result = fails ? result : "", .is_job = true};
+    };
+    if (unit == "chrony-wait.service") state = job(has_slow_clock, "timeout");
+    if (unit == "job.service") state = job(has_unlucky_job || in_effect[reboots] == job_fails, "exit-code");
+    if (unit == "sshd.service") {
+      state.activity = in_effect[reboots] == sshd_fails ? Activity::failed : Activity::running;
+      state.source = systemd::UnitState::Source::os;
+    }
   }
   return states;
 }

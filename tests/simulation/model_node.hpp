@@ -17,6 +17,8 @@ class ModelNode final : public host::Services, public health::Hooks, public engi
   int boots = 1;
   Contents in_effect{};  // What the service and the boot have read.
   bool is_going_down = false;
+  bool has_unlucky_job = false;  // These two are of this boot, and no config's fault.
+  bool has_slow_clock = false;
   bool upstream_runs = false;
   bool upstream_wrote_in_this_boot = false;
   bool is_judge_started = false;  // The host's, by a restart update or a boot.
@@ -31,12 +33,14 @@ class ModelNode final : public host::Services, public health::Hooks, public engi
   bool has_network() const { return in_effect[reboots] != network_fails; }
   bool runs_kubelet() const { return in_effect[reboots] != kubelet_fails; }
   bool runs_service() const;
+  bool is_harmed() const { return !runs_service() || in_effect[reboots] >= kubelet_fails; }
 
   lifecycle::Runtime runtime() const override { return lifecycle::Boot{boot_id()}; }
   std::optional<int> upstream_daemon() const override { return upstream_runs ? std::optional(1) : std::nullopt; }
   std::chrono::microseconds uptime() const override { return std::chrono::minutes(1); }
   bool is_shutting_down() const override { return is_going_down; }
   lifecycle::UnitStates states_of(const std::set<std::string>& units) const override;
+  std::set<std::string> wanted_units() const override { return {"chrony-wait.service", "job.service", "sshd.service"}; }
   lifecycle::TrialSetup trial_setup() const override { return {}; }
   void leave_boot_units() override { faults_.point(); }
   void start_judge() override { is_judge_started = true; }

@@ -25,7 +25,8 @@ class ModelProbe final : public health::Probe {
   health::NodeReport node(const std::string&) override {
     using Standing = health::NodeReport::Standing;
     if (!cluster_.is_up() || !node_.has_network()) return {Standing::silent};
-    return {cluster_.truth().kubelet_boot_id == node_.boot_id() ? Standing::ready : Standing::not_ready};
+    return {cluster_.truth().kubelet_boot_id == node_.boot_id() ? Standing::ready : Standing::not_ready, "",
+            cluster_.truth().hold.has_value()};
   }
 
   std::optional<health::ProgramFailure> run_checks(health::Duration) override {

@@ -8,8 +8,8 @@ namespace simulation {
 // From any state, once the faults have stopped and a good config is desired.
 inline constexpr int most_steps = 300;
 // Going back from a new OS takes two, a `force` that was waiting makes that trial again with three, and the goal takes
-// one. A lost deployment or a local command's reboot may come before those.
-inline constexpr int most_reboots = 8;
+// one. A lost deployment or a local command's reboot may come before those, and a failed job adds one to each trial.
+inline constexpr int most_reboots = 10;
 
 struct Verdict {
   std::string violation;  // Empty when the agent kept every promise.

@@ -85,7 +85,7 @@ void World::disturb_node() {
   } else if (choice < 8) {
     constexpr std::array kinds{&Faults::write_fails,   &Faults::restart_fails,      &Faults::download_fails,
                                &Faults::staging_fails, &Faults::finalization_fails, &Faults::reboot_fails,
-                               &Faults::return_fails,  &Faults::read_fails};
+                               &Faults::return_fails,  &Faults::read_fails,         &Faults::job_is_unlucky};
     const int kind = dice_.below(kinds.size());
     faults_.*kinds.at(kind) = true;
     note("fault", std::to_string(kind));
@@ -128,6 +128,12 @@ void World::reboot(bool was_clean) {
   const auto deployment = node_.os.booted_deployment();
   node_.os.boot(was_clean);
   ++node_.boots;
+  node_.has_slow_clock = dice_.one_in(4);
+  node_.has_unlucky_job = strikes(faults_.job_is_unlucky);
+  const bool is_unlucky_twice = node_.has_unlucky_job && files_.trial && !files_.trial->doubted_jobs.empty();
+  has_cause_to_fail_ = has_cause_to_fail_ || is_unlucky_twice;
+  // A job that was failing before an update is no evidence against it.
+  has_had_unlucky_job_ = has_had_unlucky_job_ || node_.has_unlucky_job;
   node_.is_going_down = disk_.is_forced = node_.upstream_wrote_in_this_boot = false;
   // A deployment whose staging was cut short may lack the config's files.
   const bool is_half_made = files_.pending && files_.pending->has_os<lifecycle::PendingOs::ToStage>();

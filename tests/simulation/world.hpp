@@ -68,6 +68,7 @@ class World {
   Clock::time_point now_ = Clock::time_point() + std::chrono::hours(1);
   std::optional<Process<engine::Command>> command_;
   bool has_cause_to_fail_ = false;  // A trial has met an outage, a failing check, or one power cut after another.
+  bool has_had_unlucky_job_ = false;
   Verdict verdict_;
 
  private:

@@ -12,6 +12,7 @@ openshift = declare_dependency(
     'pool_view.cpp',
     'protocol.cpp',
     'queries.cpp',
+    'readiness.cpp',
     'storage_changes.cpp',
     'task_reports.cpp',
     override_options: optimised_for_size,

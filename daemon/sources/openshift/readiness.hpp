@@ -1,0 +1,10 @@
+#pragma once
+
+#include "daemon/health/probe.hpp"
+
+namespace mcd::openshift {
+
+// Reads the Node and its Lease once, as the kubelet, so that it needs no pod. The waits are safe points.
+health::NodeReport ask_for_node(const fsops::Root& root, const std::string& name, const std::string& boot_id);
+
+}  // namespace mcd::openshift
