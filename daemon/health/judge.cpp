@@ -75,6 +75,8 @@ Look Judge::look(const lifecycle::Trial& trial, Clock::time_point now, bool is_r
   const auto waited = is_excused ? Duration() : *watch.running;
   const auto limit = kind == Kind::silent_api ? timeout * timeouts_for_a_silent_api : timeout;
   if (kind == Kind::final || waited >= limit) {
+    // Someone may have begun a reboot during this look, and a unit can fail as it is stopped.
+    if (probe_.system_state() == SystemState::stopping) return {.look_again_in = shortest_pause};
     if (is<lifecycle::Trial::Testing>(trial.stage) && !trial.terms.node.empty() &&
         probe_.node(trial.terms.node).is_held) {
       watch.running = nullptr;

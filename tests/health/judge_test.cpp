@@ -20,6 +20,7 @@ struct OnTrial : host::Services, Probe {
   Standing standing = Standing::ready;
   bool check_fails = false;
   bool is_others_turn = false;
+  bool stops_meanwhile = false;
   int checks_run = 0;
   NodeReport report{.cause = "why"};
   std::set<std::string> wanted;
@@ -65,7 +66,7 @@ struct OnTrial : host::Services, Probe {
 
   std::shared_ptr<void> take_turn() override { return is_others_turn ? nullptr : std::make_shared<int>(); }
   plan::HealthPolicy policy() override { return settings; }
-  SystemState system_state() override { return system; }
+  SystemState system_state() override { return stops_meanwhile && units_asked > 0 ? SystemState::stopping : system; }
   NodeReport node(const std::string&) override { return {standing, report.cause, report.is_held, report.lease_age}; }
   std::optional<ProgramFailure> run_checks(Duration) override {
     ++checks_run;
@@ -250,6 +251,10 @@ TEST_CASE_METHOD(OnTrial, "greenboot has the first word on a new deployment") {
 
 TEST_CASE_METHOD(OnTrial, "there is no verdict in a shutdown, or in another judge's turn") {
   SECTION("a shutdown") { system = SystemState::stopping; }
+  SECTION("one that begins during a look") {
+    stops_meanwhile = true;
+    units["app.service"] = {Activity::failed};
+  }
   SECTION("another's turn") { is_others_turn = true; }
   CHECK_FALSE(watch(1min));
   CHECK(checks_run == 0);
