@@ -130,6 +130,9 @@ def test_a_reboot_is_on_trial_and_status_shows_it(node: Node) -> None:
     assert refused.returncode == 2 and "would never run: it belongs to user 1000" in refused.stderr
     node.run(["install", "--owner=core", "/usr/bin/true", theirs])
     apply_and_reboot(node, config("fine", "c"))
+    wait_for(lambda: node.boots == 4, "the way back")
+    node.wait_boot()
+    node.path(theirs).unlink()  # No config owns it, so it would fail the old one too.
     wait_for_verdict(node, boots=4)
     assert "theirs is refused: it belongs to user 1000" in node.status()["lastResult"]["reason"]
     assert node.path("/etc/motd").read_text() == "b"
