@@ -330,7 +330,10 @@ class InCluster final : public World {
   std::string needed_request(const Spec& goal) const {
     const auto& files = files_;
     const auto& truth = cluster_.truth();
-    if (files.has_drift_in_the_way(goal)) return "repair";
+    const bool is_restored = truth.current == truth.desired && truth.current.config != files.config->name;
+    if (files.has_drift_in_the_way(goal) ||
+        (is_restored && files.has_drift_in_the_way(spec_named(truth.desired.config))))
+      return "repair";
     if (has_run_a_command_ && !truth.update) return "force";
     // A new node whose first staging failed has the wrong OS as its drift.
     if (node_.provisioned == files.config && goal.os == files.config->os && !node_.os.runs(goal.os)) return "force";

@@ -24,9 +24,9 @@ std::uint64_t setting(const char* name, std::uint64_t otherwise) {
 }
 
 void run_all(Verdict (*run)(std::uint64_t, bool), std::uint64_t share) {
-  mcd::log::silence();
   const auto first = setting("MCD_SEED", 1);
   const auto count = setting("MCD_SEQUENCES", sequences / share);
+  if (count > 1) mcd::log::silence();
   Verdict worst;
   std::map<std::string, int> requests;
   std::map<std::string, int> violations;

@@ -163,6 +163,7 @@ void World::start_command(Errand errand, const Spec* spec, const plan::Intent& i
   };
   note(fmt::format("a command with intent {}{} for", intent.index(), errand.permission.may_reboot ? ", --reboot" : ""),
        spec != nullptr ? spec->name : "the current config");
+  has_cause_to_fail_ = has_cause_to_fail_ || faults_.restart_fails;
   command_.emplace(environment(), std::move(errand), std::nullopt, engine::ConfigSource{make_plan},
                    [this](const auto& result) { reported(result); });
 }
