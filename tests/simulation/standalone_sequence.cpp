@@ -90,6 +90,8 @@ class Standalone final : public World {
 
   bool take_turn(bool is_hostile) override {
     check_rejection();
+    // It could not go back and has said so, which a later `apply` of that config acknowledges.
+    is_unjudged_ = is_unjudged_ || (files_.rejected && files_.rejected->target.config == files_.config->name);
     if (node_.is_going_down && (!command_ || dice_.one_in(2))) {
       reboot(true);
       return true;
