@@ -32,7 +32,8 @@ class Standalone final : public World {
     const bool must_refuse =
         has_failed && permission.rejected != Permission::Rejected::retry && node_.phase() == Phase::idle;
     // ostree keeps only two deployments, so a second OS update takes the first as it is for its way back.
-    is_unjudged_ = is_unjudged_ || (files_.trial && files_.trial->origin && !node_.os.runs(spec.os));
+    const bool has_booted_it = files_.trial && (files_.trial->origin || node_.phase() == Phase::rebooted);
+    is_unjudged_ = is_unjudged_ || (has_booted_it && !node_.os.runs(spec.os));
     apply_ = {&spec, must_refuse, disk_.commits};
     start_command(Errand::apply(permission), &spec, local_apply());
   }
