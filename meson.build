@@ -28,7 +28,11 @@ add_project_arguments(
 )
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 if get_option('fuzz')
-  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+  add_project_arguments(
+    '-fsanitize=fuzzer-no-link',
+    '-fsanitize-coverage-allowlist=' + meson.project_source_root() / 'tests/fuzz/traced.txt',
+    language: 'cpp',
+  )
   add_project_link_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
 endif
 

@@ -51,8 +51,9 @@ build_agent() {
 }
 
 build_sanitized() {
-    CXX=clang++ configure build-sanitize -Dunity=on -Doptimization=0 -Dfuzz=true -Db_sanitize=address,undefined \
-        -Db_lundef=false -Dcpp_args='-gline-tables-only -fno-sanitize-recover=all' &&
+    local flags="-gline-tables-only -fno-sanitize-recover=all '-fsanitize-ignorelist=$PWD/tests/tools/unchecked.txt'"
+    CXX=clang++ CXX_LD=lld configure build-sanitize -Dunity=on -Doptimization=0 -Dfuzz=true \
+        -Db_sanitize=address,undefined -Db_lundef=false "-Dcpp_args=$flags" &&
         compile_everything build-sanitize
 }
 

@@ -2,7 +2,8 @@
 """each_file.py BUILD_DIRECTORY: checks that each source of that build compiles by itself.
 
 It makes no object code, which would take as long again. Most of the time left goes to a few system headers, so those
-are precompiled. A source gets only the ones that it includes anyway, and so a missing include still shows.
+are precompiled, by clang, which loads them several times as fast as g++. A source gets only the ones that it includes
+anyway, and so a missing include still shows.
 """
 
 import json
@@ -16,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-HEAVY_HEADERS = ("string", "memory", "functional", "chrono", "nlohmann/json.hpp")
+HEAVY_HEADERS = ("string", "memory", "functional", "chrono", "map", "nlohmann/json.hpp", "catch2/catch.hpp")
 FEWEST_TO_SHARE = 3
 
 
@@ -36,7 +37,7 @@ def without_output(command: str) -> list[str]:
             next(words)
         elif word not in ("-c", "-MD", "ccache"):
             kept.append(word)
-    return kept
+    return ["clang++", *kept[1:]]
 
 
 def prelude_of(build: Path, argv: list[str]) -> Prelude:
@@ -49,8 +50,9 @@ def prelude_of(build: Path, argv: list[str]) -> Prelude:
 def precompile(prelude: Prelude, header: Path) -> list[str]:
     """Returns the flags that use it."""
     header.write_text("".join(f"#include <{name}>\n" for name in prelude.headers))
-    subprocess.run([*prelude.compiler, "-x", "c++-header", header, "-o", f"{header}.gch"], check=True)
-    return ["-include", str(header)]
+    options = ["-fpch-instantiate-templates", "-x", "c++-header"]
+    subprocess.run([*prelude.compiler, *options, header, "-o", f"{header}.pch"], check=True)
+    return ["-include-pch", f"{header}.pch"]
 
 
 def compiles(build: Path, argv: list[str]) -> bool:

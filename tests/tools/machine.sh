@@ -14,7 +14,7 @@ declare -A apt_packages=(
     [unit]="catch2"
     [test]="python3-pytest python3-yaml acl attr ca-certificates curl debootstrap e2fsprogs etcd-server git iproute2 jq
         openssl ostree patch procps prometheus rpm strace systemd systemd-container xfsprogs containerd ignition passwd"
-    [sanitize]="clang libclang-rt-dev llvm"
+    [sanitize]="clang libclang-rt-dev lld llvm"
     [lint]="clang-format clang-tidy mypy python3-pytest python3-typeshed shellcheck"
     [vm]="qemu-system-x86"
     [rpm]="binutils file git man-db rpm rpmlint"
@@ -33,7 +33,7 @@ declare -A dnf_packages=(
     [test]="python3-pytest python3-pyyaml acl attr debootstrap e2fsprogs etcd git-core golang-github-prometheus iproute
         jq openssl ostree patch procps-ng rpm-build strace systemd systemd-container util-linux xfsprogs containerd
         ignition-validate shadow-utils"
-    [sanitize]="clang compiler-rt llvm"
+    [sanitize]="clang compiler-rt lld llvm"
     [lint]="clang-tools-extra python3-mypy python3-pytest python3-types-pyyaml ShellCheck"
     [vm]="qemu-kvm"
     [rpm]="git-core man-db rpm-build rpmlint systemd-rpm-macros"
