@@ -15,6 +15,7 @@ fsops_library = static_library(
   'place.cpp',
   'root.cpp',
   'socket.cpp',
+  'space.cpp',
   'staging.cpp',
   'transaction.cpp',
   'undo.cpp',

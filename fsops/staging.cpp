@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <map>
@@ -13,6 +12,7 @@
 #include "fsops/labels.hpp"
 #include "fsops/path.hpp"
 #include "fsops/place.hpp"
+#include "fsops/space.hpp"
 
 namespace mcd::fsops {
 namespace {
@@ -50,28 +50,22 @@ std::string stage_above(const Batch& batch, const std::string& directory) {
 }
 
 void check_room(const Root& root, const Demand& demand) {
-  const Fd directory = root.open_physical_directory(demand.directory);
-  struct statvfs status {};
-  must("inspect the file system of", demand.directory, [&] { return ::fstatvfs(directory.get(), &status); });
+  const auto space = space_in(root, demand.directory);
   const auto refusal =
       fmt::format("cannot change {}: the file system that holds {}", demand.first_path, demand.directory);
-  if ((status.f_flag & ST_RDONLY) != 0) throw Error(refusal + " is mounted read-only", EROFS);
+  if (space.is_read_only) throw Error(refusal + " is mounted read-only", EROFS);
 
-  const std::uint64_t block = std::max<std::uint64_t>(status.f_frsize, 512);
+  const std::uint64_t block = space.block_size;
   std::uint64_t blocks = 2 + demand.sizes.size() / 32;  // For directories that grow.
   for (const auto size : demand.sizes) blocks += (size + block - 1) / block;
-  // Root may use the reserved blocks, except for those that ext4 keeps for itself and counts as free all the same.
-  constexpr std::uint64_t most_kept_by_ext4 = 4096;
-  std::uint64_t free = status.f_bavail;
-  if (::geteuid() == 0 && status.f_bfree > free + most_kept_by_ext4) free = status.f_bfree - most_kept_by_ext4;
-  if (status.f_blocks != 0 && free < blocks) {
+  if (space.bytes < blocks * block) {
     throw Error(fmt::format("{} has {} bytes free, and the update needs {} (No space left on device)", refusal,
-                            free * block, blocks * block),
+                            space.bytes, blocks * block),
                 ENOSPC);
   }
-  if (status.f_files != 0 && status.f_ffree <= demand.sizes.size()) {
+  if (space.inodes <= demand.sizes.size()) {
     throw Error(fmt::format("{} has {} inodes free, and the update needs {} (No space left on device)", refusal,
-                            status.f_ffree, demand.sizes.size() + 1),
+                            space.inodes, demand.sizes.size() + 1),
                 ENOSPC);
   }
 }

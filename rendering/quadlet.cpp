@@ -24,4 +24,17 @@ std::optional<std::string> service_of_quadlet(std::string_view path) {
   return fmt::format("{}-{}.service", name.substr(0, dot), type);
 }
 
+std::map<std::string, std::string> quadlets_of(const MachineConfig& config) {
+  std::map<std::string, std::string> paths;
+  for (const auto& file : config.files) {
+    const auto service = service_of_quadlet(file.path);
+    if (service && !file.path.ends_with(".conf") && !file.content.empty()) paths[*service] = file.path;
+  }
+  for (const auto& file : config.files) {
+    const auto service = service_of_quadlet(file.path);
+    if (service && file.content.find("ServiceName") != std::string::npos) paths.erase(*service);
+  }
+  return paths;
+}
+
 }  // namespace mcd::rendering

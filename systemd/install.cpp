@@ -207,6 +207,20 @@ class Planner {
 
 }  // namespace
 
+PendingNode pending_copy_of(const fsops::Root& root, const std::string& path) {
+  const auto node = root.inspect(path);
+  return {node.type, node.type == fsops::Type::file ? root.read(path).value_or("") : node.target};
+}
+
+void add_files_beneath(const fsops::Root& root, const std::string& directory, Overlay& overlay) {
+  for (const auto& name : root.list(directory)) {
+    const auto path = fsops::join(directory, name);
+    auto node = pending_copy_of(root, path);
+    if (node.type == fsops::Type::directory) add_files_beneath(root, path, overlay);
+    if (node.type == fsops::Type::file || node.type == fsops::Type::link) overlay[path] = std::move(node);
+  }
+}
+
 InstallState plan_install(const fsops::Root& root, const Overlay& overlay,
                           const std::vector<InstallRequest>& requests) {
   if (requests.empty()) return {};

@@ -20,6 +20,10 @@ struct PendingNode {
 };
 using Overlay = std::map<std::string, PendingNode>;
 
+PendingNode pending_copy_of(const fsops::Root& root, const std::string& path);
+// The files and links that the root has there, at any depth.
+void add_files_beneath(const fsops::Root& root, const std::string& directory, Overlay& overlay);
+
 struct InstallRequest {
   enum class Verb { enable, disable, preset };
   std::string unit;

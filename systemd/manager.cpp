@@ -115,27 +115,33 @@ struct Manager::Connection {
     }
   }
 
-  // systemd leaves a unit inactive, and not failed, when it cannot load it or something that it requires. Empty when
-  // nothing is in the way.
-  std::string hindrance_to(const std::string& unit) {
+  // systemd leaves a unit inactive, and not failed, when it cannot load it or something that it requires.
+  UnitState with_hindrance(const std::string& unit, UnitState state) {
+    const auto hindered = [&](std::string why) {
+      state.hindrance = std::move(why);
+      return state;
+    };
     std::set<std::string> seen{unit};
     for (std::vector<std::string> pending{unit}; !pending.empty();) {
       const auto name = std::move(pending.back());
       pending.pop_back();
       const auto object = unit_object(name, unit_interface);
       const auto active = property(object, "ActiveState");
-      if (active == "failed") return fmt::format("it requires {}, which has failed", name);
+      if (active == "failed") {
+        state.failed_requirement = name;
+        return hindered(fmt::format("it requires {}, which has failed", name));
+      }
       if (active != "inactive") continue;
       const auto load = property(object, "LoadState");
-      if (name != unit && load != "loaded") return fmt::format("it requires {}, which is {}", name, load);
-      if (load == "bad-setting" || load == "error") return "systemd refuses its unit file";
+      if (name != unit && load != "loaded") return hindered(fmt::format("it requires {}, which is {}", name, load));
+      if (load == "bad-setting" || load == "error") return hindered("systemd refuses its unit file");
       for (const char* kind : {"Requires", "BindsTo"}) {
         for (auto& required : get(object, kind).texts()) {
           if (seen.insert(required).second) pending.push_back(std::move(required));
         }
       }
     }
-    return "";
+    return state;
   }
 
   bool is_gone(const std::string& unit) {
@@ -198,8 +204,8 @@ struct Manager::Connection {
         const auto status = service_property(unit, "ExecMainStatus");
         return {.activity = Activity::ended, .result = status.empty() || status == "0" ? "" : "exit-code"};
       }
-      if (!is_meant_to_start(unit)) return state;
-      return with_nature(unit, {.hindrance = hindrance_to(unit), .is_meant_to_start = true});
+      if (!is_meant_to_start(unit)) return {.is_missing = of_unit("LoadState") == "not-found"};
+      return with_nature(unit, with_hindrance(unit, {.is_meant_to_start = true}));
     }
     if (unit.ends_with(".service"))
       state.restarts = static_cast<unsigned>(std::stoul(service_property(unit, "NRestarts")));
@@ -207,7 +213,7 @@ struct Manager::Connection {
       const std::chrono::microseconds since(std::stoll(of_unit("ActiveEnterTimestampMonotonic")));
       state.activity = Activity::running;
       state.running_for = std::chrono::floor<std::chrono::milliseconds>(Clock::now().time_since_epoch() - since);
-      return state;
+      return state.restarts > 0 ? with_nature(unit, std::move(state)) : state;
     }
     state.result = service_property(unit, "Result");
     if (state.result == "success") state.result.clear();
@@ -369,6 +375,13 @@ UnitState Manager::state_of(const std::string& unit) {
 
 std::set<std::string> Manager::wanted_units() {
   return attempting("ask which units the boot wants", [&] { return connection_->wanted_units(); });
+}
+
+bool Manager::is_defined_by(const std::string& unit, const std::string& path) {
+  return attempting("look for " + unit, [&] {
+    const auto object = unit_object(unit, unit_interface);
+    return connection_->property(object, "FragmentPath") == path || connection_->property(object, "SourcePath") == path;
+  });
 }
 
 bool Manager::is_gone(const std::string& unit) {

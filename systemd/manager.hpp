@@ -50,6 +50,8 @@ class Manager {
   std::set<std::string> wanted_units();
   // It is masked, or has no file. It may still be running.
   bool is_gone(const std::string& unit);
+  // Whether it was loaded from that file, or generated from it.
+  bool is_defined_by(const std::string& unit, const std::string& path);
 
  private:
   struct Connection;

@@ -9,6 +9,7 @@ systemd_library = static_library(
   'specifiers.cpp',
   'unit_file.cpp',
   'unit_name.cpp',
+  'verification.cpp',
   'view.cpp',
   dependencies: [fsops, libsystemd],
 )

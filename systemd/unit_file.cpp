@@ -73,13 +73,8 @@ void append_or_reset(std::vector<std::string>& list, std::string_view value) {
   append(list, value);
 }
 
-}  // namespace
-
-void InstallSection::merge(std::string_view text) {
-  const auto header = text.find("[Install]");
-  if (header == npos) return;
-  // Most of a unit comes before it, and no statement continues past an empty line.
-  if (const auto gap = text.rfind("\n\n", header); gap != npos) text.remove_prefix(gap);
+template <typename Visit>
+void for_each_setting(std::string_view text, std::string_view section, Visit visit) {
   if (constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF"; text.starts_with(byte_order_mark)) {
     text.remove_prefix(byte_order_mark.size());
   }
@@ -87,19 +82,35 @@ void InstallSection::merge(std::string_view text) {
   while (!text.empty()) {
     const auto statement = take_statement(text);
     const auto line = trim(statement);
-    if (line.starts_with('[')) in_section = line == "[Install]";
+    if (line.starts_with('[')) in_section = line.ends_with(']') && line.substr(1, line.size() - 2) == section;
     const auto equals = line.find('=');
-    if (!in_section || equals == npos) continue;
+    if (in_section && equals != npos) visit(trim(line.substr(0, equals)), trim(line.substr(equals + 1)));
+  }
+}
 
-    const auto key = trim(line.substr(0, equals));
-    const auto value = trim(line.substr(equals + 1));
+}  // namespace
+
+std::vector<std::string> values_of(std::string_view text, std::string_view section, std::string_view key) {
+  std::vector<std::string> values;
+  for_each_setting(text, section, [&](std::string_view found, std::string_view value) {
+    if (found == key) value.empty() ? values.clear() : values.push_back(std::string(value));
+  });
+  return values;
+}
+
+void InstallSection::merge(std::string_view text) {
+  const auto header = text.find("[Install]");
+  if (header == npos) return;
+  // Most of a unit comes before it, and no statement continues past an empty line.
+  if (const auto gap = text.rfind("\n\n", header); gap != npos) text.remove_prefix(gap);
+  for_each_setting(text, "Install", [&](std::string_view key, std::string_view value) {
     if (key == "WantedBy") append_or_reset(wanted_by, value);
     if (key == "RequiredBy") append_or_reset(required_by, value);
     if (key == "UpheldBy") append_or_reset(upheld_by, value);
     if (key == "Alias") append_or_reset(aliases, value);
     if (key == "Also") append(also, value);  // systemd never resets this one.
     if (key == "DefaultInstance") default_instance = value;
-  }
+  });
 }
 
 std::vector<PresetRule> parse_presets(std::string_view text) {

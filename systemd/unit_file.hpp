@@ -20,6 +20,9 @@ struct InstallSection {
   std::string default_instance;
 };
 
+// The values of a setting that is a list, since the last empty one, which resets it.
+std::vector<std::string> values_of(std::string_view text, std::string_view section, std::string_view key);
+
 struct PresetRule {
   enum class Action { enable, disable, ignore };
   Action action = Action::enable;

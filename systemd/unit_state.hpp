@@ -17,11 +17,13 @@ struct UnitState {
   };
   Activity activity = Activity::never_started;
   std::chrono::milliseconds running_for{};
-  unsigned restarts = 0;  // By systemd, since anyone else started it.
-  std::string result;     // Of a failure: "exit-code", "timeout" and so on.
-  std::string hindrance;  // Why one that has never started cannot.
+  unsigned restarts = 0;           // By systemd, since anyone else started it.
+  std::string result;              // Of a failure: "exit-code", "timeout" and so on.
+  std::string hindrance;           // Why one that has never started cannot.
+  std::string failed_requirement;  // The unit that is that hindrance, if one has failed.
+  bool is_missing = false;         // It has no unit file.
 
-  // The rest is known only of a unit that is neither running nor ended.
+  // The rest is known only of a unit that has restarted, or is neither running nor ended.
   enum class Source {
     local,  // A config, an administrator or a generator.
     os,

@@ -13,6 +13,7 @@
 #include "daemon/sources/hypershift/hosted_cluster.hpp"
 #include "daemon/sources/local/input.hpp"
 #include "daemon/sources/openshift/cluster.hpp"
+#include "daemon/sources/openshift/readiness.hpp"
 #include "daemon/tasks/tasks.hpp"
 #include "systemd/notify.hpp"
 
@@ -72,8 +73,9 @@ fsops::Lock become_the_only_daemon(const host::Machine& machine) {
 
   std::optional<metrics::KubeletProbe> probe;
   if (options.kubelet_healthz_enabled) probe.emplace(options.kubelet_healthz_endpoint, metrics);
-  node::manage_node(machine, control_plane, metrics, tasks::make_tasks(api, machine), outside_of(machine),
-                    options.strict);
+  auto outside = outside_of(machine);
+  outside.ask_for_peers = [&](const std::string& name) { return openshift::ask_for_peers(api.reader(), name); };
+  node::manage_node(machine, control_plane, metrics, tasks::make_tasks(api, machine), outside, options.strict);
 }
 
 // HyperShift's pod lasts for one update, and nothing scrapes it.

@@ -139,7 +139,7 @@ void Daemon::fail(const Decision& decision, const std::exception& error) {
     // A recovery can find the failure of a config that is no longer desired.
     return failed->target() == desired_ || is<Apply>(decision) ? note_failure(failure, true) : log::warn(error.what());
   }
-  if (is<Recover, Adopt, Validate, Repair, Judge, Initialise>(decision)) failure.of = Failure::Of::disk;
+  if (is<Recover, Adopt, Validate, Repair, Judge, Reexamine, Initialise>(decision)) failure.of = Failure::Of::disk;
   if (const auto* download = std::get_if<Download>(&decision)) {
     metrics_.pivot_failed();
     failure.blocked.reason = fmt::format("failed to update OS to {}: {}; the node is as it was",

@@ -185,7 +185,8 @@ Engine::Next Daemon::take(const Apply&) {
 
   control_plane_.note(Milestone::applying, "Applying the files and the OS");
   if (is<Boot>(disk_.runtime)) hooks_.remember(plan);
-  node_.disk.clear(Mark::provisioning);
+  // A new node whose own OS cannot be staged is still new, and so tries again.
+  if (request.kind != Kind::unfinished) node_.disk.clear(Mark::provisioning);
   valid_os_.reset();
   drift_.pause_for(plan.target);
   const auto outcome = [&] {
@@ -194,6 +195,7 @@ Engine::Next Daemon::take(const Apply&) {
       if (request.kind == Kind::forced) node_.disk.clear(Mark::force);
     });
     events.applied(done);
+    log::warn_on_failure("note that the node is provisioned", [&] { node_.disk.clear(Mark::provisioning); });
     return done;
   }();
   has_applied_ = true;

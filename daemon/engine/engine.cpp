@@ -46,7 +46,7 @@ Engine::Next Engine::step() {
     chosen = next_decision();
     if (job_ && !goes_on_through(job_->began_for, chosen)) job_.reset();
     const auto take_any = [&]<typename Step>(const Step& each) {
-      if constexpr (is_among<Step, Recover, Download, RunHook, Judge, Reboot>) return take(each);
+      if constexpr (is_among<Step, Recover, Download, RunHook, Judge, Reexamine, Reboot>) return take(each);
       return take_own(chosen);
     };
     const auto rest = std::visit(take_any, chosen);
@@ -63,6 +63,7 @@ const DiskFacts& Engine::look() {
   if (std::exchange(seen_, revision_) == revision_) return disk_;
   memory_.validation.reset();
   memory_.prepared.reset();
+  memory_.has_reexamined = false;
   const auto lock = updater_ ? nullptr : node_.disk.lock(fsops::Lock::Mode::shared, patience());
   DiskFacts disk;
   disk.runtime = node_.services.runtime();
@@ -169,13 +170,23 @@ Engine::Next Engine::take(const Judge& judge) {
     judge_again_ = environment_.now() + look_.look_again_in;
     if (look_.verdict) {
       updater().conclude(judge.trial, *look_.verdict);
-    } else if (look_.saw_ready) {
-      updater().note_ready(judge.trial);
+    } else if (look_.learned) {
+      updater().note(*look_.learned);
     }
     if (is_stale()) return std::nullopt;
   }
   on_trial(judge.trial, look_.waiting_for);
   return Rest{judge_again_};
+}
+
+Engine::Next Engine::take(const Reexamine& reexamine) {
+  const auto look_once = [this, reexamine] {
+    look_ = health::Judge(node_.services, *environment_.probe).look(reexamine.trial, environment_.now());
+  };
+  if (!has_run(reexamine, look_once)) return Rest{};
+  memory_.has_reexamined = true;
+  if (look_.verdict && look_.verdict->is_healthy) updater().allow_second_try(reexamine.trial);
+  return std::nullopt;
 }
 
 Engine::Next Engine::take(const Reboot& reboot) {

@@ -71,6 +71,7 @@ class Engine {
   Next take(const decision::Download& download);
   Next take(const decision::RunHook& run);
   Next take(const decision::Judge& judge);
+  Next take(const decision::Reexamine& reexamine);
   Next take(const decision::Reboot& reboot);
 
   // What is known of the disk is of one revision of it. `updater` begins another, and so does any other sign of change.

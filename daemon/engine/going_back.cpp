@@ -12,19 +12,59 @@ bool Updater::is_on(const Trial& judged) const {
   return phase_of(state_, runtime_) == Phase::on_trial && state_.trial->is_same_as(judged);
 }
 
-void Updater::note_ready(const Trial& judged) {
+void Updater::note(const Trial& learned) {
   begin();
-  if (!is_on(judged)) return;
-  state_.trial->was_ready = true;
+  if (!is_on(learned)) return;
+  state_.trial->was_ready = state_.trial->was_ready || learned.was_ready;
+  if (!learned.sick_peer.empty()) state_.trial->sick_peer = learned.sick_peer;
   disk_.save_trial(state_.trial);
+}
+
+// A second OS update, or another operator's, would push that deployment out.
+void Updater::note_origin(const std::string& deployment) {
+  if (!state_.trial) return;
+  auto& trial = *state_.trial;
+  if (!trial.origin) {
+    trial.origin = deployment;
+    trial.origin_config = state_.pending->target.config;
+    disk_.save_trial(trial);
+  }
+  log::warn_on_failure("pin the old deployment", [&] { os_->protect(*trial.origin); });
+}
+
+void Updater::release_origin_unless(const std::optional<Trial>& next) {
+  if (os_ == nullptr || !state_.trial || !state_.trial->origin || (next && next->origin)) return;
+  log::warn_on_failure("unpin the old deployment", [&] { os_->protect(""); });
+}
+
+void Updater::store_trial(std::optional<Trial> trial) {
+  release_origin_unless(trial);
+  disk_.save_trial(trial);
+  state_.trial = std::move(trial);
+}
+
+// Each deployment has its own /etc, so the old one knows nothing of an update that was made in the new one.
+bool Updater::is_superseded(const std::string& deployment) const {
+  const auto& trial = *state_.trial;
+  const auto held = disk_.load_current().target;
+  if (!held || held->name() == trial.target) return false;
+  return deployment != trial.origin || held->config->name != trial.origin_config;
 }
 
 void Updater::drop_trial() {
   begin();
-  disk_.save_trial(std::nullopt);
-  if (state_.trial) tell(Event::trial, Ending::dropped, state_.trial->target, "machine-config-daemon has the node");
-  state_.trial.reset();
+  if (state_.trial) take(step::RecordTrial{.why_dropped = "machine-config-daemon has the node"});
   save_pending();
+}
+
+void Updater::allow_second_try(const Trial& judged) {
+  begin();
+  auto& rejected = state_.rejected;
+  if (!rejected || !rejected->old_trial || rejected->old_trial->target != judged.target) return;
+  log::info(fmt::format("the node has recovered, so {} is tried once more", rejected->target.config));
+  rejected->second_try = Rejection::SecondTry::due;
+  rejected->old_trial.reset();
+  disk_.save_rejection(rejected);
 }
 
 std::string Updater::accept(const std::string& who) {
@@ -62,17 +102,10 @@ Outcome Updater::conclude(const Trial& judged, const Verdict& verdict) {
   }
   std::optional<Trial> next;
   if (is<Trial::GoneBack>(judged.stage)) {
-    if (verdict.is_healthy) {
-      log::info("the node is healthy again on " + config);
-    } else if (auto& rejected = state_.rejected; rejected && !rejected->is_old_config_sick) {
-      // A long reason is cut at its end, so the new fact goes first.
-      rejected->reason = fmt::format(
-          "the node is unhealthy on {} too, so the update may not be the cause, and it stays there: {}. Before that, "
-          "{}",
-          config, verdict.summary, rejected->reason);
-      rejected->is_old_config_sick = true;
-      log::error(rejected->reason);
-      disk_.save_rejection(rejected);
+    if (verdict.is_healthy) log::info("the node is healthy again on " + config);
+    if (const auto rejected = state_.rejected ? after_old_verdict(*state_.rejected, judged, verdict) : std::nullopt) {
+      if (!verdict.is_healthy) log::error(rejected->reason);
+      disk_.save_rejection(state_.rejected = rejected);
       record_result(result_of(*rejected));
     }
   } else if (verdict.is_healthy) {
@@ -82,6 +115,7 @@ Outcome Updater::conclude(const Trial& judged, const Verdict& verdict) {
   } else {
     next = state_.trial;
     next->stage = Trial::Failed{verdict.summary + verdict.details};
+    next->symptom = verdict.symptom;
   }
   auto reason = verdict.summary;
   // The two configs may have one name, and then this verdict would read as the update's.
@@ -95,14 +129,14 @@ Outcome Updater::conclude(const Trial& judged, const Verdict& verdict) {
 }
 
 bool Updater::take(const step::RecordTrial& step) {
+  const auto target = state_.trial ? state_.trial->target : TargetName();
   if (!step.warning.empty()) {
     log::warn(step.warning);
-    record_result({Result::Outcome::applied, state_.trial->target, step.warning});
+    record_result({Result::Outcome::applied, target, step.warning});
   }
-  disk_.save_trial(step.trial);
-  if (!step.warning.empty()) tell(Event::trial, Ending::failed, state_.trial->target, step.warning);
-  if (!step.why_dropped.empty()) tell(Event::trial, Ending::dropped, state_.trial->target, step.why_dropped);
-  state_.trial = step.trial;
+  store_trial(step.trial);
+  if (!step.warning.empty()) tell(Event::trial, Ending::failed, target, step.warning);
+  if (!step.why_dropped.empty()) tell(Event::trial, Ending::dropped, target, step.why_dropped);
   if (const auto* failed = step.trial ? std::get_if<Trial::Failed>(&step.trial->stage) : nullptr) {
     log::error(fmt::format("{} has failed its trial: {}", step.trial->target.config, failed->reason));
     tell(Event::trial, Ending::failed, step.trial->target, failed->reason);
@@ -131,8 +165,11 @@ bool Updater::take(const step::GoBackOs&) {
 bool Updater::take(const step::GoBackFiles&) {
   const auto trial = *state_.trial;
   disk_.finish_journal();
-  // With the failed deployment gone, neither the boot loader nor greenboot can swap the two again.
-  if (trial.origin) log::warn_on_failure("delete the failed deployment", [&] { os_->return_to(*trial.origin); });
+  if (trial.origin) {
+    log::warn_on_failure("bring back what was written in /etc", [&] { os_->bring_back_writes(); });
+    // With the failed deployment gone, neither the boot loader nor greenboot can swap the two again.
+    log::warn_on_failure("delete the failed deployment", [&] { os_->return_to(*trial.origin); });
+  }
   const auto way_back = plan_way_back(trial.by);
   if (!way_back) return take(step::KeepFailedUpdate{"the old config cannot be applied"});
   if (digest_of(way_back->target) == trial.digest) return take(step::KeepFailedUpdate{"it is the old config too"});

@@ -5,6 +5,8 @@
 #include "daemon/health/programs.hpp"
 #include "daemon/os/originals.hpp"
 #include "daemon/plan/paths.hpp"
+#include "daemon/runtime/text.hpp"
+#include "rendering/error.hpp"
 #include "rendering/reconcile.hpp"
 
 namespace mcd::engine {
@@ -91,6 +93,16 @@ class Planning {
     if (apply.reboot == plan::Reboot::always) changes_.push_back({Subject::os, paths::force_file});
     plan_.actions = plan::actions_after(changes_, apply.policy);
     plan_.trial = apply.trial;
+    refuse_boot_hazards();
+  }
+
+  void refuse_boot_hazards() {
+    if (!is<lifecycle::Boot>(node_.services.runtime())) return;
+    for (const auto& hazard : node_.services.boot_hazards(plan_)) {
+      const auto what = text::printable(target_.config->name + ": " + hazard.what);
+      if (hazard.is_certain) throw rendering::Unreconcilable(what);
+      plan_.warnings.push_back(what);
+    }
   }
 
   void plan_for(const intent::GoBack&) {

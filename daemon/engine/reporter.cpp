@@ -148,7 +148,7 @@ using namespace lifecycle;
 
 std::optional<metrics::Rollback> rollback_in(const DiskFacts& disk) {
   using metrics::Rollback;
-  if (disk.has_trial<Trial::Failed>()) return Rollback{disk.trial->target.config, Rollback::Cause::trial};
+  if (disk.trial && disk.trial->has_failed()) return Rollback{disk.trial->target.config, Rollback::Cause::trial};
   if (const auto& rejected = disk.rejected) {
     const bool is_of_the_os = rejected->cause == Rejection::Cause::os;
     return Rollback{rejected->target.config, is_of_the_os ? Rollback::Cause::os : Rollback::Cause::trial};

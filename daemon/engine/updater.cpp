@@ -177,44 +177,44 @@ Outcome Updater::apply(const plan::Plan& plan,
   }
 }
 
-Updater::Prepared Updater::prepare_commit(const plan::Plan& plan) {
+std::optional<CommitRecords> Updater::prepare_commit(const plan::Plan& plan) {
   if (state_.journal || state_.revert) {
     throw std::runtime_error("an unfinished transaction is in the way; run `mcd-agent recover`");
   }
   if (plan.is_repair) return {};
-  if (state_.has_trial<Trial::Failed>() && is<Boot>(runtime_)) {
+  if (state_.trial && state_.trial->has_failed() && is<Boot>(runtime_)) {
     throw std::runtime_error(
         fmt::format("{} has failed its trial, and the node is going back; run `mcd-agent judge` first",
                     state_.trial->target.config));
   }
   auto records = after_commit(state_, plan, runtime_, plan.os ? os_->booted_deployment() : "");
-  const bool begins_trial = is<Boot>(runtime_) && needs_trial(records, state_, plan);
-  if (begins_trial) {
-    auto units = services_.wanted_units();
-    units.merge(units_named_by(plan));
-    begin_trial(records, state_, plan, std::get<Boot>(runtime_), services_.states_of(units));
+  outcome_.began_trial = is<Boot>(runtime_) && needs_trial(records, state_, plan);
+  if (outcome_.began_trial) {
+    begin_trial(records, state_, plan, std::get<Boot>(runtime_), [&](std::set<std::string> units) {
+      units.merge(services_.wanted_units());
+      return services_.states_of(units);
+    });
   }
   if (os_ != nullptr) remember_originals(*os_, plan);
   // Before the commit, since they are also what recovers from a power cut in it.
-  if (is<Boot>(runtime_) && (plan.by == Initiator::daemon || records.pending || begins_trial))
-    services_.leave_boot_units();
-  return {std::move(records), begins_trial};
+  if (is<Boot>(runtime_) && (plan.by == Initiator::daemon || records.pending || outcome_.began_trial))
+    services_.leave_boot_units(plan);
+  return records;
 }
 
 void Updater::commit(const plan::Plan& plan) {
-  Prepared prepared;
+  std::optional<CommitRecords> records;
   try {
-    prepared = prepare_commit(plan);
+    records = prepare_commit(plan);
   } catch (const std::runtime_error& error) {
     tell(kind_of(plan), Ending::refused, plan.target.name(), error.what());
     throw;
   }
-  commit(plan, std::move(prepared.records), {.kind = kind_of(plan), .reason = cause_});
+  commit(plan, std::move(records), {.kind = kind_of(plan), .reason = cause_});
   if (plan.is_repair) return;
-  outcome_.began_trial = prepared.begins_trial;
-  if (prepared.begins_trial) tell(Event::trial, Ending::started, plan.target.name());
+  if (outcome_.began_trial) tell(Event::trial, Ending::started, plan.target.name());
   // A restart may end this very process, and keep it from coming back.
-  if (state_.trial && (state_.pending ? !state_.pending->reboots() : prepared.begins_trial)) {
+  if (state_.trial && (state_.pending ? !state_.pending->reboots() : outcome_.began_trial)) {
     log::warn_on_failure("have the host judge the trial too", [&] { services_.start_judge(); });
   }
 }
@@ -237,6 +237,7 @@ void Updater::commit(const plan::Plan& plan, std::optional<CommitRecords> record
   if (!records) return;
   state_.pending = std::move(records->pending);
   state_.rejected = std::move(records->rejected);
+  release_origin_unless(records->trial);
   state_.trial = std::move(records->trial);
 }
 
@@ -266,15 +267,17 @@ BootFacts Updater::boot_facts() const {
   BootFacts facts{runtime_};
   const auto phase = phase_of(state_, runtime_);
   if (phase == Phase::booted_on_trial || phase == Phase::going_back) {
-    facts.trial.is_superseded = holds_other_than(state_.trial->target);
     facts.trial.setup = services_.trial_setup();
     if (state_.trial->origin && os_ != nullptr) facts.trial.deployment = os_->booted_deployment();
+    facts.trial.is_superseded = is_superseded(facts.trial.deployment);
   } else if (phase == Phase::rebooted && state_.pending->os) {
     auto& booted = facts.os.emplace(BootedOs{.deployment = os_->booted_deployment()});
     const auto mismatches = os_->mismatches(state_.pending->os->transition);
     if (mismatches.empty()) return facts;
     booted.mismatch = mismatches.front().message;
     booted.finalization_error = os_->finalization_error();
+    const auto* staged = std::get_if<PendingOs::Staged>(&state_.pending->os->stage);
+    booted.has_new_entry = staged != nullptr && os_->has_boot_entry(staged->deployment);
     // Upstream's daemon rewrites currentconfig, and knows nothing of the ledger.
     const auto held = disk_.load_current().target;
     const auto ledger = disk_.load_ledger();
@@ -287,11 +290,16 @@ bool Updater::take(const step::StageOs& step) {
   if (!step.warning.empty()) log::warn(step.warning);
   state_.pending = step.update;
   const auto& transition = step.update.os->transition;
+  if (step.origin) note_origin(*step.origin);
   auto staged = Staged::nothing_to_boot;
+  std::optional<std::string> deployment;
   try {
     const bool differs = !os_->mismatches(transition).empty();
     os_->stage(transition, disk_.managed());
-    if (differs && os_->is_booted()) staged = os_->has_pending() ? Staged::deployment : Staged::boot_entry_was_right;
+    if (differs && os_->is_booted()) {
+      deployment = os_->pending_deployment();
+      staged = deployment ? Staged::deployment : Staged::boot_entry_was_right;
+    }
     outcome_.staged_os = differs && staged != Staged::boot_entry_was_right;
   } catch (const std::exception& error) {
     auto reason = fmt::format("failed to update OS to {}: {}", step.update.target.config, error.what());
@@ -302,13 +310,17 @@ bool Updater::take(const step::StageOs& step) {
     }
     return true;
   }
-  state_.pending = after_staging(step.update, staged);
+  state_.pending = after_staging(step.update, staged, deployment.value_or(""));
   return true;
 }
 
 bool Updater::take(const step::RunActions& step) {
   const auto update = *state_.pending;
   state_.pending = after_actions(update, runtime_);
+  for (const auto& action : update.actions) {
+    if (action.type != rendering::Action::Type::restart) continue;
+    log::warn_on_failure("stop " + action.service, [&] { services_.stop_if_deleted(action); });
+  }
   for (const auto& action : update.actions) {
     if (!is_for_a_service(action)) continue;
     outcome_.done.push_back(action);
@@ -335,13 +347,10 @@ bool Updater::take(const step::Accept& step) {
   outcome_.rebooted = state_.pending->reboots();
   if (outcome_.rebooted)
     tell(Event::apply, step.warning.empty() ? Ending::booted : Ending::dropped, state_.pending->target, step.warning);
+  if (step.origin) note_origin(*step.origin);
   state_.pending.reset();
   if (!state_.trial) return true;
   // The trial's next step writes its record, so the journal and the pending update must be gone from the disk first.
-  if (step.origin) {
-    state_.trial->origin = step.origin;
-    disk_.save_trial(state_.trial);
-  }
   finish_journal();
   save_pending();
   return true;
@@ -391,8 +400,22 @@ bool Updater::take(const step::AbandonOs& step) {
   tell(Event::apply, Ending::failed, update.target, step.reason);
   disk_.finish_journal();
 
+  // The booted deployment has proved nothing either, so the node goes back to the one before.
+  if (state_.has_trial<Trial::Testing>() && state_.trial->origin) {
+    auto failed = state_.trial;
+    failed->stage = Trial::Failed{step.reason};
+    take(step::RecordTrial{std::move(failed)});
+  }
+  if (state_.has_trial<Trial::Failed>()) {
+    state_.journal.reset();
+    state_.pending.reset();
+    save_pending();
+    return true;
+  }
+
   // The files stay with the deployment that is booted, so they go back only if that is still the old one.
   const bool goes_back = os_->booted_deployment() == update.os->origin;
+  if (goes_back && os_->has_pending()) os_->drop_pending();
   const auto way_back = goes_back ? plan_way_back(update.rebooted_by) : std::nullopt;
   const auto reason = way_back ? fmt::format("{}; the files are back at {}", step.reason, way_back->target.config->name)
                                : step.reason + "; the files stay as they are";

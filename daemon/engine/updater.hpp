@@ -57,8 +57,10 @@ class Updater {
   Outcome conclude(const lifecycle::Trial& judged, const lifecycle::Verdict& verdict);
   // A person ends the open trial as passed. Returns its config, and throws if there is none.
   std::string accept(const std::string& who);
-  // The Node has been Ready, so no later silence of the API counts against this trial.
-  void note_ready(const lifecycle::Trial& judged);
+  // Records what a judge has learned: that the Node has been Ready, and of a sick peer.
+  void note(const lifecycle::Trial& learned);
+  // The node has recovered on the old config of a rejected update.
+  void allow_second_try(const lifecycle::Trial& judged);
   // Upstream's daemon has the node.
   void drop_trial();
 
@@ -96,16 +98,17 @@ class Updater {
   bool leaves(lifecycle::Leave leave) const;
   Outcome leave_pending();
   bool is_on(const lifecycle::Trial& judged) const;
+  void store_trial(std::optional<lifecycle::Trial> trial);
+  void release_origin_unless(const std::optional<lifecycle::Trial>& next);
+  void note_origin(const std::string& deployment);
+  bool is_superseded(const std::string& deployment) const;
   void reboot_for_trial(const std::string& cause);
   void restore_lost_files();
   lifecycle::BootFacts boot_facts() const;
-  struct Prepared {
-    std::optional<lifecycle::CommitRecords> records;  // A repair has none.
-    bool begins_trial = false;
-  };
 
   static store::TrailEntry::Kind kind_of(const plan::Plan& plan);
-  Prepared prepare_commit(const plan::Plan& plan);
+  // A repair has none.
+  std::optional<lifecycle::CommitRecords> prepare_commit(const plan::Plan& plan);
   void commit(const plan::Plan& plan);
   void commit(const plan::Plan& plan, std::optional<lifecycle::CommitRecords> records, store::TrailEntry entry);
   void finish_journal();

@@ -1,5 +1,7 @@
 #include "daemon/health/judge.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "daemon/lifecycle/phases.hpp"
@@ -21,6 +23,17 @@ constexpr Duration shortest_pause = 250ms;
 constexpr Duration longest_pause = 5s;
 // A node has hundreds of units, so most looks ask only about those that are still in question.
 constexpr Duration census_interval = 10s;
+// Any boot has some symptoms for a while. An old config is as sick as the update once it has had that one's for this
+// share of the timeout.
+constexpr int timeout_per_sickness = 5;
+
+const std::string& symptom_of(const Obstacle& obstacle) {
+  return obstacle.symptom.empty() ? obstacle.unit : obstacle.symptom;
+}
+
+Obstacle of_node(Kind kind, std::string summary, std::string unit, std::string output = "") {
+  return {kind, std::move(summary), std::move(unit), std::move(output), {}, "node"};
+}
 
 }  // namespace
 
@@ -31,6 +44,8 @@ struct Judge::Facts {
   SystemState system;
   bool is_early;  // The trial began with a boot, which may still be slow and no worse.
   bool is_ready;  // It is known to be so now.
+  std::optional<NodeReport> node;
+  std::string sick_peer;
 
   bool is_booting() const { return is_early && system == SystemState::starting; }
 };
@@ -63,48 +78,105 @@ Look Judge::look(const lifecycle::Trial& trial, Clock::time_point now, bool is_r
     take_census(facts);
     obstacle = obstacle ? find_obstacle(facts) : unit_obstacle(facts);
   }
-  Look look{.saw_ready = facts.is_ready && !trial.was_ready};
   if (!obstacle) {
-    look.verdict = {.summary = text::joined(watch.testimony.warnings, "; ")};
-    return look;
+    return {.verdict = {{.summary = text::joined(watch.testimony.warnings, "; "), .has_recovered = watch.was_as_sick}}};
   }
 
   const auto kind = obstacle->kind;
   const bool is_excused = kind == Kind::watching || (facts.is_booting() && kind < Kind::failing);
+  compare_symptom(facts, *obstacle, is_excused);
   watch.running = is_excused ? nullptr : kind == Kind::silent_api ? &watch.silent : &watch.unhealthy;
-  const auto waited = is_excused ? Duration() : *watch.running;
   const auto limit = kind == Kind::silent_api ? timeout * timeouts_for_a_silent_api : timeout;
-  if (kind == Kind::final || waited >= limit) {
+  const bool is_over = kind == Kind::final || (!is_excused && *watch.running >= limit);
+  std::optional<std::string> reprieve;
+  if (!is_excused && is_held(facts, is_over)) {
+    watch.running = nullptr;
+    reprieve = "the hold annotation keeps the node from going back";
+  } else if (is_over) {
+    reprieve = reason_to_spare_quorum(facts);
+  }
+  if (is_over && !reprieve) {
     // Someone may have begun a reboot during this look, and a unit can fail as it is stopped.
     if (probe_.system_state() == SystemState::stopping) return {.look_again_in = shortest_pause};
-    if (is<lifecycle::Trial::Testing>(trial.stage) && !trial.terms.node.empty() &&
-        probe_.node(trial.terms.node).is_held) {
-      watch.running = nullptr;
-      look.waiting_for = obstacle->summary + "; the hold annotation keeps the node from going back";
-      look.look_again_in = longest_pause;
-      return look;
-    }
-    look.verdict = failed(facts, *obstacle, kind == Kind::final ? Duration() : limit);
-    return look;
+    return {.verdict = failed(facts, *obstacle, kind == Kind::final ? Duration() : limit)};
   }
-  if (!is_excused) look.waiting_for = obstacle->summary;
+
+  Look look;
+  if ((facts.is_ready && !trial.was_ready) || (!facts.sick_peer.empty() && facts.sick_peer != trial.sick_peer)) {
+    look.learned = trial;
+    look.learned->was_ready = facts.is_ready;
+    look.learned->sick_peer = facts.sick_peer;
+  }
+  if (!is_excused) look.waiting_for = obstacle->summary + (reprieve ? "; " + *reprieve : "");
   const auto age = std::chrono::floor<Duration>(now - watch.first_look);
   look.look_again_in = std::clamp<Duration>(age / 8, shortest_pause, longest_pause);
   if (obstacle->may_pass_in > Duration()) look.look_again_in = std::min(look.look_again_in, obstacle->may_pass_in);
   return look;
 }
 
-void Judge::ask_units(const Facts& facts, const std::set<std::string>& units) {
+const NodeReport& Judge::read_node(Facts& facts) {
+  if (!facts.node) facts.node = probe_.node(facts.trial.terms.node);
+  watch_->node_read_at = watch_->last_look;
+  watch_->is_held = facts.node->is_held;
+  return *facts.node;
+}
+
+void Judge::compare_symptom(const Facts& facts, const Obstacle& obstacle, bool is_excused) {
+  auto& watch = *watch_;
+  const auto& trial = facts.trial;
+  if (is_excused || trial.symptom.empty() || trial.symptom != symptom_of(obstacle)) return watch.alike_since.reset();
+  if (!watch.alike_since) watch.alike_since = watch.last_look;
+  if (watch.last_look - *watch.alike_since >= facts.timeout / timeout_per_sickness) watch.was_as_sick = true;
+}
+
+// A node that cannot read the annotation is not held, since it could never see the annotation go.
+bool Judge::is_held(Facts& facts, bool must_be_sure) {
+  if (!is<lifecycle::Trial::Testing>(facts.trial.stage) || facts.trial.terms.node.empty()) return false;
+  const auto& read_at = watch_->node_read_at;
+  if (must_be_sure || !read_at || watch_->last_look - *read_at >= census_interval) read_node(facts);
+  return watch_->is_held;
+}
+
+// With a second node of the control plane away, etcd would lose its quorum.
+std::optional<std::string> Judge::reason_to_spare_quorum(Facts& facts) {
+  const auto& trial = facts.trial;
+  const bool would_reboot = is<lifecycle::Trial::Testing>(trial.stage) && trial.boots > 0 &&
+                            facts.policy.on_failure != plan::HealthPolicy::OnFailure::report;
+  if (!trial.terms.is_control_plane || trial.terms.node.empty() || !would_reboot) return std::nullopt;
+  if (read_node(facts).standing != NodeReport::Standing::ready) return std::nullopt;
+  const auto sick = probe_.sick_peers(trial.terms.node);
+  if (sick && sick->empty()) return std::nullopt;
+  facts.sick_peer = sick ? sick->front() : trial.sick_peer;
+  if (!facts.sick_peer.empty())
+    return fmt::format("it does not reboot to go back while the control-plane node {} is not Ready", facts.sick_peer);
+  // The daemon can tell, so it gets the time to start.
+  if (watch_->unsure_of_peers >= facts.timeout) return std::nullopt;
+  watch_->running = &watch_->unsure_of_peers;
+  return "it goes back once the other control-plane nodes are known to be Ready";
+}
+
+// To systemd a boot lasts until no job is left, even one that a timer has started meanwhile.
+bool Judge::has_boot_ended() const {
+  using Activity = systemd::UnitState::Activity;
+  const std::string target = "default.target";
+  return services_.states_of({target}).at(target).activity == Activity::running &&
+         std::ranges::none_of(watch_->units, [&](const auto& unit) {
+           return unit.second.activity == Activity::starting && watch_->wanted.contains(unit.first);
+         });
+}
+
+void Judge::ask_units(Facts& facts, const std::set<std::string>& units) {
   auto& watch = *watch_;
   for (auto& [name, unit] : services_.states_of(units)) {
     watch.restarts_at_first.try_emplace(name, unit.restarts);
     watch.units[name] = std::move(unit);
   }
+  if (facts.is_booting() && has_boot_ended()) facts.system = SystemState::running;
   watch.testimony =
       testimony_of(watch.units, {facts.trial, facts.policy, facts.is_booting(), watch.wanted, watch.restarts_at_first});
 }
 
-void Judge::take_census(const Facts& facts) {
+void Judge::take_census(Facts& facts) {
   auto& watch = *watch_;
   if (!watch.last_census && facts.trial.boots > 0) watch.wanted = services_.wanted_units();
   watch.last_census = watch.last_look;
@@ -128,10 +200,15 @@ std::optional<Obstacle> Judge::unit_obstacle(const Facts& facts) const {
 // Each stage is reached only when those before it pass, so a check never runs on a node that is half up.
 std::optional<Obstacle> Judge::find_obstacle(Facts& facts) {
   const auto& trial = facts.trial;
+  using Activity = systemd::UnitState::Activity;
+  if (is<lifecycle::Trial::FallingBack>(trial.stage)) {
+    const auto fallback = services_.states_of({host::greenboot_fallback_unit}).at(host::greenboot_fallback_unit);
+    if (facts.is_early && fallback.activity == Activity::starting) return Obstacle{Kind::watching};
+    return Obstacle{Kind::final, "greenboot booted the old deployment again"};
+  }
   if (facts.system == SystemState::maintenance)
     return Obstacle{Kind::failing, "the node is in emergency or rescue mode"};
 
-  using Activity = systemd::UnitState::Activity;
   if (facts.system == SystemState::starting &&
       services_.states_of({early_boot}).at(early_boot).activity == Activity::starting) {
     return Obstacle{Kind::slow, "the boot has not reached " + early_boot};
@@ -147,9 +224,9 @@ std::optional<Obstacle> Judge::find_obstacle(Facts& facts) {
   auto of_units = unit_obstacle(facts);
   // Once the Node has been Ready, no outage of the API counts against the trial. So after a boot it is read even while
   // the units are not ready.
-  auto of_node = !of_units || (trial.boots > 0 && !trial.was_ready) ? node_obstacle(facts) : std::nullopt;
+  auto of_the_node = !of_units || (trial.boots > 0 && !trial.was_ready) ? node_obstacle(facts) : std::nullopt;
   if (of_units) return of_units;
-  if (of_node) return of_node;
+  if (of_the_node) return of_the_node;
   // A unit of no concern may keep a boot from ever finishing, so a Ready Node is proof enough.
   if (facts.is_booting() && trial.terms.node.empty()) return Obstacle{Kind::watching};
 
@@ -157,18 +234,21 @@ std::optional<Obstacle> Judge::find_obstacle(Facts& facts) {
       std::clamp(facts.timeout - watch_->unhealthy, std::min(shortest_check, facts.timeout), facts.timeout);
   auto failure = probe_.run_checks(left);
   if (!failure) return std::nullopt;
-  return Obstacle{.kind = Kind::slow, .summary = "the check " + failure->summary, .output = std::move(failure->output)};
+  return Obstacle{.kind = Kind::slow,
+                  .summary = "the check " + failure->summary,
+                  .output = std::move(failure->output),
+                  .symptom = "check"};
 }
 
 std::optional<Obstacle> Judge::node_obstacle(Facts& facts) {
   const auto& name = facts.trial.terms.node;
   if (name.empty() || facts.is_ready) return std::nullopt;
-  const auto report = probe_.node(name);
+  const auto& report = read_node(facts);
   using Standing = NodeReport::Standing;
   // A Node stays Ready for 50 s after its kubelet's last word, so that may be an earlier kubelet's.
   if (report.standing == Standing::ready && report.lease_age && facts.trial.boots == 0 &&
       *report.lease_age > services_.states_of({kubelet_unit}).at(kubelet_unit).running_for) {
-    return Obstacle{Kind::slow, "the kubelet has not renewed its Lease since it started", kubelet_unit};
+    return of_node(Kind::slow, "the kubelet has not renewed its Lease since it started", kubelet_unit);
   }
   facts.is_ready = report.standing == Standing::ready;
   if (facts.is_ready) return std::nullopt;
@@ -178,9 +258,9 @@ std::optional<Obstacle> Judge::node_obstacle(Facts& facts) {
         report.standing == Standing::silent
             ? "the API server does not answer the node"
             : "the kubelet has no credentials that the API server accepts, as when its CSR is pending";
-    return Obstacle{Kind::silent_api, summary, "", "; " + report.cause};
+    return of_node(Kind::silent_api, summary, "", "; " + report.cause);
   }
-  return Obstacle{Kind::slow, "the Node is not Ready: " + report.cause, kubelet_unit};
+  return of_node(Kind::slow, "the Node is not Ready: " + report.cause, kubelet_unit);
 }
 
 lifecycle::Verdict Judge::failed(const Facts& facts, const Obstacle& obstacle, Duration waited) {
@@ -193,7 +273,8 @@ lifecycle::Verdict Judge::failed(const Facts& facts, const Obstacle& obstacle, D
   // A job that fails now and then may have taken others with it, so whatever else is wrong waits for that boot too.
   if (facts.policy.on_failure != plan::HealthPolicy::OnFailure::report) {
     return {false, summary, details,
-            trial.has_had_second_boot() ? std::set<std::string>() : watch_->testimony.failed_jobs};
+            trial.has_had_second_boot() ? std::set<std::string>() : watch_->testimony.failed_jobs,
+            symptom_of(obstacle)};
   }
   return {true, lifecycle::only_reported(summary + details)};
 }

@@ -14,7 +14,7 @@ namespace mcd::health {
 // What one look at the node found.
 struct Look {
   std::optional<lifecycle::Verdict> verdict;
-  bool saw_ready = false;  // The Node is Ready, and the trial's record does not say so yet.
+  std::optional<lifecycle::Trial> learned;  // The trial with what its record does not say yet.
 
   // With no verdict.
   std::string waiting_for;  // Empty while nothing is wrong.
@@ -41,6 +41,11 @@ class Judge {
     Duration* running = nullptr;  // The counter below that gains the time since the last look, if any.
     Duration unhealthy{};
     Duration silent{};
+    Duration unsure_of_peers{};
+    std::optional<Clock::time_point> alike_since;  // When the old config first had the update's symptom.
+    bool was_as_sick = false;
+    bool is_held = false;
+    std::optional<Clock::time_point> node_read_at;
     std::map<std::string, unsigned> restarts_at_first;
     std::set<std::string> wanted;
     lifecycle::UnitStates units;
@@ -49,11 +54,16 @@ class Judge {
   };
   struct Facts;
 
-  void ask_units(const Facts& facts, const std::set<std::string>& units);
-  void take_census(const Facts& facts);
+  bool has_boot_ended() const;
+  void ask_units(Facts& facts, const std::set<std::string>& units);
+  void take_census(Facts& facts);
   std::optional<Obstacle> find_obstacle(Facts& facts);
   std::optional<Obstacle> unit_obstacle(const Facts& facts) const;
   std::optional<Obstacle> node_obstacle(Facts& facts);
+  const NodeReport& read_node(Facts& facts);
+  void compare_symptom(const Facts& facts, const Obstacle& obstacle, bool is_excused);
+  bool is_held(Facts& facts, bool must_be_sure);
+  std::optional<std::string> reason_to_spare_quorum(Facts& facts);
   lifecycle::Verdict failed(const Facts& facts, const Obstacle& obstacle, Duration waited);
 
   host::Services& services_;

@@ -4,6 +4,7 @@
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/process.hpp"
+#include "fsops/error.hpp"
 #include "systemd/manager.hpp"
 
 namespace mcd::health {
@@ -16,7 +17,13 @@ class RealProbe final : public Probe {
 
   std::shared_ptr<void> take_turn() override {
     auto lock = std::make_shared<fsops::Lock>(root_, paths::programs_lock, fsops::Lock::Mode::exclusive);
-    return lock->try_acquire() ? lock : nullptr;
+    try {
+      return lock->try_acquire() ? lock : nullptr;
+    } catch (const fsops::Error& error) {
+      // The update may have filled the disk, and then the other judge cannot make the lock's file either.
+      if (error.code() != ENOSPC) throw;
+      return lock;
+    }
   }
 
   plan::HealthPolicy policy() override {
@@ -29,6 +36,10 @@ class RealProbe final : public Probe {
 
   NodeReport node(const std::string& name) override {
     return outside_.ask_for_node(name, boot_id_of(machine_.services().runtime()));
+  }
+
+  SickPeers sick_peers(const std::string& name) override {
+    return outside_.ask_for_peers ? outside_.ask_for_peers(name) : std::nullopt;
   }
 
   std::optional<ProgramFailure> run_checks(Duration limit) override {

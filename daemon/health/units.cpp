@@ -60,7 +60,14 @@ class Witness {
     return lingers ? std::optional(name_ + " is still running") : std::nullopt;
   }
 
-  bool is_failed_job() const { return is_plain_job() && failure() && !excuse(); }
+  // The job whose failure makes this one count against the update.
+  std::optional<std::string> failed_job(const lifecycle::UnitStates& units) const {
+    if (!failure() || excuse()) return std::nullopt;
+    if (is_plain_job()) return name_;
+    const auto required = units.find(unit_.failed_requirement);
+    const bool is_job = required != units.end() && required->second.is_job;
+    return is_job && trial_.working_units.contains(required->first) ? std::optional(required->first) : std::nullopt;
+  }
 
  private:
   bool must_run() const { return name_ == kubelet_unit && !trial_.terms.node.empty(); }
@@ -68,7 +75,9 @@ class Witness {
   bool was_run_by_update() const {
     return trial_.boots == 0 && std::ranges::count(trial_.actions, name_, &rendering::Action::service) > 0;
   }
-  bool is_plain_job() const { return unit_.is_job && !is_required() && !was_run_by_update(); }
+  bool is_plain_job() const {
+    return (unit_.is_job || trial_.ended_units.contains(name_)) && !is_required() && !was_run_by_update();
+  }
   // The boot wants it, and has no job for it.
   bool is_dropped() const { return unit_.is_meant_to_start && seen_.wanted.contains(name_); }
 
@@ -76,6 +85,7 @@ class Witness {
     const auto result = unit_.result.empty() ? "" : " with result " + unit_.result;
     if (unit_.activity == Activity::failed) return fmt::format("{} has failed{}", name_, result);
     if (unit_.activity == Activity::restarting) return name_ + " keeps restarting";
+    if (unit_.is_missing && trial_.quadlets.contains(name_)) return name_ + " is gone, as podman refuses its quadlet";
     // After a boot, one that nothing wants any more is free to lack what it requires.
     const bool matters = trial_.boots == 0 || is_dropped() || !trial_.working_units.contains(name_);
     if (!unit_.hindrance.empty() && matters) return fmt::format("{} cannot start: {}", name_, unit_.hindrance);
@@ -88,12 +98,14 @@ class Witness {
     if (!trial_.working_units.contains(name_)) return "it is new or was not working before the update";
     if (is_plain_job()) {
       if (trial_.boots == 0) return "it is a job that the update did not run";
+      if (unit_.result == "start-limit-hit") return "it is a job that was started too often";
       if (unit_.result == "timeout") return "it is a job, and may only have waited for the world outside";
       if (unit_.source != UnitState::Source::local) return "it is a job of the OS";
       if (trial_.has_had_second_boot() && !trial_.doubted_jobs.contains(name_)) return "it worked in the last boot";
     }
-    const bool is_the_images = trial_.changes_image && unit_.source == UnitState::Source::os;
-    if (is_the_images && !rendering::has_word(essential, stem_of(name_))) return "only the new OS image ships it";
+    if (rendering::has_word(essential, stem_of(name_)) || unit_.is_missing) return std::nullopt;
+    if (trial_.changes_image && unit_.source == UnitState::Source::os) return "only the new OS image ships it";
+    if (trial_.boots > 0 && !seen_.wanted.contains(name_) && !unit_.has_trigger) return "the boot does not start it";
     return std::nullopt;
   }
 
@@ -108,7 +120,7 @@ class Witness {
   bool is_final() const {
     if (trial_.boots == 0) return loops() || unit_.activity == Activity::failed;
     if (seen_.is_booting) return false;
-    return is_plain_job() || (unit_.activity != Activity::restarting && !unit_.has_trigger);
+    return unit_.activity != Activity::restarting && (is_plain_job() || !unit_.has_trigger);
   }
 
   const std::string& name_;
@@ -133,7 +145,7 @@ Testimony testimony_of(const lifecycle::UnitStates& units, const Sighting& sight
   for (const auto& [name, unit] : units) {
     const Witness witness(name, unit, sighting);
     if (auto warning = witness.warning()) testimony.warnings.push_back(std::move(*warning));
-    if (witness.is_failed_job()) testimony.failed_jobs.insert(name);
+    if (auto job = witness.failed_job(units)) testimony.failed_jobs.insert(std::move(*job));
     auto obstacle = witness.obstacle();
     if (!obstacle) continue;
     testimony.unsettled.insert(name);

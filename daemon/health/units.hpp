@@ -25,6 +25,7 @@ struct Obstacle {
   std::string unit;  // Whose journal may say more.
   std::string output;
   Duration may_pass_in{};  // Zero when that is not known.
+  std::string symptom;     // As in a verdict, where that is not the unit.
 };
 
 inline const std::string kubelet_unit = "kubelet.service";

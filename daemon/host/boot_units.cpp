@@ -11,12 +11,14 @@
 #include "daemon/store/records.hpp"
 #include "fsops/durable.hpp"
 #include "fsops/error.hpp"
+#include "fsops/path.hpp"
 #include "systemd/install.hpp"
 
 namespace mcd::host {
 namespace {
 
-// SELinux lets systemd execute env, which then runs unconfined, but no file beneath /var/lib.
+// SELinux lets systemd execute env, which then runs unconfined, but no file beneath /var/lib. Where /var is
+// noexec, env goes on to an installed agent.
 constexpr const char* recovery_text = R"(# Left by mcd-agent, which writes it again before each update.
 [Unit]
 Description=Recover from an interrupted MachineConfig update, with the agent that made it
@@ -34,7 +36,7 @@ ConditionPathExists=|{trial}
 [Service]
 Type=oneshot
 RemainAfterExit=yes
-ExecStart=-/usr/bin/env {agent} recover --skip-os --lock-timeout 10
+ExecStart=-/usr/bin/env PATH={search} mcd-agent recover --skip-os --lock-timeout 10
 TimeoutStartSec=5min
 )";
 
@@ -58,7 +60,7 @@ ConditionPathExists=|{hooked_plan}
 
 [Service]
 EnvironmentFile=-/etc/mco/proxy.env
-ExecStart=/usr/bin/env {agent} judge
+ExecStart=/usr/bin/env PATH={search} mcd-agent judge
 SuccessExitStatus=1
 Restart=on-failure
 RestartSec=5
@@ -115,11 +117,22 @@ void put_unit(const fsops::Root& root, const std::string& name, const char* text
   if (is_masked(root, name)) return;
   const auto unit =
       fmt::format(fmt::runtime(text), fmt::arg("agent", agent), fmt::arg("directory", paths::own_directory),
+                  fmt::arg("search", paths::programs + ":/usr/local/bin:/usr/bin"),
                   fmt::arg("pending", store::records::pending), fmt::arg("revert", store::records::revert),
                   fmt::arg("trial", store::records::trial), fmt::arg("hooked_plan", store::records::hooked_plan));
   if (!holds(root, path, unit, 0644)) fsops::write_file(root, path, unit, fsops::owned_by_us(0644));
   const auto link = fmt::format("{}/sysinit.target.wants/{}", directory, name);
   if (root.inspect(link).target != path) fsops::write_link(root, link, path);
+}
+
+// Of the drop-ins with one name, systemd reads only the one that is most particular to the unit.
+void shield(const fsops::Root& root, const std::string& unit, const plan::Plan& plan) {
+  constexpr std::string_view text = "# Left by mcd-agent, so that this unit ignores another drop-in of this name.\n";
+  const auto directory = fmt::format("{}/{}.d", systemd::config_directory, unit);
+  for (const auto* drop_in : plan::drop_ins_that_reach_the_judge(plan)) {
+    const auto path = fsops::join(directory, fsops::name_of(drop_in->path));
+    if (!root.inspect(path)) fsops::write_file(root, path, text, fsops::owned_by_us(0644));
+  }
 }
 
 }  // namespace
@@ -128,15 +141,17 @@ bool is_masked(const fsops::Root& root, const std::string& unit) {
   return root.inspect(fmt::format("{}/{}", systemd::config_directory, unit)).target == "/dev/null";
 }
 
-void leave_boot_units(const fsops::Root& root) {
+void leave_boot_units(const fsops::Root& root, const plan::Plan& plan) {
   const auto agent = paths::programs + "/mcd-agent";
   if (root.exists("/run/ostree-booted")) put_program(root, agent + "-ostree", os::find_helper());
-  if (put_program(root, agent, "/proc/self/exe")) {
+  if (put_program(root, agent, "/proc/self/exe") && !root.exists("/usr/bin/mcd-agent")) {
     log::warn_on_failure("run the agent on the host, so an update that breaks the kubelet will not be rolled back",
                          [&] { check_runs(root, agent); });
   }
   put_unit(root, boot_recovery_unit, recovery_text, agent);
   put_unit(root, trial_unit, trial_text, agent);
+  for (const auto& unit : {boot_recovery_unit, trial_unit, std::string("systemd-reboot.service")})
+    shield(root, unit, plan);
 }
 
 }  // namespace mcd::host

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "daemon/plan/boot_hazards.hpp"
 #include "fsops/root.hpp"
 
 // A pod does not start when the kubelet is broken, and the host may have no agent, or another release of it. So the
@@ -9,13 +10,14 @@
 // and one judges the trial. Nothing requires either, and both are skipped unless an update is unfinished.
 namespace mcd::host {
 
-inline const std::string boot_recovery_unit = "mcd-agent-boot-recover.service";
-inline const std::string trial_unit = "mcd-agent-trial.service";
+using plan::boot_recovery_unit;
+using plan::trial_unit;
 
 // A mask is an administrator's way to turn one of them off.
 bool is_masked(const fsops::Root& root, const std::string& unit);
 
-// Writes only what differs.
-void leave_boot_units(const fsops::Root& root);
+// Writes only what differs. No drop-in that the plan brings for all services will apply to these two, or to the
+// one that reboots.
+void leave_boot_units(const fsops::Root& root, const plan::Plan& plan);
 
 }  // namespace mcd::host

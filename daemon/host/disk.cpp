@@ -16,6 +16,7 @@
 #include "daemon/store/records.hpp"
 #include "fsops/durable.hpp"
 #include "fsops/error.hpp"
+#include "fsops/space.hpp"
 #include "fsops/staging.hpp"
 
 namespace mcd::host {
@@ -29,6 +30,16 @@ namespace records = store::records;
 const std::string& path_of(Disk::Mark mark) {
   const std::array all{&paths::initial_annotations, &paths::force_file, &paths::hosted_config, &records::fallback};
   return *all.at(static_cast<std::size_t>(mark));
+}
+
+// The way back writes the old contents, the old config twice, and some records.
+std::uint64_t bytes_to_go_back(const plan::Plan& plan) {
+  constexpr std::uint64_t for_records = 1 << 20;
+  constexpr std::uint64_t for_each_path = 16 << 10;
+  std::uint64_t bytes = for_records + for_each_path * plan.changes.size();
+  if (!plan.previous) return bytes;
+  for (const auto& file : plan.previous->config->files) bytes += file.content.size();
+  return bytes + 2 * plan.previous->config->json.size();
 }
 
 class RealDisk final : public Disk {
@@ -126,6 +137,7 @@ class RealDisk final : public Disk {
 
   std::vector<store::KeptEdit> commit(const plan::Plan& plan, const std::optional<CommitRecords>& written) override {
     const auto accounts = lock_accounts_for(plan, machine_);
+    reserve_.draw();
     store::Steps steps(root_, plan);
     if (written) add_records(plan, *written, steps);
     try {
@@ -133,6 +145,9 @@ class RealDisk final : public Disk {
     } catch (const fsops::Error& error) {
       const auto* advice = journal() ? "mend that, then run `mcd-agent recover`" : "the node is as it was";
       throw fsops::Error(fmt::format("{}; {}", error.what(), advice), error.code());
+    }
+    if (written && written->trial && is<Trial::Testing>(written->trial->stage)) {
+      log::warn_on_failure("set space aside for a rollback", [&] { reserve_.fill(bytes_to_go_back(plan)); });
     }
     return steps.edits();
   }
@@ -160,6 +175,7 @@ class RealDisk final : public Disk {
     if (journal() == JournalPhase::committed) fsops::Aside(root_, paths::edits).prune();
     log::warn_each(machine_.transaction().finish());
     store::forget_replaced_pull_secrets(root_);
+    if (!root_.inspect(records::trial)) reserve_.remove();
   }
 
   std::string abandon_journal() override { return machine_.transaction().abandon(); }
@@ -233,11 +249,14 @@ class RealDisk final : public Disk {
   void save(const std::string& path, const std::optional<Record>& record) {
     if (!record) return root_.inspect(path) ? fsops::remove_tree(root_, path) : void();
     const auto text = records::encode(*record);
-    if (root_.read(path) != text) fsops::write_file(root_, path, text, fsops::owned_by_us(0600));
+    if (root_.read(path) == text) return;
+    reserve_.draw();
+    fsops::write_file(root_, path, text, fsops::owned_by_us(0600));
   }
 
   const Machine& machine_;
   const fsops::Root& root_;
+  fsops::Reserve reserve_{root_, paths::reserve};  // Kept for as long as a trial is open.
 };
 
 }  // namespace

@@ -5,6 +5,7 @@ host = declare_dependency(
     'boot_units.cpp',
     'disk.cpp',
     'machine.cpp',
+    'preflight.cpp',
     'services.cpp',
     override_options: optimised_for_size,
     dependencies: [store],

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/host/boot_units.hpp"
+#include "daemon/host/preflight.hpp"
 #include "daemon/plan/settings.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/milestones.hpp"
@@ -30,6 +31,17 @@ bool is_upstream_daemon(const fsops::Root& root, const std::string& pid) {
   } catch (const fsops::Error&) {
     return false;  // It has just ended.
   }
+}
+
+// The files among the action's causes that define its service.
+std::vector<std::string> definitions_in(const rendering::Action& action) {
+  const auto unit_file = "/etc/systemd/system/" + action.service;
+  std::vector<std::string> paths;
+  for (const auto& cause : action.causes) {
+    if (cause == action.service || cause == unit_file) paths.push_back(unit_file);
+    if (!cause.ends_with(".conf") && rendering::service_of_quadlet(cause) == action.service) paths.push_back(cause);
+  }
+  return paths;
 }
 
 class SystemdServices final : public Services {
@@ -65,13 +77,31 @@ class SystemdServices final : public Services {
   }
 
   lifecycle::TrialSetup trial_setup() const override {
-    return {Manager(root_).state_of(greenboot_unit).activity != systemd::UnitState::Activity::never_started,
-            is_masked(root_, trial_unit),
+    using Activity = systemd::UnitState::Activity;
+    using Judge = lifecycle::TrialSetup::Judge;
+    Manager manager(root_);
+    const auto judge = manager.state_of(trial_unit).activity;
+    const bool starts = judge == Activity::starting || judge == Activity::running;
+    return {manager.state_of(greenboot_unit).activity != Activity::never_started,
+            is_masked(root_, trial_unit) ? Judge::masked
+            : starts                     ? Judge::starts
+                                         : Judge::cannot_start,
             plan::load_settings_or_defaults(root_).health.on_failure == plan::HealthPolicy::OnFailure::report};
   }
 
-  void leave_boot_units() override { host::leave_boot_units(root_); }
+  std::vector<plan::Hazard> boot_hazards(const plan::Plan& plan) const override {
+    return find_boot_hazards(root_, plan);
+  }
+
+  void leave_boot_units(const plan::Plan& plan) override { host::leave_boot_units(root_, plan); }
   void start_judge() override { Manager(root_).start_in_background(trial_unit); }
+
+  void stop_if_deleted(const rendering::Action& action) override {
+    const auto paths = definitions_in(action);
+    if (paths.empty() || std::ranges::any_of(paths, [&](const auto& path) { return root_.exists(path); })) return;
+    Manager manager(root_);
+    if (manager.is_defined_by(action.service, paths.front())) manager.stop(action.service);
+  }
 
   void run(const rendering::Action& action) override {
     using Type = rendering::Action::Type;
@@ -79,11 +109,7 @@ class SystemdServices final : public Services {
     Manager manager(root_);
     if (action.type == Type::daemon_reload) return manager.daemon_reload();
     // A rule for a unit's changes also covers its removal. Any other unit that is missing is a mistake in the rule.
-    const auto defines_it = [&](const std::string& cause) {
-      return cause == action.service || cause == "/etc/systemd/system/" + action.service ||
-             rendering::service_of_quadlet(cause) == action.service;
-    };
-    if (std::ranges::any_of(action.causes, defines_it) && manager.is_gone(action.service)) {
+    if (!definitions_in(action).empty() && manager.is_gone(action.service)) {
       using Activity = systemd::UnitState::Activity;
       const auto activity = manager.state_of(action.service).activity;
       if (activity == Activity::failed) return manager.reset_failed(action.service);

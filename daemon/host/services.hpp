@@ -7,11 +7,13 @@
 
 #include "daemon/lifecycle/phases.hpp"
 #include "daemon/lifecycle/trial.hpp"
+#include "daemon/plan/boot_hazards.hpp"
 #include "fsops/root.hpp"
 
 namespace mcd::host {
 
 inline const std::string greenboot_unit = "greenboot-healthcheck.service";
+inline const std::string greenboot_fallback_unit = "greenboot-rpm-ostree-grub2-check-fallback.service";
 
 // What an update needs of the running system. Failures throw std::runtime_error.
 class Services {
@@ -28,11 +30,15 @@ class Services {
   // The services, sockets and mounts that a boot starts, whoever ships them, but for the agent's own.
   virtual std::set<std::string> wanted_units() const = 0;
   virtual lifecycle::TrialSetup trial_setup() const = 0;
+  virtual std::vector<plan::Hazard> boot_hazards(const plan::Plan& plan) const = 0;
 
   // Leaves on the host what recovers an update at boot and judges its trial. See boot_units.hpp.
-  virtual void leave_boot_units() = 0;
+  virtual void leave_boot_units(const plan::Plan& plan) = 0;
   // For a trial that begins with no reboot. Does not wait.
   virtual void start_judge() = 0;
+  // Stops the action's service if the update has deleted its unit file or quadlet. Once systemd has reloaded, it no
+  // longer knows how to do that properly.
+  virtual void stop_if_deleted(const rendering::Action& action) = 0;
   // A reload, a restart or a daemon-reload. Returns when it has ended.
   virtual void run(const rendering::Action& action) = 0;
   // Returns once it is queued. Only a new boot ID shows that it happened.

@@ -1,5 +1,7 @@
 #include "daemon/kube/json.hpp"
 
+#include <cstdlib>
+#include <ctime>
 #include <nlohmann/json.hpp>
 
 #include "daemon/kube/error.hpp"
@@ -35,6 +37,14 @@ std::string text_at(const json& object, Keys keys) {
 long number_at(const json& object, Keys keys) {
   const json& value = value_at(object, keys);
   return value.is_number_integer() ? value.get<long>() : 0;
+}
+
+std::optional<std::chrono::duration<double>> time_at(const nlohmann::json& object, Keys keys) {
+  const auto written = text_at(object, keys);
+  std::tm fields{};
+  const char* fraction = ::strptime(written.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
+  if (fraction == nullptr || !written.ends_with('Z')) return std::nullopt;
+  return std::chrono::duration<double>(static_cast<double>(::timegm(&fields)) + std::strtod(fraction, nullptr));
 }
 
 bool flag_at(const json& object, Keys keys) {

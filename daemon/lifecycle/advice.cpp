@@ -21,6 +21,11 @@ std::string how_to_request(std::string_view request) {
 }
 
 Blocked rejected(const Rejection& rejection) {
+  if (rejection.second_try == Rejection::SecondTry::on_recovery) {
+    return {.reason = rejection.reason,
+            .next = "mend the node, and the update is tried once more by itself; or withdraw or replace that config",
+            .may_pass = true};
+  }
   return {rejection.reason, "withdraw or replace that config, or mend the cause and " + how_to_request("retry")};
 }
 

@@ -75,8 +75,8 @@ class Course {
     if (cluster_.current.config.empty()) return Initialise{};
     if (!cluster_.request.empty()) return Acknowledge{};
     const bool was_complete = cluster_.current == desired_ && held_ == desired_;
-    if (disk_.rejects(desired_) && !disk_.is_forced && !was_complete)
-      return give_way(advice::rejected(*disk_.rejected));
+    const bool is_rejected = disk_.rejects(desired_) && disk_.rejected->second_try != Rejection::SecondTry::due;
+    if (is_rejected && !disk_.is_forced && !was_complete) return stand_by_rejection();
     if (memory_.failure) return give_way(memory_.failure->blocked);
     if (disk_.is_forced) return update({Kind::forced, desired_});
     // What is left of an update that someone else made comes before the next one.
@@ -195,6 +195,17 @@ class Course {
     }
     if (cluster_.shows_failure() && kubelet_has_reported(cluster_, disk_)) return Uncordon{.after_failure = true};
     return blocked;
+  }
+
+  Decision stand_by_rejection() const {
+    auto step = give_way(advice::rejected(*disk_.rejected));
+    auto trial = disk_.rejected->old_trial;
+    const bool is_settled = is<Blocked>(step) && cluster_.shows_failure() && is<Boot>(disk_.runtime);
+    if (!trial || !is_settled || memory_.has_reexamined) return step;
+    trial->boot = std::get<Boot>(disk_.runtime);
+    trial->was_ready = false;
+    trial->boots = 1;
+    return Reexamine{std::move(*trial)};
   }
 
   // Returns nothing once the hook has agreed.

@@ -10,6 +10,7 @@ bool goes_on_through(const Decision& job, const Decision& next) {
   if (job.index() != next.index()) return false;
   if (const auto* download = std::get_if<Download>(&job)) return download->request == std::get<Download>(next).request;
   if (const auto* judge = std::get_if<Judge>(&job)) return judge->trial.is_same_as(std::get<Judge>(next).trial);
+  if (is<Reexamine>(job)) return true;
   const auto& [hook, target] = std::get<RunHook>(job);
   return hook == std::get<RunHook>(next).hook && target == std::get<RunHook>(next).target;
 }

@@ -33,6 +33,10 @@ struct Judge {
   Trial trial;
   bool is_ready = false;  // The Node is known to be Ready from this boot.
 };
+// The same, at a node that was sick on its old config too, to see whether it has recovered.
+struct Reexamine {
+  Trial trial;
+};
 struct Wait {
   enum class For { node, write, config, policy, drain, reboot, kubelet, uncordon, daemon };
   For what = For::node;
@@ -84,8 +88,8 @@ struct EndStage {
 
 using Decision =
     std::variant<decision::Recover, decision::Prepare, decision::Download, decision::RunHook, decision::Apply,
-                 decision::Reboot, decision::Judge, decision::Wait, decision::PrepareHost, decision::Adopt,
-                 decision::Validate, decision::Repair, decision::TakeOverReboot, decision::Initialise,
+                 decision::Reboot, decision::Judge, decision::Reexamine, decision::Wait, decision::PrepareHost,
+                 decision::Adopt, decision::Validate, decision::Repair, decision::TakeOverReboot, decision::Initialise,
                  decision::Announce, decision::Hold, decision::Drain, decision::Uncordon, decision::ReadPool,
                  decision::Withdraw, decision::Serve, decision::Acknowledge, decision::Complete, Blocked,
                  decision::Report, decision::DropTrial, decision::ForgetFailure, decision::EndStage>;

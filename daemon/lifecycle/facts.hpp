@@ -136,9 +136,10 @@ struct Failure {
 
 // What the process has found out or done. All of it may be lost at any time, at the cost of finding it out again.
 struct Memory {
-  // These two are of one revision of the disk.
+  // These three are of one revision of the disk.
   std::optional<Validation> validation;
   std::optional<Prepared> prepared;
+  bool has_reexamined = false;
   std::optional<UpdateRequest> downloaded;
   std::set<Hook> passed_hooks;  // In this try at this update.
   bool has_asked_for_reboot = false;

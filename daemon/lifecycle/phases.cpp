@@ -39,7 +39,8 @@ step::StageOs stage_again(PendingUpdate update, const Runtime& runtime, std::str
 }
 
 // A boot has restarted every service, so only the OS can still be pending.
-Step judge_boot(const PendingUpdate& update, const BootFacts& boot) {
+Step judge_boot(const State& state, const BootFacts& boot) {
+  const auto& update = *state.pending;
   if (!update.os) return step::Accept{};
   const auto& booted = boot.os.value();
   const auto& config = update.target.config;
@@ -55,8 +56,19 @@ Step judge_boot(const PendingUpdate& update, const BootFacts& boot) {
       return step::AbandonOs{
           fmt::format("the node booted a new deployment, but not the OS of {}: {}", config, *booted.mismatch)};
     }
-    return stage_again(update, boot.runtime,
-                       fmt::format("the node rebooted while the OS of {} was being staged; staging the rest", config));
+    auto rest =
+        stage_again(update, boot.runtime,
+                    fmt::format("the node rebooted while the OS of {} was being staged; staging the rest", config));
+    rest.origin = update.os->origin;
+    return rest;
+  }
+  // The new deployment may not boot at all, and whoever chose the old one outranks the update. A trial fails on
+  // counting such a boot.
+  if (booted.has_new_entry) {
+    const auto passed_over = fmt::format("the old deployment was booted instead of that of {}", config);
+    const bool is_on_trial = state.trial && state.trial->origin.value_or(update.os->origin) == update.os->origin;
+    if (is_on_trial) return step::Accept{passed_over, update.os->origin};
+    return step::AbandonOs{passed_over + ", by the boot loader or a person"};
   }
 
   const auto old_os = fmt::format("the node booted its old OS instead of that of {}: {}", config, *booted.mismatch);
@@ -75,19 +87,23 @@ Step count_boot(Trial trial, const BootFacts& boot) {
   const auto& setup = boot.trial.setup;
   if (boot.trial.is_superseded) return step::RecordTrial{.why_dropped = superseded};
   // No judge would ever pass this trial, so the node's ordinary reboots would fail it in the end.
-  if (setup.is_judge_masked && trial.by == Initiator::command)
+  const bool is_back = boot.trial.deployment == trial.origin;
+  if (setup.judge == TrialSetup::Judge::masked && trial.by == Initiator::command && !is_back)
     return step::RecordTrial{.why_dropped = "the host's judge is masked"};
   trial.boot = std::get<Boot>(boot.runtime);
   trial.was_ready = trial.awaits_second_boot = false;
-  ++trial.boots;
+  trial.sick_peer.clear();
+  // A boot in which nobody could have passed the trial does not count against it.
+  if (trial.boots == 0 || trial.by == Initiator::daemon || setup.judge == TrialSetup::Judge::starts) ++trial.boots;
   if (!is<Trial::Testing>(trial.stage)) return step::RecordTrial{std::move(trial)};
   const bool has_greenboot = setup.has_greenboot && trial.origin;
   // The boot that the trial itself asked for does not count against it.
   const int max_boots =
       (has_greenboot ? max_boots_beside_greenboot : max_boots_on_trial) + (trial.has_had_second_boot() ? 1 : 0);
-  if (boot.trial.deployment == trial.origin) {
-    trial.stage = Trial::Failed{
-        fmt::format("{} booted the old deployment again", has_greenboot ? "greenboot" : "the boot loader or a person")};
+  if (is_back && has_greenboot) {
+    trial.stage = Trial::FallingBack();
+  } else if (is_back) {
+    trial.stage = Trial::Failed{"the boot loader or a person booted the old deployment again"};
   } else if (trial.boots > max_boots) {
     const auto failure = fmt::format("the node rebooted {} times and was never healthy", max_boots);
     if (setup.only_reports) return step::RecordTrial{.warning = only_reported(failure)};
@@ -154,7 +170,7 @@ Step next_step(const State& state, const BootFacts& boot) {
     case Phase::actions_due:
       return step::RunActions{can_revert};
     case Phase::rebooted:
-      return judge_boot(*state.pending, boot);
+      return judge_boot(state, boot);
     case Phase::reverting:
       return step::Revert{};
     case Phase::abandoning_os:
@@ -247,8 +263,8 @@ Result result_of(const Rejection& rejection) {
   return {is_of_the_os ? Result::Outcome::os_failed : Result::Outcome::failed, rejection.target, rejection.reason};
 }
 
-PendingUpdate after_staging(PendingUpdate update, Staged staged) {
-  update.os->stage = PendingOs::Staged();
+PendingUpdate after_staging(PendingUpdate update, Staged staged, std::string deployment) {
+  update.os->stage = PendingOs::Staged{std::move(deployment)};
   // Only a staged deployment can be lost to a power cut, so without one there is no second attempt.
   update.os->attempts = staged == Staged::deployment ? update.os->attempts + 1 : max_os_attempts;
   if (staged == Staged::nothing_to_boot) update.os.reset();

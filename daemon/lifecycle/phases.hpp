@@ -39,12 +39,14 @@ struct BootedOs {
   std::string deployment;
   std::optional<std::string> finalization_error;
   bool upstream_has_moved_on = false;  // Another daemon has applied a config since.
+  bool has_new_entry = false;          // The staged deployment was finalized, whether or not it is the booted one.
 };
 
 // How the administrator has set trials up.
 struct TrialSetup {
   bool has_greenboot = false;  // It is enabled, and so judges the boots of a new deployment too.
-  bool is_judge_masked = false;
+  enum class Judge { starts, cannot_start, masked };
+  Judge judge = Judge::starts;  // The host's.
   bool only_reports = false;
 };
 
@@ -67,6 +69,7 @@ struct StageOs {
   PendingUpdate update;
   bool can_revert = false;
   std::string warning;
+  std::optional<std::string> origin;  // The deployment that the node has left, for a half-made one.
 };
 struct RunActions {
   bool can_revert = false;
@@ -137,7 +140,7 @@ enum class Staged {
   deployment,
   boot_entry_was_right,  // Only the running kernel differs.
 };
-PendingUpdate after_staging(PendingUpdate update, Staged staged);
+PendingUpdate after_staging(PendingUpdate update, Staged staged, std::string deployment = "");
 PendingUpdate after_actions(PendingUpdate update, const Runtime& runtime);
 
 // A revert brings back the update that was pending before. This says whether the staged deployment suits that one too.

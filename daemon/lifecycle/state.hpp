@@ -32,7 +32,10 @@ inline bool is_same_boot(const Runtime& a, const Runtime& b) { return boot_id_of
 
 struct PendingOs {
   struct ToStage {};
-  struct Staged {};  // In the boot that the update names.
+  // In the boot that the update names.
+  struct Staged {
+    std::string deployment;  // Empty when none had to be made, and in the records of earlier releases.
+  };
   // It stays pending until the files are back.
   struct GivenUp {
     std::string reason;
@@ -76,7 +79,9 @@ struct Trial {
   };
   // `target` is the old config now. It gets the same checks, and whatever they find, it stays.
   struct GoneBack {};
-  std::variant<Testing, Failed, GoneBack> stage;
+  // greenboot has booted the old deployment, and has yet to make that the default. The trial fails after that.
+  struct FallingBack {};
+  std::variant<Testing, Failed, GoneBack, FallingBack> stage;
   TargetName target;
   std::string digest;
   std::string previous_digest;
@@ -85,17 +90,24 @@ struct Trial {
   std::vector<rendering::Action> actions;  // They put the update into effect, and run again on the way back.
   std::set<std::string> working_units;     // These worked before the update, and so must after it.
   std::set<std::string> other_units;
+  std::set<std::string> ended_units;  // Those that worked and had ended. They are jobs, whatever their type.
+  std::set<std::string> quadlets;     // Those that worked, and that the new config still has a quadlet for.
+  bool is_second_try = false;
+  std::string symptom;  // Of its failure. See Verdict.
 
   Boot boot;                          // The latest that it has seen.
   int boots = 0;                      // Since the commit.
   bool was_ready = false;             // The Node has been Ready in that boot.
   std::optional<std::string> origin;  // The deployment to go back to, once the node has booted another.
+  std::string origin_config;          // The one whose files that deployment was left with.
+  std::string sick_peer;              // A control-plane node that the daemon has found not Ready, in that boot.
   bool changes_image = false;
   std::vector<std::string> changed_paths;  // The first few, for the reason of a failure.
   // Jobs that have failed in one boot. The next decides, and the trial awaits that until it has counted it.
   std::set<std::string> doubted_jobs;
   bool awaits_second_boot = false;
 
+  bool has_failed() const { return is<Failed, FallingBack>(stage); }
   bool has_had_second_boot() const { return !doubted_jobs.empty() && !awaits_second_boot; }
   // The same stage of one trial, in one boot.
   bool is_same_as(const Trial& other) const {
@@ -114,6 +126,11 @@ struct Rejection {
   // Only for the cause `health`.
   std::optional<std::string> digest;
   bool is_old_config_sick = false;
+  // If the old config was as sick, the cause may have been elsewhere. So the daemon tries the update once more, as soon
+  // as the node is healthy.
+  enum class SecondTry { not_earned, on_recovery, due, spent };
+  SecondTry second_try = SecondTry::not_earned;
+  std::optional<Trial> old_trial;  // What that recovery is judged by.
 };
 
 // How the last update ended. It is only a report: no update depends on it.

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
 #include <utility>
 
 #include "daemon/lifecycle/phases.hpp"
@@ -27,15 +26,28 @@ bool is_working(const systemd::UnitState& unit) {
   return unit.restarts == 0 || unit.running_for >= steady_after_a_restart;
 }
 
-// An update whose trial is open has proved nothing, so the next one shares that trial's way back. But ostree keeps only
-// one deployment beside the new one, so a second OS update cannot share it.
-const Trial* shared_trial(const State& state, const plan::Plan& plan) {
-  const auto& trial = state.trial;
-  return state.has_trial<Trial::Testing>() && (!trial->origin || !plan.os) ? &*trial : nullptr;
-}
+// An update whose trial is open has proved nothing, so the next one shares that trial's way back.
+const Trial* shared_trial(const State& state) { return state.has_trial<Trial::Testing>() ? &*state.trial : nullptr; }
 
 bool brings_a_check(const plan::PathChange& change) {
   return change.verb != plan::PathChange::Verb::remove && fsops::parent_of(change.entry.path) == paths::health_checks;
+}
+
+bool is_unit(const std::string& text) {
+  const auto name = systemd::UnitName::parse(text);
+  return name && !name->is_template();
+}
+
+std::set<std::string> units_named_by(const plan::Plan& plan) {
+  std::set<std::string> units;
+  for (const auto& unit : plan.target.config->units) {
+    if (!unit.mask.value_or(false)) units.insert(unit.name);
+  }
+  for (const auto& file : plan.target.config->files)
+    units.insert(rendering::service_of_quadlet(file.path).value_or(""));
+  for (const auto& action : plan.actions) units.insert(action.service);
+  std::erase_if(units, std::not_fn(is_unit));
+  return units;
 }
 
 }  // namespace
@@ -47,28 +59,15 @@ bool needs_trial(const CommitRecords& records, const State& state, const plan::P
   // so there is no trial.
   if (update.committed_by == Initiator::daemon && update.reboots() && update.rebooted_by != Initiator::daemon)
     return false;
-  if (const auto* earlier = shared_trial(state, plan)) return earlier->previous_digest != digest_of(plan.target);
+  if (const auto* earlier = shared_trial(state)) return earlier->previous_digest != digest_of(plan.target);
   const bool disturbs = update.reboots() || has_action(update.actions, Action::Type::restart) ||
                         has_action(update.actions, Action::Type::reload);
   return (disturbs || std::ranges::any_of(plan.changes, brings_a_check)) && !plan.keeps_config();
 }
 
-std::set<std::string> units_named_by(const plan::Plan& plan) {
-  std::set<std::string> units;
-  const auto add = [&](const std::string& unit) {
-    if (const auto name = systemd::UnitName::parse(unit); name && !name->is_template()) units.insert(unit);
-  };
-  for (const auto& unit : plan.target.config->units) {
-    if (!unit.mask.value_or(false)) add(unit.name);
-  }
-  for (const auto& file : plan.target.config->files) add(rendering::service_of_quadlet(file.path).value_or(""));
-  for (const auto& action : plan.actions) add(action.service);
-  return units;
-}
-
 void begin_trial(CommitRecords& records, const State& state, const plan::Plan& plan, const Boot& boot,
-                 const UnitStates& units) {
-  const auto* earlier = shared_trial(state, plan);
+                 const std::function<UnitStates(std::set<std::string>)>& look) {
+  const auto* earlier = shared_trial(state);
   using Fallback = CommitRecords::Fallback;
   // An OS that is pending has chosen its fallback already.
   if (records.fallback != Fallback::keep)
@@ -82,6 +81,8 @@ void begin_trial(CommitRecords& records, const State& state, const plan::Plan& p
     trial.by = plan.by;
   }
   trial.boot = boot;
+  trial.is_second_try =
+      state.rejects(trial.target, trial.digest) && state.rejected->second_try == Rejection::SecondTry::due;
   if (const auto& update = records.pending) {
     trial.actions = rendering::merge_actions(trial.actions, update->actions);
     if (update->reboots()) trial.boots = 0;
@@ -95,9 +96,14 @@ void begin_trial(CommitRecords& records, const State& state, const plan::Plan& p
 
   trial.other_units.clear();
   const auto named = units_named_by(plan);
-  for (const auto& [name, unit] : units) {
-    if (is_working(unit)) trial.working_units.insert(name);
+  for (const auto& [name, unit] : look(named)) {
+    const bool is_new = is_working(unit) && trial.working_units.insert(name).second;
+    if (is_new && unit.activity == systemd::UnitState::Activity::ended) trial.ended_units.insert(name);
     if (!trial.working_units.contains(name) && named.contains(name)) trial.other_units.insert(name);
+  }
+  trial.quadlets.clear();
+  for (const auto& [service, path] : rendering::quadlets_of(*plan.target.config)) {
+    if (trial.working_units.contains(service)) trial.quadlets.insert(service);
   }
 }
 
@@ -115,6 +121,8 @@ CommitRecords after_going_back(const Trial& failed, const plan::Plan& way_back, 
                         .terms = failed.terms,
                         .by = failed.by,
                         .working_units = failed.working_units,
+                        .ended_units = failed.ended_units,
+                        .symptom = failed.symptom,
                         .boot = boot,
                         .boots = failed.origin ? 1 : 0};
   return records;
@@ -125,7 +133,27 @@ Rejection rejection_of(const Trial& failed, const std::string& consequence) {
           .reason = fmt::format("{} failed its trial, and the node {}: {}", failed.target.config, consequence,
                                 std::get<Trial::Failed>(failed.stage).reason),
           .cause = Rejection::Cause::health,
-          .digest = failed.digest};
+          .digest = failed.digest,
+          .second_try = failed.is_second_try ? Rejection::SecondTry::spent : Rejection::SecondTry::not_earned};
+}
+
+std::optional<Rejection> after_old_verdict(Rejection rejection, const Trial& old_trial, const Verdict& verdict) {
+  using SecondTry = Rejection::SecondTry;
+  const bool earns_one = old_trial.by == Initiator::daemon && rejection.second_try == SecondTry::not_earned;
+  if (verdict.is_healthy) {
+    rejection.second_try = SecondTry::due;
+    return earns_one && verdict.has_recovered ? std::optional(rejection) : std::nullopt;
+  }
+  if (std::exchange(rejection.is_old_config_sick, true)) return std::nullopt;
+  // A long reason is cut at its end, so the new fact goes first.
+  rejection.reason = fmt::format(
+      "the node is unhealthy on {} too, so the update may not be the cause, and it stays there: {}. Before that, {}",
+      old_trial.target.config, verdict.summary, rejection.reason);
+  if (earns_one) {
+    rejection.second_try = SecondTry::on_recovery;
+    rejection.old_trial = old_trial;
+  }
+  return rejection;
 }
 
 }  // namespace mcd::lifecycle

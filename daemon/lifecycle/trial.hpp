@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 
@@ -14,11 +15,10 @@ using UnitStates = std::map<std::string, systemd::UnitState>;
 
 // A trial needs a reload, a restart, a reboot or a new check, and another config to go back to.
 bool needs_trial(const CommitRecords& records, const State& state, const plan::Plan& plan);
-// Those of the config, its quadlets included, and those that the update restarts or reloads.
-std::set<std::string> units_named_by(const plan::Plan& plan);
-// Adds it to the records of a commit. `units` is how those and the boot's own fare before that.
+// Adds it to the records of a commit. `look` says how the boot's units fare before that, and also those that it is
+// given: the config's, its quadlets included, and those that the update restarts or reloads.
 void begin_trial(CommitRecords& records, const State& state, const plan::Plan& plan, const Boot& boot,
-                 const UnitStates& units);
+                 const std::function<UnitStates(std::set<std::string>)>& look);
 
 CommitRecords after_going_back(const Trial& failed, const plan::Plan& way_back, const Boot& boot);
 Rejection rejection_of(const Trial& failed, const std::string& consequence);
@@ -29,6 +29,11 @@ struct Verdict {
   std::string summary;                 // The check that failed; of a healthy node, what only warns.
   std::string details;                 // What follows that in a full reason, such as the end of a journal.
   std::set<std::string> doubted_jobs;  // With any, the node gets one more boot before it is blamed.
+  std::string symptom;                 // What failed: a unit's name, "node" or "check".
+  bool has_recovered = false;          // The old config is healthy, and first had the update's symptom for a while.
 };
+
+// What the verdict on the old config makes of the update's rejection. Nothing, if that stays as it is.
+std::optional<Rejection> after_old_verdict(Rejection rejection, const Trial& old_trial, const Verdict& verdict);
 
 }  // namespace mcd::lifecycle

@@ -27,6 +27,7 @@ os = declare_dependency(
     'grub.cpp',
     'host_unit.cpp',
     'image.cpp',
+    'late_writes.cpp',
     'libostree_backend.cpp',
     'next_units.cpp',
     'nic_names.cpp',

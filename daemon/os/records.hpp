@@ -16,6 +16,7 @@ struct DeploymentRecord {
   bool staged = false;
   bool pending = false;
   bool rollback = false;
+  bool pinned = false;  // By someone other than the agent.
 
   // From the origin file.
   std::string refspec;

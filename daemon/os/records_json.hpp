@@ -9,7 +9,7 @@
 namespace mcd::os {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeploymentRecord, checksum, serial, directory, version, options, booted, staged,
-                                   pending, rollback, refspec, container_reference, custom_url, packages,
+                                   pending, rollback, pinned, refspec, container_reference, custom_url, packages,
                                    removed_packages, local_packages, listed_packages)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeployRequest, on_pending, refspec, kernel_arguments, kept)
 

@@ -121,6 +121,7 @@ void Sysroot::link_in_etc(const std::map<std::string, std::string>& links) const
 void Sysroot::drop_pending() const { ask(*this, "drop-pending"); }
 void Sysroot::drop_rollback() const { ask(*this, "drop-rollback"); }
 void Sysroot::make_default(const std::string& deployment) const { ask(*this, "make-default", {{"name", deployment}}); }
+void Sysroot::protect(const std::string& deployment) const { ask(*this, "protect", {{"name", deployment}}); }
 void Sysroot::enable_per_object_fsync() const { ask(*this, "enable-per-object-fsync"); }
 
 }  // namespace mcd::os

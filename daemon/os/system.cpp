@@ -8,6 +8,7 @@
 #include "daemon/os/backend.hpp"
 #include "daemon/os/boot.hpp"
 #include "daemon/os/image.hpp"
+#include "daemon/os/late_writes.hpp"
 #include "daemon/os/next_units.hpp"
 #include "daemon/os/nic_names.hpp"
 #include "daemon/os/originals.hpp"
@@ -72,7 +73,16 @@ class OstreeSystem final : public System {
   }
 
   std::string booted_deployment() override { return name_of(sysroot_.booted()); }
-  bool has_pending() override { return sysroot_.list().front().pending; }
+
+  std::optional<std::string> pending_deployment() override {
+    const auto next = sysroot_.list().front();
+    return next.pending ? std::optional(name_of(next)) : std::nullopt;
+  }
+
+  bool has_boot_entry(const std::string& deployment) override {
+    return std::ranges::any_of(sysroot_.list(),
+                               [&](const auto& each) { return !each.staged && name_of(each) == deployment; });
+  }
 
   std::vector<Mismatch> mismatches(const Transition& planned) override {
     const auto booted = sysroot_.booted();
@@ -171,6 +181,18 @@ class OstreeSystem final : public System {
   }
 
   void return_to(const std::string& deployment) override { sysroot_.make_default(deployment); }
+  void protect(const std::string& deployment) override { sysroot_.protect(deployment); }
+
+  void bring_back_writes() override {
+    const auto records = sysroot_.list();
+    const auto left = std::ranges::find_if(
+        records, [](const auto& each) { return (each.pending || each.rollback) && !each.staged && !each.pinned; });
+    if (left == records.end()) return;
+    const fsops::Root directory(root_.outside_path(root_.resolve("/" + left->directory)));
+    if (const auto paths = os::bring_back_writes(directory, root_)) {
+      log::info(fmt::format("brought back what was done to {} paths in the /etc of {}", paths, name_of(*left)));
+    }
+  }
 
   std::optional<std::string> finalization_error() override {
     return is_booted() ? read_finalization_error(root_) : std::nullopt;

@@ -68,7 +68,9 @@ class System {
   virtual std::vector<Deployment> deployments() = 0;
   // CHECKSUM.SERIAL
   virtual std::string booted_deployment() = 0;
-  virtual bool has_pending() = 0;
+  virtual std::optional<std::string> pending_deployment() = 0;
+  bool has_pending() { return pending_deployment().has_value(); }
+  virtual bool has_boot_entry(const std::string& deployment) = 0;
   // How the booted deployment differs from where the transition ends. To validate a config, pass it as both ends.
   virtual std::vector<Mismatch> mismatches(const Transition& transition) = 0;
   // Offline, a deployment's own /var is only a mount point, which no boot shows and no other deployment inherits. If
@@ -93,6 +95,10 @@ class System {
   // Makes an earlier deployment the default at once, and deletes those that are neither booted nor pinned. It needs
   // no network and no other service.
   virtual void return_to(const std::string& deployment) = 0;
+  // ostree keeps only one deployment beside a new one. It keeps this one too, until the next call. Empty names none.
+  virtual void protect(const std::string& deployment) = 0;
+  // For a node that has come back from a newer deployment: see late_writes.hpp.
+  virtual void bring_back_writes() = 0;
 
   // Why the previous boot failed to finalize its staged deployment.
   virtual std::optional<std::string> finalization_error() = 0;

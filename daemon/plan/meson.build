@@ -3,6 +3,7 @@ plan = declare_dependency(
     'plan',
     'actions.cpp',
     'appended.cpp',
+    'boot_hazards.cpp',
     'desired.cpp',
     'finding.cpp',
     'flaws.cpp',

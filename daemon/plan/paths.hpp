@@ -34,6 +34,7 @@ inline const std::string history = own_directory + "/history";
 inline const std::string edits = own_directory + "/edits";
 inline const std::string writers = own_directory + "/writers.json";
 inline const std::string written = own_directory + "/written.json";
+inline const std::string reserve = own_directory + "/reserve";
 inline const std::string programs = own_directory + "/bin";
 
 inline const std::string settings = "/etc/mcd-agent/config.toml";

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "daemon/plan/damaged_record.hpp"
+#include "daemon/plan/target.hpp"
 #include "fsops/root.hpp"
 
 // What the agent's JSON records share. It brings the JSON library, so only their codecs include it.
@@ -69,8 +70,10 @@ class Fields {
   }
 
   template <typename Enum, std::size_t size>
-  Enum named(const char* name, Enum value, const std::array<std::string_view, size>& names) {
-    const auto found = std::ranges::find(names, stored(name, std::string(names.at(static_cast<std::size_t>(value)))));
+  Enum named(const char* name, Enum value, const std::array<std::string_view, size>& names,
+             Need need = Need::required) {
+    const std::string word(names.at(static_cast<std::size_t>(value)));
+    const auto found = std::ranges::find(names, stored(name, word, need));
     if (found == names.end()) throw std::invalid_argument("an unknown value");
     return static_cast<Enum>(found - names.begin());
   }
@@ -109,6 +112,11 @@ class Fields {
   const nlohmann::json* read_;
   nlohmann::json written_;
 };
+
+inline void target_fields(Fields& io, TargetName& target) {
+  io("config", target.config);
+  io("image", target.image);
+}
 
 inline std::string encode_record(nlohmann::json record) {
   record["format"] = record_format;

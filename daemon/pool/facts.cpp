@@ -1,7 +1,6 @@
 #include "daemon/pool/facts.hpp"
 
 #include <algorithm>
-#include <ctime>
 #include <nlohmann/json.hpp>
 
 #include "daemon/kube/json.hpp"
@@ -11,14 +10,9 @@
 namespace mcd::pool {
 namespace {
 
-// The API server writes every time in UTC, to the second.
 Moment moment_at(const nlohmann::json& object, kube::Keys keys) {
-  const std::string text = kube::text_at(object, keys);
-  std::tm fields{};
-  const char* end = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%SZ", &fields);
-  if (end == nullptr || *end != '\0') return std::nullopt;
-  const std::int64_t seconds = ::timegm(&fields);
-  return seconds > 0 ? Moment(seconds) : std::nullopt;
+  const auto time = kube::time_at(object, keys);
+  return time && time->count() >= 1 ? Moment(static_cast<std::int64_t>(time->count())) : std::nullopt;
 }
 
 bool manages_spec_field(const nlohmann::json& entry, const char* field) {

@@ -14,11 +14,6 @@
 namespace mcd::store {
 namespace {
 
-void header_fields(plan::Fields& io, plan::TargetName& target) {
-  io("config", target.config);
-  io("image", target.image);
-}
-
 plan::TargetName read_header(const fsops::Fd& directory, const std::string& name, const std::string& path) {
   const fsops::Fd file = fsops::open_file_at(directory.get(), name, path);
   std::array<char, 4096> start{};
@@ -73,11 +68,11 @@ std::optional<HistoryEntry> previous_in_history(const fsops::Root& root, const p
 }
 
 std::string encode(const plan::Target& target) {
-  return plan::encode_record(target.name(), header_fields) + target.config->json + "\n";
+  return plan::encode_record(target.name(), plan::target_fields) + target.config->json + "\n";
 }
 
 plan::TargetName decode_history_header(std::string_view text, const std::string& path) {
-  return plan::decode_record(text.substr(0, text.find('\n')), path, header_fields);
+  return plan::decode_record(text.substr(0, text.find('\n')), path, plan::target_fields);
 }
 
 }  // namespace mcd::store

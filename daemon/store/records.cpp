@@ -10,15 +10,13 @@ namespace {
 using namespace lifecycle;
 using plan::Fields;
 using plan::load_record;
+using plan::target_fields;
 using Need = Fields::Need;
 
 constexpr std::array<std::string_view, 3> outcome_names{"applied", "failed", "os-failed"};
-constexpr std::array<std::string_view, 3> stage_names{"testing", "failed", "gone-back"};
-
-void target_fields(Fields& io, TargetName& target) {
-  io("config", target.config);
-  io("image", target.image);
-}
+// Earlier releases know no fourth stage, so a field of its own marks that.
+constexpr std::array<std::string_view, 4> stage_names{"testing", "failed", "gone-back", "testing"};
+constexpr std::array<std::string_view, 4> second_try_names{"", "on-recovery", "due", "spent"};
 
 void initiator_field(Fields& io, const char* name, Initiator& initiator, Need need = Need::required) {
   const bool is_daemon = io.stored(name, initiator == Initiator::daemon, need);
@@ -51,7 +49,9 @@ void os_fields(Fields& io, PendingOs& os) {
   auto given_up = is<PendingOs::GivenUp>(os.stage) ? std::get<PendingOs::GivenUp>(os.stage) : PendingOs::GivenUp();
   io("failure", given_up.reason);
   io("finalizationError", given_up.finalization_error, Need::optional);
-  if (io.stored("staged", is<PendingOs::Staged>(os.stage))) os.stage = PendingOs::Staged();
+  auto staged = is<PendingOs::Staged>(os.stage) ? std::get<PendingOs::Staged>(os.stage) : PendingOs::Staged();
+  io("deployment", staged.deployment, Need::sparse);
+  if (io.stored("staged", is<PendingOs::Staged>(os.stage))) os.stage = staged;
   if (!given_up.reason.empty()) os.stage = given_up;
 }
 
@@ -79,16 +79,6 @@ void revert_fields(Fields& io, Revert& taken_back) {
   io.object("owed", taken_back.update, pending_fields);
 }
 
-void rejection_fields(Fields& io, Rejection& rejection) {
-  target_fields(io, rejection.target);
-  io("reason", rejection.reason);
-  io("finalizationError", rejection.finalization_error);
-  const std::string cause = rejection.cause == Rejection::Cause::health ? "health" : "os";
-  if (io.stored("cause", cause, Need::optional) == "health") rejection.cause = Rejection::Cause::health;
-  text_field(io, "digest", rejection.digest, Need::optional);
-  io("oldConfigSick", rejection.is_old_config_sick, Need::optional);
-}
-
 void trial_fields(Fields& io, Trial& on_trial) {
   target_fields(io, on_trial.target);
   io("digest", on_trial.digest);
@@ -107,11 +97,31 @@ void trial_fields(Fields& io, Trial& on_trial) {
   io("changedPaths", on_trial.changed_paths, Need::sparse);
   io("doubtedJobs", on_trial.doubted_jobs, Need::sparse);
   io("awaitsSecondBoot", on_trial.awaits_second_boot, Need::sparse);
+  io("endedUnits", on_trial.ended_units, Need::sparse);
+  io("quadlets", on_trial.quadlets, Need::sparse);
+  io("secondTry", on_trial.is_second_try, Need::sparse);
+  io("symptom", on_trial.symptom, Need::sparse);
+  io("originConfig", on_trial.origin_config, Need::sparse);
+  io("sickPeer", on_trial.sick_peer, Need::sparse);
+  const bool is_falling_back = io.stored("fallingBack", is<Trial::FallingBack>(on_trial.stage), Need::sparse);
   auto failed = is<Trial::Failed>(on_trial.stage) ? std::get<Trial::Failed>(on_trial.stage) : Trial::Failed();
   io("returns", failed.attempts);
   io("failure", failed.reason);
   const std::array<decltype(on_trial.stage), 3> stages{Trial::Testing(), failed, Trial::GoneBack()};
   on_trial.stage = stages.at(io.named("stage", on_trial.stage.index(), stage_names));
+  if (is_falling_back) on_trial.stage = Trial::FallingBack();
+}
+
+void rejection_fields(Fields& io, Rejection& rejection) {
+  target_fields(io, rejection.target);
+  io("reason", rejection.reason);
+  io("finalizationError", rejection.finalization_error);
+  const std::string cause = rejection.cause == Rejection::Cause::health ? "health" : "os";
+  if (io.stored("cause", cause, Need::optional) == "health") rejection.cause = Rejection::Cause::health;
+  text_field(io, "digest", rejection.digest, Need::optional);
+  io("oldConfigSick", rejection.is_old_config_sick, Need::optional);
+  rejection.second_try = io.named("secondTry", rejection.second_try, second_try_names, Need::sparse);
+  io.object("oldTrial", rejection.old_trial, trial_fields);
 }
 
 // The outcome "os-failed" stands for a rejection too, so only earlier releases have stored it.

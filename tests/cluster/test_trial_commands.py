@@ -168,7 +168,9 @@ def test_a_boot_that_ends_in_the_emergency_shell_goes_back(node: Node) -> None:
 def test_a_unit_that_systemd_no_longer_starts_goes_back(node: Node, dropin: str, cause: str) -> None:
     broken = config()
     units = broken["spec"]["config"]["systemd"]["units"]
-    units[0]["dropins"] = [{"name": "more.conf", "contents": dropin}]
+    # A generator's, since a drop-in that systemd cannot load is refused beforehand.
+    generator = f"#!/bin/sh\nmkdir $1/app.service.d\nprintf '{dropin}' >$1/app.service.d/more.conf\n"
+    broken["spec"]["config"]["storage"]["files"].append(file("/etc/systemd/system-generators/more", generator, 0o755))
     units.append({"name": "new.service", "contents": "[Service]\nType=oneshot\nExecStart=false\n"})
     agent(node, "apply", "--reboot", given=broken)
     wait_for_verdict(node, boots=3)

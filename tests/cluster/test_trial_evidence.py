@@ -1,15 +1,16 @@
 """The trial compares a booted node with itself. No config here names the OS's units, which are stand-ins."""
 
+import contextlib
 import json
 import subprocess
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from hosts import POLICY, A, Live
+from hosts import POLICY, REBOOTS, A, Live
 from hosts import config as rendered
 from test_trial_commands import agent, apply_and_reboot, wait_for_verdict
 
-from rigs.kube import wait_for
+from rigs.kube import LEASES, NODES, wait_for
 from rigs.node import Node
 from rigs.ostree import write_files
 from rigs.scratch import Json, file, machine_config
@@ -105,9 +106,10 @@ def test_a_failure_that_was_reset_does_not_count_as_working(node: Node) -> None:
     assert reason(node).endswith("but it is new or was not working before the update")
 
 
-def test_an_ordering_cycle_that_drops_a_service_goes_back(node: Node) -> None:
-    cycle = file("/etc/systemd/system/sshd.service.d/cycle.conf", "[Unit]\nAfter=multi-user.target\nBefore=multi-user.target\n")
-    apply_and_reboot(node, config("a", "fine", cycle))
+def test_an_ordering_cycle_that_only_a_generator_makes_goes_back(node: Node) -> None:
+    cycle = "[Unit]\\nAfter=multi-user.target\\nBefore=multi-user.target\\n"
+    generator = f"#!/bin/sh\nmkdir $1/sshd.service.d\nprintf '{cycle}' >$1/sshd.service.d/cycle.conf\n"
+    apply_and_reboot(node, config("a", "fine", file("/etc/systemd/system-generators/cycle", generator, 0o755)))
     wait_for_verdict(node, boots=3)
     assert "sshd.service was never started" in reason(node)
 
@@ -164,7 +166,6 @@ def test_a_person_can_accept_an_update_and_status_still_says_what_is_down(node: 
 
 def test_a_ready_node_needs_a_lease_that_the_new_kubelet_renewed_and_a_person_outranks_the_trial(live: Live) -> None:
     controller, cluster = live.controller, live.controller.cluster
-    leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 
     def renewed(ago: int) -> Json:
         return {"renewTime": (datetime.now(timezone.utc) - timedelta(seconds=ago)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")}
@@ -181,7 +182,7 @@ def test_a_ready_node_needs_a_lease_that_the_new_kubelet_renewed_and_a_person_ou
 
     controller.desire(restarting("silent"))
     controller.wait_state("Degraded", "the kubelet has not renewed its Lease since it started")
-    cluster.patch(f"{leases}/{controller.name}", {"spec": renewed(0)})  # The old config's kubelet works.
+    cluster.patch(f"{LEASES}/{controller.name}", {"spec": renewed(0)})  # The old config's kubelet works.
     controller.desire(A)
     controller.wait_done(A)
 
@@ -190,8 +191,41 @@ def test_a_ready_node_needs_a_lease_that_the_new_kubelet_renewed_and_a_person_ou
         controller.desire(restarting(tag))
         controller.wait_state("Working", "the hold annotation keeps the node from going back")
         if tag == "late":
-            cluster.patch(f"{leases}/{controller.name}", {"spec": renewed(0)})
+            cluster.patch(f"{LEASES}/{controller.name}", {"spec": renewed(0)})
         else:
             controller.annotate(**{"mcd-agent-request": "accept"})
         controller.wait_done(restarting(tag))
     controller.wait_event("TrialWarning", "a request on the Node ended the trial")
+
+
+def test_a_ready_control_plane_node_goes_back_only_when_the_others_are_ready(live: Live, cleanup: contextlib.ExitStack) -> None:
+    controller, cluster = live.controller, live.controller.cluster
+
+    def report(name: str, ready: str, boot: str = "") -> None:
+        status = {"conditions": [{"type": "Ready", "status": ready}], "nodeInfo": {"bootID": boot}}
+        cluster.patch(f"{NODES}/{name}/status", {"status": status})
+
+    for node in cluster.get(NODES)["items"]:
+        if node["metadata"]["name"] != controller.name:
+            cluster.delete(f"{NODES}/{node['metadata']['name']}")  # Those of earlier tests never report.
+    peer = cluster.add_node()
+    for name in (controller.name, peer):
+        cluster.patch(f"{NODES}/{name}", {"metadata": {"labels": {"node-role.kubernetes.io/master": ""}}})
+        cleanup.callback(cluster.delete, f"{NODES}/{name}")
+    live.node.run(["systemctl", "add-wants", "multi-user.target", "kubelet"])
+    boot = live.node.boot_id()
+    report(controller.name, "True", boot)
+    live.start()
+
+    failing = [file(CHECK, "#!/bin/sh\nexit 1\n", 0o755)]
+    controller.desire(rendered("bad", {REBOOTS: "new", POLICY: '[health]\ntimeout = "6s"\nwatch = "0s"\n'}, failing))
+    live.node.wait_boot(after=boot)
+    report(controller.name, "True", live.node.boot_id())
+    waiting = f"it does not reboot to go back while the control-plane node {peer} is not Ready"
+    controller.wait_state("Working", waiting)
+    wait_for(lambda: waiting in live.node.run(["journalctl", "--unit=mcd-agent-trial"]).stdout, "the host's judge to wait too")
+    assert live.node.boots == 2
+
+    report(peer, "True")
+    controller.wait_state("Degraded", "rendered-worker-bad failed its trial")
+    wait_for(lambda: live.node.boots == 3, "the way back")

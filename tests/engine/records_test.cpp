@@ -34,7 +34,8 @@ TEST_CASE_METHOD(Stored, "each stage of a pending OS, and each runtime, is read 
 
 TEST_CASE_METHOD(Stored, "each stage of a trial is read as it was written") {
   using Stage = decltype(Trial::stage);
-  const auto stage = GENERATE(as<Stage>(), Trial::Testing(), Trial::Failed{"why", 2}, Trial::GoneBack());
+  const auto stage =
+      GENERATE(as<Stage>(), Trial::Testing(), Trial::Failed{"why", 2}, Trial::GoneBack(), Trial::FallingBack());
   const auto loaded = reload(Trial{.stage = stage, .origin = "old.0"}, records::trial, records::load_trial);
   CHECK(loaded.stage.index() == stage.index());
   CHECK(loaded.origin == "old.0");

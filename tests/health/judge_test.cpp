@@ -23,7 +23,9 @@ struct OnTrial : host::Services, Probe {
   bool stops_meanwhile = false;
   int checks_run = 0;
   NodeReport report{.cause = "why"};
-  std::set<std::string> wanted;
+  SickPeers peers = std::vector<std::string>();
+  std::string waiting_for;
+  std::set<std::string> wanted{"app.service"};
   mutable std::size_t units_asked = 0;
   Duration elapsed{};
   Judge judge{*this, *this};
@@ -32,7 +34,8 @@ struct OnTrial : host::Services, Probe {
   std::optional<lifecycle::Verdict> watch(Duration length) {
     for (const auto end = elapsed + length;;) {
       const auto look = judge.look(trial, Judge::Clock::time_point() + elapsed);
-      trial.was_ready = trial.was_ready || look.saw_ready;
+      if (look.learned) trial = *look.learned;
+      waiting_for = look.waiting_for;
       if (look.verdict || elapsed + look.look_again_in > end) return look.verdict;
       elapsed += look.look_again_in;
       for (auto& [name, unit] : units) unit.running_for += look.look_again_in;
@@ -59,8 +62,10 @@ struct OnTrial : host::Services, Probe {
   }
   std::set<std::string> wanted_units() const override { return wanted; }
   lifecycle::TrialSetup trial_setup() const override { return {}; }
-  void leave_boot_units() override { FAIL("a judge writes nothing"); }
+  std::vector<plan::Hazard> boot_hazards(const plan::Plan&) const override { return {}; }
+  void leave_boot_units(const plan::Plan&) override { FAIL("a judge writes nothing"); }
   void start_judge() override { FAIL("a judge starts nothing"); }
+  void stop_if_deleted(const rendering::Action&) override { FAIL("a judge stops nothing"); }
   void run(const rendering::Action&) override { FAIL("a judge restarts nothing"); }
   void reboot(const std::string&) override { FAIL("a judge does not reboot"); }
 
@@ -68,6 +73,7 @@ struct OnTrial : host::Services, Probe {
   plan::HealthPolicy policy() override { return settings; }
   SystemState system_state() override { return stops_meanwhile && units_asked > 0 ? SystemState::stopping : system; }
   NodeReport node(const std::string&) override { return {standing, report.cause, report.is_held, report.lease_age}; }
+  SickPeers sick_peers(const std::string&) override { return peers; }
   std::optional<ProgramFailure> run_checks(Duration) override {
     ++checks_run;
     return check_fails ? std::optional(ProgramFailure{"ping exits with status 1", "; output"}) : std::nullopt;
@@ -200,8 +206,10 @@ TEST_CASE_METHOD(OnTrial, "a Node that has been Ready must not have ceased to be
 
 TEST_CASE_METHOD(OnTrial, "a unit that has worked must start while it is wanted") {
   units["app.service"] = {.hindrance = "why", .is_meant_to_start = true};
-  SECTION("nothing wants it") { CHECK(passes()); }
-  wanted = {"app.service"};
+  SECTION("nothing wants it") {
+    wanted.clear();
+    CHECK(passes());
+  }
   SECTION("it cannot") { CHECK(failure().starts_with("app.service cannot start: why;")); }
   SECTION("a cycle has dropped it") {
     units["app.service"].hindrance.clear();
@@ -282,7 +290,7 @@ TEST_CASE_METHOD(OnTrial, "a new image may lose a service of its own, unless peo
                                                        {"tuned.service", Source::amended_os, true, false},
                                                        {"sshd.service", Source::os, true, false},
                                                        {"dbus.socket", Source::os, true, false}}));
-  trial.working_units = {name};
+  trial.working_units = wanted = {name};
   trial.changes_image = changes_image;
   units[name] = {.activity = Activity::failed, .source = source};
   CHECK(passes() == is_kept);
@@ -361,6 +369,90 @@ TEST_CASE_METHOD(OnTrial, "a hold keeps a node from going back, and not from pas
   SECTION("once it is mended") {
     units["app.service"] = {Activity::running};
     CHECK(passes());
+  }
+}
+
+TEST_CASE_METHOD(OnTrial, "a job that the boot did not start does not prolong the boot") {
+  trial.terms = {};
+  system = SystemState::starting;
+  units["default.target"] = {Activity::running};
+  units["new.service"] = {.activity = Activity::starting, .is_job = true};
+  SECTION("a timer's") { CHECK(watch(0s).value().is_healthy); }
+  SECTION("the boot's own does") {
+    wanted.insert("new.service");
+    CHECK_FALSE(watch(29min));
+  }
+}
+
+TEST_CASE_METHOD(OnTrial, "a hold stops the clock") {
+  check_fails = true;
+  CHECK_FALSE(watch(4min));
+  report.is_held = true;
+  CHECK_FALSE(watch(2h));
+  report.is_held = false;
+  CHECK_FALSE(watch(5min));
+  CHECK(watch(2min));
+}
+
+TEST_CASE_METHOD(OnTrial, "a control-plane node that is Ready does not reboot while another is not") {
+  trial.terms.is_control_plane = true;
+  units["app.service"] = {Activity::failed};
+  peers = {"master-1"};
+  SECTION("however long that takes") {
+    CHECK_FALSE(watch(2h));
+    CHECK_THAT(waiting_for, Catch::EndsWith("the control-plane node master-1 is not Ready"));
+    peers.reset();  // The host's judge goes by the daemon's record.
+    CHECK_FALSE(watch(2h));
+    peers.emplace();
+    CHECK(watch(0s));
+  }
+  SECTION("and with no daemon to tell it, waits for one timeout") {
+    peers.reset();
+    CHECK_FALSE(watch(19min));
+    CHECK(watch(2min));
+  }
+  SECTION("one that is not Ready has nothing to lose") {
+    standing = Standing::not_ready;
+    CHECK(watch(0s));
+  }
+  SECTION("nor has one that only restarts services") {
+    trial.boots = 0;
+    CHECK(watch(0s));
+  }
+}
+
+TEST_CASE_METHOD(OnTrial, "an old config was as sick if it had the update's symptom for a fifth of the timeout") {
+  const auto [symptom, length, was_as_sick] = GENERATE(
+      table<std::string, Duration, bool>({{"node", 3min, true}, {"node", 90s, false}, {"app.service", 3min, false}}));
+  trial.stage = lifecycle::Trial::GoneBack();
+  trial.symptom = symptom;
+  standing = Standing::refused;
+  CHECK_FALSE(watch(length));
+  standing = Standing::ready;
+  CHECK(watch(1min).value().has_recovered == was_as_sick);
+}
+
+TEST_CASE_METHOD(OnTrial, "after greenboot's fallback boot the trial fails, but not before greenboot has finished") {
+  trial.stage = lifecycle::Trial::FallingBack();
+  units[host::greenboot_fallback_unit] = {Activity::starting};
+  CHECK_FALSE(watch(5min));
+  units[host::greenboot_fallback_unit] = {Activity::running};
+  CHECK(failure() == "greenboot booted the old deployment again");
+}
+
+TEST_CASE_METHOD(OnTrial, "a service that requires a job which has timed out gets one more boot") {
+  trial.working_units.insert("wait.service");
+  units["wait.service"] = {.activity = Activity::failed, .result = "timeout", .is_job = true};
+  units["app.service"] = {.hindrance = "why", .failed_requirement = "wait.service", .is_meant_to_start = true};
+  CHECK(watch(0s).value().doubted_jobs == std::set<std::string>{"wait.service"});
+}
+
+TEST_CASE_METHOD(OnTrial, "a service that is gone counts only if its quadlet is still there") {
+  units["app.service"] = {.is_missing = true};
+  SECTION("a release has dropped it") { CHECK(passes()); }
+  SECTION("podman refuses it") {
+    trial.quadlets = {"app.service"};
+    CHECK(failure().starts_with("app.service is gone"));
   }
 }
 

@@ -85,7 +85,7 @@ TEST_CASE("the records name one phase") {
 std::optional<Trial> trial_of(plan::Plan plan, const State& state = {}, const UnitStates& units = {}) {
   plan.trial.emplace();
   auto records = after_commit(state, plan, first, "");
-  if (needs_trial(records, state, plan)) begin_trial(records, state, plan, first, units);
+  if (needs_trial(records, state, plan)) begin_trial(records, state, plan, first, [&](const auto&) { return units; });
   return records.trial;
 }
 
@@ -138,6 +138,29 @@ TEST_CASE("a trial's boots are counted, and beside greenboot too") {
   CHECK(is<Trial::Failed>(after_boots(most + 1, {has_greenboot}).trial.value().stage));
 }
 
+TEST_CASE("a boot in which nobody can judge does not count") {
+  const TrialSetup setup{.judge = TrialSetup::Judge::cannot_start};
+  CHECK(after_boots(1, setup).trial.value().boots == 1);
+  CHECK(is<Trial::Testing>(after_boots(4, setup).trial.value().stage));
+  CHECK(is<Trial::Failed>(after_boots(4, setup, Initiator::daemon).trial.value().stage));
+}
+
+TEST_CASE("an update gets a second try only if the old config was as sick, and never a third") {
+  using SecondTry = Rejection::SecondTry;
+  const Trial old{.stage = Trial::GoneBack(), .by = Initiator::daemon};
+  CHECK_FALSE(after_old_verdict({}, old, {}));
+  CHECK(after_old_verdict({}, old, {.has_recovered = true}).value().second_try == SecondTry::due);
+  CHECK(after_old_verdict({}, old, {.is_healthy = false}).value().second_try == SecondTry::on_recovery);
+  CHECK(after_old_verdict({}, {}, {.is_healthy = false}).value().second_try == SecondTry::not_earned);
+
+  const auto plan = plan_to("b", {restart});
+  auto again = trial_of(plan, {.rejected = Rejection{.target = {"b"}, .second_try = SecondTry::due}}).value();
+  again.stage = Trial::Failed();
+  const auto spent = rejection_of(again, "");
+  CHECK_FALSE(after_old_verdict(spent, old, {.has_recovered = true}));
+  CHECK_FALSE(after_old_verdict(spent, old, {.is_healthy = false}).value().old_trial);
+}
+
 TEST_CASE("too many boots only warn when the settings only report") {
   const auto step = after_boots(4, {.only_reports = true});
   CHECK_FALSE(step.trial);
@@ -145,8 +168,8 @@ TEST_CASE("too many boots only warn when the settings only report") {
 }
 
 TEST_CASE("a trial that nobody would judge ends at the boot") {
-  CHECK_FALSE(after_boots(1, {.is_judge_masked = true}).trial);
-  CHECK(after_boots(1, {.is_judge_masked = true}, Initiator::daemon).trial);
+  CHECK_FALSE(after_boots(1, {.judge = TrialSetup::Judge::masked}).trial);
+  CHECK(after_boots(1, {.judge = TrialSetup::Judge::masked}, Initiator::daemon).trial);
 }
 
 TEST_CASE("a daemon that knew no boot ID has not seen a reboot") {

@@ -4,6 +4,7 @@ test(
     'plan-test',
     'accounts_test.cpp',
     'appended_test.cpp',
+    'boot_hazards_test.cpp',
     'planner_test.cpp',
     dependencies: [test_support, store],
     kwargs: test_program,

@@ -7,8 +7,9 @@ host's service does.
 import pytest
 from troubles import let_pass, wait_until_parked
 
+from rigs import services
 from rigs.ostree import FIRST_IMAGE, OstreeNode
-from rigs.pools.base_config import BROKEN, KUBELET_CONFIG, OFFLINE, REBOOTS, RESTARTS
+from rigs.pools.base_config import BROKEN, KUBELET_CONFIG, MUTES, OFFLINE, REBOOTS, RESTARTS
 from rigs.pools.machine import Daemon, Machine
 from rigs.pools.objects import Json
 from rigs.pools.pool import Pool
@@ -67,9 +68,33 @@ def test_a_broken_kubelet_config_reaches_one_node_of_three(pool: Pool, daemon: D
     assert sorted(machine.host.boots for machine in machines) == [1, 1, 3]
 
 
+def test_a_typo_for_the_real_sshd_reaches_one_node_of_three(pool: Pool) -> None:
+    machines = pool.join("pod", "pod", "pod", host=lambda directory: services.node_with(directory, services.SSHD))
+    good = pool.target
+    bad = pool.put("sshd", file(services.SSHD.path, services.SSHD.typo))
+    failed = expect_rollback(pool, good, "ssh.service has failed with result exit-code", reboots=2)
+    assert "Bad configuration option" in failed["reason"]
+    pool.wait(lambda: pool.has("Degraded"), "the pool to be Degraded")
+    let_pass(pool, 20)
+    assert [machine for machine in machines if bad in machine.sequence("desiredConfig")] == [failed]
+    assert all(services.SSHD.works(machine.host) for machine in machines)
+
+
+def test_a_kubelet_that_restarts_and_never_reports_does_not_pass_on_the_old_ready(pool: Pool) -> None:
+    (machine,) = pool.join("pod")
+    good = pool.target
+    pool.put("mute", IMPATIENT, file(MUTES))
+    expect_rollback(pool, good, "the kubelet has not renewed its Lease since it started", reboots=0)
+    assert all(node.ready for _, node in machine.history[1:])
+
+
 @either_way
 def test_a_broken_network_is_rolled_back(pool: Pool, daemon: Daemon) -> None:
-    pool.join(daemon)
+    (machine,) = pool.join(daemon)
+    # The host's judge ignores what an update sets for all services, but would lose a real network too.
+    judges = machine.host.path("/etc/systemd/system/mcd-agent-trial.service.d")
+    judges.mkdir()
+    (judges / "offline.conf").symlink_to(OFFLINE)
     good = pool.target
     pool.put("network", IMPATIENT, file(OFFLINE, "[Service]\nRestrictAddressFamilies=AF_UNIX AF_NETLINK\n"))
     expect_rollback(pool, good, "the API server does not answer the node after 9s", reboots=2)
@@ -144,6 +169,24 @@ def test_an_old_config_that_is_as_sick_gets_one_rollback_and_no_loop(pool: Pool,
     pool.drop("check")
     pool.settle(reboots=3)
     assert machine.read(REBOOTS) == "new" and machine.read(CHECK) is None
+
+
+@pytest.mark.parametrize("is_harmful", [False, True])
+def test_an_update_gets_one_more_try_when_the_equally_sick_old_config_recovers(pool: Pool, is_harmful: bool) -> None:
+    harm = f"! grep -qs new {REBOOTS}" if is_harmful else "true"
+    pool.put("check", file(SETTINGS, '[health]\ntimeout = "10s"\n'), check(f"test ! -e /var/outage && {harm}"))
+    (machine,) = pool.join("pod")
+    machine.write("/var/outage", "")
+    pool.put("motd", file(REBOOTS, "new"))
+    pool.wait(lambda: "the update is tried once more by itself" in machine["reason"] and machine.node.ready, "the wait")
+    assert pool.reboots_of(machine) == 2
+
+    machine.host.path("/var/outage").unlink()
+    if not is_harmful:
+        return pool.settle(reboots=3)
+    pool.wait(lambda: pool.reboots_of(machine) == 4 and not machine.host.is_on_trial(), "the second rollback")
+    let_pass(pool, 35)
+    assert pool.reboots_of(machine) == 4 and "mcd-agent-request=retry" in machine["reason"] and machine.node.ready
 
 
 @either_way

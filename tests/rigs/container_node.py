@@ -14,19 +14,10 @@ from typing import Optional, Sequence
 from rigs.needs import need_tree
 from rigs.ostree import FIRST_ARGUMENTS, RHCOS_RELEASE, Files, OstreeNode, write_files
 from rigs.registry import Registry
+from rigs.services import PODMAN_SETTINGS
 
 DOMAIN = "example.com"
 STANDINS = Path(__file__).parent / "standins"
-SETTINGS = {
-    "etc/containers/storage.conf": (
-        '[storage]\ndriver = "vfs"\ngraphroot = "/var/lib/containers/storage"\nrunroot = "/run/containers/storage"\n'
-    ),
-    # podman's own three retries of a registry that refuses connections take seven seconds. A node has no keyrings.
-    "etc/containers/containers.conf": (
-        '[containers]\npids_limit = 0\nkeyring = false\n'
-        '[engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\nretry = 0\n'
-    ),
-}
 
 
 class ContainerNode(OstreeNode):
@@ -39,7 +30,7 @@ class ContainerNode(OstreeNode):
         super().prepare()
         self.registry = Registry(self.tree, self.directory / "registry")
         where = f'[[registry]]\nprefix = "{DOMAIN}"\nlocation = "{self.registry.address}"\ninsecure = true\n'
-        write_files(self.disk, {**SETTINGS, "etc/containers/registries.conf": where})
+        write_files(self.disk, {**PODMAN_SETTINGS, "etc/containers/registries.conf": where})
         for path in (self.standin_state, self.sysroot.var / "lib/containers", self.sysroot.var / "tmp"):
             path.mkdir(exist_ok=True)
 

@@ -38,6 +38,7 @@ PREFIX = "machineconfiguration.openshift.io/"
 NAMESPACE = "openshift-machine-config-operator"
 ACCOUNT = f"system:serviceaccount:{NAMESPACE}:mcd-agent"
 NODES = "/api/v1/nodes"
+LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 CONFIG_MAPS = f"/api/v1/namespaces/{NAMESPACE}/configmaps"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 MACHINE_CONFIGS = f"/apis/{PREFIX}v1/machineconfigs"
@@ -47,6 +48,8 @@ PINNED_IMAGE_SETS = f"/apis/{PREFIX}v1/pinnedimagesets"
 CONTROLLER_CONFIG = f"/apis/{PREFIX}v1/controllerconfigs/machine-config-controller"
 MACHINE_CONFIGURATION = "/apis/operator.openshift.io/v1/machineconfigurations/cluster"
 FEATURE_GATE = "/apis/config.openshift.io/v1/featuregates/cluster"
+# Collecting garbage less often saves the servers much of their CPU.
+SERVER_ENVIRONMENT = {"NO_PROXY": "*", "GOGC": "400"}
 OWN_CRDS = Path(__file__).parent / "crds"
 
 
@@ -58,10 +61,11 @@ class ApiError(Exception):
 
 def wait_for(probe: Callable[[], Optional[Value]], what: str, timeout: float = 60) -> Value:
     """Returns the first true value that the probe gives."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (value := probe()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"timed out waiting for {what}"
+        time.sleep(min(0.02 + waited / 10, 0.25))  # Most probes cost a process or a TLS handshake.
     return value
 
 
@@ -152,7 +156,7 @@ class Cluster:
     def _spawn(self, name: str, flags: Mapping[str, object]) -> None:
         argv = [self._programs[name], *(f"--{flag}={value}" for flag, value in flags.items())]
         with open(self.directory / f"{name}.log", "ab") as log:
-            self._processes[name] = subprocess.Popen(argv, stdout=log, stderr=log, env={"NO_PROXY": "*"})
+            self._processes[name] = subprocess.Popen(argv, stdout=log, stderr=log, env=SERVER_ENVIRONMENT)
 
     def _end(self, name: str) -> None:
         process = self._processes.pop(name)

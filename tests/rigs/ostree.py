@@ -188,6 +188,7 @@ class Sysroot:
         self.path = self._directory / "sysroot"
         self.repo = self.path / "ostree/repo"
         self.var = self.path / "ostree/deploy" / STATEROOT / "var"
+        self.chosen_entry = 0  # In the boot menu.
         self.remote = Remote(self._directory / "remote", base)
         self.path.mkdir()
         ostree("admin", "init-fs", "--modern", self.path)
@@ -235,8 +236,8 @@ class Sysroot:
         return " ".join(word for word in self.boot_entries()[0].split(" ") if not word.startswith("ostree="))
 
     def deployment(self) -> Path:
-        """The directory that the default entry boots."""
-        link = next(word for word in self.boot_entries()[0].split() if word.startswith("ostree="))
+        """The directory that the chosen entry boots."""
+        link = next(word for word in self.boot_entries()[self.chosen_entry].split() if word.startswith("ostree="))
         return (self.path / link.removeprefix("ostree=/")).resolve()
 
     def close(self) -> None:
@@ -280,7 +281,9 @@ class OstreeNode(Node):
 
     def next_boot(self) -> tuple[Path, Sequence[Argument]]:
         sysroot, deployment = self.sysroot.path, self.sysroot.deployment()
-        options = " ".join(word for word in self.sysroot.boot_entries()[0].split(" ") if word != self.dropped_argument)
+        entry = self.sysroot.boot_entries()[self.sysroot.chosen_entry]
+        self.sysroot.chosen_entry = 0
+        options = " ".join(word for word in entry.split(" ") if word != self.dropped_argument)
         write_files(self.directory, {"options": options + "\n", "booted": ""})
         return deployment, [
             f"--bind={sysroot}:/sysroot:norbind",

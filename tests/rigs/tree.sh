@@ -1,6 +1,7 @@
 #!/bin/sh
 # tree.sh [SUITE]: prints the path of a minimal Debian tree for the container rigs to boot, and makes it if it is not
-# cached. SUITE is bookworm, or trixie, which also has podman, skopeo and a registry. The default is the older one,
+# cached. SUITE is bookworm, or trixie, which also has podman, skopeo and a registry, and OpenSSH, chrony and
+# NetworkManager, which are not enabled. The default is the older one,
 # unless this machine's C library is newer than its own, so that what is compiled here would not start there.
 # Making it needs root and the network, so run this outside box.sh. DEBIAN_MIRROR chooses another mirror.
 set -eu
@@ -9,7 +10,10 @@ glibc=$(getconf GNU_LIBC_VERSION | cut -d. -f2)
 if [ "$glibc" -le 36 ]; then suite=${1:-bookworm}; else suite=${1:-trixie}; fi
 case $suite in
 bookworm) particular=libcurl4,libyaml-0-2,libselinux1,libssl3,zlib1g,libstdc++6 ;;
-trixie) particular=libcurl4t64,libyaml-0-2,libselinux1,libssl3t64,zlib1g,libstdc++6,podman,crun,skopeo,docker-registry ;;
+trixie)
+    particular=libcurl4t64,libyaml-0-2,libselinux1,libssl3t64,zlib1g,libstdc++6,podman,crun,skopeo,docker-registry
+    particular=$particular,openssh-server,chrony,network-manager
+    ;;
 *) echo "usage: tree.sh [bookworm|trixie]" >&2 && exit 2 ;;
 esac
 packages=systemd,systemd-sysv,dbus,udev,kmod,ostree,ostree-boot,rpm,$particular
@@ -35,6 +39,7 @@ if [ ! -d "$tree" ]; then
         tail -n 20 "$tree.log" >&2
         exit 1
     fi
+    find "$tree.new/etc/systemd/system" \( -lname '*/ssh*' -o -lname '*/chrony*' -o -lname '*/NetworkManager*' \) -delete
     rm -rf "$tree.new"/var/cache/apt/archives/*.deb "$tree.new"/var/lib/apt/lists/*_*
     mv "$tree.new" "$tree"
 fi

@@ -335,11 +335,13 @@ class InCluster final : public World {
         (is_restored && files.has_drift_in_the_way(spec_named(truth.desired.config))))
       return "repair";
     if (has_run_a_command_ && !truth.update) return "force";
-    // A new node whose first staging failed has the wrong OS as its drift.
-    if (node_.provisioned == files.config && goal.os == files.config->os && !node_.os.runs(goal.os)) return "force";
     const bool has_given_up = truth.update && truth.update->failed_drains == lifecycle::max_failed_drains;
     if (truth.desired.config == goal.name &&
         (has_given_up || (files.rejected && files.rejected->target == truth.desired))) {
+      if (files.rejected && files.rejected->old_trial && !has_given_up && !node_.is_harmed() &&
+          truth.current != truth.desired) {
+        throw Violation{"an update stays rejected for a fault that has passed"};
+      }
       return truth.current == truth.desired ? "force" : "retry";
     }
     return "";
@@ -363,6 +365,7 @@ class InCluster final : public World {
       request(verdict_.request = needed);
     }
     verdict_.reboots = node_.boots - boots;
+    if (!node_.os.is_booted_the_default() && !files_.pending) throw Violation{"the next boot would have another OS"};
     if (node_.hooked_by && !files_.pending && !has_run_a_command_ && !disk_.has_news)
       throw Violation{"the after-update hooks never ran"};
   }

@@ -39,6 +39,7 @@ struct Faults {
   bool return_fails = false;
   bool read_fails = false;
   bool job_is_unlucky = false;
+  bool old_entry_is_chosen = false;  // By a person, in the boot menu.
 
   // Stands before and after each change to the node.
   void point() {

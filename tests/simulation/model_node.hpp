@@ -40,10 +40,14 @@ class ModelNode final : public host::Services, public health::Hooks, public engi
   std::chrono::microseconds uptime() const override { return std::chrono::minutes(1); }
   bool is_shutting_down() const override { return is_going_down; }
   lifecycle::UnitStates states_of(const std::set<std::string>& units) const override;
-  std::set<std::string> wanted_units() const override { return {"chrony-wait.service", "job.service", "sshd.service"}; }
+  std::set<std::string> wanted_units() const override {
+    return {"chrony-wait.service", "job.service", "sshd.service", "iri-registry.service"};
+  }
   lifecycle::TrialSetup trial_setup() const override { return {}; }
-  void leave_boot_units() override { faults_.point(); }
+  std::vector<plan::Hazard> boot_hazards(const plan::Plan&) const override { return {}; }
+  void leave_boot_units(const plan::Plan&) override { faults_.point(); }
   void start_judge() override { is_judge_started = true; }
+  void stop_if_deleted(const rendering::Action&) override {}
   void run(const rendering::Action& action) override;
   void reboot(const std::string& why) override;
 

@@ -1,27 +1,35 @@
 #include "tests/simulation/model_os.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace simulation {
 
 bool ModelOs::runs(const std::string& image) const {
-  return booted_ == image && flaw_of_os(image) != OsFlaw::boots_without_its_argument;
+  return booted_.image == image && flaw_of_os(image) != OsFlaw::boots_without_its_argument;
 }
 
-void ModelOs::boot(bool was_clean) {
+void ModelOs::boot(bool was_clean, bool takes_old_entry) {
   finalization_error_.reset();
   if (const auto staged = std::exchange(staged_, std::nullopt); staged && was_clean) {
-    if (flaw_of_os(*staged) == OsFlaw::is_not_finalized || strikes(faults_.finalization_fails)) {
+    if (flaw_of_os(staged->image) == OsFlaw::is_not_finalized || strikes(faults_.finalization_fails)) {
       finalization_error_ = "grub failed";
     } else {
-      other_deployment_ = {++deployments_made_, *staged};
-      boots_the_other_ = true;
+      std::erase_if(entries_, [&](const auto& each) { return each.name != booted_.name && each.name != pinned_; });
+      entries_.insert(entries_.begin(), *staged);
+      if (takes_old_entry) return;
     }
   }
-  if (std::exchange(boots_the_other_, false)) {
-    std::swap(deployment_, other_deployment_->first);
-    std::swap(booted_, other_deployment_->second);
-  }
+  booted_ = entries_.front();
+}
+
+std::optional<std::string> ModelOs::pending_deployment() {
+  if (staged_) return staged_->name;
+  return is_booted_the_default() ? std::nullopt : std::optional(entries_.front().name);
+}
+
+bool ModelOs::has_boot_entry(const std::string& deployment) {
+  return std::ranges::count(entries_, deployment, &Deployment::name) > 0;
 }
 
 std::vector<os::Mismatch> ModelOs::mismatches(const os::Transition& transition) {
@@ -39,32 +47,41 @@ void ModelOs::download(const os::Transition& transition) {
 void ModelOs::stage(const os::Transition& transition, const os::Managed&) {
   drop_pending();
   const auto& image = transition.to.image;
-  if (image == booted_) return;
+  if (image == booted_.image) return;
   const auto flaw = flaw_of_os(image);
   if (flaw == OsFlaw::cannot_be_pulled || flaw == OsFlaw::cannot_be_staged || strikes(faults_.staging_fails)) {
     throw std::runtime_error("cannot deploy");
   }
-  staged_ = image;
+  staged_ = {std::to_string(++deployments_made_), image};
   faults_.point();
 }
 
 void ModelOs::return_to(const std::string& deployment) {
   faults_.point();
   if (strikes(faults_.return_fails)) throw std::runtime_error("cannot write the boot entries");
-  const bool is_booted = deployment == booted_deployment();
-  if (!is_booted && (!other_deployment_ || deployment != std::to_string(other_deployment_->first))) {
-    throw std::runtime_error("two later deployments have pushed it out");
-  }
+  const auto wanted = std::ranges::find(entries_, deployment, &Deployment::name);
+  if (wanted == entries_.end()) throw Violation{"the deployment to go back to is gone"};
+  entries_ = {*wanted};
+  if (deployment != booted_.name) entries_.push_back(booted_);
   staged_.reset();
-  if (is_booted) other_deployment_.reset();
-  boots_the_other_ = !is_booted;
+  faults_.point();
+}
+
+void ModelOs::protect(const std::string& deployment) {
+  faults_.point();
+  pinned_ = deployment;
   faults_.point();
 }
 
 void ModelOs::drop_pending() {
   faults_.point();
   staged_.reset();
+  entries_.erase(entries_.begin(), std::ranges::find(entries_, booted_.name, &Deployment::name));
   faults_.point();
+}
+
+void ModelOs::drop_rollback() {
+  entries_.erase(std::ranges::find(entries_, booted_.name, &Deployment::name) + 1, entries_.end());
 }
 
 }  // namespace simulation

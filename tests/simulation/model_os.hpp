@@ -6,27 +6,32 @@
 
 namespace simulation {
 
-// ostree, with room for one deployment beside the booted one.
+// ostree, with room for one deployment beside the booted one, and for one that is pinned.
 class ModelOs final : public os::System {
  public:
   explicit ModelOs(Faults& faults) : faults_(faults) {}
 
-  const std::string& booted() const { return booted_; }
+  const std::string& booted() const { return booted_.image; }
   bool runs(const std::string& image) const;
   // A clean shutdown finalizes the staged deployment.
-  void boot(bool was_clean);
+  void boot(bool was_clean, bool takes_old_entry);
+  bool has_pin() const { return !pinned_.empty(); }
+  bool is_booted_the_default() const { return entries_.front().name == booted_.name; }
 
   bool is_booted() const override { return true; }
   std::vector<os::Deployment> deployments() override { return {}; }
-  std::string booted_deployment() override { return std::to_string(deployment_); }
-  bool has_pending() override { return staged_.has_value(); }
+  std::string booted_deployment() override { return booted_.name; }
+  std::optional<std::string> pending_deployment() override;
+  bool has_boot_entry(const std::string& deployment) override;
   std::vector<os::Mismatch> mismatches(const os::Transition& transition) override;
   void check(const os::Transition&) override {}
   void download(const os::Transition& transition) override;
   void stage(const os::Transition& transition, const os::Managed& managed) override;
   void drop_pending() override;
-  void drop_rollback() override { other_deployment_.reset(); }
+  void drop_rollback() override;
   void return_to(const std::string& deployment) override;
+  void protect(const std::string& deployment) override;
+  void bring_back_writes() override { faults_.point(); }
   std::optional<std::string> finalization_error() override { return finalization_error_; }
   void enable_per_object_fsync() override {}
   os::Originals originals(const os::Transition&) override { return {}; }
@@ -34,14 +39,17 @@ class ModelOs final : public os::System {
   std::optional<std::string> unmounted_var() override { return std::nullopt; }
 
  private:
+  struct Deployment {
+    std::string name;
+    std::string image;
+  };
+
   Faults& faults_;
-  std::string booted_ = catalog().front().os;
-  int deployment_ = 0;
+  Deployment booted_{"0", catalog().front().os};
+  std::vector<Deployment> entries_{booted_};  // The default is the first.
+  std::optional<Deployment> staged_;
+  std::string pinned_;
   int deployments_made_ = 0;
-  // The one that is not booted, and whether it is the default.
-  std::optional<std::pair<int, std::string>> other_deployment_;
-  bool boots_the_other_ = false;
-  std::optional<std::string> staged_;
   std::optional<std::string> finalization_error_;
 };
 

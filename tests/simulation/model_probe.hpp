@@ -12,6 +12,7 @@ class ModelProbe final : public health::Probe {
   ModelProbe(ModelNode& model, const ModelCluster& cluster) : node_(model), cluster_(cluster) {}
 
   bool check_fails = false;  // On every config.
+  bool has_sick_peer = false;
 
   std::shared_ptr<void> take_turn() override {
     return {this, [](void*) {}};
@@ -27,6 +28,10 @@ class ModelProbe final : public health::Probe {
     if (!cluster_.is_up() || !node_.has_network()) return {Standing::silent};
     return {cluster_.truth().kubelet_boot_id == node_.boot_id() ? Standing::ready : Standing::not_ready, "",
             cluster_.truth().hold.has_value()};
+  }
+
+  health::SickPeers sick_peers(const std::string&) override {
+    return std::vector<std::string>(has_sick_peer ? 1 : 0, "peer");
   }
 
   std::optional<health::ProgramFailure> run_checks(health::Duration) override {

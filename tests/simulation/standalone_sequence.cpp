@@ -31,9 +31,6 @@ class Standalone final : public World {
                             rejected->target.config == spec.name && files_.config != &spec;
     const bool must_refuse =
         has_failed && permission.rejected != Permission::Rejected::retry && node_.phase() == Phase::idle;
-    // ostree keeps only two deployments, so a second OS update takes the first as it is for its way back.
-    const bool has_booted_it = files_.trial && (files_.trial->origin || node_.phase() == Phase::rebooted);
-    is_unjudged_ = is_unjudged_ || (has_booted_it && !node_.os.runs(spec.os));
     apply_ = {&spec, must_refuse, disk_.commits};
     start_command(Errand::apply(permission), &spec, local_apply());
   }
@@ -141,6 +138,7 @@ class Standalone final : public World {
       const int read = node_.in_effect.at(path);
       if (read != goal.contents.at(path) && read != edited && !is_unjudged_) throw Violation{"an action was lost"};
     }
+    if (!node_.os.is_booted_the_default()) throw Violation{"the next boot would have another OS"};
     if (node_.hooked_by) throw Violation{"the after-update hooks never ran"};
   }
 

@@ -45,7 +45,7 @@ Verdict World::run() {
 void World::stop_faults() {
   faults_ = {};
   disk_.cuts_in = nullptr;
-  probe_.check_fails = node_.upstream_runs = false;
+  probe_.check_fails = probe_.has_sick_peer = node_.upstream_runs = false;
   node_.hook_says_no.reset();
   note("the faults stop");
 }
@@ -83,9 +83,10 @@ void World::disturb_node() {
   if (choice < 5) {
     faults_.crash_in = 1 + dice_.below(24);
   } else if (choice < 8) {
-    constexpr std::array kinds{&Faults::write_fails,   &Faults::restart_fails,      &Faults::download_fails,
-                               &Faults::staging_fails, &Faults::finalization_fails, &Faults::reboot_fails,
-                               &Faults::return_fails,  &Faults::read_fails,         &Faults::job_is_unlucky};
+    constexpr std::array kinds{&Faults::write_fails,        &Faults::restart_fails,      &Faults::download_fails,
+                               &Faults::staging_fails,      &Faults::finalization_fails, &Faults::reboot_fails,
+                               &Faults::return_fails,       &Faults::read_fails,         &Faults::job_is_unlucky,
+                               &Faults::old_entry_is_chosen};
     const int kind = dice_.below(kinds.size());
     faults_.*kinds.at(kind) = true;
     note("fault", std::to_string(kind));
@@ -126,7 +127,8 @@ void World::reboot(bool was_clean) {
   judge_.reset();
   disk_.cuts_in = nullptr;
   const auto deployment = node_.os.booted_deployment();
-  node_.os.boot(was_clean);
+  node_.os.boot(was_clean, strikes(faults_.old_entry_is_chosen));
+  has_cause_to_fail_ = has_cause_to_fail_ || !node_.os.is_booted_the_default();
   ++node_.boots;
   node_.has_slow_clock = dice_.one_in(4);
   node_.has_unlucky_job = strikes(faults_.job_is_unlucky);

@@ -15,6 +15,23 @@ namespace {
 // The agent's scratch directory, which an offline deploy copies with the rest of /etc.
 constexpr const char* scratch_directory = "etc/.mcd-agent-stage";
 
+// libostree keeps its pins in this group of the origin file, and no new deployment inherits the group.
+constexpr const char* transient_group = "libostree-transient";
+constexpr const char* own_pin = "pinned-by-mcd-agent";
+
+bool has_own_pin(OstreeDeployment* deployment) {
+  GKeyFile* origin = ostree_deployment_get_origin(deployment);
+  return origin != nullptr && g_key_file_get_boolean(origin, transient_group, own_pin, nullptr);
+}
+
+bool has_others_pin(OstreeDeployment* deployment) {
+  return ostree_deployment_is_pinned(deployment) && !has_own_pin(deployment);
+}
+
+std::string name_of(OstreeDeployment* deployment) {
+  return fmt::format("{}.{}", ostree_deployment_get_csum(deployment), ostree_deployment_get_deployserial(deployment));
+}
+
 std::string origin_string(GKeyFile* origin, const char* key) {
   g_autofree char* value = g_key_file_get_string(origin, "origin", key, nullptr);
   return value != nullptr ? value : "";
@@ -105,7 +122,7 @@ OstreeDeployment* Deployments::current() const {
 
 bool Deployments::is_expendable(OstreeDeployment* deployment) const {
   if (ostree_deployment_is_staged(deployment)) return true;
-  return deployment != current() && !ostree_deployment_is_pinned(deployment) &&
+  return deployment != current() && !has_others_pin(deployment) &&
          g_str_equal(ostree_deployment_get_osname(deployment), ostree_deployment_get_osname(current()));
 }
 
@@ -128,6 +145,7 @@ std::vector<DeploymentRecord> Deployments::list() const {
     }
     record.booted = deployment == current();
     record.staged = ostree_deployment_is_staged(deployment);
+    record.pinned = has_others_pin(deployment);
     record.pending = !past_current && !record.booted;
     record.rollback =
         past_current && g_str_equal(ostree_deployment_get_osname(deployment), ostree_deployment_get_osname(current()));
@@ -205,14 +223,28 @@ void Deployments::drop_rollback() {
   write(kept);
 }
 
+bool Deployments::is_named(OstreeDeployment* deployment, const std::string& name) const {
+  return !ostree_deployment_is_staged(deployment) && name == name_of(deployment) &&
+         g_str_equal(ostree_deployment_get_osname(deployment), ostree_deployment_get_osname(current()));
+}
+
+void Deployments::protect(const std::string& name) {
+  for (auto* deployment : all()) {
+    const bool is_wanted = is_named(deployment, name);
+    GKeyFile* origin = ostree_deployment_get_origin(deployment);
+    if (origin == nullptr || has_others_pin(deployment) || is_wanted == has_own_pin(deployment)) continue;
+    for (const char* key : {"pinned", own_pin}) {
+      is_wanted ? g_key_file_set_boolean(origin, transient_group, key, TRUE)
+                : void(g_key_file_remove_key(origin, transient_group, key, nullptr));
+    }
+    call("write the origin of " + name_of(deployment), ostree_sysroot_write_origin_file, sysroot_.get(), deployment,
+         origin, nullptr);
+  }
+}
+
 void Deployments::make_default(const std::string& name) {
   auto kept = all();
-  const auto wanted = std::ranges::find_if(kept, [&](auto* deployment) {
-    return !ostree_deployment_is_staged(deployment) &&
-           g_str_equal(ostree_deployment_get_osname(deployment), ostree_deployment_get_osname(current())) &&
-           name == fmt::format("{}.{}", ostree_deployment_get_csum(deployment),
-                               ostree_deployment_get_deployserial(deployment));
-  });
+  const auto wanted = std::ranges::find_if(kept, [&](auto* deployment) { return is_named(deployment, name); });
   if (wanted == kept.end()) throw std::runtime_error(fmt::format("deployment {} no longer exists", name));
   std::rotate(kept.begin(), wanted, wanted + 1);
   kept.erase(std::remove_if(kept.begin() + 1, kept.end(), [&](auto* deployment) { return is_expendable(deployment); }),

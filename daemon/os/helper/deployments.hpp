@@ -28,11 +28,14 @@ class Deployments {
   void drop_rollback();
   // `name` is CHECKSUM.SERIAL. Only that and the booted one stay.
   void make_default(const std::string& name);
+  // Pins that deployment, and lifts the agent's pin from any other. An administrator's pins stay.
+  void protect(const std::string& name);
 
  private:
   // These are in boot order, and owned by the sysroot.
   std::vector<OstreeDeployment*> all() const;
   OstreeDeployment* current() const;
+  bool is_named(OstreeDeployment* deployment, const std::string& name) const;
   bool is_expendable(OstreeDeployment* deployment) const;
   std::string directory_of(OstreeDeployment* deployment) const;
   void write(const std::vector<OstreeDeployment*>& deployments);

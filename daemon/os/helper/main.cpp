@@ -59,6 +59,8 @@ json serve(const json& request) {
     deployments.drop_rollback();
   } else if (operation == "make-default") {
     deployments.make_default(request.at("name"));
+  } else if (operation == "protect") {
+    deployments.protect(request.at("name"));
   } else if (operation == "fetch") {
     fetch(deployments.repo(), request.at("refspec"), request.at("refresh"));
   } else if (operation == "hold-container-images") {

@@ -1,7 +1,8 @@
 #include "daemon/sources/openshift/readiness.hpp"
 
-#include <cstdlib>
-#include <ctime>
+#include <fmt/core.h>
+
+#include <algorithm>
 
 #include "daemon/kube/client.hpp"
 #include "daemon/kube/json.hpp"
@@ -14,24 +15,23 @@ namespace {
 
 using Standing = health::NodeReport::Standing;
 
-kube::Reply read_once(kube::Client& client, std::string_view kind_path, const std::string& name) {
+kube::Reply read_once(kube::Client& client, const std::string& path) {
   std::optional<kube::Reply> reply;
-  const auto transfer = client.start({.path = kube::object_path(kind_path, name), .timeout = std::chrono::seconds(10)},
+  const auto transfer = client.start({.path = path, .timeout = std::chrono::seconds(10)},
                                      [&](kube::Reply answer) { reply = std::move(answer); });
   loop::wait([&] { return reply.has_value(); });
   return std::move(*reply);
 }
 
-// The kubelet stamps its Lease from this machine's own clock.
+// The kubelet stamps its Lease from this machine's own clock. Nothing, if it keeps none.
 std::optional<health::Duration> age_of_lease(kube::Client& client, const std::string& name) {
-  const auto reply = read_once(client, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", name);
-  if (reply.error) return std::nullopt;
-  const std::string written = kube::text_at(*kube::parse_object(reply.body), {"spec", "renewTime"});
-  std::tm parts{};
-  const char* fraction = ::strptime(written.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  if (fraction == nullptr) return std::nullopt;
-  const std::chrono::duration<double> renewed(static_cast<double>(::timegm(&parts)) + std::strtod(fraction, nullptr));
-  return std::chrono::floor<health::Duration>(std::chrono::system_clock::now().time_since_epoch() - renewed);
+  const auto reply =
+      read_once(client, kube::object_path("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", name));
+  if (reply.failed_with(kube::Error::Kind::not_found)) return std::nullopt;
+  if (reply.error) throw kube::Error(*reply.error);
+  const auto renewed = kube::time_at(*kube::parse_object(reply.body), {"spec", "renewTime"});
+  if (!renewed) return std::nullopt;
+  return std::chrono::floor<health::Duration>(std::chrono::system_clock::now().time_since_epoch() - *renewed);
 }
 
 health::NodeReport report_of(const kube::Error& error) {
@@ -47,7 +47,7 @@ health::NodeReport ask_for_node(const fsops::Root& root, const std::string& name
   try {
     // A new connection each time, since an old one may outlive the network that it was made on.
     kube::Client client(kube::kubeconfig_source(root, std::string(kubelet_kubeconfig)));
-    const auto reply = read_once(client, nodes_path, name);
+    const auto reply = read_once(client, kube::object_path(nodes_path, name));
     if (reply.error) return report_of(*reply.error);
     const auto node = parse_node(*kube::parse_object(reply.body));
     const bool is_held = node.annotations.contains(lifecycle::hold_annotation);
@@ -60,6 +60,27 @@ health::NodeReport ask_for_node(const fsops::Root& root, const std::string& name
   } catch (const std::runtime_error& error) {
     return {Standing::silent, error.what()};
   }
+}
+
+// A selector cannot say "or". An arbiter has a vote in etcd too.
+health::SickPeers ask_for_peers(kube::Client& client, const std::string& name) {
+  std::vector<std::string> sick;
+  try {
+    for (const char* role : {"master", "control-plane", "arbiter"}) {
+      const auto reply =
+          read_once(client, fmt::format("{}?labelSelector=node-role.kubernetes.io%2F{}", nodes_path, role));
+      if (reply.error) return std::nullopt;
+      const auto list = kube::parse_object(reply.body);
+      for (const auto* node : kube::items_at(*list, {"items"})) {
+        auto peer = kube::text_at(*node, {"metadata", "name"});
+        if (peer != name && !parse_node(*node).is_ready && std::ranges::count(sick, peer) == 0)
+          sick.push_back(std::move(peer));
+      }
+    }
+  } catch (const kube::Error&) {
+    return std::nullopt;
+  }
+  return sick;
 }
 
 }  // namespace mcd::openshift

@@ -18,6 +18,7 @@ REWRITE_ME, REWRITTEN = "rewrite-me", "rewritten"
 # The kubelet fails on BROKEN in the first, and quotes it. With the second, no service has a network.
 KUBELET_CONFIG = "/etc/kubernetes/kubelet.conf"
 OFFLINE = "/etc/systemd/system/service.d/offline.conf"
+MUTES = "/etc/kubernetes/mute"  # It restarts the kubelet, which then runs and never reports.
 
 KUBELET_UP = "/run/kubelet/up"
 PULL_SECRET = "/var/lib/kubelet/config.json"
@@ -29,6 +30,7 @@ _ACTIONS: dict[str, object] = {
     QUIET: _NOTHING,
     TUNED: _NOTHING,
     RESTARTS: _RESTART,
+    MUTES: [{"type": "Restart", "restart": {"serviceName": "kubelet.service"}}],
     DRAINS: [{"type": "Drain"}, *_RESTART],
 }
 POLICY: Json = {
@@ -48,7 +50,7 @@ StartLimitIntervalSec=0
 RuntimeDirectory=kubelet
 ExecStartPre=sh -c '! grep -qs {BROKEN} {KUBELET_CONFIG} || ! echo cannot load: $$(cat {KUBELET_CONFIG})'
 ExecStart=sleep infinity
-ExecStartPost=sh -c 'test -e {OFFLINE} || touch {KUBELET_UP}'
+ExecStartPost=sh -c 'test -e {OFFLINE} || test -e {MUTES} || touch {KUBELET_UP}'
 Restart=always
 RestartSec=1
 [Install]

@@ -7,9 +7,10 @@ import subprocess
 import threading
 import time
 import urllib.parse
+from datetime import datetime, timezone
 from typing import Literal, Optional
 
-from rigs.kube import MACHINE_CONFIG_NODES, NODES, PREFIX
+from rigs.kube import LEASES, MACHINE_CONFIG_NODES, NODES, PREFIX
 from rigs.node import Node, install_executables
 from rigs.pools.base_config import KUBELET_UP
 from rigs.pools.objects import Json, NodeState, name_of, version_of
@@ -39,7 +40,8 @@ StandardError=append:{log}
 WantedBy=multi-user.target
 Alias=daemon.service
 """
-NOT_READY_AFTER = 3  # Seconds. A cluster takes 50.
+# In seconds, as in a cluster.
+RENEWS_LEASE_EVERY, NOT_READY_AFTER = 10, 50
 _ports = itertools.count(20000)  # Below those that the kernel hands out, since a reboot lets go of the port.
 
 
@@ -67,7 +69,7 @@ class Machine:
     def retire(self) -> None:
         self._retired.set()
         self.host.stop()
-        for collection in (NODES, MACHINE_CONFIG_NODES):
+        for collection in (NODES, MACHINE_CONFIG_NODES, LEASES):
             self.stage.delete(f"{collection}/{self.name}")
 
     def _ignite(self, config: Json) -> None:
@@ -89,6 +91,7 @@ class Machine:
         owner = {"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": node["metadata"]["uid"]}
         spec = {"node": {"name": self.name}, "pool": {"name": pool}, "configVersion": {"desired": "not-yet-set"}}
         self.stage.make(PREFIX + "v1", "MachineConfigNode", self.name, spec, ownerReferences=[owner])
+        self.stage.make("coordination.k8s.io/v1", "Lease", self.name, {}, namespace="kube-node-lease")
         self.stage.provision(self.host.path(), self.name)
         self.write("/var/lib/pod/agent.conf", self.stage.account_kubeconfig(node=self.name))
         self.write("/var/lib/pod/upstream.conf", self.stage.admin_kubeconfig())
@@ -96,12 +99,17 @@ class Machine:
         self.stage.wait(lambda: self.history and caches.reports.get(self.name), lambda: f"{self.name} to be seen")
 
     def _play_kubelet(self) -> None:
-        reported, boot, last_up = None, "", time.monotonic()
+        """And the controller that gives up on a silent one."""
+        reported, boot, started, renewed = None, "", 0, time.monotonic()
         while not self._retired.wait(0.3):
-            with contextlib.suppress(*PASSING_ERRORS):  # Between two boots.
-                if self.host.path(KUBELET_UP).exists():
-                    boot, last_up = self.host.boot_id(), time.monotonic()
-                ready = "True" if time.monotonic() - last_up < NOT_READY_AFTER else "Unknown"
+            with contextlib.suppress(*PASSING_ERRORS):  # It is down, or between two boots.
+                up_since = self.host.path(KUBELET_UP).stat().st_mtime_ns
+                if up_since != started or time.monotonic() - renewed >= RENEWS_LEASE_EVERY:
+                    now, booted = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ"), self.host.boot_id()
+                    self.stage.patch(f"{LEASES}/{self.name}", {"spec": {"renewTime": now}})
+                    boot, started, renewed = booted, up_since, time.monotonic()
+            with contextlib.suppress(*PASSING_ERRORS):
+                ready = "True" if time.monotonic() - renewed < NOT_READY_AFTER else "Unknown"
                 status = {"conditions": [{"type": "Ready", "status": ready}], "nodeInfo": {"bootID": boot}}
                 if status != reported:
                     self.stage.patch(f"{NODES}/{self.name}/status", {"status": status})
