@@ -80,9 +80,11 @@ def expect_fallback(node: GreenbootNode) -> None:
     agent(node, "apply", "--reboot", config=b, status=None)
     wait_for(lambda: not node.is_on_trial(), "the verdict", timeout=180)
     node.wait_boot()
-    assert "went back to a: greenboot booted the old deployment again" in node.status()["lastResult"]["reason"]
+    reason = node.status()["lastResult"]["reason"]
+    journal = node.run(["journalctl", "--output=cat", "--unit=*boot-*"]).stdout
+    assert "went back to a: greenboot booted the old deployment again" in reason, reason + journal
     assert files_of(node) == "a" and node.disk == original and len(node.sysroot.boot_entries()) == 1
     assert node.boots == 2 + 3 + 2, "greenboot's three tries, its fallback, and one boot for the old files"
     assert "boot_counter" not in node.grub_variables()
     node.run(["systemctl", "is-active", "greenboot-healthcheck"])
-    assert "Failed to start " + FALLBACK not in node.run(["journalctl", "--unit", FALLBACK]).stdout
+    assert "Failed to start " + FALLBACK not in journal

@@ -1,6 +1,7 @@
 """MCD_GREENBOOT names a checkout of greenboot 0.15. This machine needs grub-editenv."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -23,7 +24,10 @@ def test_greenboot_falls_back_and_ends_as_it_does_without_the_agent(tmp_path: Pa
             shutil.copytree(source / part, tree / part, dirs_exist_ok=True)
         for script in (tree / "usr/libexec/greenboot").iterdir():
             script.chmod(0o755)
-        shutil.copy(need_program("grub-editenv"), tree / "usr/bin/grub2-editenv")
+        editor = shutil.copy(need_program("grub-editenv"), tree / "usr/bin/grub2-editenv")
+        for library in re.findall(r"=> /(?:usr/)?(\S+)", subprocess.check_output(["ldd", editor], text=True)):
+            if not os.path.lexists(tree / "usr" / library):
+                shutil.copy("/usr/" + library, tree / "usr" / library)
         with greenboot.GreenbootNode(tmp_path / "node", tree, {}) as node:
             (node.sysroot.path / "boot/grub").symlink_to("grub2")  # Where Debian's program looks.
             greenboot.expect_fallback(node)
