@@ -17,8 +17,6 @@
 namespace mcd::host {
 namespace {
 
-using fsops::Type;
-
 const std::string quadlet_directory = "/etc/containers/systemd";
 const std::string quadlet_generator = "/usr/lib/systemd/system-generators/podman-system-generator";
 
@@ -58,11 +56,12 @@ class FutureUnits {
     }
     std::set<std::string> linked;
     for (const auto& [path, node] : tree) {
-      if (node.type == Type::link && is_among_units(path)) linked.insert(node.data);
+      if (node.type == fsops::Type::link && is_among_units(path)) linked.insert(node.data);
     }
     fsops::make_closed_directory(root_, top_);
     for (auto& [path, node] : tree) {
-      if (node.type == Type::link && (is_among_units(node.data) || tree.contains(node.data))) node.data.insert(0, top_);
+      if (node.type == fsops::Type::link && (is_among_units(node.data) || tree.contains(node.data)))
+        node.data.insert(0, top_);
       if (is_among_units(path) || linked.contains(path)) put(top_ + path, node);
     }
   }
@@ -72,8 +71,8 @@ class FutureUnits {
     fsops::make_directories(root_, fsops::parent_of(path));
     const auto directory = root_.open_physical_directory(root_.resolve(fsops::parent_of(path)));
     const fsops::Place place{directory.get(), fsops::name_of(path), path};
-    if (node.type == Type::file) fsops::create_file(place, node.data, fsops::owned_by_us(0644));
-    if (node.type == Type::link) fsops::create_link(place, node.data, fsops::owned_by_us(0777));
+    if (node.type == fsops::Type::file) fsops::create_file(place, node.data, fsops::owned_by_us(0644));
+    if (node.type == fsops::Type::link) fsops::create_link(place, node.data, fsops::owned_by_us(0777));
   }
 
   const fsops::Root& root_;

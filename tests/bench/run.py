@@ -14,12 +14,13 @@ import daemons
 import endurance
 import growth
 import rollout
+import trials
 import workload
 from measuring import heading
 from rigs.kube import session_cluster
 from rigs.pools.stage import Options
 
-PARTS = ["commands", "daemon", "scaling", "growth", "fragments", "soak", "fleet", "rollout"]
+PARTS = ["commands", "daemon", "scaling", "growth", "fragments", "trial", "soak", "fleet", "rollout"]
 
 
 def main() -> None:
@@ -57,6 +58,8 @@ def main() -> None:
             growth.run_growth(storage, min(options.runs, 3))
         if "fragments" in parts:
             commands.run_fragments(storage, options.runs)
+        if "trial" in parts:
+            trials.run_trials(storage, min(options.runs, 3))
         if "soak" in parts:
             endurance.run_soak(session_cluster(), storage, options.updates)
         if "fleet" in parts:
