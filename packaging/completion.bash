@@ -5,7 +5,7 @@
 _mcd_agent() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=mcd-agent word words
     local commands="status doctor log show plan apply repair rollback recover judge diff render lint pool start firstboot-complete-machineconfig version"
-    local with_values="--base --bundle --config --context --desired-configmap --fail-on --kind --kubeconfig --kubelet-healthz-endpoint --last --lock-timeout --machineconfig-file --metrics-url --name --node-name --once-from --output --payload-version --policy --pool --root --root-mount --since --sysroot --tls-cipher-suites --tls-min-version --v --with -n -o -v"
+    local with_values="--base --bundle --config --context --desired-configmap --fail-on --kind --kubeconfig --kubelet-healthz-endpoint --last --lock-timeout --machineconfig-file --metrics-url --name --node-name --once-from --output --payload-version --policy --pool --release --root --root-mount --since --sysroot --tls-cipher-suites --tls-min-version --v --with -n -o -v"
     local -A flags=(
         ["status"]="--help --root --config --name --sysroot --output --lock-timeout"
         ["doctor"]="--help --bundle --with-contents --root --config --name --sysroot --output --lock-timeout"
@@ -20,7 +20,7 @@ _mcd_agent() {
         ["diff"]="--help --fail-on --name --stat --show-secrets --output --with --pool --policy --force"
         ["render"]="--help --pool --output"
         ["lint"]="--help --strict --base --name --pool --policy --output"
-        ["pool"]="--help --kubeconfig --context --output"
+        ["pool"]="--help --kubeconfig --context --release --output"
         ["start"]="--help --node-name --root-mount --kubeconfig --metrics-url --kubelet-healthz-enabled --kubelet-healthz-endpoint --strict --observe --once-from --name --skip-reboot --desired-configmap --tls-cipher-suites --tls-min-version"
         ["firstboot-complete-machineconfig"]="--help --root-mount --machineconfig-file --persist-nics"
         ["version"]="--help"

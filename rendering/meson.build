@@ -23,6 +23,7 @@ rendering_library = static_library(
   'quadlet.cpp',
   'reconcile.cpp',
   'registries.cpp',
+  'release.cpp',
   'remote.cpp',
   'schema.cpp',
   'storage.cpp',

@@ -72,11 +72,4 @@ std::vector<std::string> split_kernel_arguments(std::string_view line) {
   return arguments;
 }
 
-bool is_before_release(std::string_view version, int minor) {
-  if (!version.starts_with("4.")) return false;
-  int found = minor;
-  std::from_chars(version.data() + 2, version.data() + version.size(), found);
-  return found < minor;
-}
-
 }  // namespace mcd::rendering

@@ -22,8 +22,4 @@ Nearest nearest_word(std::string_view typed, const std::vector<std::string_view>
 // Splits on ASCII white space outside double quotes. Quotes, order and duplicates are kept.
 std::vector<std::string> split_kernel_arguments(std::string_view line);
 
-// Whether an OpenShift version, such as "4.20.3", is older than 4.`minor`. Any other text, such as a development
-// build's "0.0.1-snapshot", counts as the newest release.
-bool is_before_release(std::string_view version, int minor);
-
 }  // namespace mcd::rendering

@@ -26,7 +26,7 @@ endforeach
 
 alias_target('pytest-programs', pytest_programs)
 
-# Each folder of pytest files is one test, or one for each shard. tests/vm is left to ./dev test-vm.
+# Each folder of pytest files is one test, or one for each shard. ./dev has commands of their own for tests/real and vm.
 shards = {'os': 3, 'cluster': 2, 'cli': 2}
 # The longest start first.
 priorities = {'os': 4, 'cluster': 3, 'faults': 2, 'pool': 2}
@@ -36,7 +36,7 @@ if python.found()
 import pathlib, sys
 print(*sorted({path.parent.name for path in pathlib.Path(sys.argv[1]).glob("*/test_*.py")}))'''
   foreach folder : run_command(python, '-c', list_folders, meson.current_source_dir(), check: true).stdout().split()
-    count = folder == 'vm' ? 0 : shards.get(folder, 1)
+    count = folder in ['real', 'vm'] ? 0 : shards.get(folder, 1)
     foreach shard : range(1, count + 1)
       test(
         folder + '-programs' + (count > 1 ? '-@0@'.format(shard) : ''),

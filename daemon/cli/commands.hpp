@@ -24,6 +24,7 @@ struct Common {
   std::string node_name;
   std::string kubeconfig;
   std::string payload_version;
+  std::vector<std::string> arguments;  // The command line, with the program's name.
 
   bool wants_json() const { return output == "json"; }
   std::chrono::seconds patience() const { return std::chrono::seconds(lock_timeout); }
@@ -76,6 +77,7 @@ struct LogOptions {
 struct PoolOptions {
   std::string name;
   std::string context;
+  std::string release;
 };
 struct ApplyOptions {
   local::Changes changes;

@@ -55,6 +55,7 @@ class CommandLine {
   }
 
   int run(int argc, char** argv) {
+    common_.arguments = {argv, argv + argc};
     try {
       app_.parse(argc, argv);
     } catch (const CLI::Success& request) {
@@ -375,6 +376,8 @@ class CommandLine {
         ->type_name("FILE");
     pool->add_option("--context", pool_.context, "The kubeconfig's context (default: the current one)")
         ->type_name("NAME");
+    pool->add_option("--release", pool_.release, "Say what would stop an upgrade to this version of OpenShift")
+        ->type_name("VERSION");
     add_output(pool);
   }
 
@@ -392,7 +395,7 @@ class CommandLine {
     start->add_option("--kubeconfig", common_.kubeconfig,
                       "Credentials for reading (default: $KUBECONFIG, else the pod's)");
     start->add_option("--metrics-url", start_.metrics_url,
-                      "Where to serve metrics (default: 127.0.0.1:8797, or 127.0.0.1:8798 with --observe)");
+                      "Where to serve metrics (default: 127.0.0.1:8797, or 127.0.0.1:8799 with --observe)");
     start->add_flag("--kubelet-healthz-enabled", start_.kubelet_healthz_enabled,
                     "Probe the kubelet; =false turns it off");
     start->add_option("--kubelet-healthz-endpoint", start_.kubelet_healthz_endpoint, "The kubelet's health URL");
@@ -451,6 +454,7 @@ class CommandLine {
 int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);  // A parent that ignores it would leave no status to wait for.
   ::umask(022);
   try {
     return mcd::cli::CommandLine(mcd::cli::may_need_commands({argv, argv + argc})).run(argc, argv);

@@ -9,8 +9,10 @@
 #include "daemon/kube/user_config.hpp"
 #include "daemon/pool/advice.hpp"
 #include "daemon/pool/reading.hpp"
+#include "daemon/pool/upgrade.hpp"
 #include "daemon/pool/verdict.hpp"
 #include "daemon/runtime/text.hpp"
+#include "rendering/release.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -95,34 +97,76 @@ nlohmann::json pool_json(const PoolVerdict& pool) {
           {"ambiguousNodes", pool.ambiguous}};
 }
 
+void print_upgrade(const pool::Upgrade& upgrade) {
+  if (upgrade.to.empty()) return;
+  print_line(upgrade.from == upgrade.to ? "OpenShift " + upgrade.to
+                                        : fmt::format("OpenShift {}, to {}", upgrade.from, upgrade.to));
+  for (const auto& fleet : upgrade.fleets) {
+    auto daemon = fleet.daemon.empty() ? "an unknown daemon" : fleet.daemon;
+    if (!fleet.version.empty())
+      daemon += fmt::format(" {}, which knows OpenShift up to {}", fleet.version, fleet.newest_release);
+    if (fleet.version.empty() && daemon == "mcd-agent") daemon += " 0.2.0 or older";
+    print_line(fmt::format("  {}: {}", some_of(fleet.nodes), daemon));
+  }
+  for (const auto& obstacle : upgrade.obstacles) {
+    print_line(fmt::format("  before an upgrade: {}{}{}", some_of(obstacle.nodes), obstacle.nodes.empty() ? "" : ": ",
+                           obstacle.summary),
+               Colour::yellow);
+    print_line("    next:   " + obstacle.next);
+  }
+}
+
+nlohmann::json upgrade_json(const pool::Upgrade& upgrade) {
+  auto daemons = nlohmann::json::array();
+  for (const auto& fleet : upgrade.fleets) {
+    daemons.push_back({{"daemon", text_json(fleet.daemon)},
+                       {"version", text_json(fleet.version)},
+                       {"newestRelease", text_json(fleet.newest_release)},
+                       {"nodes", fleet.nodes}});
+  }
+  auto obstacles = nlohmann::json::array();
+  for (const auto& each : upgrade.obstacles) {
+    obstacles.push_back({{"cause", each.cause}, {"summary", each.summary}, {"next", each.next}, {"nodes", each.nodes}});
+  }
+  return {
+      {"from", text_json(upgrade.from)}, {"to", text_json(upgrade.to)}, {"daemons", daemons}, {"obstacles", obstacles}};
+}
+
 struct PoolsReport {
   std::vector<PoolVerdict> pools;
+  pool::Upgrade upgrade;
   std::int64_t now;
   bool is_stuck() const { return std::ranges::count(pools, PoolVerdict::State::stuck, &PoolVerdict::state) > 0; }
 };
 
 void print_text(const PoolsReport& report) {
   for (const auto& pool : report.pools) print_pool(pool, report.now);
+  print_upgrade(report.upgrade);
 }
 
 nlohmann::json json_of(const PoolsReport& report) {
   auto list = nlohmann::json::array();
   for (const auto& pool : report.pools) list.push_back(pool_json(pool));
-  return {{"stuck", report.is_stuck()}, {"pools", list}};
+  return {{"stuck", report.is_stuck()}, {"pools", list}, {"upgrade", upgrade_json(report.upgrade)}};
 }
 
 }  // namespace
 
 ExitCode run_pool(const Common& common, const PoolOptions& options) {
   const std::string& wanted = options.name;
+  if (!options.release.empty() && !rendering::is_after_release(options.release, "0.0")) {
+    throw std::runtime_error(
+        fmt::format("--release {} is not a version such as 4.22 or 4.22.1", text::quoted(options.release)));
+  }
   const auto cluster = pool::read_pools(kube::user_credentials(common.kubeconfig, options.context), wanted);
   const std::int64_t now = std::time(nullptr);
   auto pools = pool::judge_pools(cluster, now);
   std::erase_if(pools, [&](const PoolVerdict& pool) { return !wanted.empty() && pool.name != wanted; });
 
-  const PoolsReport report{std::move(pools), now};
+  const PoolsReport report{std::move(pools), pool::judge_upgrade(cluster, options.release), now};
   print(common, report);
-  return report.is_stuck() ? exit_differs : exit_ok;
+  const bool is_unready = !options.release.empty() && !report.upgrade.obstacles.empty();
+  return report.is_stuck() || is_unready ? exit_differs : exit_ok;
 }
 
 }  // namespace mcd::cli

@@ -7,14 +7,17 @@
 #include "daemon/metrics/kubelet_probe.hpp"
 #include "daemon/metrics/server.hpp"
 #include "daemon/node/scheduler.hpp"
+#include "daemon/os/boot.hpp"
 #include "daemon/os/release.hpp"
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/log.hpp"
+#include "daemon/runtime/own_root.hpp"
 #include "daemon/sources/hypershift/hosted_cluster.hpp"
 #include "daemon/sources/local/input.hpp"
 #include "daemon/sources/openshift/cluster.hpp"
 #include "daemon/sources/openshift/readiness.hpp"
 #include "daemon/tasks/tasks.hpp"
+#include "fsops/path.hpp"
 #include "systemd/notify.hpp"
 
 namespace mcd::cli {
@@ -67,15 +70,23 @@ fsops::Lock become_the_only_daemon(const host::Machine& machine) {
   metrics::Metrics metrics;
   const auto release = os::read_release(machine.root());
   metrics.set_host_os(release.id, release.version_id);
-  const std::string default_address = options.observe ? "127.0.0.1:8798" : "127.0.0.1:8797";
-  const metrics::Server server(options.metrics_url.empty() ? default_address : options.metrics_url, metrics);
-  if (options.observe) node::observe_node(machine, control_plane, metrics, options.strict);
+  metrics.set_version(MCD_VERSION);
+  const std::string default_address = options.observe ? "127.0.0.1:8799" : "127.0.0.1:8797";
+  const auto serve_metrics = [&] {
+    return std::make_shared<metrics::Server>(options.metrics_url.empty() ? default_address : options.metrics_url,
+                                             metrics);
+  };
+  if (options.observe) {
+    const auto server = serve_metrics();
+    node::observe_node(machine, control_plane, metrics, options.strict);
+  }
 
   std::optional<metrics::KubeletProbe> probe;
   if (options.kubelet_healthz_enabled) probe.emplace(options.kubelet_healthz_endpoint, metrics);
   auto outside = outside_of(machine);
   outside.ask_for_peers = [&](const std::string& name) { return openshift::ask_for_peers(api.reader(), name); };
-  node::manage_node(machine, control_plane, metrics, tasks::make_tasks(api, machine), outside, options.strict);
+  node::manage_node(machine, control_plane, metrics, {tasks::make_tasks(api, machine), serve_metrics}, outside,
+                    options.strict);
 }
 
 // HyperShift's pod lasts for one update, and nothing scrapes it.
@@ -92,6 +103,12 @@ void serve(const host::Machine& machine, const Common& common, const StartOption
   openshift::Api api(machine.root(), {.node_name = common.node_name, .kubeconfig = common.kubeconfig});
   log::info(fmt::format("mcd-agent " MCD_VERSION " {} node {}, {}", options.observe ? "observes" : "manages",
                         common.node_name, api.identities()));
+  // Operators of 4.17 to 4.21 from before March 2026 have the kubelet probe their daemon's pod there.
+  std::optional<metrics::Server> liveness;
+  if (fsops::name_of(fsops::absolute(common.arguments.front())) == "machine-config-daemon" &&
+      options.desired_configmap.empty()) {
+    liveness.emplace("127.0.0.1:8798", "/health", [] { return ""; });
+  }
   systemd::notify_ready();
   api.watch_node();
   const bool is_hosted = !options.desired_configmap.empty();
@@ -108,6 +125,14 @@ void serve(const host::Machine& machine, const Common& common, const StartOption
     // Short, since a server that is frozen must not hold the exit up.
     control_plane->flush(500ms);
   }
+}
+
+// On a FIPS node only the host's own OpenSSL is certified, whatever the image has.
+void take_hosts_libraries(const Common& common, const std::string& root_mount) {
+  const fsops::Root host(root_mount);
+  if (host.path() == "/" || !os::fips_enabled(host).value_or(false)) return;
+  log::info("the node is in FIPS mode, so the agent starts again with the host's libraries");
+  runtime::restart_inside(host, common.arguments);
 }
 
 store::Actor actor_of(const StartOptions& options) {
@@ -133,7 +158,9 @@ ExitCode run_start(const Common& common, const StartOptions& options) {
   if (options.observe && !options.once_from.empty()) {
     throw std::runtime_error("--observe changes nothing, so it cannot go with --once-from");
   }
-  const host::Machine machine(options.root_mount, "", actor_of(options));
+  const bool is_inside_host = !runtime::own_root().empty();
+  if (!is_inside_host && options.once_from.empty()) take_hosts_libraries(common, options.root_mount);
+  const host::Machine machine(is_inside_host ? "/" : options.root_mount, "", actor_of(options));
   if (!options.once_from.empty()) {
     apply_once(machine, common, options);
     return exit_ok;

@@ -3,9 +3,12 @@
 
 #include <fmt/core.h>
 
+#include "daemon/lifecycle/advice.hpp"
 #include "daemon/plan/damaged_record.hpp"
 #include "daemon/runtime/log.hpp"
+#include "daemon/runtime/text.hpp"
 #include "rendering/error.hpp"
+#include "rendering/release.hpp"
 
 namespace mcd::engine {
 
@@ -66,6 +69,7 @@ void Daemon::read_more(DiskFacts& disk) {
   if (!current_.target) return;
 
   const auto& target = *current_.target;
+  if (target.config != known) note_release(*target.config);
   auto& held = disk.held.emplace(Held{target.name()});
   // It takes a call to systemd, and can become true only when currentconfig changes.
   if (target.config != known || is_upstreams_) is_upstreams_ = chores_.is_upstreams_of_this_boot(target);
@@ -77,6 +81,19 @@ void Daemon::read_more(DiskFacts& disk) {
   } catch (const plan::DamagedRecord& record) {
     log::debug(record.what());  // The next update reports it.
   }
+}
+
+// To refuse such a config would stall the cluster's upgrade, and most releases change nothing for a daemon.
+void Daemon::note_release(const rendering::MachineConfig& config) {
+  const bool is_unknown = rendering::is_after_release(config.release, rendering::newest_known_release);
+  const auto release = is_unknown ? text::truncated(text::printable(config.release), 100) : "";
+  if (std::exchange(unknown_release_, release) == release) return;
+  metrics_.set_unknown_release(release);
+  if (!is_unknown) return;
+  const auto warning = fmt::format("{} is of OpenShift {}, and this mcd-agent knows only up to {}; upgrade the agent",
+                                   config.name, release, rendering::newest_known_release);
+  log::warn(warning);
+  events_.warning("UnknownRelease", warning);
 }
 
 void Daemon::take_in_news() {
@@ -142,11 +159,12 @@ void Daemon::fail(const Decision& decision, const std::exception& error) {
   if (is<Recover, Adopt, Validate, Repair, Judge, Reexamine, Initialise>(decision)) failure.of = Failure::Of::disk;
   if (const auto* download = std::get_if<Download>(&decision)) {
     metrics_.pivot_failed();
-    failure.blocked.reason = fmt::format("failed to update OS to {}: {}; the node is as it was",
-                                         download->request.target.config, error.what());
+    failure.blocked.reason =
+        advice::os_failed(download->request.target, update_->os.value(), error.what()) + "; the node is as it was";
   } else if (is<Reboot>(decision)) {
     metrics_.reboot_failed();
-    failure = {Failure::Of::reboot, {fmt::format("reboot command failed: {}", error.what())}};
+    failure = {Failure::Of::reboot,
+               {fmt::format("reboot command failed, something is seriously wrong: {}", error.what())}};
   } else if (dynamic_cast<const rendering::Unreconcilable*>(&error) != nullptr) {
     failure.blocked.state = NodeState::unreconcilable;
     return note_failure(failure, false);

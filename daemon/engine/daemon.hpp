@@ -29,6 +29,7 @@ class Daemon final : public Engine {
   Next take_own(const Decision& decision) override;
   void fail(const Decision& decision, const std::exception& error) override;
   Rest resting(Rest rest) override;
+  void note_release(const rendering::MachineConfig& config);
   void take_in_news();
   void take_in_cluster();
   void forget_answers();
@@ -103,6 +104,7 @@ class Daemon final : public Engine {
   bool has_accepted_boot_ = false;
   // What has been said, so that it is not said again.
   plan::TargetName warned_of_;
+  std::string unknown_release_;
   std::string preview_error_;
   std::string told_of_trial_;
 

@@ -135,6 +135,7 @@ void Daemon::prepare(const UpdateRequest& request, const plan::Config& config, r
     if (outdates_validation(prepared)) return doubt();
     if (prepared.drift) events_.warning("PreflightConfigDriftCheckFailed", prepared.drift->reason);
     if (!prepared.drift) node_.disk.check_feasible(plan);
+    note_release(*target.config);
     if (std::exchange(warned_of_, request.target) != request.target) {
       log::warn_each(target.config->warnings);
       log::warn_each(plan.warnings);

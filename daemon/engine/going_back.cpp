@@ -162,13 +162,21 @@ bool Updater::take(const step::GoBackOs&) {
   return true;
 }
 
-bool Updater::take(const step::GoBackFiles&) {
+bool Updater::take(const step::GoBackFiles& step) {
   const auto trial = *state_.trial;
   disk_.finish_journal();
   if (trial.origin) {
     log::warn_on_failure("bring back what was written in /etc", [&] { os_->bring_back_writes(); });
     // With the failed deployment gone, neither the boot loader nor greenboot can swap the two again.
-    log::warn_on_failure("delete the failed deployment", [&] { os_->return_to(*trial.origin); });
+    try {
+      os_->return_to(*trial.origin);
+    } catch (const std::runtime_error& error) {
+      log::warn(fmt::format("cannot delete the failed deployment: {}", error.what()));
+      if (step.has_another_attempt) {
+        ++std::get<Trial::Failed>(state_.trial->stage).attempts;
+        return true;
+      }
+    }
   }
   const auto way_back = plan_way_back(trial.by);
   if (!way_back) return take(step::KeepFailedUpdate{"the old config cannot be applied"});

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "daemon/engine/planning.hpp"
+#include "daemon/lifecycle/advice.hpp"
 #include "daemon/os/originals.hpp"
 #include "daemon/runtime/log.hpp"
 #include "fsops/error.hpp"
@@ -302,7 +303,7 @@ bool Updater::take(const step::StageOs& step) {
     }
     outcome_.staged_os = differs && staged != Staged::boot_entry_was_right;
   } catch (const std::exception& error) {
-    auto reason = fmt::format("failed to update OS to {}: {}", step.update.target.config, error.what());
+    auto reason = advice::os_failed(step.update.target, transition, error.what());
     if (step.can_revert) {
       begin_revert(step.update, std::move(reason));
     } else {
@@ -327,7 +328,7 @@ bool Updater::take(const step::RunActions& step) {
     try {
       services_.run(action);
     } catch (const std::runtime_error& error) {
-      auto reason = fmt::format("could not apply update: {} failed: {}", describe(action), error.what());
+      auto reason = advice::action_failed(action, error.what());
       failed_action_ = action.type;
       if (step.can_revert) {
         begin_revert(*state_.pending, std::move(reason));

@@ -89,7 +89,7 @@ class Updater {
   bool take(const step::AbandonOs& step);
   bool take(const step::RecordTrial& step);
   bool take(const step::GoBackOs&);
-  bool take(const step::GoBackFiles&);
+  bool take(const step::GoBackFiles& step);
   bool take(const step::KeepFailedUpdate& step);
   bool take(const step::Finish&);
 

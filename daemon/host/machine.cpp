@@ -7,9 +7,11 @@ namespace mcd::host {
 Machine::Machine(const std::string& root, const std::string& sysroot, store::Actor actor)
     : root_(root),
       os_(os::System::open(root_, sysroot)),
-      services_(make_systemd_services(root_, actor.role == store::Actor::Role::daemon
-                                                 ? lifecycle::Runtime(lifecycle::Unreachable())
-                                                 : lifecycle::Offline())),
+      services_(make_systemd_services(root_,
+                                      actor.role == store::Actor::Role::daemon
+                                          ? lifecycle::Runtime(lifecycle::Unreachable())
+                                          : lifecycle::Offline(),
+                                      actor.role == store::Actor::Role::judge)),
       disk_(make_disk(*this)),
       trail_(store::make_disk_trail(
           root_, [this] { return boot_id_of(services_->runtime()); }, std::move(actor))) {}

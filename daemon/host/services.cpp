@@ -46,7 +46,8 @@ std::vector<std::string> definitions_in(const rendering::Action& action) {
 
 class SystemdServices final : public Services {
  public:
-  SystemdServices(const fsops::Root& root, lifecycle::Runtime without) : root_(root), without_(std::move(without)) {}
+  SystemdServices(const fsops::Root& root, lifecycle::Runtime without, bool is_judge)
+      : root_(root), without_(std::move(without)), is_judge_(is_judge) {}
 
   lifecycle::Runtime runtime() const override {
     return Manager::is_running(root_) ? lifecycle::Boot{Manager(root_).boot_id()} : without_;
@@ -81,7 +82,7 @@ class SystemdServices final : public Services {
     using Judge = lifecycle::TrialSetup::Judge;
     Manager manager(root_);
     const auto judge = manager.state_of(trial_unit).activity;
-    const bool starts = judge == Activity::starting || judge == Activity::running;
+    const bool starts = is_judge_ || judge == Activity::starting || judge == Activity::running;
     return {manager.state_of(greenboot_unit).activity != Activity::never_started,
             is_masked(root_, trial_unit) ? Judge::masked
             : starts                     ? Judge::starts
@@ -135,12 +136,13 @@ class SystemdServices final : public Services {
  private:
   const fsops::Root& root_;
   lifecycle::Runtime without_;
+  bool is_judge_;
 };
 
 }  // namespace
 
-std::unique_ptr<Services> make_systemd_services(const fsops::Root& root, lifecycle::Runtime without) {
-  return std::make_unique<SystemdServices>(root, std::move(without));
+std::unique_ptr<Services> make_systemd_services(const fsops::Root& root, lifecycle::Runtime without, bool is_judge) {
+  return std::make_unique<SystemdServices>(root, std::move(without), is_judge);
 }
 
 }  // namespace mcd::host

@@ -46,6 +46,7 @@ class Services {
 };
 
 // The systemd beneath a root, which must outlive it. `without` is what a root with none is taken for.
-std::unique_ptr<Services> make_systemd_services(const fsops::Root& root, lifecycle::Runtime without);
+// `is_judge` says that this process is one.
+std::unique_ptr<Services> make_systemd_services(const fsops::Root& root, lifecycle::Runtime without, bool is_judge);
 
 }  // namespace mcd::host

@@ -40,7 +40,8 @@ kube::Transfer CriClient::call(const std::string& method, std::string request, l
     if (!session_) session_.emplace();
     return session_->start(
         {.method = "POST",
-         .url = "http://localhost/runtime.v1.ImageService/" + method,
+         .url = fmt::format("http://localhost/runtime.v1.{}Service/{}",
+                            method == "ListContainers" ? "Runtime" : "Image", method),
          .headers = {"Content-Type: application/grpc", "TE: trailers"},
          .body = std::move(request),
          .timeout = timeout,

@@ -52,20 +52,46 @@ std::string_view message_of(const CriAnswer& answer) {
   return answer.body.substr(frame_prefix);
 }
 
-// Follows the first field of each number in turn. Empty when one is missing.
-std::string_view field_at(std::string_view message, std::initializer_list<protozero::pbf_tag_type> numbers) {
+using protozero::pbf_wire_type;
+
+template <typename Visit>
+void for_each_field(std::string_view message, protozero::pbf_tag_type number, pbf_wire_type type, Visit visit) {
   try {
-    for (const auto number : numbers) {
-      protozero::pbf_reader reader(message.data(), message.size());
-      if (!reader.next(number, protozero::pbf_wire_type::length_delimited)) return {};
-      const auto view = reader.get_view();
-      message = {view.data(), view.size()};
-    }
-    return message;
+    for (protozero::pbf_reader reader(message.data(), message.size()); reader.next(number, type);) visit(reader);
   } catch (const protozero::exception& error) {
     refuse_answer(std::string("is not protobuf: ") + error.what());
   }
 }
+
+std::vector<std::string_view> fields_at(std::string_view message, protozero::pbf_tag_type number) {
+  std::vector<std::string_view> fields;
+  for_each_field(message, number, pbf_wire_type::length_delimited, [&](protozero::pbf_reader& reader) {
+    const auto view = reader.get_view();
+    fields.emplace_back(view.data(), view.size());
+  });
+  return fields;
+}
+
+// Follows the first field of each number in turn. Empty when one is missing.
+std::string_view field_at(std::string_view message, std::initializer_list<protozero::pbf_tag_type> numbers) {
+  for (const auto number : numbers) {
+    const auto fields = fields_at(message, number);
+    if (fields.empty()) return {};
+    message = fields.front();
+  }
+  return message;
+}
+
+std::uint64_t number_at(std::string_view message, protozero::pbf_tag_type number) {
+  std::uint64_t value = 0;
+  for_each_field(message, number, pbf_wire_type::varint, [&](auto& reader) { value = reader.get_uint64(); });
+  return value;
+}
+
+// The fields of an Image.
+constexpr protozero::pbf_tag_type image_id = 1;
+constexpr protozero::pbf_tag_type image_size = 4;
+constexpr protozero::pbf_tag_type image_pinned = 8;
 
 }  // namespace
 
@@ -85,10 +111,33 @@ std::string pull_request(std::string_view image, const std::optional<Login>& log
   return framed(message);
 }
 
-std::string store_request() { return framed(""); }
+std::string empty_request() { return framed(""); }
 
-// {image: {id}}
-bool CriAnswer::has_image() const { return !field_at(message_of(*this), {1, 1}).empty(); }
+// {image}
+Presence CriAnswer::presence() const {
+  const auto image = field_at(message_of(*this), {1});
+  if (field_at(image, {image_id}).empty()) return Presence::absent;
+  return number_at(image, image_pinned) != 0 ? Presence::pinned : Presence::unpinned;
+}
+
+// {images: []}
+std::map<std::string, std::uint64_t> CriAnswer::unpinned_images() const {
+  std::map<std::string, std::uint64_t> sizes;
+  for (const auto image : fields_at(message_of(*this), 1)) {
+    if (number_at(image, image_pinned) == 0) sizes.emplace(field_at(image, {image_id}), number_at(image, image_size));
+  }
+  return sizes;
+}
+
+// {containers: [{image: {image}, image_ref, image_id}]}
+std::set<std::string> CriAnswer::images_in_use() const {
+  std::set<std::string> names;
+  for (const auto container : fields_at(message_of(*this), 1)) {
+    for (const auto name : {field_at(container, {4, 1}), field_at(container, {5}), field_at(container, {10})})
+      names.emplace(name);
+  }
+  return names;
+}
 
 // {image_ref}
 void CriAnswer::expect_pulled() const {

@@ -11,6 +11,9 @@ namespace {
 
 // By default the kubelet evicts pods below 15%, and it cannot win the room back from images that are pinned.
 constexpr std::uint64_t reserved_percent = 16;
+// There it first deletes the images that it may, and it does not do so earlier. Those may share layers and free less
+// than their sizes say, so the pulls still keep clear of the 10% at which pods are evicted in any case.
+constexpr std::uint64_t least_percent = 11;
 
 }  // namespace
 
@@ -27,7 +30,7 @@ Space space_at(const fsops::Root& root, const std::string& directory) {
 // The text leaves out what is free now, or each retry would be news for the cluster.
 std::string lack_of_room(const Space& space, const std::string& directory) {
   const std::uint64_t reserve = space.total / 100 * reserved_percent;
-  if (space.free >= reserve) return "";
+  if (space.free + space.collectable >= reserve && space.free >= space.total / 100 * least_percent) return "";
   return fmt::format("the file system of {} has less than {}% ({} MiB) free, and the kubelet would soon evict pods",
                      directory, reserved_percent, reserve >> 20);
 }

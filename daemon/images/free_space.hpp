@@ -11,6 +11,7 @@ namespace mcd::images {
 struct Space {
   std::uint64_t free = 0;
   std::uint64_t total = 0;
+  std::uint64_t collectable = 0;  // In images that are neither pinned nor used.
 };
 
 // Of the file system that holds that directory, or would hold it.

@@ -18,6 +18,10 @@ constexpr int failures_to_report = 3;
 constexpr auto first_pull_timeout = 15min;
 constexpr int most_doublings = 4;
 
+constexpr const char* not_pinned =
+    "CRI-O has it, but does not pin it; a later file in /etc/crio/crio.conf.d may set pinned_images, or CRI-O may have "
+    "refused to reload";
+
 std::string form_of(const ImageSet& set) { return set.uid + "/" + std::to_string(set.generation); }
 
 }  // namespace
@@ -110,17 +114,24 @@ void PullQueue::pin_failed(const std::string& text, Time now) {
   for (auto& entry : images_) entry.second.is_pinned = false;
 }
 
-void PullQueue::looked(const std::string& image, bool is_present, Time now) {
+void PullQueue::looked(const std::string& image, Presence presence, Time now) {
   Image& it = images_.at(image);
-  if (is_present) {
+  if (presence == Presence::pinned) {
     it = {.is_pinned = it.is_pinned, .seen = now};
     return;
   }
   it.seen.reset();
   it.is_absent = true;
+  const bool was_unpinned = std::exchange(it.was_unpinned, presence == Presence::unpinned);
   if (it.state == Image::State::confirming) {
-    return failed(image, {Failure::Cause::refusal, "the container runtime pulled it, and yet does not have it"}, now);
+    return failed(image,
+                  {Failure::Cause::refusal,
+                   it.was_unpinned ? not_pinned : "the container runtime pulled it, and yet does not have it"},
+                  now);
   }
+  // CRI-O takes a moment to reload. After that the name is at fault: it pins by the names under which an image was
+  // pulled, so one that came by its tag needs a pull by its digest.
+  if (it.was_unpinned && !was_unpinned) return failed(image, {Failure::Cause::node, not_pinned}, now);
   it.state = Image::State::missing;
   it.tries.due = now;
 }
@@ -161,7 +172,8 @@ SetProgress PullQueue::progress_of(const ImageSet& set) const {
     } else if (!pins_.error.empty()) {
       if (progress.failed++ == 0) progress.error = "cannot pin images: " + pins_.error;
     } else if (!image.tries.error.empty()) {
-      if (progress.failed++ == 0) progress.error = "cannot pull " + name + ": " + image.tries.error;
+      if (progress.failed++ == 0)
+        progress.error = (image.was_unpinned ? "cannot pin " : "cannot pull ") + name + ": " + image.tries.error;
     }
   }
   return progress;

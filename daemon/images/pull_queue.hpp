@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/images/cri_messages.hpp"
 #include "daemon/images/failure.hpp"
 
 namespace mcd::images {
@@ -58,7 +59,7 @@ class PullQueue {
 
   void pinned();
   void pin_failed(const std::string& text, Time now);
-  void looked(const std::string& image, bool is_present, Time now);
+  void looked(const std::string& image, Presence presence, Time now);
   // The pull has started, so an earlier error about the node itself no longer applies.
   void began(const std::string& image);
   void pulled(const std::string& image, Time now);
@@ -85,6 +86,7 @@ class PullQueue {
     int timeouts = 0;
     bool is_pinned = false;
     bool is_absent = false;
+    bool was_unpinned = false;  // The runtime has it, and has said that it does not pin it.
     std::optional<Time> seen;
   };
 

@@ -34,7 +34,7 @@ bool Puller::run() {
   while (const auto step = queue_.next(now)) {
     if (step->kind == Step::Kind::pin) write_pins();
     if (step->kind == Step::Kind::look) look(*step);
-    if (step->kind == Step::Kind::pull) pull(*step);
+    if (step->kind == Step::Kind::pull) survey_store(*step);
   }
   // The loop turns while CRI-O reloads, and the steps above have dealt with that news too, so it is cleared only now.
   has_news_ = false;
@@ -66,23 +66,41 @@ void Puller::call(const Step& step, const char* method, std::string request,
 
 void Puller::look(const Step& step) {
   call(step, "ImageStatus", status_request(step.image), [this, image = step.image](const CriAnswer& answer) {
-    queue_.looked(image, answer.has_image(), time_now());
+    queue_.looked(image, answer.presence(), time_now());
     ended(image);
   });
 }
 
-void Puller::pull(const Step& step) {
+void Puller::survey_store(const Step& step) {
+  const Step asking{step.kind, step.image};
   if (store_.empty()) {
-    return call({step.kind, step.image}, "ImageFsInfo", store_request(), [this, step](const CriAnswer& answer) {
+    return call(asking, "ImageFsInfo", empty_request(), [this, step](const CriAnswer& answer) {
       store_ = answer.store();
-      pull(step);
+      survey_store(step);
     });
   }
+  call(asking, "ListContainers", empty_request(), [this, step, asking](const CriAnswer& containers) {
+    call(asking, "ListImages", empty_request(),
+         [this, step, used = containers.images_in_use()](const CriAnswer& images) {
+           collectable_ = 0;
+           for (const auto& [id, size] : images.unpinned_images()) collectable_ += used.contains(id) ? 0 : size;
+           pull(step);
+         });
+  });
+}
+
+std::string Puller::lack_of_room() const {
+  auto space = space_at(machine_.root(), store_);
+  space.collectable = collectable_;
+  return images::lack_of_room(space, store_);
+}
+
+void Puller::pull(const Step& step) {
   const fsops::Root& root = machine_.root();
   std::string obstacle;
   std::optional<Login> login;
   try {
-    obstacle = lack_of_room(space_at(root, store_), store_);
+    obstacle = lack_of_room();
     if (obstacle.empty()) obstacle = objection_();
     if (obstacle.empty()) login = login_for(step.image, root.read(secrets::kubelet_pull_secret).value_or(""));
   } catch (const std::exception& error) {
@@ -109,7 +127,7 @@ void Puller::watch_space() {
     for (const auto& each : calls_) {
       if (!queue_.is_pulling(each.first)) continue;
       watch_space();
-      const std::string lack = lack_of_room(space_at(machine_.root(), store_), store_);
+      const std::string lack = lack_of_room();
       if (!lack.empty()) failed(std::string(each.first), {Failure::Cause::space, lack});
       return;
     }

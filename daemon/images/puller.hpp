@@ -32,6 +32,8 @@ class Puller {
             std::function<void(const CriAnswer&)> answered);
   void look(const PullQueue::Step& step);
   void pull(const PullQueue::Step& step);
+  void survey_store(const PullQueue::Step& step);
+  std::string lack_of_room() const;
   void watch_space();
   void ended(const std::string& image);
   void failed(const std::string& image, Failure failure);
@@ -42,6 +44,7 @@ class Puller {
   PullQueue queue_;
   std::map<std::string, kube::Transfer> calls_;  // By image.
   std::string store_;                            // Where the runtime keeps images, once it has said so.
+  std::uint64_t collectable_ = 0;                // As of the last pull's start.
   std::string pin_error_;
   bool has_news_ = false;
   bool is_watching_space_ = false;

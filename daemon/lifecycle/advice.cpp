@@ -63,6 +63,22 @@ Blocked hook_overdue(Hook hook, const std::string& objection, std::chrono::milli
           "mend what the hook waits for, as it is still being asked; or remove or mend the hook in a MachineConfig"};
 }
 
+std::string os_failed(const TargetName& target, const os::Transition& transition, std::string_view cause) {
+  const auto& image = transition.to.image;
+  if (image.empty() || image == transition.from.image)
+    return fmt::format("failed to update OS to {}: {}", target.config, cause);
+  return fmt::format("failed to update OS to {} of {}: {}", text::printable(image), target.config, cause);
+}
+
+std::string action_failed(const rendering::Action& action, std::string_view cause) {
+  using Type = rendering::Action::Type;
+  const auto what =
+      action.type == Type::restart
+          ? fmt::format("restarting {} service", action.service)
+          : fmt::format("reloading {} configuration", action.type == Type::reload ? action.service : "daemon-reload");
+  return fmt::format("could not apply update: {} failed. Error: {}", what, cause);
+}
+
 Blocked no_systemd(const TargetName& target, const std::string& action) {
   return {.reason = fmt::format("{} needs a {}, but the host's root has no systemd bus socket to ask for one",
                                 target.config, action),

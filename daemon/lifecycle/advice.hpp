@@ -15,6 +15,9 @@ Blocked rejected(const Rejection& rejection);
 Blocked given_up(const DiskFacts& disk, const TargetName& target, int failures);
 Blocked retry_held(const DiskFacts& disk, const TargetName& target, const PoolFacts& pool);
 Blocked local_change(const TargetName& held, const TargetName& desired);
+// These two begin with the words of upstream's reasons, which people search for.
+std::string os_failed(const TargetName& target, const os::Transition& transition, std::string_view cause);
+std::string action_failed(const rendering::Action& action, std::string_view cause);
 Blocked no_systemd(const TargetName& target, const std::string& action);
 
 // What an update waits for.

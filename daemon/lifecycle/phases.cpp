@@ -114,8 +114,9 @@ Step count_boot(Trial trial, const BootFacts& boot) {
 
 Step go_back(const Trial& trial, const TrialFacts& facts) {
   if (facts.is_superseded) return step::RecordTrial{.why_dropped = superseded};
-  if (!trial.origin || facts.deployment == trial.origin) return step::GoBackFiles{};
-  if (std::get<Trial::Failed>(trial.stage).attempts < max_attempts_to_go_back) return step::GoBackOs{};
+  const bool has_attempt = std::get<Trial::Failed>(trial.stage).attempts < max_attempts_to_go_back;
+  if (!trial.origin || facts.deployment == trial.origin) return step::GoBackFiles{has_attempt};
+  if (has_attempt) return step::GoBackOs{};
   return step::KeepFailedUpdate{"the old deployment could not be booted again"};
 }
 

@@ -89,7 +89,9 @@ struct RecordTrial {
 };
 // Each deployment has its own /etc, so the old one is booted before the files go back.
 struct GoBackOs {};
-struct GoBackFiles {};
+struct GoBackFiles {
+  bool has_another_attempt = false;  // At making the old deployment the default, which comes first.
+};
 // There is no way back.
 struct KeepFailedUpdate {
   std::string cause;

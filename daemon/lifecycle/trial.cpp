@@ -151,7 +151,10 @@ std::optional<Rejection> after_old_verdict(Rejection rejection, const Trial& old
       old_trial.target.config, verdict.summary, rejection.reason);
   if (earns_one) {
     rejection.second_try = SecondTry::on_recovery;
-    rejection.old_trial = old_trial;
+    // A job that has failed stays so until the next boot, and must not hold up a second try for another cause.
+    std::erase_if(rejection.old_trial.emplace(old_trial).working_units, [&](const std::string& unit) {
+      return old_trial.ended_units.contains(unit) && unit != old_trial.symptom;
+    });
   }
   return rejection;
 }

@@ -18,6 +18,8 @@ struct Family {
 
 constexpr Family drift_findings{"mcd_agent_drift_findings", "gauge", "Differences between the disk and the config."};
 constexpr Family update_hold{"mcd_agent_hold", "gauge", "1 while an annotation or a hook holds the update."};
+constexpr Family agent_info{"mcd_agent_info", "gauge", "The agent's version."};
+constexpr Family unknown_release{"mcd_agent_unknown_release", "gauge", "1 for a config of a newer OpenShift."};
 constexpr Family rolled_back{"mcd_agent_rollback", "gauge", "1 while the last update stands as failed and taken back."};
 constexpr Family config_drift{"mcd_config_drift", "gauge", "Unix time at which drift was found, or 0."};
 constexpr Family host_os{"mcd_host_os_and_version", "gauge", "The host's operating system."};
@@ -27,8 +29,9 @@ constexpr Family pivot_errors{"mcd_pivot_errors_total", "gauge", "Failed OS upda
 constexpr Family reboots_failed{"mcd_reboots_failed_total", "counter", "Reboots that failed."};
 constexpr Family node_state{"mcd_state", "gauge", "Unix time at which the node's state was set."};
 constexpr Family update_state{"mcd_update_state", "gauge", "Unix time at which the last update ended."};
-constexpr std::array families = {drift_findings, update_hold,  rolled_back,    config_drift, host_os,     kubelet_state,
-                                 packages,       pivot_errors, reboots_failed, node_state,   update_state};
+constexpr std::array families = {drift_findings, update_hold, agent_info,    rolled_back, unknown_release,
+                                 config_drift,   host_os,     kubelet_state, packages,    pivot_errors,
+                                 reboots_failed, node_state,  update_state};
 
 constexpr std::size_t longest_label = 512;
 
@@ -55,6 +58,16 @@ void Metrics::set_host_os(std::string_view id, std::string_view version) {
   std::string upper;
   for (const unsigned char c : id) upper += static_cast<char>(std::toupper(c));
   series_[host_os.name] = {{labels({{"os", upper}, {"version", version}}), 1}};
+}
+
+void Metrics::set_version(std::string_view version) {
+  series_[agent_info.name] = {{labels({{"version", version}}), 1}};
+}
+
+void Metrics::set_unknown_release(std::string_view release) {
+  auto& series = series_[unknown_release.name];
+  for (auto& earlier : series) earlier.second = 0;
+  if (!release.empty()) series[labels({{"release", release}})] = 1;
 }
 
 void Metrics::set_state(std::string_view state, std::string_view reason) {

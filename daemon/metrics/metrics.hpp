@@ -30,6 +30,9 @@ class Metrics {
 
   // `id` is that of os-release.
   void set_host_os(std::string_view id, std::string_view version);
+  void set_version(std::string_view version);
+  // Empty while every config is of a release that the agent knows.
+  void set_unknown_release(std::string_view release);
   void set_state(std::string_view state, std::string_view reason);
   void set_update_state(std::string_view config, std::string_view error);
   // Whether drift degrades the node. The metric holds the time when it began to.

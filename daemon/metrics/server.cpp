@@ -60,17 +60,20 @@ std::string response(const std::string& status, const std::string& body, bool he
       status, body.size(), head_only ? "" : body);
 }
 
-std::string answer(const std::string& request, const Metrics& metrics) {
+std::string answer(const std::string& request, const std::string& path, const std::function<std::string()>& page) {
   const auto words = text::split(request.substr(0, request.find("\r\n")), ' ');
   if (words.size() != 3) return response("400 Bad Request", "");
   if (words[0] != "GET" && words[0] != "HEAD") return response("405 Method Not Allowed\r\nAllow: GET, HEAD", "");
-  if (words[1].substr(0, words[1].find('?')) != "/metrics") return response("404 Not Found", "");
-  return response("200 OK", metrics.render(), words[0] == "HEAD");
+  if (words[1].substr(0, words[1].find('?')) != path) return response("404 Not Found", "");
+  return response("200 OK", page(), words[0] == "HEAD");
 }
 
 }  // namespace
 
-Server::Server(const std::string& address, const Metrics& metrics) : metrics_(metrics) { bind_to(address, true); }
+Server::Server(const std::string& address, std::string path, std::function<std::string()> page)
+    : path_(std::move(path)), page_(std::move(page)) {
+  bind_to(address, true);
+}
 
 void Server::bind_to(const std::string& address, bool is_first_try) {
   try {
@@ -114,7 +117,7 @@ void Server::receive(Handle connection) {
   }
   connection->request.append(buffer.data(), size);
   if (connection->request.find("\r\n\r\n") == std::string::npos) return;
-  connection->unsent = answer(connection->request, metrics_);
+  connection->unsent = answer(connection->request, path_, page_);
   connection->ready = {};  // A descriptor can have only one source.
   connection->ready = loop::Source::on_ready(connection->socket.get(), EPOLLOUT,
                                              [this, connection](std::uint32_t) { send(connection); });

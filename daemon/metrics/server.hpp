@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <string>
 
@@ -9,11 +10,13 @@
 
 namespace mcd::metrics {
 
-// Serves /metrics over plain HTTP whenever the loop turns. Clients are bounded in number, size and time.
+// Serves one page over plain HTTP whenever the loop turns. Clients are bounded in number, size and time.
 class Server {
  public:
   // `address` is host:port, [IPv6]:port or :port. Waits for a port that is taken, and throws for any other obstacle.
-  Server(const std::string& address, const Metrics& metrics);
+  Server(const std::string& address, std::string path, std::function<std::string()> page);
+  Server(const std::string& address, const Metrics& metrics)
+      : Server(address, "/metrics", [&metrics] { return metrics.render(); }) {}
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 
@@ -33,7 +36,8 @@ class Server {
   void receive(Handle connection);
   void send(Handle connection);
 
-  const Metrics& metrics_;
+  std::string path_;
+  std::function<std::string()> page_;
   fsops::Fd listener_;
   loop::Source source_;
   std::list<Connection> connections_;  // Oldest first.

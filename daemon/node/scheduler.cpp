@@ -50,14 +50,20 @@ void run_errand(engine::Command& command) {
 }
 
 void manage_node(const host::Machine& machine, engine::ControlPlane& control_plane, metrics::Metrics& metrics,
-                 std::function<void()> tasks, const health::Outside& outside, bool strict) {
+                 const Sidelines& sidelines, const health::Outside& outside, bool strict) {
   const log::HostJournal journal(machine.root());
   log::milestone("mcd-agent " MCD_VERSION " starts to manage the node");
   const auto watch = make_watch(machine, drift::Watch::Writers::on_disk);
   drift::Monitor monitor(machine.parts(), *watch, control_plane.events(), metrics, strict);
   const auto chores = make_chores(machine, metrics);
   engine::Daemon daemon(environment_of(machine, outside), *chores, monitor, control_plane, metrics);
-  const loop::Background background(std::move(tasks));
+  std::optional<loop::Background> background;
+  std::shared_ptr<void> server;
+  const auto take_up_sidelines = [&] {
+    background.emplace(sidelines.tasks);
+    if (sidelines.serve_metrics) server = sidelines.serve_metrics();
+  };
+  take_up_sidelines();
   try {
     // To take it migrates what an earlier release stored.
     log::warn_on_failure("take the lock", [&] { machine.disk().lock(fsops::Lock::Mode::exclusive, std::nullopt); });
@@ -65,7 +71,13 @@ void manage_node(const host::Machine& machine, engine::ControlPlane& control_pla
     // Looking for upstream's daemon reads every process, so steps that follow each other at once share one look.
     for (Clock::time_point next_look;;) {
       if (Clock::now() >= next_look) {
-        wait_for_upstream_to_end(machine, control_plane);
+        // Upstream's sidecar would offer our metrics as its daemon's.
+        if (machine.services().upstream_daemon()) {
+          background.reset();
+          server.reset();
+          wait_for_upstream_to_end(machine, control_plane);
+        }
+        if (!background) take_up_sidelines();
         next_look = Clock::now() + 1s;
       }
       if (loop::stop_requested()) throw loop::Stopped();

@@ -16,9 +16,15 @@ void run_errand(engine::Command& command);
 // These two run until a stop is requested, and then throw loop::Stopped at a safe point. `strict` makes every
 // difference degrade the node.
 
-// Keeps the node at the config that the control plane wants. `tasks` run after each event.
+// What the daemon does beside its updates, for as long as upstream's daemon is not on the node.
+struct Sidelines {
+  std::function<void()> tasks;                           // They run after each event.
+  std::function<std::shared_ptr<void>()> serve_metrics;  // Until its result is dropped.
+};
+
+// Keeps the node at the config that the control plane wants.
 [[noreturn]] void manage_node(const host::Machine& machine, engine::ControlPlane& control_plane,
-                              metrics::Metrics& metrics, std::function<void()> tasks, const health::Outside& outside,
+                              metrics::Metrics& metrics, const Sidelines& sidelines, const health::Outside& outside,
                               bool strict);
 // Reports drift in events and metrics. Writes nothing to the node, and sends no message.
 [[noreturn]] void observe_node(const host::Machine& machine, engine::ControlPlane& control_plane,

@@ -1,6 +1,5 @@
 #include "daemon/os/containers.hpp"
 
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "daemon/os/boot_image.hpp"
@@ -28,23 +27,32 @@ std::string pull_secret(const fsops::Root& root) {
   return merged && json::accept(*merged) ? secrets::internal_pull_secret : secrets::kubelet_pull_secret;
 }
 
-// rpm-ostreed's unit reads the node's proxy settings, and a command from a login shell has none of its own.
-std::vector<std::string> proxy_settings(const fsops::Root& root) {
-  auto lines = text::split(root.read("/etc/mco/proxy.env").value_or(""), '\n');
-  std::erase_if(lines, [](const std::string& line) {
-    const auto name = line.substr(0, line.find('='));
-    return (name != "HTTP_PROXY" && name != "HTTPS_PROXY" && name != "NO_PROXY") || name == line ||
-           std::getenv(name.c_str()) != nullptr;
-  });
-  for (auto& line : lines) std::erase(line, '"');
-  return lines;
-}
-
 bool is_temporary_repository(const fsops::Root& root, const char* path) {
   return root.read(path).value_or("").find("baseurl=/run/mco-extensions/") != std::string::npos;
 }
 
 }  // namespace
+
+// The file follows the cluster, and our own environment stays as it was at the start, so the file wins.
+std::vector<std::string> proxy_settings(const fsops::Root& root) {
+  auto lines = text::split(root.read("/etc/mco/proxy.env").value_or(""), '\n');
+  std::erase_if(lines, [](const std::string& line) {
+    const auto name = line.substr(0, line.find('='));
+    return (name != "HTTP_PROXY" && name != "HTTPS_PROXY" && name != "NO_PROXY") || name == line;
+  });
+  for (auto& line : lines) std::erase(line, '"');
+  return lines;
+}
+
+bool has_bootc_settings(const fsops::Root& root, const std::string& image) {
+  const auto podman = [&](const char* verb) {
+    return runtime::run_checked(root, {.argv = {"podman", "image", verb, "--", with_registry(image)}});
+  };
+  const auto settings = std::string(text::trimmed(podman("mount"))) + "/usr/lib/bootc";
+  const bool has_any = !root.list(settings + "/kargs.d").empty() || !root.list(settings + "/bound-images.d").empty();
+  podman("unmount");
+  return has_any;
+}
 
 void link_pull_secret(const fsops::Root& root) {
   // ostree's manual tells administrators to put their own credentials there.

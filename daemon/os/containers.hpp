@@ -27,4 +27,9 @@ std::optional<std::string> policy_accepting(const fsops::Root& root, const std::
 Packages add_extensions_repository(const fsops::Root& root, const std::string& image);
 void remove_extensions_repository(const fsops::Root& root);
 
+// Whether a stored image has kernel arguments or bound images for bootc.
+bool has_bootc_settings(const fsops::Root& root, const std::string& image);
+// The cluster's proxy as the node's config has it, for the environment of a program that pulls.
+std::vector<std::string> proxy_settings(const fsops::Root& root);
+
 }  // namespace mcd::os

@@ -19,8 +19,7 @@ class LibostreeBackend final : public Backend {
     if (work.changes_packages()) refuse("changing the kernel type or the extensions needs rpm-ostree");
     if (work.image.empty()) return;
     const auto image = "osImageURL " + text::quoted(work.image);
-    const auto& booted = work.booted;
-    if (!booted.packages.empty() || !booted.removed_packages.empty() || !booted.local_packages.empty()) {
+    if (work.booted.has_packages()) {
       refuse(fmt::format("keeping the layered packages on {} needs rpm-ostree", image));
     }
     if (refspec_of(work.image)) return;
@@ -39,7 +38,8 @@ class LibostreeBackend final : public Backend {
       update_boot_loader(root_, work.image);
       link_pull_secret(root_);
       with_retries("switch to " + work.image, for_staging_command, [&] {
-        run_logged(root_, {"bootc", "switch", "--transport=containers-storage", "--", work.image});
+        run_logged(root_, {"bootc", "switch", "--transport=containers-storage", "--", work.image}, OnStop::finish,
+                   proxy_settings(root_));
       });
       lock_finalization(root_);
     }

@@ -5,6 +5,7 @@
 #include "daemon/runtime/log.hpp"
 #include "fsops/durable.hpp"
 #include "fsops/path.hpp"
+#include "rendering/release.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::os {

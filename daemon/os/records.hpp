@@ -28,6 +28,8 @@ struct DeploymentRecord {
 
   // From the commit's metadata, where it lists them; only for the booted deployment.
   std::vector<std::string> listed_packages;
+
+  bool has_packages() const { return !packages.empty() || !removed_packages.empty() || !local_packages.empty(); }
 };
 
 // What a new deployment is made of.

@@ -57,6 +57,7 @@ class RpmOstreeBackend final : public Backend {
     if (work.image.empty()) return;
     if (const auto refspec = refspec_of(work.image)) return fetch_ref(sysroot_, *refspec, During::download);
     if (has_podman()) store_image(root_, work.image, During::download);
+    if (needs_bootc(work)) return;
     // Even --download-only resolves the layered packages against the new image, which can fail until the kernel swap is
     // undone and the extensions repository is there.
     if (has_podman() && (!work.booted.packages.empty() || !work.booted.removed_packages.empty())) return;
@@ -66,6 +67,7 @@ class RpmOstreeBackend final : public Backend {
   }
 
   void stage(const Work& work) override {
+    if (needs_bootc(work)) return make_libostree_backend(root_, sysroot_)->stage(work);
     prepare_daemon();
     Packages offered;
     auto install = work.install;
@@ -120,6 +122,18 @@ class RpmOstreeBackend final : public Backend {
 
   bool has_podman() const { return runtime::find_program(root_, "podman").has_value(); }
 
+  // Only bootc honours an image's own kernel arguments and bound images, and only rpm-ostree layers packages. Any other
+  // image goes through rpm-ostree, as it does upstream.
+  bool needs_bootc(const Work& work) const {
+    if (work.image.empty() || refspec_of(work.image) || !has_podman() || !runtime::find_program(root_, "bootc"))
+      return false;
+    store_image(root_, work.image, During::staging);
+    if (!has_bootc_settings(root_, work.image)) return false;
+    if (!work.changes_packages() && !work.booted.has_packages()) return true;
+    log::warn("the kargs.d and bound images of " + work.image + " are passed over, as bootc cannot layer packages");
+    return false;
+  }
+
   // Makes the image readable for the daemon, and returns how a rebase names it.
   std::string source_of(const std::string& image) const {
     if (!has_podman()) return "ostree-unverified-registry:" + image;
@@ -145,7 +159,9 @@ class RpmOstreeBackend final : public Backend {
       with_retries("import " + image, for_download, [&] { run_logged(root_, argv, OnStop::end); });
     } catch (const std::runtime_error& error) {
       // rpm-ostree reads through skopeo, which until this version fails on some signed multi-architecture images.
-      if (has_podman() && is_older_than(root_, "skopeo", {1, 22, 2})) throw OldSkopeoFailed(error.what());
+      // The way round that turns SELinux off for a while, so no other failure leads to it.
+      if (mentions(error, "ignature") && has_podman() && is_older_than(root_, "skopeo", {1, 22, 2}))
+        throw OldSkopeoFailed(error.what());
       throw;
     }
   }

@@ -10,6 +10,7 @@
 
 #include "daemon/os/records_json.hpp"
 #include "daemon/runtime/log.hpp"
+#include "daemon/runtime/own_root.hpp"
 #include "daemon/runtime/process.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/secrets/scrubber.hpp"
@@ -23,7 +24,7 @@ std::string find_helper() {
   std::vector<boost::filesystem::path> directories;
   struct stat self {};
   if (stat("/proc/self/exe", &self) == 0) {
-    const auto here = boost::filesystem::read_symlink("/proc/self/exe").parent_path();
+    const auto here = runtime::own_root() / boost::filesystem::read_symlink("/proc/self/exe").parent_path();
     directories = {here, here / "../libexec/mcd-agent", here / "daemon/os"};
   }
   directories.emplace_back(MCD_HELPER_DIRECTORY);
@@ -117,6 +118,9 @@ void Sysroot::keep_in_etc(const std::vector<std::string>& paths) const {
 }
 void Sysroot::link_in_etc(const std::map<std::string, std::string>& links) const {
   ask(*this, "link-in-etc", {{"links", links}});
+}
+void Sysroot::name_registry(const std::string& reference) const {
+  ask(*this, "name-registry", {{"reference", reference}});
 }
 void Sysroot::drop_pending() const { ask(*this, "drop-pending"); }
 void Sysroot::drop_rollback() const { ask(*this, "drop-rollback"); }

@@ -35,6 +35,8 @@ class Sysroot {
   void keep_in_etc(const std::vector<std::string>& paths) const;
   // In the deployment that boots next: the target by path. An empty one removes the link.
   void link_in_etc(const std::map<std::string, std::string>& links) const;
+  // Sets where the pending deployment's container image comes from.
+  void name_registry(const std::string& reference) const;
   void drop_pending() const;
   void drop_rollback() const;
   void make_default(const std::string& deployment) const;

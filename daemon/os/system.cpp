@@ -153,6 +153,9 @@ class OstreeSystem final : public System {
           return edit_arguments(with_brought, present);
         };
         backend_->stage(work);
+        // Whoever changes the OS next opens the origin, and podman's copy of the image may be gone by then.
+        if (!work.image.empty() && !refspec_of(work.image))
+          sysroot_.name_registry("ostree-unverified-registry:" + work.image);
         remember_arguments_of_image(transition, brought);
         if (changes_usr) enable_in_next_boot(managed.units);
         secure_next_boot(transition, work);

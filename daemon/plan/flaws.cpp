@@ -49,7 +49,9 @@ void add_unknown_owners(const MachineConfig& config, const std::string& physical
   const auto add = [&](std::string_view field, const std::string& name, std::string_view database) {
     if (name.empty()) return;
     auto& flaw = add_flaw(config, entry, fmt::format("{}.name", field),
-                          fmt::format("no {} {} in the node's {}", field, text::quoted(name), database),
+                          fmt::format("failed to retrieve {}: {}: no {} {} in the node's {}",
+                                      field == "user" ? "UserID for username" : "GroupID for group",
+                                      text::printable(name), field, text::quoted(name), database),
                           fmt::format("give {0}.id in place of the name, or add that {0} to the node", field), flaws);
     if (sets_id) {
       flaws.unwritable.insert(physical);

@@ -75,6 +75,8 @@ class Adviser {
         return "waiting for the other pool of the control plane";
       case Cause::controller_idle:
         return "a node could update, and the controller starts none";
+      case Cause::uncounted:
+        return "every node is done, but the pool itself does not say so yet";
     }
     return "";
   }
@@ -114,6 +116,9 @@ class Adviser {
         return {"correct that pool's spec.nodeSelector.matchExpressions"};
       case Cause::invalid_max_unavailable:
         return {fmt::format(R"(run `oc patch mcp {} --type merge -p '{{"spec":{{"maxUnavailable":1}}}}'`)", pool_)};
+      case Cause::uncounted:
+        return {"the controller also counts by `oc get machineconfignodes`, so look for one that differs from its Node",
+                see_controller()};
       case Cause::other_pool:
         return {"free that pool first"};
       default:
@@ -218,8 +223,9 @@ std::string_view to_string(Cause cause) {
                              "rendering",        "render-failed",
                              "building",         "build-failed",
                              "invalid-selector", "invalid-max-unavailable",
-                             "other-pool",       "controller-idle"};
-  static_assert(names.size() == static_cast<std::size_t>(Cause::controller_idle) + 1);
+                             "other-pool",       "controller-idle",
+                             "uncounted"};
+  static_assert(names.size() == static_cast<std::size_t>(Cause::uncounted) + 1);
   return names.at(static_cast<std::size_t>(cause));
 }
 

@@ -79,6 +79,30 @@ PoolFacts pool_facts(const nlohmann::json& pool) {
   return facts;
 }
 
+ReleaseFacts release_facts(const nlohmann::json& cluster_version) {
+  ReleaseFacts facts{.desired = fit_to_show(kube::text_at(cluster_version, {"spec", "desiredUpdate", "version"}))};
+  if (facts.desired.empty())
+    facts.desired = fit_to_show(kube::text_at(cluster_version, {"status", "desired", "version"}));
+  for (const auto* entry : kube::items_at(cluster_version, {"status", "history"})) {
+    if (facts.current.empty() && kube::text_at(*entry, {"state"}) == "Completed")
+      facts.current = fit_to_show(kube::text_at(*entry, {"version"}));
+  }
+  for (const auto* entry : kube::items_at(cluster_version, {"spec", "overrides"})) {
+    if (kube::flag_at(*entry, {"unmanaged"})) facts.overrides.push_back(fit_to_show(kube::text_at(*entry, {"name"})));
+  }
+  return facts;
+}
+
+std::string daemon_set_of(const nlohmann::json& pod) {
+  const auto owners = kube::items_at(pod, {"metadata", "ownerReferences"});
+  const auto containers = kube::items_at(pod, {"spec", "containers"});
+  if (owners.empty() || containers.empty() || !kube::text_at(pod, {"metadata", "deletionTimestamp"}).empty()) return "";
+  const auto is_observing = [](const nlohmann::json* argument) { return *argument == "--observe"; };
+  if (std::ranges::any_of(kube::items_at(*containers.front(), {"args"}), is_observing)) return "";
+  const auto name = kube::text_at(*owners.front(), {"name"});
+  return name == "mcd-agent" || name == "machine-config-daemon" ? name : "";
+}
+
 NodeFacts node_facts(const nlohmann::json& node) {
   NodeFacts facts{.name = kube::text_at(node, {"metadata", "name"}),
                   .view = openshift::parse_node(node),

@@ -4,6 +4,7 @@
 #include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,7 @@ struct NodeFacts {
   std::map<std::string, Write> writes;  // By annotation as the view names it, and "unschedulable".
   Moment cordoned;                      // From the taint.
   Moment last_change;                   // Heartbeats apart.
+  std::set<std::string> pods;           // The DaemonSets of a managing daemon that have a pod there.
 
   Write write_of(const std::string& field) const;
 };
@@ -62,15 +64,28 @@ struct PoolFacts {
   Moment last_change;
 };
 
+// What cannot be read is left empty.
+struct ReleaseFacts {
+  std::string current;
+  std::string desired;
+  std::string rendered;                // That of the configs.
+  std::vector<std::string> overrides;  // The names of the objects that the cluster-version operator leaves alone.
+  Conditions operator_conditions;
+};
+
 struct ClusterFacts {
   std::vector<PoolFacts> pools;
   std::vector<NodeFacts> nodes;
   // The built image of each layered pool, empty before its first build. Unset when that could not be read.
   std::optional<std::map<std::string, std::string>> images;
+  ReleaseFacts release;
 };
 
 PoolFacts pool_facts(const nlohmann::json& pool);
 NodeFacts node_facts(const nlohmann::json& node);
+ReleaseFacts release_facts(const nlohmann::json& cluster_version);
+// The DaemonSet of a daemon's pod. Empty for any other pod, an observer's too.
+std::string daemon_set_of(const nlohmann::json& pod);
 Conditions conditions_of(const nlohmann::json& object);
 // A message of the cluster's, made printable and short, and without what looks like a credential.
 std::string fit_to_show(std::string_view message);

@@ -6,6 +6,7 @@ pool = declare_dependency(
     'groups.cpp',
     'node_standing.cpp',
     'reading.cpp',
+    'upgrade.cpp',
     'verdict.cpp',
     override_options: optimised_for_size,
     dependencies: [openshift],

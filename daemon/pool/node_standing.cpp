@@ -38,18 +38,6 @@ bool wants(const NodeView& node, const PoolTarget& target) {
   return !target.image || (!target.image->empty() && node.annotation("desiredImage") == *target.image);
 }
 
-// The one that last reported. The API server names a field's manager after the program that wrote it.
-Daemon daemon_of(const NodeFacts& node) {
-  Write latest;
-  for (const char* annotation : {"state", "reason", "mcd-agent-update"}) {
-    const Write write = node.write_of(annotation);
-    const bool is_a_daemon = write.manager == "mcd-agent" || write.manager == "machine-config-daemon";
-    if (is_a_daemon && write.time >= latest.time) latest = write;
-  }
-  if (!latest.manager.empty()) return latest.manager == "mcd-agent" ? Daemon::agent : Daemon::upstream;
-  return node.view.annotations.contains("mcd-agent-update") ? Daemon::agent : Daemon::unknown;
-}
-
 // The drain controller rewrites the Drained condition at each try, but the cordon is from its first.
 Moment drain_began(const NodeFacts& node) {
   Moment cordoned = node.view.unschedulable ? node.steps.since("Cordoned", "True") : std::nullopt;
@@ -180,6 +168,18 @@ class NodeJudge {
 
 }  // namespace
 
+// The API server names a field's manager after the program that wrote it.
+Daemon daemon_of(const NodeFacts& node) {
+  Write latest;
+  for (const char* annotation : {"state", "reason", "mcd-agent-update"}) {
+    const Write write = node.write_of(annotation);
+    const bool is_a_daemon = write.manager == "mcd-agent" || write.manager == "machine-config-daemon";
+    if (is_a_daemon && write.time >= latest.time) latest = write;
+  }
+  if (!latest.manager.empty()) return latest.manager == "mcd-agent" ? Daemon::agent : Daemon::upstream;
+  return node.view.annotations.contains("mcd-agent-update") ? Daemon::agent : Daemon::unknown;
+}
+
 Standing standing_of(const NodeFacts& node, const PoolTarget& target, std::int64_t now) {
   return NodeJudge(node, target, now).run();
 }
@@ -190,6 +190,7 @@ std::optional<int> patience_with(Cause cause) {
     case Cause::uncordoning:
     case Cause::rendering:
     case Cause::controller_idle:
+    case Cause::uncounted:
       return 10;
     case Cause::joining:
     case Cause::draining:

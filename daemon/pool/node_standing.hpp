@@ -35,6 +35,7 @@ enum class Cause {
   invalid_max_unavailable,
   other_pool,
   controller_idle,
+  uncounted,  // Its nodes are done, and it does not say so.
 };
 
 enum class Daemon { unknown, agent, upstream };
@@ -68,6 +69,8 @@ struct Standing {
   bool is_unavailable = false;
 };
 
+// The one that last reported.
+Daemon daemon_of(const NodeFacts& node);
 Standing standing_of(const NodeFacts& node, const PoolTarget& target, std::int64_t now);
 
 // How many minutes a passing cause may last before it counts as stuck. Unset for the others.

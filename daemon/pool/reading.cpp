@@ -8,6 +8,7 @@
 #include "daemon/kube/list.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
+#include "daemon/sources/openshift/api.hpp"
 
 namespace mcd::pool {
 namespace {
@@ -58,6 +59,27 @@ void expect_pool(const std::vector<PoolFacts>& pools, const std::string& wanted,
       fmt::format("{} has no pool {}; its pools are {}", server, text::quoted(wanted), text::joined(names, ", ")));
 }
 
+void read_release(kube::Client& client, ClusterFacts& facts) {
+  list_if_allowed(client, "/apis/config.openshift.io/v1/clusterversions", "the cluster's release is unknown",
+                  [&](const auto& version) { facts.release = release_facts(version); });
+  list_if_allowed(client, "/apis/config.openshift.io/v1/clusteroperators", "the operator's state is unknown",
+                  [&](const auto& each) {
+                    if (kube::text_at(each, {"metadata", "name"}) == "machine-config")
+                      facts.release.operator_conditions = conditions_of(each);
+                  });
+  std::map<std::string, std::set<std::string>> pods;
+  const auto pods_path = fmt::format("/api/v1/namespaces/{}/pods", openshift::operator_namespace);
+  list_if_allowed(client, pods_path.c_str(), "which daemon a node runs is less certain", [&](const auto& pod) {
+    if (auto name = daemon_set_of(pod); !name.empty())
+      pods[kube::text_at(pod, {"spec", "nodeName"})].insert(std::move(name));
+  });
+  for (auto& node : facts.nodes) node.pods = std::move(pods[node.name]);
+  // The controller copies this to each config that it renders.
+  list_if_allowed(client, "/apis/machineconfiguration.openshift.io/v1/controllerconfigs",
+                  "the configs' release is unknown",
+                  [&](const auto& config) { facts.release.rendered = fit_to_show(openshift::release_of(config)); });
+}
+
 }  // namespace
 
 ClusterFacts read_pools(const kube::Credentials& credentials, const std::string& wanted) {
@@ -85,6 +107,7 @@ ClusterFacts read_pools(const kube::Credentials& credentials, const std::string&
   if (list_if_allowed(client, layering_path, "the images of layered pools are unknown", note_image)) {
     facts.images = std::move(images);
   }
+  read_release(client, facts);
   return facts;
 }
 

@@ -62,6 +62,7 @@ class PoolJudge {
     verdict.updated_count = std::ranges::count_if(members_.standings, &Standing::is_updated);
     find_own_faults(verdict);
     const bool moves_on = own_.empty() && find_next_move(verdict.max_unavailable.value_or(1));
+    if (state_when(moves_on) == State::done) compare_with_own_word();
     verdict.state = state_when(moves_on);
     verdict.groups = groups_of(own_, members_.standings);
     return verdict;
@@ -110,6 +111,20 @@ class PoolJudge {
     if (pool_.view.paused && has_more && !pool_.view.target.empty()) add(Cause::paused, true, "", pool_.paused);
   }
 
+  Moment last_change(Moment latest) const {
+    for (const NodeFacts* node : members_.nodes) latest = std::max(latest, node->last_change);
+    return latest;
+  }
+
+  // The operator goes by the pool's conditions, whatever its nodes say.
+  void compare_with_own_word() {
+    const auto* doubt = pool_.conditions.find("Degraded", "True");
+    if (doubt == nullptr) doubt = pool_.conditions.find("Updated", "False");
+    if (doubt == nullptr || pool_.view.paused) return;
+    const Moment quiet = last_change(doubt->since);
+    add(Cause::uncounted, is_overdue(Cause::uncounted, quiet, now_), doubt->message, quiet);
+  }
+
   // Whether another node gets the target once what is under way has ended.
   bool find_next_move(int max_unavailable) {
     int lost = 0;
@@ -121,8 +136,7 @@ class PoolJudge {
     if (members_.any(is_under_way) || waits_for_partner()) return true;
 
     // The controller takes seconds to pick a node. In a layered pool it first waits for the image.
-    Moment quiet = pool_.last_change;
-    for (const NodeFacts* node : members_.nodes) quiet = std::max(quiet, node->last_change);
+    const Moment quiet = last_change(pool_.last_change);
     if (members_.target.is_layered) {
       add(Cause::building, false, "", pool_.conditions.since("Updating", "True"));
     } else if (is_overdue(Cause::controller_idle, quiet, now_)) {

@@ -1,5 +1,6 @@
 #include "daemon/runtime/loop.hpp"
 
+#include <sys/wait.h>
 #include <systemd/sd-event.h>
 
 #include <algorithm>
@@ -159,6 +160,21 @@ Source Source::on_ready(int fd, std::uint32_t events, std::function<void(std::ui
     return State::dispatch(state, ready);
   };
   check(sd_event_add_io(get(), &made.state_->source, fd, events, fire, made.state_.get()), "cannot watch a descriptor");
+  return made;
+}
+
+Source Source::on_exit(int pid, std::function<void(std::uint32_t)> callback) {
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  sigaddset(&blocked, SIGCHLD);
+  sigprocmask(SIG_BLOCK, &blocked, nullptr);
+  Source made;
+  made.state_ = std::make_unique<State>();
+  made.state_->callback = std::move(callback);
+  const auto fire = [](sd_event_source*, const siginfo_t* end, void* state) {
+    return State::dispatch(state, end->si_code == CLD_EXITED ? end->si_status : 128 + end->si_status);
+  };
+  check(sd_event_add_child(get(), &made.state_->source, pid, WEXITED, fire, made.state_.get()), "cannot watch a child");
   return made;
 }
 

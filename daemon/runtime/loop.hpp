@@ -53,6 +53,8 @@ class Source {
   static Source after(Duration delay, std::function<void()> callback);
   // `events` is a mask of EPOLLIN and EPOLLOUT. The descriptor stays the caller's.
   static Source on_ready(int fd, std::uint32_t events, std::function<void(std::uint32_t)> callback);
+  // Reaps the child, and passes its exit code or 128 plus its signal. It needs no pidfd, which Linux 4.18 lacks.
+  static Source on_exit(int pid, std::function<void(std::uint32_t)> callback);
 
   struct State;
 

@@ -5,6 +5,7 @@ runtime = declare_dependency(
     'log.cpp',
     'loop.cpp',
     'milestones.cpp',
+    'own_root.cpp',
     'process.cpp',
     'text.cpp',
     dependencies: [fsops, libsystemd, rendering],

@@ -4,7 +4,6 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,27 +81,28 @@ class Capture {
   loop::Source source_;
 };
 
-// Kills and reaps its process group unless the process was waited for.
+// Kills and reaps its process group unless the process has ended.
 class Child {
  public:
   explicit Child(pid_t pid) : pid_(pid) {}
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child() {
-    if (pid_ == 0) return;
+    if (status_) return;
+    watch_ = {};
     ::kill(-pid_, SIGKILL);
-    wait();
+    fsops::retry([&] { return ::waitpid(pid_, nullptr, 0); });
   }
 
-  int wait() {
-    int status = 0;
-    fsops::retry([&] { return ::waitpid(pid_, &status, 0); });
-    pid_ = 0;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  void watch() {
+    watch_ = loop::Source::on_exit(pid_, [this](std::uint32_t status) { status_ = static_cast<int>(status); });
   }
+  const std::optional<int>& status() const { return status_; }
 
  private:
   pid_t pid_;
+  std::optional<int> status_;
+  loop::Source watch_;
 };
 
 [[noreturn]] void become(const fsops::Root& root, std::string program, Command command,
@@ -170,15 +170,14 @@ Outcome run(const fsops::Root& root, const Command& command) {
   Outcome outcome;
   Capture captured_output(std::move(output.read), outcome.output, command);
   Capture captured_errors(std::move(errors.read), outcome.errors, command);
-  const Fd handle(static_cast<int>(must("wait for", name, [&] { return ::syscall(SYS_pidfd_open, pid, 0); })));
-  bool ended = false;
-  const auto watch = loop::Source::on_ready(handle.get(), EPOLLIN, [&](std::uint32_t) { ended = true; });
-  if (!(command.stoppable ? loop::wait : loop::run_until)([&] { return ended; }, command.timeout)) {
+  child.watch();
+  if (!(command.stoppable ? loop::wait : loop::run_until)([&] { return child.status().has_value(); },
+                                                          command.timeout)) {
     throw TimedOut(name + " did not finish within " + std::to_string(command.timeout.count()) + " s");
   }
   captured_output.finish();
   captured_errors.finish();
-  outcome.status = child.wait();
+  outcome.status = *child.status();
   return outcome;
 }
 

@@ -57,7 +57,10 @@ Certificates::Certificates(openshift::Api& api, const fsops::Root& host, std::fu
       dirty_(server_ca_.due() != ServerCa::Due::nothing),
       writer_(api),
       watch_(api.reader(), "/apis/machineconfiguration.openshift.io/v1/controllerconfigs", "machine-config-controller",
-             [this](const nlohmann::json* config) { changed(config); }) {}
+             [this, &api](const nlohmann::json* config) {
+               if (config != nullptr) api.set_release(openshift::release_of(*config));
+               changed(config);
+             }) {}
 
 void Certificates::changed(const nlohmann::json* config) {
   wanted_.reset();

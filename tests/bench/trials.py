@@ -36,7 +36,9 @@ def seconds_to_verdict(node: Node, verdict: str) -> float:
     reboot(node)
     wait_for(lambda: not node.is_on_trial(), "the verdict", timeout=300)
     node.wait_boot()
-    lines = node.run(["journalctl", "--output=short-unix", f"--grep=^Startup finished|^trial {verdict}"]).stdout.splitlines()
+    lines = node.run(
+        ["journalctl", "--output=short-unix", f"--grep=^Startup finished|^trial {verdict}"]
+    ).stdout.splitlines()
     events = sorted((float(line.split()[0]), "Startup" in line) for line in lines if line[0].isdigit())
     judged = max(at for at, is_boot in events if not is_boot)
     return judged - max(at for at, is_boot in events if is_boot and at < judged)
@@ -44,7 +46,10 @@ def seconds_to_verdict(node: Node, verdict: str) -> float:
 
 def busy_seconds(node: Node) -> float:
     """Of PID 1, the bus and the judge."""
-    pids = ["1", *node.run(["systemctl", "show", "--value", "--property=MainPID", "dbus", "mcd-agent-trial"]).stdout.split()]
+    pids = [
+        "1",
+        *node.run(["systemctl", "show", "--value", "--property=MainPID", "dbus", "mcd-agent-trial"]).stdout.split(),
+    ]
     fields = (node.path(f"/proc/{pid}/stat").read_text().split() for pid in pids)
     return sum(int(each[13]) + int(each[14]) for each in fields) / os.sysconf("SC_CLK_TCK")
 
@@ -55,7 +60,9 @@ def run_trials(storage: Path, runs: int) -> None:
     (node.var / "log/journal").mkdir(exist_ok=True)
     for number in range(SERVICES):
         write_files(node.disk, {f"usr/lib/systemd/system/s{number}.service": UNIT})
-        node.path(f"/etc/systemd/system/multi-user.target.wants/s{number}.service").symlink_to(f"/usr/lib/systemd/system/s{number}.service")
+        node.path(f"/etc/systemd/system/multi-user.target.wants/s{number}.service").symlink_to(
+            f"/usr/lib/systemd/system/s{number}.service"
+        )
     with node:
         apply(node)
         commits, passes, failures, statuses = [], [], [], []

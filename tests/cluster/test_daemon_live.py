@@ -52,7 +52,7 @@ def test_the_policys_actions_and_a_failing_one(live: Live, set_policy: Callable[
     live.controller.forget()
     live.controller.desire(config("bad", {RELOADS: "bad", QUIET: "bad"}))
     reason = live.controller.wait_state("Degraded")
-    assert "restart crio.service failed" in reason and "rolled back" in reason
+    assert "restarting crio.service service failed. Error: " in reason and "rolled back" in reason
     assert live.calls()[2:4] == ["start-crio bad", "start-crio newer"]
     live.controller.wait_event("FailedServiceRestart", "crio.service")
     wait_for(lambda: len(live.calls()) >= 6, "a second try")

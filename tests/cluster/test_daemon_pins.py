@@ -3,6 +3,7 @@
 import contextlib
 import json
 import secrets
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from rigs.kube import PINNED_IMAGE_SETS, PREFIX, Cluster, wait_for
 from rigs.managed import Controller
 from rigs.needs import need_tree
 from rigs.registry import AUTH, Registry
-from rigs.runtime import PINS, Runtime, pins_in
+from rigs.runtime import PINS, Runtime, ask, pins_in
 from rigs.scratch import Json, file
 from rigs.slow_link import SlowLink
 
@@ -284,6 +285,51 @@ def test_a_full_disk_stops_pulls_but_not_a_set_that_is_there(
     error = sets.wait_failed("huge", "cannot pull")
     assert "no space left on device" in error or "less than 16%" in error
     assert new.controller.states() == ["Done"]
+
+
+def test_images_that_the_kubelet_would_collect_count_as_room(
+    new: Host, sets: Sets, runtime: Runtime, registry: Registry
+) -> None:
+    ask(runtime.home, "pull", publish(registry, content=secrets.token_hex(3 << 20)))
+    var = new.root.path("/var")
+    subprocess.run(["mount", "-o", "remount,size=60m", var], check=True)
+    new.start(NO_LOGINS)
+    new.root.write("/var/filler", bytes(shutil.disk_usage(var).free - (9 << 20)))  # 15% stays free.
+    sets.put("small", publish(registry, content="small"))
+    sets.wait_pulled("small")
+
+
+def believe_only_the_runtime(
+    sets: Sets, registry: Registry, drop_ins: Path, sockets: Path, reload: Callable[[], object]
+) -> None:
+    digest = registry.push("t/app", "tagged", {"data": secrets.token_hex(8)})
+    by_tag, other = f"{registry.address}/t/app@{digest}", publish(registry, content=secrets.token_hex(8))
+    ask(sockets, "pull", f"{registry.address}/t/app:tagged")
+    sets.put("by-tag", by_tag)
+    sets.wait_pulled("by-tag")
+    assert ask(sockets, "pinned", by_tag) == "True"
+
+    for name, text in {
+        "later": '[crio.image]\npinned_images = ["example.com/theirs"]\n',
+        "unparsable": "[crio.image\n",
+    }.items():
+        (drop_ins / "99-theirs").write_text(text)
+        sets.put(name, other)
+        sets.wait_failed(name, f"cannot pin {other}: CRI-O has it, but does not pin it")
+        assert ask(sockets, "pinned", other) == "False"
+        (drop_ins / "99-theirs").unlink()
+        reload()
+        sets.wait_pulled(name)
+        assert ask(sockets, "pinned", other) == "True"
+        sets.delete(name)
+        wait_for(lambda: ask(sockets, "pinned", other) == "False", "the pin to go")
+
+
+def test_an_image_is_pinned_only_if_the_runtime_says_so(
+    new: Host, sets: Sets, runtime: Runtime, registry: Registry
+) -> None:
+    new.start(NO_LOGINS)
+    believe_only_the_runtime(sets, registry, new.root.path(PINS).parent, runtime.home, lambda: None)
 
 
 def test_what_is_removed_comes_back_and_a_restart_changes_nothing(

@@ -91,7 +91,7 @@ def test_the_fourth_failed_drain_is_the_last_until_a_retry_is_asked_for(
     controller.annotate(**{UPDATE: f"3 {name_of(bad)}"})  # The pauses between four would take ten minutes.
     controller.release()
     reason = controller.wait_state("Degraded", "failed after 4 drains")
-    assert "restart crio.service failed" in reason and reason.endswith(f"{PREFIX}{REQUEST}=retry")
+    assert "restarting crio.service service failed. Error: " in reason and reason.endswith(f"{PREFIX}{REQUEST}=retry")
 
     said = live.daemon.log().count("failed after 4 drains")
     live.daemon.kill()

@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import http.server
+import http.client
 import json
 import shutil
+import socket
 import socket
 import subprocess
 import threading
@@ -99,7 +101,7 @@ def test_a_node_with_nothing_to_go_by_says_so(bare: Host) -> None:
     assert "node-annotations.json" in bare.controller.wait_state("Degraded", "no currentConfig annotation")
 
 
-def test_adoption_rewrites_nothing_and_patches_nothing(bare: Host) -> None:
+def test_adoption_rewrites_nothing_and_adds_only_the_agents_version(bare: Host) -> None:
     leave_as_upstream(bare)
     for record in (CURRENT, f"{STATE}/orig", f"{STATE}/noorig"):
         if bare.root.has(record):  # The daemon would close it.
@@ -108,7 +110,9 @@ def test_adoption_rewrites_nothing_and_patches_nothing(bare: Host) -> None:
     bare.daemon.start()
     bare.wait_condition("Updated", "True")
     assert bare.root.snapshot(["/var/lib"], identity=True) == before
-    assert len(bare.controller.history) == 1
+    bare.controller.wait(lambda seen: seen["mcd-agent-version"], "the version")
+    first, last = bare.controller.history
+    assert last.annotations == first.annotations | {"mcd-agent-version": last["mcd-agent-version"]}
 
 
 def test_upstream_can_take_the_node_back(bare: Host) -> None:
@@ -125,6 +129,7 @@ def test_upstream_can_take_the_node_back(bare: Host) -> None:
     assert bare.root.has(f"{STATE}/noorig/etc/nmstate/openshift/made.mcdnoorig")
     wanted = dict.fromkeys(["currentConfig", "desiredConfig"], name_of(target))
     wanted |= dict.fromkeys(["desiredDrain", "lastAppliedDrain"], f"uncordon-{name_of(A)}")
+    wanted["mcd-agent-version"] = bare.controller.seen["mcd-agent-version"]
     assert bare.controller.seen.annotations == wanted | {"state": "Done", "reason": "", "post-config-action": ""}
 
 
@@ -175,6 +180,9 @@ def test_the_flags_of_upstreams_daemonset(new: Host, cluster: Cluster, tmp_path:
     new.start()
     new.update(B)
     assert new.daemon.metric('mcd_state{reason="",state=') > 0
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", 8798)) as probe:  # Older operators have one.
+        probe.request("GET", "/health")
+        assert probe.getresponse().status == 200
     new.wait_condition("Updated", "True")
     done = {(r["user"]["username"], r["verb"], r["objectRef"]["resource"]) for r in cluster.requests()[earlier:]}
     kubelet = f"system:node:{new.controller.name}"
@@ -241,6 +249,21 @@ def test_nothing_is_done_while_upstream_runs(
     new.controller.wait_done(draining)
 
 
+def test_it_gives_its_port_up_while_upstreams_daemon_is_back(
+    new: Host, run_upstream: Callable[[], "subprocess.Popen[bytes]"]
+) -> None:
+    new.start()
+    assert new.daemon.metric("mcd_agent_info") == 1
+    upstream = run_upstream()
+    new.controller.annotate(state="Degraded", reason="upstream's own")
+    new.controller.wait_event("UpstreamDaemonRunning")
+    socket.create_server(("127.0.0.1", new.daemon.port)).close()
+    upstream.kill()
+    upstream.wait()
+    new.controller.wait_done(A)
+    assert new.daemon.metric("mcd_agent_info") == 1
+
+
 def test_a_second_daemon_under_upstreams_name_only_waits_its_turn(
     new: Host, run_upstream: object, tmp_path: Path, agent: Path
 ) -> None:
@@ -261,7 +284,7 @@ def test_an_observer_reports_and_changes_nothing(
     bare.root.write(REBOOTS, "edited")
     run_upstream()
     before, earlier = untouched(bare), len(cluster.requests())
-    bare.daemon.flags, bare.daemon.port = [f"--root-mount={bare.root.root}", "--observe"], 8798
+    bare.daemon.flags, bare.daemon.port = [f"--root-mount={bare.root.root}", "--observe"], 8799
     bare.daemon.start()
     assert bare.controller.wait_event("ConfigDriftDetected", REBOOTS)["source"]["component"] == "mcd-agent-observer"
     assert bare.daemon.metric("mcd_config_drift") > 0

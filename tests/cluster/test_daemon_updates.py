@@ -224,6 +224,16 @@ def test_a_machineconfignode_that_is_made_again_gets_its_conditions_back(host: H
     assert host.wait_condition("Updated", "True")["NodeDegraded"]["status"] == "False"
 
 
+def test_a_verdict_that_the_drain_controller_writes_over_comes_back(host: Host, cluster: Cluster) -> None:
+    path = f"{MACHINE_CONFIG_NODES}/{host.controller.name}"
+    for condition in ("Updated", "NodeDegraded"):
+        if condition == "NodeDegraded":
+            host.controller.desire("rendered-worker-missing")
+        stale = [each | {"status": "False"} for each in host.wait_condition(condition, "True").values()]
+        cluster.patch(path + "/status", {"status": {"conditions": stale}})
+        host.wait_condition(condition, "True")
+
+
 def test_a_layered_image_is_recorded_and_its_annotations_go_with_it(host: Host) -> None:
     host.controller.desire(A, "registry.example/os@sha256:" + "0" * 64)
     image = host.controller.seen["desiredImage"]

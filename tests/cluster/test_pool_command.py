@@ -1,5 +1,6 @@
 """`mcd-agent pool`, as an administrator without root runs it against a real API server."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -16,8 +17,9 @@ import yaml
 from hosts import Host
 
 from rigs import BUILD_DIR
-from rigs.kube import MACHINE_CONFIG_NODES, NODES, PREFIX, Cluster, encoded, free_port, kubeconfig, wait_for
+from rigs.kube import CRDS, MACHINE_CONFIG_NODES, NODES, PREFIX, Cluster, encoded, free_port, kubeconfig, wait_for
 from rigs.needs import need_program
+from rigs.pools.upstream import schemaless_crd
 from rigs.scratch import Json
 
 POOLS = f"/apis/{PREFIX}v1/machineconfigpools"
@@ -321,3 +323,43 @@ def test_kubectl_runs_it_as_a_plugin(pool: Pool, workstation: Workstation) -> No
     assert f"pool {pool.name} is stuck" in workstation.run("mcd", "pool", pool.name, "--context", "test", program=kubectl, status=1)
     # It would look at the workstation, and pass for the cluster's.
     assert "acts on this machine" in workstation.run("mcd", "status", "--root", str(workstation.home), program=kubectl, status=2)
+
+
+def test_it_names_the_overlay_that_has_stopped_an_upgrade(
+    pool: Pool, workstation: Workstation, cluster: Cluster, cleanup: contextlib.ExitStack
+) -> None:
+    """The operator's message is the one that the real one gives."""
+    node, api = pool.add("new"), "config.openshift.io/v1"
+    pool.annotate_as("mcd-agent", node, **{"mcd-agent-version": "0.3.0 4.22"})
+    refusal = 'refusing to read images.json version "4.22.0", operator version "4.22.1"'
+    history = [{"state": "Partial", "version": "4.22.1"}, {"state": "Completed", "version": "4.22.0"}]
+    overrides = [{"kind": "ConfigMap", "name": "machine-config-operator-images", "unmanaged": True}]
+    objects: list[tuple[str, str, Json]] = [
+        (
+            "ClusterVersion",
+            "version",
+            {"spec": {"overrides": overrides}, "status": {"desired": {"version": "4.22.1"}, "history": history}},
+        ),
+        (
+            "ClusterOperator",
+            "machine-config",
+            {"status": {"conditions": [condition("Degraded", "True", minutes_ago(1), refusal)]}},
+        ),
+    ]
+    for kind, name, fields in objects:
+        crd = schemaless_crd(api, kind, kind.lower() + "s")
+        cluster.add_crd(crd)
+        cleanup.callback(cluster.delete, f"{CRDS}/{crd['metadata']['name']}")
+        cluster.create({"apiVersion": api, "kind": kind, "metadata": {"name": name}, **fields})
+
+    said = workstation.run("pool", pool.name)
+    assert "OpenShift 4.22.0, to 4.22.1" in said and "mcd-agent 0.3.0, which knows OpenShift up to 4.22" in said
+    assert "docs/cluster-upgrades.md" in said and refusal in said
+    upgrade = json.loads(workstation.run("pool", pool.name, "--release=5.0", "--output=json", status=1))["upgrade"]
+    assert (upgrade["from"], upgrade["to"]) == ("4.22.0", "5.0")
+    assert [each["cause"] for each in upgrade["obstacles"] if node in each["nodes"] or not each["nodes"]] == [
+        "unknown-release",
+        "overlay",
+        "operator",
+    ]
+    assert "is not a version" in workstation.run("pool", "--release=latest", status=2)

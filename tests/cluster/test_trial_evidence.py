@@ -198,7 +198,9 @@ def test_a_ready_node_needs_a_lease_that_the_new_kubelet_renewed_and_a_person_ou
     controller.wait_event("TrialWarning", "a request on the Node ended the trial")
 
 
-def test_a_ready_control_plane_node_goes_back_only_when_the_others_are_ready(live: Live, cleanup: contextlib.ExitStack) -> None:
+def test_a_ready_control_plane_node_goes_back_only_when_the_others_are_ready(
+    live: Live, cleanup: contextlib.ExitStack
+) -> None:
     controller, cluster = live.controller, live.controller.cluster
 
     def report(name: str, ready: str, boot: str = "") -> None:
@@ -223,7 +225,10 @@ def test_a_ready_control_plane_node_goes_back_only_when_the_others_are_ready(liv
     report(controller.name, "True", live.node.boot_id())
     waiting = f"it does not reboot to go back while the control-plane node {peer} is not Ready"
     controller.wait_state("Working", waiting)
-    wait_for(lambda: waiting in live.node.run(["journalctl", "--unit=mcd-agent-trial"]).stdout, "the host's judge to wait too")
+    wait_for(
+        lambda: waiting in live.node.run(["journalctl", "--unit=mcd-agent-trial"]).stdout,
+        "the host's judge to wait too",
+    )
     assert live.node.boots == 2
 
     report(peer, "True")

@@ -15,7 +15,9 @@ from rigs.scratch import Json, file, snapshot
 SYSTEM = "/etc/systemd/system"
 
 
-def unit(name: str, order: str = "", service: str = "ExecStart=true", install: str = "WantedBy=multi-user.target") -> Json:
+def unit(
+    name: str, order: str = "", service: str = "ExecStart=true", install: str = "WantedBy=multi-user.target"
+) -> Json:
     return {"name": name, "enabled": True, "contents": f"[Unit]\n{order}\n[Service]\n{service}\n[Install]\n{install}\n"}
 
 
@@ -27,16 +29,35 @@ def having(*units: Json, files: tuple[Json, ...] = (), links: tuple[Json, ...] =
 
 
 REFUSED = {
-    "cycle among a.service, b.service": having(unit("a.service", "After=b.service"), unit("b.service", "After=a.service")),
-    "a.service, sysinit.target, and would start none": having(unit("a.service", "Before=sysinit.target", install="RequiredBy=sysinit.target")),
-    "ordering cycle among": having({"name": "dbus.service", "dropins": [{"name": "a.conf", "contents": "[Unit]\nAfter=app.service\nBefore=app.service\n"}]}),
+    "cycle among a.service, b.service": having(
+        unit("a.service", "After=b.service"), unit("b.service", "After=a.service")
+    ),
+    "a.service, sysinit.target, and would start none": having(
+        unit("a.service", "Before=sysinit.target", install="RequiredBy=sysinit.target")
+    ),
+    "ordering cycle among": having(
+        {
+            "name": "dbus.service",
+            "dropins": [{"name": "a.conf", "contents": "[Unit]\nAfter=app.service\nBefore=app.service\n"}],
+        }
+    ),
     "could not load a.service: Service has no ExecStart=": having(unit("a.service", service="Type=simple")),
     f"could not load a.service: {SYSTEM}/a.service:4: ": having(unit("a.service", service="ExecStart=./run hunter2")),
-    "could not load app.service: Service has more than one": having(files=(file(f"{SYSTEM}/app.service.d/a.conf", "[Service]\nExecStart=true\n"),)),
-    "would not boot, as systemd could not start graphical.target: Unit basic.target is masked": having({"name": "basic.target", "mask": True}),
-    "Unit gone.service not found": having(unit("a.service", "Requires=gone.service", install="RequiredBy=multi-user.target")),
-    "emergency.target as the default": having(links=({"path": f"{SYSTEM}/default.target", "target": "/usr/lib/systemd/system/emergency.target"},)),
-    'EnvironmentFile "/etc/proxy.env" does not': having(files=(file(f"{SYSTEM}/service.d/a.conf", "[Service]\nEnvironmentFile=/etc/proxy.env\n"),)),
+    "could not load app.service: Service has more than one": having(
+        files=(file(f"{SYSTEM}/app.service.d/a.conf", "[Service]\nExecStart=true\n"),)
+    ),
+    "would not boot, as systemd could not start graphical.target: Unit basic.target is masked": having(
+        {"name": "basic.target", "mask": True}
+    ),
+    "Unit gone.service not found": having(
+        unit("a.service", "Requires=gone.service", install="RequiredBy=multi-user.target")
+    ),
+    "emergency.target as the default": having(
+        links=({"path": f"{SYSTEM}/default.target", "target": "/usr/lib/systemd/system/emergency.target"},)
+    ),
+    'EnvironmentFile "/etc/proxy.env" does not': having(
+        files=(file(f"{SYSTEM}/service.d/a.conf", "[Service]\nEnvironmentFile=/etc/proxy.env\n"),)
+    ),
     "in an update of its own": having({"name": UNITS[1], "mask": True}),
 }
 
@@ -48,10 +69,16 @@ def test_what_systemd_can_tell_beforehand_is_refused_unless_the_node_has_it_alre
         assert refused.returncode == 2 and cause in refused.stderr and "hunter2" not in refused.stderr, refused.stderr
     assert snapshot(node.path("/etc")) == before and not list(node.path("/run").glob("mcd-agent-units-*"))
 
-    old = [unit("a.service", "After=b.service"), unit("b.service", "After=a.service"), unit("c.service", service="Type=simple")]
+    old = [
+        unit("a.service", "After=b.service"),
+        unit("b.service", "After=a.service"),
+        unit("c.service", service="Type=simple"),
+    ]
     write_files(node.path(), {f"{SYSTEM}/{each['name']}": each["contents"] for each in old})
     node.run(["systemctl", "enable", "a", "b", "c"])
-    environment = file(f"{SYSTEM}/service.d/a.conf", "[Service]\nEnvironmentFile=/etc/proxy.env\nEnvironmentFile=-/etc/optional\n")
+    environment = file(
+        f"{SYSTEM}/service.d/a.conf", "[Service]\nEnvironmentFile=/etc/proxy.env\nEnvironmentFile=-/etc/optional\n"
+    )
     later = unit("later.service", "Requires=quadlet.service", "ExecStart=/usr/local/bin/not-there-yet")
     planned = agent(node, "plan", given=having(*old, later, files=(environment, file("/etc/proxy.env"))))
     assert planned.returncode == 1 and "warning" not in planned.stderr, planned.stderr
@@ -81,7 +108,12 @@ def test_a_node_goes_back_on_a_full_var(node: Node, filesystem: str) -> None:
     subprocess.run(["sh", "-c", script, image, node.var, node.disk / "var"], check=True)
     node.start()
     fill = "for size in 16M 1M 64K 4K; do while fallocate -l $$size $$(mktemp -p /var); do :; done; done"
-    filler = unit("filler.service", "DefaultDependencies=no\nBefore=local-fs.target", f"Type=oneshot\nExecStart=sh -c '{fill}'", "WantedBy=local-fs.target")
+    filler = unit(
+        "filler.service",
+        "DefaultDependencies=no\nBefore=local-fs.target",
+        f"Type=oneshot\nExecStart=sh -c '{fill}'",
+        "WantedBy=local-fs.target",
+    )
     agent(node, "apply", "--reboot", given=having(filler, app="crash"))
     wait_for_verdict(node, boots=4)
     assert "went back to edge: app.service has failed" in node.status()["lastResult"]["reason"]
@@ -103,6 +135,8 @@ def test_the_installed_agent_judges_where_var_is_noexec_and_boots_with_no_judge_
     node.run(["mv", "/usr/bin/mcd-agent", "/root"])
     for _ in range(4):
         reboot()
-        wait_for(lambda: node.run(["systemctl", "is-failed", UNITS[1]], check=False).returncode == 0, "the judge to fail")
+        wait_for(
+            lambda: node.run(["systemctl", "is-failed", UNITS[1]], check=False).returncode == 0, "the judge to fail"
+        )
         node.run(["/root/mcd-agent", "recover"])
     assert node.run(["/root/mcd-agent", "judge"]).stdout == "edge has passed its trial\n"

@@ -49,28 +49,39 @@ OF_THE_OS = {"fails.service": f"{JOB}{RUN} '! new'{WANTED}"}
 
 def release(motd: str, **more: str) -> Json:
     texts = OF_THE_CONFIG | {f"{name}.service": f"[Service]\nExecStart=sleep infinity{WANTED}" for name in more}
-    units = [{"name": name, "contents": text} | ({"enabled": True} if WANTED in text else {}) for name, text in texts.items()]
+    units = [
+        {"name": name, "contents": text} | ({"enabled": True} if WANTED in text else {}) for name, text in texts.items()
+    ]
     return machine_config(motd, [file("/etc/motd", motd), file(POLICY, '[health]\nwatch = "1s"\n')], units)
 
 
 def boot(node: Node, first: Json) -> None:
     argv = [str(node.build_dir / "mcd-agent"), "apply", "--root", str(node.path()), "--config=-"]
     subprocess.run(argv, input=json.dumps(first), text=True, check=True)
-    write_files(node.path(), {"/var/policy.json": '{"apiVersion": "operator.openshift.io/v1", "kind": "MachineConfiguration"}'})
+    write_files(
+        node.path(), {"/var/policy.json": '{"apiVersion": "operator.openshift.io/v1", "kind": "MachineConfiguration"}'}
+    )
     node.start()
 
 
 def test_none_of_them_fails_a_trial_or_costs_a_boot(unbooted: Node) -> None:
     node = unbooted
-    write_files(node.path(), {"/usr/lib/behave": SCRIPT, **{f"/usr/lib/systemd/system/{name}": text for name, text in OF_THE_OS.items()}})
-    node.path("/etc/systemd/system/multi-user.target.wants/fails.service").symlink_to("/usr/lib/systemd/system/fails.service")
+    write_files(
+        node.path(),
+        {"/usr/lib/behave": SCRIPT, **{f"/usr/lib/systemd/system/{name}": text for name, text in OF_THE_OS.items()}},
+    )
+    node.path("/etc/systemd/system/multi-user.target.wants/fails.service").symlink_to(
+        "/usr/lib/systemd/system/fails.service"
+    )
     boot(node, release("old", dropped="", named=""))
     wait_for(lambda: not node.path("/run/trigger").exists(), "the path unit")
     assert node.run(["systemctl", "is-system-running"]).stdout == "running\n"
 
     assert agent(node, "apply", given=release("new", renamed="")).returncode == 0
     watched = json.loads(node.path("/var/lib/mcd-agent/trial.json").read_text())["workingUnits"]
-    assert {name for name in OF_THE_CONFIG | OF_THE_OS if name.endswith(".service")} | {"dropped.service"} <= set(watched)
+    assert {name for name in OF_THE_CONFIG | OF_THE_OS if name.endswith(".service")} | {"dropped.service"} <= set(
+        watched
+    )
     node.run(["systemctl", "reboot"], check=False)
     wait_for(lambda: not node.is_on_trial(), "the verdict")
     node.run(["systemctl", "stop", "nightly"])  # Until then, systemd says that it is booting.

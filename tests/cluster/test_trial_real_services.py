@@ -22,7 +22,11 @@ def test_a_typo_goes_back_with_and_without_a_reboot(tmp_path: Path, name: str) -
 
     node = services.node_with(tmp_path / "node", service)
     rules = {"files": [{"path": service.path, "actions": rule(service.action, service.unit)}]}
-    policy = {"apiVersion": "operator.openshift.io/v1", "kind": "MachineConfiguration", "spec": {"nodeDisruptionPolicy": rules}}
+    policy = {
+        "apiVersion": "operator.openshift.io/v1",
+        "kind": "MachineConfiguration",
+        "spec": {"nodeDisruptionPolicy": rules},
+    }
     write_files(node.path(), {"/var/policy.json": json.dumps(policy)})
     node.path("/etc/mcd-agent/config.toml").unlink()
     argv = [str(node.build_dir / "mcd-agent"), "apply", "--root", str(node.path()), "--config=-"]
@@ -35,7 +39,9 @@ def test_a_typo_goes_back_with_and_without_a_reboot(tmp_path: Path, name: str) -
 
         apply_and_reboot(node, config(service.typo, "b"))
         wait_for_verdict(node, boots=3)
-        assert f"it worked before the update, which changed {service.path}" in reason(node) and service.complaint in reason(node)
+        assert f"it worked before the update, which changed {service.path}" in reason(
+            node
+        ) and service.complaint in reason(node)
         assert node.path(service.path).read_text() == service.fine and service.works(node)
 
         if service == services.QUADLET:

@@ -134,7 +134,9 @@ TEST_CASE("the unit of a process is its outermost one") {
 
 TEST_CASE("a process is identified until it is gone") {
   const auto self = drift::identify(::getpid(), -1).value();
-  CHECK(self.writer.program == "engine-test");
+  const char* emulator = std::getenv("MESON_EXE_WRAPPER");  // With its arguments. It is the program then.
+  const std::string command = emulator != nullptr ? emulator : "engine-test";
+  CHECK(self.writer.program == command.substr(0, command.find(' ')));
   CHECK(self.writer.user.value().id == ::geteuid());
   const auto forked = std::chrono::system_clock::now();
   const int child = ::fork();

@@ -15,7 +15,9 @@ void read_as_each(const CriAnswer& answer) {
       require_printable(error.what());
     }
   };
-  attempt([&] { answer.has_image(); });
+  attempt([&] { answer.presence(); });
+  attempt([&] { answer.unpinned_images(); });
+  attempt([&] { answer.images_in_use(); });
   attempt([&] { answer.expect_pulled(); });
   attempt([&] {
     const std::string store = answer.store();

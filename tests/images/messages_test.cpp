@@ -45,8 +45,9 @@ TEST_CASE("a malformed pull secret is named and not quoted") {
 }
 
 TEST_CASE("an answer gives its field, past those that are unknown") {
-  CHECK(CriAnswer{succeeded, in_frame("\x12\x01z\x0a\x05\x20\x07\x0a\x01z")}.has_image());
-  CHECK_FALSE(CriAnswer{succeeded, in_frame("")}.has_image());
+  CHECK(CriAnswer{succeeded, in_frame("\x12\x01z\x0a\x05\x20\x07\x0a\x01z")}.presence() == Presence::unpinned);
+  CHECK(CriAnswer{succeeded, in_frame("\x0a\x05\x0a\x01z\x40\x01")}.presence() == Presence::pinned);
+  CHECK(CriAnswer{succeeded, in_frame("")}.presence() == Presence::absent);
   CHECK(CriAnswer{succeeded, in_frame("\x0a\x08\x08\x01\x12\x04\x0a\x02/v")}.store() == "/v");
   CHECK_NOTHROW(CriAnswer{succeeded, in_frame("\x0a\x01z")}.expect_pulled());
 }
@@ -68,6 +69,9 @@ TEST_CASE("an answer that is not plainly a success is a failure") {
 
 TEST_CASE("pulls stop short of the kubelet's eviction threshold, on a disk of any size") {
   CHECK(lack_of_room({.free = 160, .total = 1000}, "/v").empty());
+  CHECK(lack_of_room({.free = 110, .total = 1000, .collectable = 50}, "/v").empty());
+  CHECK_FALSE(lack_of_room({.free = 110, .total = 1000, .collectable = 49}, "/v").empty());
+  CHECK_FALSE(lack_of_room({.free = 109, .total = 1000, .collectable = 500}, "/v").empty());
   CHECK_FALSE(lack_of_room({.free = 159, .total = 1000}, "/v").empty());
   CHECK_FALSE(lack_of_room({.free = 100ULL << 30, .total = 1ULL << 40}, "/v").empty());
 }

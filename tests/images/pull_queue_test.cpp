@@ -29,7 +29,8 @@ struct Bench {
     Names pulls;
     while (const auto step = queue.next(now)) {
       if (step->kind == Kind::pin) queue.pinned();
-      if (step->kind == Kind::look) queue.looked(step->image, present.contains(step->image), now);
+      if (step->kind == Kind::look)
+        queue.looked(step->image, present.contains(step->image) ? Presence::pinned : Presence::absent, now);
       if (step->kind != Kind::pull) continue;
       pulls.push_back(step->image);
       timeout = step->timeout;

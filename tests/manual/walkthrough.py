@@ -52,7 +52,7 @@ class Step:
     def mismatch(self, shell: Shell) -> Optional[str]:
         """Runs the step. Returns None if it did what the page says."""
         done = subprocess.run(
-            shell(self.script), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=300
+            shell(self.script), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=600
         )
         output, status = done.stdout.decode(), int(self.script.partition("# exit ")[2] or 0)
         print(f"$ {self.script}{output}")

@@ -25,7 +25,8 @@ TEST_CASE("a hosted node is finished once the controller has nothing to wait for
 
 TEST_CASE("hosted nodes that failed at different times let the controller go on at the same time") {
   const std::chrono::sys_seconds opening{1000 * opening_period};
-  const auto since = opening - GENERATE(opening_length, opening_period, 9 * opening_period + 7s);
+  const auto since =
+      opening - GENERATE(as<std::chrono::seconds>(), opening_length, opening_period, 9 * opening_period + 7s);
   CHECK(failure_state(since, opening - 1s).state == NodeState::degraded);
   CHECK(failure_state(since, opening - 1s).lasts == 1s);
   CHECK(failure_state(since, opening).state == NodeState::unreconcilable);

@@ -1,4 +1,5 @@
 #include "daemon/pool/advice.hpp"
+#include "daemon/pool/upgrade.hpp"
 #include "daemon/pool/verdict.hpp"
 #include "daemon/runtime/text.hpp"
 #include "tests/support/catch.hpp"
@@ -74,6 +75,55 @@ TEST_CASE("a pool is done when each node is, and progressing while one can start
   CHECK(rollout.verdict().updated_count == 2);
   CHECK(rollout.verdict().groups.empty());
   CHECK(Rollout(0).state() == State::done);
+}
+
+TEST_CASE("a pool is not done while it says itself that it is not") {
+  Rollout rollout(1);
+  rollout.finish(0);
+  const auto [type, status] = GENERATE(table<std::string, std::string>({{"Updated", "False"}, {"Degraded", "True"}}));
+  rollout.pool().conditions.by_type[type] = {status, "its words", ago(1)};
+  CHECK(rollout.state() == State::progressing);
+  CHECK(to_string(rollout.cause()) == "uncounted");
+  rollout.pool().conditions.by_type[type] = {status, "its words", ago(11)};
+  CHECK(rollout.state() == State::stuck);
+  CHECK(rollout.first().standing.reason == "its words");
+}
+
+Names obstacles_in(const pool::Upgrade& upgrade) {
+  Names found;
+  for (const auto& each : upgrade.obstacles) found.push_back(each.cause + " " + text::joined(each.nodes, " "));
+  return found;
+}
+
+TEST_CASE("an upgrade is judged by the release that the cluster is going to, or by the one that is asked about") {
+  Rollout rollout(3);
+  auto& cluster = rollout.cluster;
+  cluster.release = {.current = "4.22.3", .desired = "4.22.3", .rendered = "4.22.3"};
+  rollout.set(0, {{"mcd-agent-version", "0.9.0 5.1"}});
+  rollout.set(2, {{"mcd-agent-version", "0.3.0 4.22"}});
+  rollout.node(2).pods = {"machine-config-daemon"};
+  const auto upgrade = pool::judge_upgrade(cluster, "");
+  CHECK(upgrade.obstacles.empty());
+  REQUIRE(upgrade.fleets.size() == 3);
+  CHECK(upgrade.fleets[0].version == "0.9.0");
+  CHECK(upgrade.fleets[1].daemon + upgrade.fleets[1].version == "mcd-agent");
+  CHECK(upgrade.fleets[2].daemon == "machine-config-daemon");
+
+  CHECK(obstacles_in(pool::judge_upgrade(cluster, "5.1.7")) == Names{"unknown-release n1"});
+  cluster.release.desired = "5.10.0";
+  CHECK(obstacles_in(pool::judge_upgrade(cluster, "")) == Names{"unknown-release n0", "unknown-release n1"});
+}
+
+TEST_CASE("with the overlay the operator's pod is the agent, and beside another daemon the agent does nothing") {
+  Rollout rollout(1);
+  rollout.set(0, {{"mcd-agent-version", "0.3.0 4.22"}});
+  rollout.node(0).pods = {"machine-config-daemon", "mcd-agent"};
+  CHECK(obstacles_in(pool::judge_upgrade(rollout.cluster, "4.22.1")) == Names{"two-daemons n0"});
+  rollout.node(0).pods = {"machine-config-daemon"};
+  rollout.cluster.release.overrides = {"machine-config-operator-images", "console"};
+  const auto upgrade = pool::judge_upgrade(rollout.cluster, "4.22.1");
+  CHECK(obstacles_in(upgrade) == Names{"overlay ", "override "});
+  CHECK(upgrade.fleets.at(0).version == "0.3.0");
 }
 
 TEST_CASE("each step of an update is progress until it has lasted too long") {

@@ -44,6 +44,7 @@ json perform(const fsops::Root& root, const std::string& sysroot, const std::str
   if (!system) return "no ostree";
   const auto transition = [] { return json::parse(std::cin).get<os::Transition>(); };
   if (operation == "is_booted") return system->is_booted();
+  if (operation == "booted_deployment") return system->booted_deployment();
   if (operation == "deployments") return system->deployments();
   if (operation == "unsupported_packages") return os::count_unsupported_packages(system->deployments());
   if (operation == "mismatches") return system->mismatches(transition());
@@ -59,6 +60,8 @@ json perform(const fsops::Root& root, const std::string& sysroot, const std::str
                                                          {"enable_per_object_fsync", &System::enable_per_object_fsync}};
   if (operation == "stage") {
     system->stage(transition(), {});
+  } else if (operation == "return_to") {
+    system->return_to(json::parse(std::cin).get<std::string>());
   } else if (steps.contains(operation)) {
     (*system.*steps.at(operation))(transition());
   } else {

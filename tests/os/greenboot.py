@@ -24,11 +24,21 @@ def _job(order: str, script: str, install: str) -> str:
 _UNSET = f"sed -i /^boot_counter=/d {GRUBENV}"
 _STAND_IN_UNITS = [
     # As in greenboot, the checks cannot start if this fails.
-    _job(f"Before={UNITS[1]}", f"grep -qx boot_counter=-1 {GRUBENV} || exit 0; rpm-ostree rollback; {_UNSET}", f"RequiredBy={UNITS[1]}"),
+    _job(
+        f"Before={UNITS[1]}",
+        f"grep -qx boot_counter=-1 {GRUBENV} || exit 0; rpm-ostree rollback; {_UNSET}",
+        f"RequiredBy={UNITS[1]}",
+    ),
     _job(f"OnFailure={UNITS[4]}", f"sh {CHECK}", "WantedBy=multi-user.target"),
-    _job("DefaultDependencies=no", f'sed -i "1a boot_counter=3" {GRUBENV}', "RequiredBy=ostree-finalize-staged.service"),
+    _job(
+        "DefaultDependencies=no", f'sed -i "1a boot_counter=3" {GRUBENV}', "RequiredBy=ostree-finalize-staged.service"
+    ),
     _job(f"Requires={UNITS[1]}\nAfter={UNITS[1]}", _UNSET, "WantedBy=multi-user.target"),
-    _job("DefaultDependencies=no", f'grep -q "^boot_counter=[0-9]" {GRUBENV}; systemctl reboot', "WantedBy=redboot.target"),
+    _job(
+        "DefaultDependencies=no",
+        f'grep -q "^boot_counter=[0-9]" {GRUBENV}; systemctl reboot',
+        "WantedBy=redboot.target",
+    ),
 ]
 STAND_IN = {f"/etc/systemd/system/{name}": text for name, text in zip(UNITS, _STAND_IN_UNITS)}
 # Only greenboot has it on its PATH. It takes a while, swaps the two deployments, and fails if there is but one.

@@ -3,6 +3,7 @@ deployments are real."""
 
 import contextlib
 import json
+import subprocess
 from pathlib import Path
 from typing import Iterator
 
@@ -117,9 +118,49 @@ def test_a_commit_that_never_boots_causes_no_loop_of_reboots(node: ContainerNode
     assert node.take_calls("setenforce") == []
 
 
+NO_SIGNATURE = "Creating importer: Source image rejected: A signature was required, but no signature exists"
+
+
+def test_no_other_failure_beside_an_old_skopeo_makes_an_image_deploy_itself(node: ContainerNode) -> None:
+    provision(node)
+    write_files(
+        node.standin_state, {"fail": "rpm-ostree rebase --experimental --download-only", "message": "connection reset"}
+    )
+    with subprocess.Popen(
+        node.command(["mcd-agent", "firstboot-complete-machineconfig", "--root-mount=/"]),
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as run:
+        said = next(
+            line for line in run.stderr or [] if "trying again in a minute" in line or "deploys its own" in line
+        )
+        node.power_cut()
+    assert "connection reset" in said and node.take_calls("setenforce") == []
+
+
+def test_first_boot_needs_no_system_call_that_linux_4_18_lacks(node: ContainerNode) -> None:
+    provision(node)
+    lacking = "pidfd_open pidfd_send_signal pidfd_getfd openat2 clone3 close_range faccessat2 epoll_pwait2 fchmodat2 mount_setattr"
+    # Only the agent's own calls fail. The host's programs would be of that kernel's time.
+    injection = ",".join("?" + name for name in lacking.split())
+    strace = ["strace", "-o", "/dev/null", f"--inject={injection}:error=ENOSYS", f"--trace={injection}"]
+    boot = node.boot_id()
+    argv = [
+        *strace,
+        str(node.build_dir / "mcd-agent"),
+        "firstboot-complete-machineconfig",
+        f"--root-mount={node.path()}",
+    ]
+    assert "rebooting" in subprocess.run(argv, capture_output=True, text=True, timeout=50).stderr
+    node.wait_boot(after=boot)
+    assert not node.path(ENCAPSULATED).exists() and node.path("/usr/share/marker").exists()
+
+
 def test_an_image_that_an_old_skopeo_cannot_read_deploys_itself(node: ContainerNode) -> None:
     provision(node)
-    write_files(node.standin_state, {"fail": "rpm-ostree rebase --experimental --download-only"})
+    write_files(
+        node.standin_state, {"fail": "rpm-ostree rebase --experimental --download-only", "message": NO_SIGNATURE}
+    )
     first_boot(node)
     assert node.path("/usr/share/new-rpm-ostree").exists() and node.path(ENCAPSULATED).exists()
 

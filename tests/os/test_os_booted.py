@@ -136,3 +136,30 @@ def test_refusals_on_a_booted_node(node: OstreeNode) -> None:
         System(lambda: node.command([DRIVER, "/", "/sysroot"]))("deployments")
     with pytest.raises(Failed, match="this machine is booted from the sysroot"):
         System(lambda: node.command([DRIVER, "/sysroot", ""]))("stage", steady("new"))
+
+
+# As the real one does, it makes the default entry the one that boots. It is a stand-in.
+ZIPL = """#!/bin/sh
+[ ! -e /var/zipl-fails ] || exit 1
+grep -h ^options "$(ls /boot/loader/entries/* | sort -V | tail -n 1)" >/var/boot-record
+"""
+
+
+def test_zipl_is_run_until_the_boot_record_has_the_deployment_to_go_back_to(node: OstreeNode) -> None:
+    system, record = system_of(node, "pod"), node.var / "boot-record"
+    write_files(node.var, {"usrlocal/bin/zipl": ZIPL})
+    (node.var / "usrlocal/bin/zipl").chmod(0o755)
+    node.sysroot.configure("sysroot.bootloader", "zipl")
+    old = system("booted_deployment")
+    system.update(change(spec(), spec("new")))
+    node.reboot()
+    assert "new" in record.read_text().split()
+
+    (node.var / "zipl-fails").touch()
+    with pytest.raises(Failed, match="write the boot entries"):
+        system("return_to", old)
+    (node.var / "zipl-fails").unlink()
+    system("return_to", old)
+    assert (
+        record.read_text() == f"options {node.sysroot.boot_entries()[0]}\n" and "new" not in record.read_text().split()
+    )

@@ -61,7 +61,7 @@ def test_an_administrators_package_and_repository_outlast_an_extension(tmp_path:
 def test_an_argument_that_bootc_takes_from_a_new_image_stays(tmp_path: Path, listed_before: str) -> None:
     with ContainerNode(tmp_path / "node") as node:
         node.install_standins("bootc")
-        image = node.publish_container("os:2", {"usr/share/image-kargs": "from-image\n"})
+        image = node.publish_container("os:2", {"usr/lib/bootc/kargs.d/10.toml": 'kargs = ["from-image"]\n'})
         steps = [config("a", listed_before), config("b", "", image)]
         if not listed_before:
             steps = [config("a", "from-image a", image), config("b", "", image)]

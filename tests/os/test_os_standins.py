@@ -60,6 +60,11 @@ def test_an_image_is_downloaded_first_and_then_staged_with_its_arguments(node: C
 
     node.reboot()
     assert node.path("/usr/marker").exists() and node.sysroot.arguments() == "root=LABEL=root mine --reboot a a"
+    # Upstream's daemon may change the OS next, when podman's copy is gone.
+    assert (
+        f"ostree-unverified-registry:{image}"
+        in node.run(["sh", "-c", "cat /sysroot/ostree/deploy/*/deploy/*.origin"]).stdout
+    )
     assert system.faults(wanted) == []
     system("drop_rollback")
     system("drop_rollback")
@@ -266,11 +271,29 @@ def test_nic_names_and_pivot_requests_survive_staging(node: ContainerNode) -> No
     assert "--cleanup" in nmstate and kargs == f"rpm-ostree kargs --delete-if-present={pin}"
 
 
+def test_beside_rpm_ostree_bootc_takes_only_an_image_that_has_settings_for_it(node: ContainerNode) -> None:
+    node.install_standins("bootc")
+    system = system_of(node)
+    for tag, files, tool in [
+        ("plain", {"usr/marker": ""}, "rpm-ostree rebase"),
+        ("kargs", {"usr/lib/bootc/kargs.d/10.toml": 'kargs = ["from-image"]\n'}, "bootc switch"),
+    ]:
+        wanted = change(spec("a"), spec("a", image=node.publish_container(f"os:{tag}", files)))
+        system("download", wanted)
+        node.take_calls()
+        system("stage", wanted)
+        assert [
+            " ".join(call.split()[:2]) for call in node.take_calls() if " rebase " in call or " switch " in call
+        ] == [tool]
+    node.reboot()
+    assert "from-image" in node.sysroot.arguments().split() and system.faults(wanted) == []
+
+
 def test_bootc_switches_and_libostree_adds_the_arguments(tmp_path: Path) -> None:
     with ContainerNode(tmp_path / "node") as node:
         node.install_standins("bootc")
         system = system_of(node, "podman")
-        image = node.publish_container("os:2", {"usr/share/image-kargs": "from-image\n"})
+        image = node.publish_container("os:2", {"usr/lib/bootc/kargs.d/10.toml": 'kargs = ["from-image"]\n'})
         wanted = change(spec(), spec("a", image=image))
         system("check", wanted)
         system("download", wanted)

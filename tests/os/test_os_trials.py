@@ -46,13 +46,20 @@ def test_what_others_write_in_etc_during_a_failed_trial_survives(node: OstreeNod
     pods = "/etc/kubernetes/static-pod-resources"
     write_files(node.path(), {f"{pods}/etcd-pod-1/key": "1", f"{pods}/certs/tls.crt": "old", "/etc/kept": "kept"})
     upgrade(node, "exit 1", timeout="1h", defaults={"usr/etc/new-default": ""})
-    write_files(node.path(), {f"{pods}/etcd-pod-2/key": "2", f"{pods}/certs/tls.crt": "new", "/etc/ld.so.cache": "the new OS's"})
-    node.run(["sh", "-c", f"rm -r {pods}/etcd-pod-1; chown core {pods}/etcd-pod-2/key; chmod 600 {pods}/etcd-pod-2/key"])
+    write_files(
+        node.path(), {f"{pods}/etcd-pod-2/key": "2", f"{pods}/certs/tls.crt": "new", "/etc/ld.so.cache": "the new OS's"}
+    )
+    node.run(
+        ["sh", "-c", f"rm -r {pods}/etcd-pod-1; chown core {pods}/etcd-pod-2/key; chmod 600 {pods}/etcd-pod-2/key"]
+    )
     # An update with no reboot shares the trial, and the old deployment knows nothing of it.
     later = json.loads(node.path("/etc/machine-config-daemon/currentconfig").read_text())
     later["metadata"]["name"] = "later"
     files = later["spec"]["config"]["storage"]["files"]
-    files[1:2] = [file("/etc/mcd-agent/config.toml", '[health]\ntimeout = "2s"\n'), file("/etc/nmstate/openshift/later")]
+    files[1:2] = [
+        file("/etc/mcd-agent/config.toml", '[health]\ntimeout = "2s"\n'),
+        file("/etc/nmstate/openshift/later"),
+    ]
     agent(node, "apply", config=later, status=None)
 
     assert "later failed its trial, and the node went back to a" in wait_for_verdict(node)["lastResult"]["reason"]
@@ -60,7 +67,9 @@ def test_what_others_write_in_etc_during_a_failed_trial_survives(node: OstreeNod
     found = node.run(["find", pods, "-type", "f", "-printf", "%P %m %u\n"]).stdout.splitlines()
     assert sorted(found) == ["certs/tls.crt 644 root", "etcd-pod-2/key 600 core"]
     assert node.path(f"{pods}/certs/tls.crt").read_text() == "new" and node.path("/etc/kept").read_text() == "kept"
-    assert not any(node.path(path).exists() for path in (f"{pods}/etcd-pod-1", "/etc/new-default", "/etc/nmstate/openshift/later"))
+    assert not any(
+        node.path(path).exists() for path in (f"{pods}/etcd-pod-1", "/etc/new-default", "/etc/nmstate/openshift/later")
+    )
     assert node.path("/etc/ld.so.cache").read_bytes() != b"the new OS's"
 
 

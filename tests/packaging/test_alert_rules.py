@@ -16,9 +16,22 @@ ROLLBACK = 'mcd_agent_rollback{node="n", pod="%s", config="b", cause="trial"}'
 HOLD = 'mcd_agent_hold{node="n", pod="%s", by="%s"}'
 FINDINGS = 'mcd_agent_drift_findings{node="n", job="ours", pod="a", kind="mode", severity="%s"}'
 DRIFT = 'mcd_config_drift{node="n", job="%s", pod="%s"}'
+UP, INFO = (name + '{node="n", instance="i", job="mcd-agent-metrics"}' for name in ("up", "mcd_agent_info"))
+READY = 'kube_node_status_condition{node="n", condition="Ready", status="true"}'
 
 # The alert, the series with one value a minute, and whether the alert fires at some minutes.
 CASES = {
+    "an unknown release fires until the agent is upgraded": (
+        "MCDAgentUnknownRelease",
+        {'mcd_agent_unknown_release{node="n", release="4.23.0"}': "1x9 stale"},
+        {1: True, 26: False},
+    ),
+    "an agent that serves nothing on a Ready node fires after a quarter of an hour": (
+        "MCDAgentNotManaging",
+        {UP: "1x9 0x30 1x20", INFO: "1x9 stale _x40 1x9", READY: "1x62"},
+        {24: False, 26: True, 45: True, 53: False},
+    ),
+    "a long reboot is not that": ("MCDAgentNotManaging", {UP: "0x40", READY: "0x40"}, {40: False}),
     "a rollback fires at once, through a reboot, until it is mended": (
         "MCDAgentRollback",
         {ROLLBACK % "a": "_ 1 1 stale _x9 1 1 0x9"},
@@ -62,7 +75,7 @@ def rule_file(tmp_path: Path) -> Path:
 
 
 def test_the_rules_pass_promtool(rule_file: Path) -> None:
-    assert "3 rules found" in run(need_program("promtool"), "check", "rules", "--lint=all", "--lint-fatal", rule_file)
+    assert "5 rules found" in run(need_program("promtool"), "check", "rules", "--lint=all", "--lint-fatal", rule_file)
 
 
 @pytest.mark.parametrize("alert, series, fires", CASES.values(), ids=list(CASES))

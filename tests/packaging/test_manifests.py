@@ -115,6 +115,17 @@ def test_rights_go_only_to_the_agents_accounts(kubectl, mode):
     assert {("ServiceAccount", "mcd-agent")} <= subjects <= {("ServiceAccount", name) for name in ACCOUNTS.values()}
 
 
+def test_the_host_service_gets_the_same_sidecar_in_a_pod_of_its_own(kubectl):
+    def built(mode):
+        kinds = {each["kind"]: each for each in yaml.safe_load_all(kubectl("kustomize", MANIFESTS / mode))}
+        return kinds, kinds["DaemonSet"]["spec"]["template"]
+
+    (kinds, pod), (_, base) = built("host-service"), built("base")
+    assert pod["spec"]["containers"] == base["spec"]["containers"][1:] and pod["spec"]["hostNetwork"]
+    assert kinds["Service"]["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+    assert {"ServiceMonitor", "PrometheusRule", "ConfigMap"} <= kinds.keys()
+
+
 def test_the_host_service_has_the_daemons_rights_and_none_of_a_pods(kubectl):
     def rights(account):
         lines = kubectl("auth", "can-i", "--list", f"--as={account}", f"--namespace={NAMESPACE}").splitlines()

@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from typing import Optional
 
 import pytest
 
@@ -38,6 +39,17 @@ def need_program(name: str) -> str:
     if path is None:
         pytest.skip(f"needs the program {name}")
     return path
+
+
+def given(option: str) -> Optional[str]:
+    """An option of ./dev test-real, without its dashes."""
+    return os.environ.get("MCD_REAL_" + option.upper().replace("-", "_"))
+
+
+def need_given(option: str) -> Path:
+    if not (path := given(option)):
+        pytest.skip(f"needs --{option} of ./dev test-real")
+    return Path(path)
 
 
 def need_tree(suite: str = "") -> Path:

@@ -21,10 +21,19 @@ class Service:
         return node.run(["systemctl", "is-active", self.unit], check=False).returncode == 0
 
 
-SSHD = Service("ssh.service", "/etc/ssh/sshd_config.d/50.conf", "MaxAuthTries 4\n", "MaxAuthTrys 4\n", "Reload", "MaxAuthTrys")
-CHRONY = Service("chrony.service", "/etc/chrony/conf.d/50.conf", "maxdistance 4\n", "maxdistanse 4\n", "Restart", "Invalid directive")
+SSHD = Service(
+    "ssh.service", "/etc/ssh/sshd_config.d/50.conf", "MaxAuthTries 4\n", "MaxAuthTrys 4\n", "Reload", "MaxAuthTrys"
+)
+CHRONY = Service(
+    "chrony.service", "/etc/chrony/conf.d/50.conf", "maxdistance 4\n", "maxdistanse 4\n", "Restart", "Invalid directive"
+)
 NETWORK_MANAGER = Service(
-    "NetworkManager.service", "/etc/NetworkManager/conf.d/50.conf", "[main]\ndns=none\n", "[main\ndns=none\n", "Restart", "Failed to read"
+    "NetworkManager.service",
+    "/etc/NetworkManager/conf.d/50.conf",
+    "[main]\ndns=none\n",
+    "[main\ndns=none\n",
+    "Restart",
+    "Failed to read",
 )
 # podman's own generator makes the service. The container runs on the node's /usr, so it needs no image.
 _CONTAINER = """[Container]
@@ -64,11 +73,16 @@ def node_with(directory: Path, service: Service) -> Node:
     address = f"127.22.{node.disk.stat().st_dev % 250}.1"
     write_files(node.disk, {**PODMAN_SETTINGS, "etc/ssh/sshd_config.d/10.conf": f"ListenAddress {address}\n"})
     # chronyd leaves the machine's clock alone, and asks no server.
-    write_files(node.disk, {"etc/default/chrony": 'DAEMON_OPTS="-x"\n', "etc/chrony/chrony.conf": "confdir /etc/chrony/conf.d\n"})
+    write_files(
+        node.disk,
+        {"etc/default/chrony": 'DAEMON_OPTS="-x"\n', "etc/chrony/chrony.conf": "confdir /etc/chrony/conf.d\n"},
+    )
     write_files(node.disk, {"etc/systemd/system/chrony.service.d/container.conf": "[Unit]\nConditionCapability=\n"})
     (node.disk / "var/rootfs/usr").mkdir(parents=True)
     for name in ("lib", "lib64"):
         (node.disk / "var/rootfs" / name).symlink_to(f"usr/{name}")
     if service != QUADLET:
-        (node.disk / "etc/systemd/system/multi-user.target.wants" / service.unit).symlink_to(f"/usr/lib/systemd/system/{service.unit}")
+        (node.disk / "etc/systemd/system/multi-user.target.wants" / service.unit).symlink_to(
+            f"/usr/lib/systemd/system/{service.unit}"
+        )
     return node

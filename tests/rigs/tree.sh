@@ -19,7 +19,9 @@ esac
 packages=systemd,systemd-sysv,dbus,udev,kmod,ostree,ostree-boot,rpm,$particular
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/mcd-agent
-tree=$cache/tree-$(echo "$packages" | sha256sum | cut -c1-12)
+# Each would be a process in every boot and reload, and no test has a use for it.
+generators="cryptsetup getty gpt-auto hibernate-resume integritysetup rc-local run ssh system-update sysv tpm2 veritysetup"
+tree=$cache/tree-$(echo "$packages $generators" | sha256sum | cut -c1-12)
 
 if [ ! -d "$tree" ]; then
     mkdir -p "$cache"
@@ -40,6 +42,7 @@ if [ ! -d "$tree" ]; then
         exit 1
     fi
     find "$tree.new/etc/systemd/system" \( -lname '*/ssh*' -o -lname '*/chrony*' -o -lname '*/NetworkManager*' \) -delete
+    for name in $generators; do rm -f "$tree.new/usr/lib/systemd/system-generators/systemd-$name-generator"; done
     rm -rf "$tree.new"/var/cache/apt/archives/*.deb "$tree.new"/var/lib/apt/lists/*_*
     mv "$tree.new" "$tree"
 fi

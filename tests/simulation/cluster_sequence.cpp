@@ -137,8 +137,7 @@ class InCluster final : public World {
     } catch (const Crash&) {
       kill_daemon();
     }
-    if (node_.is_going_down && !was_going_down && cluster_.truth().drain != DrainState::drained &&
-        !must_reboot_for_trial(disk_.load())) {
+    if (node_.is_going_down && !was_going_down && !cluster_.is_drained() && !must_reboot_for_trial(disk_.load())) {
       throw Violation{"it rebooted a node that was not drained"};
     }
   }
@@ -338,8 +337,11 @@ class InCluster final : public World {
     const bool has_given_up = truth.update && truth.update->failed_drains == lifecycle::max_failed_drains;
     if (truth.desired.config == goal.name &&
         (has_given_up || (files.rejected && files.rejected->target == truth.desired))) {
-      if (files.rejected && files.rejected->old_trial && !has_given_up && !node_.is_harmed() &&
-          truth.current != truth.desired) {
+      // A job that the update failed for, and that has failed on the old config too, has not run well since.
+      const auto& old_trial = files.rejected ? files.rejected->old_trial : std::nullopt;
+      const bool has_passed =
+          old_trial && !node_.is_harmed() && !(node_.has_unlucky_job && old_trial->symptom == "job.service");
+      if (has_passed && !has_given_up && truth.current != truth.desired) {
         throw Violation{"an update stays rejected for a fault that has passed"};
       }
       return truth.current == truth.desired ? "force" : "retry";

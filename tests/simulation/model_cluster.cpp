@@ -13,6 +13,7 @@ ModelCluster::ModelCluster() {
 
 void ModelCluster::changed() {
   truth_ = facts_of(node_);
+  is_drained_ = node_.unschedulable && (is_drained_ || truth_.drain == lifecycle::DrainState::drained);
   ++version_;
   if (is_up_) ++changes_;
 }

@@ -32,6 +32,8 @@ class ModelCluster final : public engine::ControlPlane, private host::Events {
 
   const lifecycle::ClusterFacts& truth() const { return truth_; }
   bool is_cordoned() const { return node_.unschedulable; }
+  // A drain has finished, and the node has been cordoned ever since.
+  bool is_drained() const { return is_drained_; }
   bool is_up() const { return is_up_; }
   // As the pool counts it.
   bool is_done_at(const Spec& spec) const;
@@ -71,6 +73,7 @@ class ModelCluster final : public engine::ControlPlane, private host::Events {
   openshift::NodeView node_;
   lifecycle::ClusterFacts truth_;
   std::uint64_t version_ = 0;
+  bool is_drained_ = false;
   bool is_up_ = true;
 
   // The daemon's side. Its copy of the Node stands still in an outage.

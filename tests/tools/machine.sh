@@ -12,7 +12,7 @@ declare -A apt_packages=(
         libostree-dev libselinux1-dev libspdlog-dev libssl-dev libsystemd-dev libtomlplusplus-dev libyaml-dev
         libprotozero-dev nlohmann-json3-dev zlib1g-dev"
     [unit]="catch2"
-    [test]="python3-pytest python3-yaml acl attr ca-certificates curl debootstrap e2fsprogs etcd-server git iproute2 jq
+    [test]="python3-pytest python3-grpcio python3-yaml acl attr ca-certificates curl debootstrap e2fsprogs etcd-server git iproute2 jq
         openssl ostree patch procps prometheus rpm strace systemd systemd-container xfsprogs containerd ignition passwd"
     [sanitize]="clang libclang-rt-dev lld llvm"
     [lint]="clang-format clang-tidy mypy python3-pytest python3-typeshed shellcheck"
@@ -30,7 +30,7 @@ declare -A dnf_packages=(
         json-devel libcurl-devel libselinux-devel libyaml-devel openssl-devel ostree-devel spdlog-devel systemd-devel
         protozero-devel tomlplusplus-devel zlib-devel"
     [unit]="catch2-devel"
-    [test]="python3-pytest python3-pyyaml acl attr debootstrap e2fsprogs etcd git-core golang-github-prometheus iproute
+    [test]="python3-pytest python3-grpcio python3-pyyaml acl attr debootstrap e2fsprogs etcd git-core golang-github-prometheus iproute
         jq openssl ostree patch procps-ng rpm-build strace systemd systemd-container util-linux xfsprogs containerd
         ignition-validate shadow-utils"
     [sanitize]="clang compiler-rt lld llvm"

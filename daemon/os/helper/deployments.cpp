@@ -202,6 +202,14 @@ void Deployments::link_in_etc(const std::map<std::string, std::string>& links) c
   }
 }
 
+void Deployments::name_registry(const std::string& reference) const {
+  auto* next = all().front();
+  GKeyFile* origin = ostree_deployment_get_origin(next);
+  if (next == current() || origin == nullptr || origin_string(origin, "container-image-reference").empty()) return;
+  g_key_file_set_string(origin, "origin", "container-image-reference", reference.c_str());
+  call("write the origin of " + name_of(next), ostree_sysroot_write_origin_file, sysroot_.get(), next, origin, nullptr);
+}
+
 void Deployments::drop_pending() {
   std::vector<OstreeDeployment*> kept{current()};
   bool past_current = false;
@@ -249,6 +257,12 @@ void Deployments::make_default(const std::string& name) {
   std::rotate(kept.begin(), wanted, wanted + 1);
   kept.erase(std::remove_if(kept.begin() + 1, kept.end(), [&](auto* deployment) { return is_expendable(deployment); }),
              kept.end());
+  // On s390x, zipl copies the entries to the boot record, and this file stays until it has. libostree runs it only
+  // when the entries change, so after a failure they are changed and changed back.
+  if (kept == all() && kept.size() > 1 && boost::filesystem::exists(path_ + "/boot/ostree-bootloader-update.stamp")) {
+    write({kept.rbegin(), kept.rend()});
+    return make_default(name);
+  }
   write(kept);
 }
 

@@ -23,6 +23,7 @@ class Deployments {
   // As DeployRequest::kept, for a deployment that another program has staged.
   void keep_in_etc(const std::vector<std::string>& paths) const;
   void link_in_etc(const std::map<std::string, std::string>& links) const;
+  void name_registry(const std::string& reference) const;
   // These keep what is pinned, and what belongs to another stateroot.
   void drop_pending();
   void drop_rollback();

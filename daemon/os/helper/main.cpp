@@ -53,6 +53,8 @@ json serve(const json& request) {
     deployments.keep_in_etc(request.at("paths"));
   } else if (operation == "link-in-etc") {
     deployments.link_in_etc(request.at("links"));
+  } else if (operation == "name-registry") {
+    deployments.name_registry(request.at("reference"));
   } else if (operation == "drop-pending") {
     deployments.drop_pending();
   } else if (operation == "drop-rollback") {

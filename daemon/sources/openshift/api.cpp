@@ -1,5 +1,7 @@
 #include "daemon/sources/openshift/api.hpp"
 
+#include <utility>
+
 #include "daemon/kube/json.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
@@ -76,6 +78,10 @@ std::string Api::identities() const {
 void Api::report(const std::function<void(TaskReports&)>& change) {
   change(reports_);
   if (on_report_) on_report_();
+}
+
+void Api::set_release(const std::string& version) {
+  if (std::exchange(release_, version) != version && on_release_) on_release_();
 }
 
 std::unique_ptr<kube::Call> Api::start(const Query& query, std::function<void()> on_news) {

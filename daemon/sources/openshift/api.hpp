@@ -9,6 +9,7 @@
 
 #include "daemon/kube/call.hpp"
 #include "daemon/kube/watch.hpp"
+#include "daemon/runtime/own_root.hpp"
 #include "daemon/sources/openshift/node_view.hpp"
 #include "daemon/sources/openshift/queries.hpp"
 #include "daemon/sources/openshift/task_reports.hpp"
@@ -60,6 +61,11 @@ class Api {
   void report(const std::function<void(TaskReports&)>& change);
   void on_report(std::function<void()> listener) { on_report_ = std::move(listener); }
 
+  // The version of OpenShift that the controllers are of. Empty until the ControllerConfig has been seen.
+  const std::string& release() const { return release_; }
+  void set_release(const std::string& version);
+  void on_release(std::function<void()> listener) { on_release_ = std::move(listener); }
+
   // Reads in the background. `on_news` runs from the loop after each try.
   std::unique_ptr<kube::Call> start(const Query& query, std::function<void()> on_news = {});
 
@@ -78,7 +84,7 @@ class Api {
   void set_node(const nlohmann::json* node);
 
   const fsops::Root& host_;
-  fsops::Root own_root_{"/"};
+  fsops::Root own_root_{runtime::own_root() + "/"};
   ApiOptions options_;
   std::string account_name_;
   std::optional<kube::Client> account_;
@@ -88,6 +94,8 @@ class Api {
   std::uint64_t news_ = 0;
   TaskReports reports_;
   std::function<void()> on_report_;
+  std::string release_;
+  std::function<void()> on_release_;
   std::optional<NodeView> node_;
   std::uint64_t node_changes_ = 0;
   std::optional<kube::ObjectWatch> node_watch_;

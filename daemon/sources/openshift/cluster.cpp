@@ -96,6 +96,7 @@ class Cluster final : public ApiControlPlane {
             .is_worth_another_try = reply.error->transient() && pool_failures_ < pool_tries};
   }
 
+  static bool has_rebooted(const NodeView& node) { return node.annotation("post-config-action") == "Rebooting"; }
   bool is_wanted() const { return api_.node() && desired_of(*api_.node()).config == config_name_; }
   bool is_news(const std::string& state) { return std::exchange(conditions_show_, state) != state; }
 
@@ -110,8 +111,7 @@ class Cluster final : public ApiControlPlane {
     const bool ends_update = state.empty() || state == "Working" || current_of(node) != done.target;
     if (!is_news("Done " + done.target.config) && !ends_update) return;
     // The host's own recovery may have been the first to see the new boot.
-    if (node.annotation("post-config-action") == "Rebooting")
-      conditions_.note(engine::Milestone::rebooted, "The node has a new boot ID");
+    if (has_rebooted(node)) conditions_.resumed();
     conditions_.done(done.target.config, ends_update);
     if (!ends_update) return;
     events_.normal("NodeDone",
@@ -128,6 +128,7 @@ class Cluster final : public ApiControlPlane {
   }
 
   void shown(const message::Uncordon& uncordon, const NodeView& node) {
+    if (has_rebooted(node) && !uncordon.after_failure) conditions_.resumed();
     if (administrator_cordoned(node)) return log::info("the node stays cordoned, as it was before the drain");
     if (!node.unschedulable) return;
     events_.normal("Uncordon",

@@ -2,12 +2,24 @@
 
 #include <fmt/core.h>
 
+#include "daemon/kube/json.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/sources/openshift/protocol.hpp"
 
 namespace mcd::openshift {
 
 using engine::Milestone;
+
+Conditions::Conditions(Api& api, std::string payload_version)
+    : api_(api), payload_version_(std::move(payload_version)) {
+  api_.on_release([this] {
+    if (status_) status_->follow(gates());
+  });
+}
+
+FeatureGates Conditions::gates() const {
+  return feature_gates_in(gates_body_, api_.release().empty() ? payload_version_ : api_.release());
+}
 
 void Conditions::set(Condition condition, Truth truth, const std::string& message) {
   if (status_) return status_->set(condition, truth, message);
@@ -18,20 +30,35 @@ void Conditions::set(Condition condition, Truth truth, const std::string& messag
 
 void Conditions::gates_read() {
   if (!gates_->is_answered()) return;
-  FeatureGates gates;
-  log::warn_on_failure("read the feature gates", [&] { gates = feature_gates_in(gates_->body(), payload_version_); });
-  status_.emplace(api_, gates);
+  FeatureGates first;
+  log::warn_on_failure("read the feature gates", [&] {
+    gates_body_ = gates_->body();
+    first = gates();
+  });
+  status_.emplace(api_, first);
+  gates_watch_.emplace(api_.reader(), feature_gates_path, "cluster", [this](const nlohmann::json* object) {
+    gates_body_ = object != nullptr ? std::optional(kube::serialized(*object)) : std::nullopt;
+    status_->follow(gates());
+  });
+  gates_watch_->make_optional("changes to the feature gates");
   for (const auto& change : std::exchange(backlog_, {})) status_->set(change.condition, change.truth, change.message);
 }
 
+void Conditions::resumed() {
+  if (std::exchange(has_resumed_, true)) return;
+  set(Condition::rebooted, Truth::yes, "The node has a new boot ID");
+  set(Condition::resumed, Truth::yes, "Resuming normal operations");
+}
+
 void Conditions::working(const std::string& config) {
+  has_resumed_ = false;
   set(Condition::updated, Truth::no, "Updating to " + config);
   set(Condition::degraded, Truth::no, "");
   set(Condition::prepared, Truth::yes, fmt::format("The update to {} can be made in place", config));
 }
 
 void Conditions::done(const std::string& config, bool ends_update) {
-  if (ends_update) set(Condition::resumed, Truth::yes, "Resuming normal operations");
+  if (ends_update && !has_resumed_) set(Condition::resumed, Truth::yes, "Resuming normal operations");
   set(Condition::degraded, Truth::no, "");
   set(Condition::updated, Truth::yes, fmt::format("Node {} is at {}", api_.node_name(), config));
 }

@@ -15,6 +15,7 @@ openshift = declare_dependency(
     'readiness.cpp',
     'storage_changes.cpp',
     'task_reports.cpp',
+    cpp_args: version_argument,
     override_options: optimised_for_size,
     dependencies: [crypto, images, kube, node],
   ),

@@ -4,10 +4,12 @@
 #include <array>
 #include <ctime>
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "daemon/kube/json.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
+#include "rendering/release.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::openshift {
@@ -90,14 +92,21 @@ void reset_steps(json& conditions, std::int64_t time) {
 
 }  // namespace
 
-NodeStatus::NodeStatus(Api& api, const FeatureGates& gates)
-    : api_(api),
-      reporting_(reporting_for(gates)),
-      reports_storage_(gates.enabled.contains("IrreconcilableMachineConfig")) {
+NodeStatus::NodeStatus(Api& api, const FeatureGates& gates) : api_(api) {
+  follow(gates);
   api_.on_report([this] {
     are_reports_refused_ = is_patch_refused_ = false;
     show_reports();
   });
+}
+
+void NodeStatus::follow(const FeatureGates& gates) {
+  const auto before = std::pair(reporting_, reports_storage_);
+  reporting_ = reporting_for(gates);
+  reports_storage_ = gates.enabled.contains("IrreconcilableMachineConfig");
+  if (before == std::pair(reporting_, reports_storage_) || standing_.empty()) return;
+  is_patch_refused_ = false;
+  show_reports();
 }
 
 void NodeStatus::set(Condition condition, Truth truth, std::string_view message) {
@@ -107,20 +116,33 @@ void NodeStatus::set(Condition condition, Truth truth, std::string_view message)
                 .message = text::truncated(message, 4096),
                 .time = std::time(nullptr),
                 .resets = condition == Condition::updated && truth == Truth::yes};
+  // Those who watch an update expect these two before the end, which resets them.
+  if (condition == Condition::rebooted || condition == Condition::updated)
+    has_rebooted_ = condition == Condition::rebooted && truth == Truth::yes;
+  change.must_be_seen = has_rebooted_ && (condition == Condition::rebooted || condition == Condition::resumed);
   if (condition == Condition::updated || condition == Condition::degraded) standing_[condition] = change;
   if (!change.type.empty()) enqueue(std::move(change));
 }
 
 // The operator makes a deleted object again with no conditions, and the pool's count of nodes stops at such a one.
-void NodeStatus::restore_if_blank(const json* object) {
-  if (object == nullptr || !kube::items_at(*object, {"status", "conditions"}).empty()) return;
-  for (const auto& [condition, change] : standing_) enqueue(change);
+// The pool also counts a node by Updated and NodeDegraded, so neither may stay false while the Node says otherwise.
+void NodeStatus::restore_standing(const json& object) {
+  const auto conditions = kube::items_at(object, {"status", "conditions"});
+  const auto state = api_.node().value_or(NodeView{}).annotation("state");
+  for (const auto& [condition, change] : standing_) {
+    const bool is_true_of_node =
+        condition == Condition::updated ? state == "Done" : state == "Degraded" || state == "Unreconcilable";
+    const bool is_shown = std::ranges::any_of(conditions, [&type = change.type](const json* each) {
+      return kube::text_at(*each, {"type"}) == type && kube::text_at(*each, {"status"}) == "True";
+    });
+    if (conditions.empty() || (change.status == "True" && is_true_of_node && !is_shown)) enqueue(change);
+  }
 }
 
 // The drain controller sends back what it read, however old, and sets conditions False that are not its own.
 void NodeStatus::notice(const json* object) {
-  restore_if_blank(object);
   if (object == nullptr) return;
+  restore_standing(*object);
   json status = kube::value_at(*object, {"status"});
   if ((!are_reports_refused_ && apply_reports(status, api_.reports(), 0)) || !patch_for(*object).is_null())
     show_reports();
@@ -205,6 +227,11 @@ void NodeStatus::create() {
        [this](const kube::Reply& reply) { reply.error ? failed(*reply.error) : write(reply.body); });
 }
 
+std::size_t NodeStatus::batch_size() const {
+  const auto last = std::ranges::find_if(changes_, &Change::must_be_seen);
+  return last == changes_.end() ? changes_.size() : last - changes_.begin() + 1;
+}
+
 json NodeStatus::status_after_changes(const json& object) const {
   // The field manager is shared, so whatever it owns and this leaves out would be deleted.
   json status = json::object();
@@ -219,7 +246,7 @@ json NodeStatus::status_after_changes(const json& object) const {
   }
   for (const auto type : drain_controller_types) condition_in(conditions, type);
 
-  for (const Change& change : changes_) {
+  for (const Change& change : std::span(changes_).first(batch_size())) {
     json& condition = condition_in(conditions, change.type);
     const bool flips = condition["status"] != change.status;
     if (flips) condition["lastTransitionTime"] = text::timestamp(change.time);
@@ -250,11 +277,13 @@ void NodeStatus::write(const std::string& body) {
   const auto object = kube::parse_object(body);
   json applied = {
       {"apiVersion", api_version}, {"kind", "MachineConfigNode"}, {"status", status_after_changes(*object)}};
+  std::set<std::uint64_t> batch;
+  for (const Change& change : std::span(changes_).first(batch_size())) batch.insert(change.number);
   const auto unchanged = [&](const char* field) {
     return kube::value_at(applied, {"status", field}) == kube::value_at(*object, {"status", field});
   };
   const std::array fields = {"conditions", "configVersion", "configImage", "observedGeneration", "pinnedImageSets"};
-  if (std::ranges::all_of(fields, unchanged)) return patch_fields(body, last_number_);
+  if (std::ranges::all_of(fields, unchanged)) return patch_fields(body, batch);
 
   json stored = kube::value_at(*object, {"status"});
   const bool has_reports = !are_reports_refused_ && apply_reports(stored, api_.reports(), 0);
@@ -266,8 +295,8 @@ void NodeStatus::write(const std::string& body) {
             kube::object_path(collection, api_.node_name()) + "/status?fieldManager=machine-config-operator&force=true",
         .body = kube::serialized(applied),
         .content_type = kube::apply_patch},
-       [this, has_reports, last = last_number_](const kube::Reply& reply) {
-         if (!reply.error) return patch_fields(reply.body, last);
+       [this, has_reports, batch](const kube::Reply& reply) {
+         if (!reply.error) return patch_fields(reply.body, batch);
          if (!has_reports || !reply.failed_with(Kind::invalid)) return failed(*reply.error);
          // The pool may depend on the other conditions, so they are written again without the reports.
          log::warn(std::string("cannot report images in the MachineConfigNode: ") + reply.error->what());
@@ -281,8 +310,8 @@ json NodeStatus::patch_for(const json& object) const {
   return patch_for_reports(kube::value_at(object, {"status"}), api_.reports(), reports_storage_, std::time(nullptr));
 }
 
-void NodeStatus::patch_fields(const std::string& body, std::uint64_t last_written) {
-  std::erase_if(changes_, [&](const Change& change) { return change.number <= last_written; });
+void NodeStatus::patch_fields(const std::string& body, const std::set<std::uint64_t>& written) {
+  std::erase_if(changes_, [&](const Change& change) { return written.contains(change.number); });
   const auto object = kube::parse_object(body);
   json patch;
   if ((patch["status"] = patch_for(*object)).is_null()) return finish();

@@ -5,6 +5,7 @@
 #include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,6 +44,7 @@ class NodeStatus {
   NodeStatus& operator=(const NodeStatus&) = delete;
   ~NodeStatus() { api_.on_report({}); }
 
+  void follow(const FeatureGates& gates);
   // Never waits.
   void set(Condition condition, Truth truth, std::string_view message);
   // A write is under way or about to be.
@@ -58,10 +60,11 @@ class NodeStatus {
     std::int64_t time = 0;
     std::uint64_t number = 0;
     bool resets = false;
+    bool must_be_seen = false;  // No later change shares its write.
   };
 
   void enqueue(Change change);
-  void restore_if_blank(const nlohmann::json* object);
+  void restore_standing(const nlohmann::json& object);
   void notice(const nlohmann::json* object);
   void show_reports();
   void schedule();
@@ -69,16 +72,19 @@ class NodeStatus {
   void create();
   void follow_desired_config(const std::string& body);
   void write(const std::string& body);
+  // How many of the changes the next write takes.
+  std::size_t batch_size() const;
   nlohmann::json status_after_changes(const nlohmann::json& object) const;
   void send(kube::Request request, std::function<void(const kube::Reply&)> handle);
   void failed(const kube::Error& error);
-  void patch_fields(const std::string& body, std::uint64_t last_written);
+  void patch_fields(const std::string& body, const std::set<std::uint64_t>& written);
   nlohmann::json patch_for(const nlohmann::json& object) const;
   void finish();
 
   Api& api_;
-  Reporting reporting_;
-  bool reports_storage_;
+  Reporting reporting_ = Reporting::plain;
+  bool reports_storage_ = false;
+  bool has_rebooted_ = false;             // In this update.
   std::vector<Change> changes_;           // Unwritten, in order, one for each type.
   std::map<Condition, Change> standing_;  // The latest change to `updated` and to `degraded`.
   std::uint64_t last_number_ = 0;

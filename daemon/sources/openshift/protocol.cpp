@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "daemon/runtime/text.hpp"
+#include "rendering/release.hpp"
 
 namespace mcd::openshift {
 namespace {
@@ -81,6 +82,7 @@ AnnotationPatch asking_for(const std::string& request, const NodeView& node) {
 
 AnnotationPatch saying(const char* state, const std::string& reason, const NodeView& node) {
   AnnotationPatch patch{{"state", state}, {"reason", reason}, {action_key, ""}};
+  patch[version_annotation] = fmt::format(MCD_VERSION " {}", rendering::newest_known_release);
   if (!update_of(node)) patch[update_key] = std::nullopt;
   return patch;
 }

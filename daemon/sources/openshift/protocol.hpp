@@ -10,6 +10,9 @@
 // What the Node's annotations mean, and how each of the daemon's messages changes them. All of it is pure.
 namespace mcd::openshift {
 
+// "<the agent's version> <the newest release that it knows>", which goes with each state that the agent reports.
+inline constexpr const char* version_annotation = "mcd-agent-version";
+
 // By name without the prefix. No value deletes the annotation.
 using AnnotationPatch = std::map<std::string, std::optional<std::string>>;
 

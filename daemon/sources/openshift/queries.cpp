@@ -30,7 +30,11 @@ lifecycle::PoolFacts pool_in(const std::string& list, const NodeView& node) {
   return pool != nullptr ? lifecycle::PoolFacts{pool->target, pool->paused} : lifecycle::PoolFacts();
 }
 
-Query feature_gates_query() { return {"/apis/config.openshift.io/v1/featuregates/cluster", "read the feature gates"}; }
+std::string release_of(const nlohmann::json& object) {
+  return kube::text_at(object, {"metadata", "annotations", "machineconfiguration.openshift.io/release-image-version"});
+}
+
+Query feature_gates_query() { return {kube::object_path(feature_gates_path, "cluster"), "read the feature gates"}; }
 
 FeatureGates feature_gates_in(const std::optional<std::string>& body, std::string_view payload_version) {
   if (!body) return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -25,11 +26,16 @@ engine::ClusterPolicy disruption_policy_in(const std::optional<std::string>& bod
 // From the list of them all, since only their selectors say which pool a node is in.
 lifecycle::PoolFacts pool_in(const std::string& list, const NodeView& node);
 
+// The version of OpenShift that made a ControllerConfig or a rendered config.
+std::string release_of(const nlohmann::json& object);
+
 struct FeatureGates {
   std::string version;
   std::set<std::string> enabled;
+  bool operator==(const FeatureGates&) const = default;
 };
 
+inline constexpr const char* feature_gates_path = "/apis/config.openshift.io/v1/featuregates";
 Query feature_gates_query();
 // The gates of that version. If the cluster does not list it, those of its first version, which is its newest.
 FeatureGates feature_gates_in(const std::optional<std::string>& body, std::string_view payload_version);

@@ -42,7 +42,7 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
-          # RELEASE_VERSION, HTTP_PROXY, HTTPS_PROXY and NO_PROXY. A proxy's URL can hold a password.
+          # For a proxy that the node's own config does not name. Its URL can hold a password.
           envFrom:
             - secretRef:
                 name: mcd-agent-environment

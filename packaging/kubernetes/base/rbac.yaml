@@ -45,7 +45,7 @@ rules:
   - apiGroups: [config.openshift.io]
     resources: [featuregates]
     resourceNames: [cluster]
-    verbs: [get]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -13,7 +13,7 @@ patches:
         value: --observe
       - op: replace
         path: /spec/template/spec/containers/1/args/0
-        value: --upstream=http://127.0.0.1:8798
+        value: --upstream=http://127.0.0.1:8799
   - target: {kind: ClusterRole, name: mcd-agent}
     patch: |
       - op: replace

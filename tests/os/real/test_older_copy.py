@@ -1,9 +1,5 @@
-"""The daemon is upgraded in the middle of an update, so the host's copy of the agent stays the older one.
+"""The daemon is upgraded in the middle of an update, so the host's copy of the agent stays the older one."""
 
-MCD_OLDER_BUILD names a build directory of the earlier release.
-"""
-
-import os
 import shutil
 from pathlib import Path
 
@@ -14,14 +10,13 @@ from stored_nodes import B_WITH_A_CHECK, OWN, SICK, A
 from rigs import BUILD_DIR
 from rigs.kube import session_cluster, wait_for
 from rigs.managed import Controller, Service
+from rigs.needs import need_given
 from rigs.ostree import OstreeNode, write_files
 
 
 @pytest.mark.parametrize("is_sick", [False, True])
 def test_the_new_daemon_and_the_older_copy_see_one_trial_through(tmp_path: Path, is_sick: bool) -> None:
-    if "MCD_OLDER_BUILD" not in os.environ:
-        pytest.skip("needs MCD_OLDER_BUILD, a build directory of an earlier release")
-    older = Path(os.environ["MCD_OLDER_BUILD"])
+    older = need_given("older-build")
     with Controller(session_cluster()) as controller, OstreeNode(tmp_path / "node", older, ARGUMENTS) as node:
         write_files(node.path(), {"/etc/release-name": "a", **({SICK: ""} if is_sick else {})})
         controller.provision(node.path(), A)

@@ -1,4 +1,4 @@
-"""MCD_GREENBOOT names a checkout of greenboot 0.15. This machine needs grub-editenv."""
+"""The option --greenboot names a checkout of greenboot 0.15. This machine needs grub-editenv."""
 
 import os
 import re
@@ -10,13 +10,11 @@ from pathlib import Path
 import greenboot
 import pytest
 
-from rigs.needs import need_program, need_tree
+from rigs.needs import need_given, need_program, need_tree
 
 
 def test_greenboot_falls_back_and_ends_as_it_does_without_the_agent(tmp_path: Path) -> None:
-    if "MCD_GREENBOOT" not in os.environ:
-        pytest.skip("needs MCD_GREENBOOT, a checkout of greenboot")
-    source, debian = Path(os.environ["MCD_GREENBOOT"]), need_tree("trixie")
+    source, debian = need_given("greenboot"), need_tree("trixie")
     with tempfile.TemporaryDirectory(dir=debian.parent) as folder:
         tree = Path(folder, "tree")
         subprocess.run(["cp", "-al", debian, tree], check=True)

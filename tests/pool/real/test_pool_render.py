@@ -13,7 +13,7 @@ from rigs.pools.pool import Pool
 from rigs.pools.stage import Options
 
 if not Options.from_environment().controller:
-    pytest.skip("needs the real controller: see --controller of ./dev test-pool", allow_module_level=True)
+    pytest.skip("needs the real controller: see --controller of ./dev test-real", allow_module_level=True)
 
 
 def without_empties(value: Any) -> Any:

@@ -8,7 +8,7 @@ from rigs.pools.stage import Options
 from rigs.scratch import file
 
 if not Options.from_environment().daemon:
-    pytest.skip("needs upstream's daemon: see --daemon of ./dev test-pool", allow_module_level=True)
+    pytest.skip("needs upstream's daemon: see --daemon of ./dev test-real", allow_module_level=True)
 
 NEW = "/etc/new.conf"
 

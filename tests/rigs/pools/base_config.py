@@ -1,5 +1,6 @@
 """What every node starts with, and the paths through which a test picks the disruption that an update needs."""
 
+from rigs.kubelet import KUBELET_UP
 from rigs.pools.objects import Json
 from rigs.scratch import file
 
@@ -20,7 +21,6 @@ KUBELET_CONFIG = "/etc/kubernetes/kubelet.conf"
 OFFLINE = "/etc/systemd/system/service.d/offline.conf"
 MUTES = "/etc/kubernetes/mute"  # It restarts the kubelet, which then runs and never reports.
 
-KUBELET_UP = "/run/kubelet/up"
 PULL_SECRET = "/var/lib/kubelet/config.json"
 
 _NOTHING = [{"type": "None"}]

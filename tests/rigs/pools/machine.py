@@ -5,17 +5,14 @@ import itertools
 import json
 import subprocess
 import threading
-import time
 import urllib.parse
-from datetime import datetime, timezone
 from typing import Literal, Optional
 
 from rigs.kube import LEASES, MACHINE_CONFIG_NODES, NODES, PREFIX
+from rigs.kubelet import KUBELET_UP, play_kubelet
 from rigs.node import Node, install_executables
-from rigs.pools.base_config import KUBELET_UP
 from rigs.pools.objects import Json, NodeState, name_of, version_of
 from rigs.pools.stage import Stage
-from rigs.pools.watching import PASSING_ERRORS
 
 # A "pod" is the agent too, but it starts only once the kubelet works, and from outside the host's programs.
 Daemon = Literal["agent", "pod", "upstream", "nobody"]
@@ -40,8 +37,6 @@ StandardError=append:{log}
 WantedBy=multi-user.target
 Alias=daemon.service
 """
-# In seconds, as in a cluster.
-RENEWS_LEASE_EVERY, NOT_READY_AFTER = 10, 50
 _ports = itertools.count(20000)  # Below those that the kernel hands out, since a reboot lets go of the port.
 
 
@@ -63,7 +58,7 @@ class Machine:
         self.host.start()
         self._ignite(config)
         self._register(pool)
-        self.stage.background.start(self._play_kubelet)
+        self.stage.background.start(lambda: play_kubelet(self.stage, self.name, self.host, self._retired))
         self.hand_to(daemon)
 
     def retire(self) -> None:
@@ -91,29 +86,11 @@ class Machine:
         owner = {"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": node["metadata"]["uid"]}
         spec = {"node": {"name": self.name}, "pool": {"name": pool}, "configVersion": {"desired": "not-yet-set"}}
         self.stage.make(PREFIX + "v1", "MachineConfigNode", self.name, spec, ownerReferences=[owner])
-        self.stage.make("coordination.k8s.io/v1", "Lease", self.name, {}, namespace="kube-node-lease")
         self.stage.provision(self.host.path(), self.name)
         self.write("/var/lib/pod/agent.conf", self.stage.account_kubeconfig(node=self.name))
         self.write("/var/lib/pod/upstream.conf", self.stage.admin_kubeconfig())
         caches = self.stage.caches
         self.stage.wait(lambda: self.history and caches.reports.get(self.name), lambda: f"{self.name} to be seen")
-
-    def _play_kubelet(self) -> None:
-        """And the controller that gives up on a silent one."""
-        reported, boot, started, renewed = None, "", 0, time.monotonic()
-        while not self._retired.wait(0.3):
-            with contextlib.suppress(*PASSING_ERRORS):  # It is down, or between two boots.
-                up_since = self.host.path(KUBELET_UP).stat().st_mtime_ns
-                if up_since != started or time.monotonic() - renewed >= RENEWS_LEASE_EVERY:
-                    now, booted = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ"), self.host.boot_id()
-                    self.stage.patch(f"{LEASES}/{self.name}", {"spec": {"renewTime": now}})
-                    boot, started, renewed = booted, up_since, time.monotonic()
-            with contextlib.suppress(*PASSING_ERRORS):
-                ready = "True" if time.monotonic() - renewed < NOT_READY_AFTER else "Unknown"
-                status = {"conditions": [{"type": "Ready", "status": ready}], "nodeInfo": {"bootID": boot}}
-                if status != reported:
-                    self.stage.patch(f"{NODES}/{self.name}/status", {"status": status})
-                    reported = status
 
     def hand_to(self, daemon: Daemon, kill: bool = False) -> None:
         """Replaces the pod. With `kill`, the old daemon gets no time to finish."""

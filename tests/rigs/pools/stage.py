@@ -1,6 +1,5 @@
 """An API server with the objects that the operator would have made, and the controllers that act on its pools."""
 
-import os
 import threading
 import time
 from dataclasses import dataclass
@@ -11,12 +10,13 @@ import yaml
 
 from rigs import CHECKOUT
 from rigs.kube import PREFIX, Cluster, collection_of, controller_config
+from rigs.needs import given
 from rigs.pools import base_config
 from rigs.pools.drain_controller import DrainController
 from rigs.pools.node_controller import NodeController
 from rigs.pools.objects import Json, name_of, timestamp
 from rigs.pools.render_controller import RenderController
-from rigs.pools.upstream import RealController, install_watched_crds, published_crd
+from rigs.pools.upstream import RealController, api_in, install_watched_crds, published_crd
 from rigs.pools.watching import Background, Caches
 from rigs.scratch import machine_config
 
@@ -38,12 +38,11 @@ class Options:
 
     @staticmethod
     def from_environment() -> "Options":
-        """MCD_POOL_CONTROLLER and so on."""
-        given = {key.removeprefix("MCD_POOL_"): text for key, text in os.environ.items() if key.startswith("MCD_POOL_")}
-        paths = [Path(given[key]).resolve(True) if key in given else None for key in ("CONTROLLER", "DAEMON", "CRDS")]
-        feature_set = given.get("FEATURE_SET", DEFAULT)
+        """By the options of ./dev test-real."""
+        paths = [Path(path) if (path := given(option)) else None for option in ("controller", "daemon", "source")]
+        feature_set = given("feature-set") or DEFAULT
         assert feature_set in RELEASES, f"the feature set is {feature_set}, and must be {' or '.join(RELEASES)}"
-        return Options(paths[0], paths[1], paths[2], feature_set, float(given.get("PATIENCE", Options.patience)))
+        return Options(paths[0], paths[1], paths[2] and api_in(paths[2]), feature_set)
 
 
 class Stage(Cluster):

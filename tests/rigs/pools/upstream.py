@@ -23,12 +23,27 @@ WATCHED_KINDS = {
 PROFILE = "include.release.openshift.io/self-managed-high-availability"
 
 
+def api_in(source: Path) -> Path:
+    """The copy of openshift/api in a checkout of the machine-config operator."""
+    return source / "vendor/github.com/openshift/api"
+
+
+def flags_for_controller(program: Path) -> list[str]:
+    """After 4.22 it keeps a cache of OS streams in a folder that only its pod has."""
+    usage = subprocess.run([program, "start", "--help"], capture_output=True, text=True, check=True).stdout
+    return ["--streams-cache="] if "--streams-cache" in usage else []
+
+
 def published_crd(directory: Path, plural: str, feature_set: str) -> Optional[Json]:
     """From a checkout of openshift/api, which has a file for each feature set and kind of cluster."""
-    for path in sorted(directory.rglob(f"*_{plural}*.crd.yaml")):
+    for path in sorted(directory.rglob(f"*_{plural}[-.]*yaml")):
         text = path.read_text()
         notes = yaml.safe_load(text.split("\nspec:")[0])["metadata"].get("annotations", {})
-        if PROFILE in notes and feature_set in notes.get("release.openshift.io/feature-set", feature_set).split(","):
+        if (
+            "zz_generated.crd-manifests" in path.parts
+            and PROFILE in notes
+            and feature_set in notes.get("release.openshift.io/feature-set", feature_set).split(",")
+        ):
             return dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     return None
 
@@ -55,9 +70,9 @@ def install_watched_crds(cluster: Cluster) -> None:
 class RealController:
     def __init__(self, program: Path, kubeconfig: Path, release: str) -> None:
         self.log = kubeconfig.with_name("machine-config-controller.log")
-        flags = [f"--kubeconfig={kubeconfig}", f"--metrics-listen-address=127.0.0.1:{free_port()}", "--streams-cache="]
+        flags = [f"--kubeconfig={kubeconfig}", f"--metrics-listen-address=127.0.0.1:{free_port()}"]
         with open(self.log, "wb") as log:
-            argv = [str(program), "start", *flags]
+            argv = [str(program), "start", *flags, *flags_for_controller(program)]
             self._process = subprocess.Popen(argv, stdout=log, stderr=log, env={"RELEASE_VERSION": release})
 
     def check(self) -> None:
