@@ -106,17 +106,16 @@ def paths_of(machine: Machine, config: Json) -> dict[str, object]:
     """What is at the config's paths, at the certificates', and in the unit directory."""
     paths = [file["path"] for file in config["spec"]["config"]["storage"]["files"]]
     paths += ["/etc/kubernetes/kubelet-ca.crt", "/home/core/.ssh/authorized_keys.d/ignition"]
-    units = machine.on_disk("/etc/systemd/system")
-    paths += [f"/{path.relative_to(machine.disk)}" for path in units.rglob("*") if "mcd-agent" not in path.name]
+    for path in machine.on_disk("/etc/systemd/system").rglob("*"):
+        # To both daemons an empty drop-in is as good as none. They differ in when they delete one that Ignition made.
+        is_of_note = path.is_symlink() or (path.is_file() and path.stat().st_size > 0)
+        if is_of_note and "mcd-agent" not in path.name:
+            paths.append(f"/{path.relative_to(machine.disk)}")
 
     def content(path: Path) -> object:
         return path.readlink().name if path.is_symlink() else (stat.S_IMODE(path.stat().st_mode), path.read_bytes())
 
-    return {
-        path: content(machine.on_disk(path))
-        for path in paths
-        if machine.on_disk(path).is_symlink() or not machine.on_disk(path).is_dir()
-    }
+    return {path: content(machine.on_disk(path)) for path in paths}
 
 
 def assert_workers_agree(stage: Stage) -> None:
