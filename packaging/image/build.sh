@@ -31,10 +31,10 @@ while [ $# -gt 0 ]; do
     shift
 done
 image=localhost/$name:$("$here/../version.sh")$suffix
-system='' emulator=() strip=strip options=(--arch "${oci_name[$arch]}")
+system='' strip=strip options=(--arch "${oci_name[$arch]}")
 if [ "$arch" != "$(uname -m)" ]; then
     system=$(realpath "$build/sysroot")
-    emulator=("qemu-$arch" -L "$system") strip=${triplet[$arch]}-strip
+    strip=${triplet[$arch]}-strip
 fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -43,8 +43,8 @@ executables=("$context"/usr/{bin/mcd-agent,libexec/mcd-agent/mcd-agent-ostree})
 
 # Has the loader list what an executable needs. It cannot see that libcurl is among that.
 libraries_of() {
-    local variables=(LD_TRACE_LOADED_OBJECTS=1 LD_PRELOAD=libcurl.so.4)
-    if [ -z "$system" ]; then env "${variables[@]}" "$1"; else "${emulator[@]}" "${variables[@]/#/-E}" "$1"; fi |
+    local trace=LD_TRACE_LOADED_OBJECTS=1 preload=LD_PRELOAD=libcurl.so.4
+    if [ -z "$system" ]; then env $trace $preload "$1"; else "qemu-$arch" -L "$system" -E $trace -E $preload "$1"; fi |
         grep -o '/[^ ]*'
 }
 

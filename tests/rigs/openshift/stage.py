@@ -124,7 +124,7 @@ class Stage(Cluster):
     def _note(self, describe: Callable[[Json], str], old: Optional[Json], new: Optional[Json]) -> None:
         if new and (not old or describe(old) != describe(new)):
             self.log(describe(new))
-            if NodeState(new).degraded or (new["kind"] == "ClusterOperator" and has(new, "Degraded")):
+            if NodeState(new).degraded or (describe is describe_operator and has(new, "Degraded")):
                 self.troubles.append(describe(new))
 
     def _prepare_for(self, _: Optional[Json], config: Optional[Json]) -> None:

@@ -64,10 +64,21 @@ class Cache:
         with contextlib.closing(self._cluster.send("GET", query)) as connection:
             for line in connection.getresponse():
                 event = json.loads(line)
+                if event.get("type") == "ERROR" and event["object"].get("code") == 410:
+                    return self._list()
                 assert event.get("type") not in (None, "ERROR"), f"the watch of {self._collection} failed: {event}"
                 if event["type"] != "BOOKMARK":
                     self._see(event["object"], gone=event["type"] == "DELETED")
                 self.version = max(self.version, version_of(event["object"]))
+
+    def _list(self) -> None:
+        """The server forgets a type's history when its CRD changes."""
+        listing = self._cluster.get(self._collection)
+        for name in self._objects.keys() - map(name_of, listing["items"]):
+            self._see(self._objects[name], gone=True)
+        for resource in listing["items"]:
+            self._see(resource, gone=False)
+        self.version = version_of(listing)
 
     def _see(self, resource: Json, gone: bool) -> None:
         old = self.get(name_of(resource))
