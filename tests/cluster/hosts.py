@@ -117,7 +117,7 @@ class Host:
             time.sleep(seconds)
             return self.activity() == before
 
-        wait_for(is_idle, "the daemon to fall idle", timeout=25)
+        wait_for(is_idle, "the daemon to fall idle")
 
 
 # It notes each start and reload with what it read, waits while /run/hold exists, and fails on a bad file.

@@ -141,17 +141,9 @@ def test_no_other_failure_beside_an_old_skopeo_makes_an_image_deploy_itself(node
 def test_first_boot_needs_no_system_call_that_linux_4_18_lacks(node: ContainerNode) -> None:
     provision(node)
     lacking = "pidfd_open pidfd_send_signal pidfd_getfd openat2 clone3 close_range faccessat2 epoll_pwait2 fchmodat2 mount_setattr"
-    # Only the agent's own calls fail. The host's programs would be of that kernel's time.
-    injection = ",".join("?" + name for name in lacking.split())
-    strace = ["strace", "-o", "/dev/null", f"--inject={injection}:error=ENOSYS", f"--trace={injection}"]
+    refusal = [f"--property=SystemCallFilter=~{lacking}", "--property=SystemCallErrorNumber=ENOSYS"]
     boot = node.boot_id()
-    argv = [
-        *strace,
-        str(node.build_dir / "mcd-agent"),
-        "firstboot-complete-machineconfig",
-        f"--root-mount={node.path()}",
-    ]
-    assert "rebooting" in subprocess.run(argv, capture_output=True, text=True, timeout=50).stderr
+    node.run(["systemd-run", *refusal, "mcd-agent", *FIRSTBOOT])
     node.wait_boot(after=boot)
     assert not node.path(ENCAPSULATED).exists() and node.path("/usr/share/marker").exists()
 

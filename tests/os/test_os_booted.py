@@ -152,7 +152,10 @@ def test_zipl_is_run_until_the_boot_record_has_the_deployment_to_go_back_to(node
     node.sysroot.configure("sysroot.bootloader", "zipl")
     old = system("booted_deployment")
     system.update(change(spec(), spec("new")))
+    # A newer libostree looks for Secure Boot there, and a container has no such device.
+    node.path("/dev/kmsg").touch()
     node.reboot()
+    node.path("/dev/kmsg").touch()
     assert "new" in record.read_text().split()
 
     (node.var / "zipl-fails").touch()
