@@ -5,7 +5,7 @@
 _mcd_agent() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=mcd-agent word words
     local commands="status doctor log show plan apply repair rollback recover judge diff render lint pool start firstboot-complete-machineconfig version"
-    local with_values="--base --bundle --config --context --desired-configmap --fail-on --kind --kubeconfig --kubelet-healthz-endpoint --last --lock-timeout --machineconfig-file --metrics-url --name --node-name --once-from --output --payload-version --policy --pool --release --root --root-mount --since --sysroot --tls-cipher-suites --tls-min-version --v --with -n -o -v"
+    local with_values="--against --base --bundle --config --context --daemon --desired-configmap --fail-on --ignore --kind --kubeconfig --kubelet-healthz-endpoint --last --lock-timeout --machineconfig-file --metrics-url --name --node-name --once-from --output --payload-version --policy --pool --release --root --root-mount --since --sysroot --tls-cipher-suites --tls-min-version --v --with -n -o -v"
     local -A flags=(
         ["status"]="--help --root --config --name --sysroot --output --lock-timeout"
         ["doctor"]="--help --bundle --with-contents --root --config --name --sysroot --output --lock-timeout"
@@ -17,9 +17,9 @@ _mcd_agent() {
         ["rollback"]="--help --force --reboot --policy --root --config --name --sysroot --output --lock-timeout"
         ["recover"]="--help --reboot --skip-os --abandon --root --config --name --sysroot --output --lock-timeout"
         ["judge"]="--help --accept --root --config --name --sysroot --output --lock-timeout"
-        ["diff"]="--help --fail-on --name --stat --show-secrets --output --with --pool --policy --force"
+        ["diff"]="--help --fail-on --against --daemon --name --stat --show-secrets --output --with --pool --policy --force"
         ["render"]="--help --pool --output"
-        ["lint"]="--help --strict --base --name --pool --policy --output"
+        ["lint"]="--help --strict --ignore --base --name --pool --policy --output"
         ["pool"]="--help --kubeconfig --context --release --output"
         ["start"]="--help --node-name --root-mount --kubeconfig --metrics-url --kubelet-healthz-enabled --kubelet-healthz-endpoint --strict --observe --once-from --name --skip-reboot --desired-configmap --tls-cipher-suites --tls-min-version"
         ["firstboot-complete-machineconfig"]="--help --root-mount --machineconfig-file --persist-nics"
@@ -49,8 +49,9 @@ _mcd_agent() {
         ["judge -o"]="text json"
         ["judge --output"]="text json"
         ["diff --fail-on"]="reboot drain change"
-        ["diff -o"]="text json"
-        ["diff --output"]="text json"
+        ["diff --daemon"]="mcd-agent machine-config-daemon"
+        ["diff -o"]="text json markdown"
+        ["diff --output"]="text json markdown"
         ["render -o"]="yaml json"
         ["render --output"]="yaml json"
         ["lint -o"]="text json sarif"

@@ -42,7 +42,9 @@ struct DiffOptions {
   Paths configs;
   std::vector<std::string> names;
   local::Changes changes;
+  std::string against;
   std::string fail_on;
+  std::string daemon;
   bool stat = false;
   bool show_secrets = false;
 };
@@ -55,6 +57,7 @@ struct LintOptions {
   std::string base;
   std::string pool;
   std::string policy;
+  std::vector<std::string> ignored;
   bool strict = false;
 };
 struct ShowOptions {

@@ -8,10 +8,16 @@
 #include "daemon/plan/settings.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/clusters.hpp"
 #include "daemon/sources/local/folders.hpp"
 #include "daemon/sources/local/input.hpp"
+#include "daemon/sources/local/tools.hpp"
 #include "rendering/document.hpp"
+#include "rendering/fragments/generators.hpp"
+#include "rendering/fragments/kinds.hpp"
+#include "rendering/fragments/pool_checks.hpp"
 #include "rendering/fragments/selection.hpp"
+#include "rendering/metadata.hpp"
 #include "rendering/reconcile.hpp"
 #include "rendering/whole_config.hpp"
 
@@ -20,6 +26,7 @@ namespace {
 
 using fragments::Inputs;
 using rendering::Selection;
+using Origins = std::set<const rendering::Origin*>;
 
 std::string unreconcilable(const Comparison& comparison, const std::vector<std::string>& causes) {
   if (causes.empty()) return "";
@@ -27,12 +34,36 @@ std::string unreconcilable(const Comparison& comparison, const std::vector<std::
                      text::joined(causes, "; "));
 }
 
-// Standard input can be read only once, and one List may hold both configs.
-std::pair<plan::Config, plan::Config> read_both(const DiffOptions& options) {
+using Texts = std::pair<std::string, std::string>;
+
+// Whether the file is a stream of objects, as kustomize prints one, and not one config or a List to pick one from.
+bool is_a_set(const std::string& bytes) {
+  // A whole config may be large, and a stream has a separator or another kind.
+  const bool is_lone_config = bytes.find("\n---") == std::string::npos && bytes.find("List") == std::string::npos &&
+                              bytes.find("ignition") != std::string::npos &&
+                              bytes.find("olicy-templates") == std::string::npos;
+  if (is_lone_config) return false;
+  try {
+    const auto objects = rendering::parse_documents(bytes);
+    const auto is_config = [](const auto& each) { return each["kind"].text == "MachineConfig" || !each["kind"]; };
+    const auto is_other_input = [&](const auto& each) {
+      return !is_config(each) && fragments::may_change_nodes(json_text_of(each));
+    };
+    const auto has_role = [](const auto& each) {
+      return static_cast<bool>(each["metadata"]["labels"][rendering::role_label]);
+    };
+    const auto is_rendered = [](const auto& each) { return each["metadata"]["name"].text.starts_with("rendered-"); };
+    return std::ranges::none_of(objects, is_rendered) &&
+           (std::ranges::any_of(objects, is_other_input) || std::ranges::count_if(objects, has_role) > 1);
+  } catch (const rendering::ConfigError&) {
+    return false;
+  }
+}
+
+std::pair<plan::Config, plan::Config> parse_both(const DiffOptions& options, const Texts& texts) {
   const auto& paths = options.configs;
   const auto& names = options.names;
-  const auto old_bytes = local::read_input(paths.front());
-  const auto new_bytes = paths.size() == 1 ? old_bytes : local::read_input(paths.back());
+  const auto& [old_bytes, new_bytes] = texts;
   std::string_view old_name = names.empty() ? "" : std::string_view(names.front());
   std::string_view new_name = names.empty() ? "" : std::string_view(names.back());
   if (names.size() == 1) {
@@ -44,8 +75,8 @@ std::pair<plan::Config, plan::Config> read_both(const DiffOptions& options) {
           local::parse_without_fetching(new_bytes, paths.back(), new_name)};
 }
 
-Comparison compare_whole(const Common& common, const DiffOptions& options) {
-  auto [from, to] = read_both(options);
+Comparison compare_whole(const Common& common, const DiffOptions& options, const Texts& texts) {
+  auto [from, to] = parse_both(options, texts);
   Comparison comparison{std::move(from), std::move(to), local::read_policy(common.root, options.changes.policy)};
   if (!options.changes.force) {
     plan::refuse_new_mistakes(comparison.to, comparison.from);
@@ -69,13 +100,16 @@ Comparison compare_whole(const Common& common, const DiffOptions& options) {
 }
 
 Comparison compare_merged(const Common& common, const DiffOptions& options, const lint::Merged& before,
-                          const lint::MergeRequest& request, Inputs& inputs) {
+                          const lint::MergeRequest& request, Inputs& inputs, const Origins& excused = {}) {
   const auto after = lint::merge_and_check(request, inputs.problems);
   Comparison comparison{before.config, after.config, local::read_policy(common.root, options.changes.policy, &inputs),
                         fragments::sources_of_changes(before.selection, after.selection)};
-  comparison.errors =
-      lint::log_problems(lint::problems_of(inputs, request.selection),
-                         [](const rendering::Diagnostic& problem) { return problem.stops_comparison(); });
+  auto problems = lint::problems_of(inputs, request.selection);
+  std::erase_if(problems, [&](const auto& problem) {
+    return problem.origin != nullptr && excused.contains(&problem.origin->whole());
+  });
+  comparison.errors = lint::log_problems(
+      std::move(problems), [](const rendering::Diagnostic& problem) { return problem.stops_comparison(); });
   rendering::Diagnostics forbidden;
   lint::check_reconcilable(before, after, comparison.policy.storage_overrides, rendering::Rule::reconcile, forbidden);
   std::vector<std::string> causes;
@@ -85,7 +119,7 @@ Comparison compare_merged(const Common& common, const DiffOptions& options, cons
   return comparison;
 }
 
-Comparison compare_with_additions(const Common& common, const DiffOptions& options) {
+Comparisons compare_with_additions(const Common& common, const DiffOptions& options) {
   if (options.configs.size() != 1 || options.names.size() > 1 || local::is_folder(options.configs[0])) {
     throw std::runtime_error("--with goes with one config, as in `mcd-agent diff rendered.yaml --with mcs/`");
   }
@@ -93,7 +127,7 @@ Comparison compare_with_additions(const Common& common, const DiffOptions& optio
   const lint::Base base(
       local::parse_without_fetching(local::read_input(path), path, options.names.empty() ? "" : options.names[0]));
   Inputs inputs;
-  local::read_paths(options.changes.with, inputs);
+  local::with_the_cluster_in(options.changes.with, [&](Inputs& read) { inputs = std::move(read); });
   const Selection selection = lint::choose_for_base(inputs, options.changes.pool, &base);
   auto comparison = compare_merged(common, options, {{&base.fragment}, base.config}, {selection, &base}, inputs);
   if (selection.empty() && comparison.errors.empty()) {
@@ -101,17 +135,25 @@ Comparison compare_with_additions(const Common& common, const DiffOptions& optio
   }
   comparison.hints.emplace_back(
       "--with only adds and overrides, so it cannot see a MachineConfig, entry or kernel argument that was removed; "
-      "`mcd-agent diff OLD_DIR NEW_DIR --pool NAME` can");
-  return comparison;
+      "`mcd-agent diff OLD_DIR NEW_DIR` can");
+  Comparisons compared{{std::move(comparison)}, fragments::differing({}, inputs.unread)};
+  for (const auto& each : inputs.generators) {
+    compared.unread.push_back(
+        {each.file, each.line,
+         fmt::format("the rendered config does not tell whether this {} has changed", each.object["kind"].text)});
+  }
+  if (!options.fail_on.empty() && !options.changes.force)
+    compared.unread.push_back({local::name_of_input(path), 0,
+                               "may have what the MachineConfigs no longer do; compare with their old state, as "
+                               "--against does, or pass --force if nothing was removed"});
+  return compared;
 }
 
-void read_side(const std::string& path, Inputs& inputs) {
-  local::read_paths({path}, inputs);
-  if (inputs.fragments.empty() || !select_all(inputs).empty()) return;
+void refuse_only_rendered(const std::string& path, const Inputs& inputs) {
+  if (inputs.fragments.empty() || inputs.may_hold_templates || !select_all(inputs).empty()) return;
   throw std::runtime_error(
       fmt::format("{0} holds only a rendered config; merge MachineConfigs over it with `mcd-agent diff {0} --with "
-                  "PATH`, or compare "
-                  "it with another without --pool",
+                  "PATH`, or compare it with another without --pool",
                   local::name_of_input(path)));
 }
 
@@ -127,41 +169,116 @@ Selection without_errors(Selection selection, const Inputs& inputs) {
   return selection;
 }
 
-Comparison compare_sets(const Common& common, const DiffOptions& options) {
-  Inputs old;
-  Inputs now;
-  read_side(options.configs[0], old);
-  read_side(options.configs[1], now);
-  auto pools = pools_of(old);
-  pools.merge(pools_of(now));
-  if (options.changes.pool.empty() && pools.size() > 1) {
-    throw std::runtime_error(fmt::format("the MachineConfigs are of several pools ({}); choose with --pool NAME",
-                                         text::joined({pools.begin(), pools.end()}, ", ")));
+Comparison compare_pool(const Common& common, const DiffOptions& options, Inputs& old, Inputs& now,
+                        const std::string& pool) {
+  const auto selection = [&](Inputs& side, const Inputs& other) {
+    if (pool.empty()) return select_all(side);
+    const std::string own = has_pool(side, other, pool) ? pool : "worker";
+    return &side == &now && !options.changes.pool.empty() ? lint::choose_pool(now, own) : select_pool(side, own);
+  };
+  const auto before =
+      lint::merge_and_check({.selection = without_errors(selection(old, now), old), .pool = pool}, old.problems);
+  // A repository may keep a broken example, and a change that leaves it alone is not to blame for it.
+  std::set<std::string> broken;
+  for (const auto& problem : old.problems.all()) {
+    const auto name = problem.origin != nullptr && problem.stops_comparison() ? problem.origin->whole().config : "";
+    if (old.texts.contains(name) && now.texts.contains(name) && old.texts.at(name) == now.texts.at(name))
+      broken.insert(name);
   }
-  const std::string pool = options.changes.pool.empty() && !pools.empty() ? *pools.begin() : options.changes.pool;
-  const Selection was = pool.empty() ? select_all(old) : select_pool(old, pool);
-  const Selection is = pool.empty() ? select_all(now) : lint::choose_pool(now, pool);
-  const auto before = lint::merge_and_check({.selection = without_errors(was, old), .pool = pool}, old.problems);
-  auto comparison = compare_merged(common, options, before, {.selection = is, .pool = pool}, now);
-  // A gate may ask about each of the cluster's own pools, whether or not the folder has anything for it yet.
-  const bool is_known = (pool == "master" || pool == "worker") && !pools.empty();
-  if (was.empty() && is.empty() && !is_known && comparison.errors.empty()) {
-    throw std::runtime_error(local::describe_empty_pool(pool, pools));
+  Origins excused;
+  for (const auto& fragment : now.fragments) {
+    if (broken.contains(fragment.origin.config)) excused.insert(&fragment.origin);
   }
-  // What was removed is no longer there to be named among the new side's notes.
-  for (const rendering::Diagnostic& problem : old.problems.all()) {
-    const auto is_same = [&](const rendering::Diagnostic& other) { return other.message() == problem.message(); };
-    if (problem.rule == rendering::Rule::note && std::ranges::none_of(now.problems.all(), is_same)) {
-      log::info(fmt::format("{}: {}", problem.where(), problem.message()));
-    }
-  }
+  auto is = selection(now, old);
+  std::erase_if(is, [&](const auto* fragment) { return excused.contains(&fragment->origin); });
+  auto comparison = compare_merged(common, options, before, {.selection = is, .pool = pool}, now, excused);
+  auto [changes, sources, hints] = generated_changes(old, now, pool);
+  for (auto& [subject, own] : sources) std::ranges::move(own, std::back_inserter(comparison.sources[subject]));
+  comparison.generated = std::move(changes);
+  comparison.hints.insert(comparison.hints.end(), hints.begin(), hints.end());
+  comparison.pool = pool;
   return comparison;
+}
+
+void add_stale_outputs(const Inputs& old, Inputs& now) {
+  for (const auto& [name, is] : now.butane_pairs) {
+    const auto was = old.butane_pairs.find(name);
+    if (was == old.butane_pairs.end() || was->second.source == is.source || was->second.output != is.output) continue;
+    now.problems.add(rendering::Rule::object, is.file, 0,
+                     "has changed, and its output among these files has not; run butane again");
+  }
+}
+
+// No pool takes it, unless one outside the inputs selects it by another label.
+std::vector<fragments::Unread> unread_of(const Inputs& inputs) {
+  auto unread = inputs.unread;
+  std::set<const rendering::Fragment*> selected;
+  for (const auto& pool : pools_of(inputs))
+    std::ranges::copy(select_pool(inputs, pool), std::inserter(selected, selected.end()));
+  for (const auto& each : inputs.fragments) {
+    if (selected.empty() || selected.contains(&each) || each.is_rendered() || each.labels.empty()) continue;
+    unread.push_back({each.origin.file, each.line, "is selected by no pool among the inputs", json_text_of(each.spec)});
+  }
+  return unread;
+}
+
+void compare_cluster(const Common& common, const DiffOptions& options, const std::string& cluster, Inputs& old,
+                     Inputs& now, Comparisons& compared) {
+  refuse_only_rendered(options.configs.front(), old);
+  refuse_only_rendered(options.configs.back(), now);
+  std::ranges::move(differing(unread_of(old), unread_of(now)), std::back_inserter(compared.unread));
+  add_stale_outputs(old, now);
+  check_pools(now);
+  std::set<std::string> pools;
+  for (const Inputs* side : {&old, &now}) {
+    pools.merge(pools_of(*side));
+    pools.merge(pools_of_generators(*side));
+  }
+  const std::string& wanted = options.changes.pool;
+  const bool has_error = std::ranges::any_of(now.problems.all(), &rendering::Diagnostic::stops_comparison);
+  // A gate may ask about each of the cluster's own pools, whether or not the folder has anything for it yet.
+  const bool is_known =
+      (wanted == "master" || wanted == "worker")
+          ? !pools.empty()
+          : pools.contains(wanted) || !select_pool(old, wanted).empty() || !select_pool(now, wanted).empty();
+  const bool is_empty =
+      wanted.empty() ? pools.empty() && select_all(old).empty() && select_all(now).empty() : !is_known;
+  if (is_empty && !has_error) {
+    if (now.may_hold_templates || !compared.unread.empty() || !now.unread.empty() || (wanted.empty() && now.policy))
+      return;
+    throw std::runtime_error(local::describe_empty_pool(wanted, pools));
+  }
+  if (!wanted.empty() || pools.empty()) pools = {wanted};
+  for (const auto& pool : pools) {
+    compared.pools.push_back(compare_pool(common, options, old, now, pool));
+    compared.pools.back().cluster = cluster;
+  }
+}
+
+Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
+                                 const local::Repository& after) {
+  Comparisons compared;
+  for_each_changed_cluster(before, after, [&](const std::string& name, Inputs& old, Inputs& now) {
+    compare_cluster(common, options, name, old, now, compared);
+  });
+  return compared;
+}
+
+Comparisons compare_with_revision(const Common& common, const DiffOptions& options) {
+  if (options.configs.size() != 1 || options.configs[0] == "-" || !options.names.empty() ||
+      !options.changes.with.empty())
+    throw std::runtime_error("--against goes with one path in a git checkout, as in `mcd-agent diff --against main .`");
+  const auto& path = options.configs[0];
+  const local::Repository after(path, path);
+  const local::ScratchFolder scratch;
+  return compare_repositories(common, options, {local::check_out(options.against, path, scratch), path, true}, after);
 }
 
 }  // namespace
 
-Comparison read_comparison(const Common& common, const DiffOptions& options) {
+Comparisons read_comparisons(const Common& common, const DiffOptions& options) {
   local::refuse_input_twice({options.configs, options.changes.with, {common.config, options.changes.policy}});
+  if (!options.against.empty()) return compare_with_revision(common, options);
   if (!options.changes.with.empty()) return compare_with_additions(common, options);
   if (options.names.size() > 2) throw std::runtime_error("give --name at most twice: for the old config, and the new");
   if (options.configs.size() != 2 && options.names.size() != 2) {
@@ -171,7 +288,20 @@ Comparison read_comparison(const Common& common, const DiffOptions& options) {
   if (are_sets && !options.names.empty()) {
     throw std::runtime_error("--name picks a config from a file, and does not go with a folder or --pool");
   }
-  return are_sets ? compare_sets(common, options) : compare_whole(common, options);
+  const auto& paths = options.configs;
+  if (are_sets) return compare_repositories(common, options, {paths[0], paths[0]}, {paths[1], paths[1]});
+  // Standard input can be read only once, and one List may hold both configs.
+  Texts texts{local::read_input(paths.front()), ""};
+  texts.second = paths.size() == 1 ? texts.first : local::read_input(paths.back());
+  if (!options.names.empty() || !(is_a_set(texts.first) || is_a_set(texts.second)))
+    return {{compare_whole(common, options, texts)}};
+  Inputs old;
+  Inputs now;
+  read_inputs({{local::name_of_input(paths[0]), std::move(texts.first), true}}, old);
+  read_inputs({{local::name_of_input(paths[1]), std::move(texts.second), true}}, now);
+  Comparisons compared;
+  compare_cluster(common, options, "", old, now, compared);
+  return compared;
 }
 
 }  // namespace mcd::cli

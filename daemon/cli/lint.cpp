@@ -9,9 +9,11 @@
 
 #include "daemon/cli/output.hpp"
 #include "daemon/runtime/text.hpp"
-#include "daemon/sources/local/folders.hpp"
+#include "daemon/sources/local/clusters.hpp"
 #include "daemon/sources/local/input.hpp"
+#include "daemon/sources/local/unit_checks.hpp"
 #include "rendering/diagnostic.hpp"
+#include "rendering/fragments/pool_checks.hpp"
 #include "rendering/fragments/selection.hpp"
 
 namespace mcd::cli {
@@ -87,7 +89,7 @@ json problems_sarif(const std::vector<rendering::Diagnostic>& problems) {
 }
 
 struct LintReport {
-  std::size_t configs;
+  std::size_t configs = 0;
   std::vector<Diagnostic> problems;
   std::size_t errors() const { return std::ranges::count_if(problems, &Diagnostic::is_error); }
   std::size_t warnings() const {
@@ -109,31 +111,84 @@ nlohmann::json json_of(const LintReport& report) {
           {"problems", problems_json(report.problems)}};
 }
 
+constexpr const char* ignore_annotation = "mcd-agent.lint/ignore";
+
+void expect_rule(const std::string& name) {
+  for (int number = 0; number <= static_cast<int>(Rule::note); ++number) {
+    if (name == text_of(static_cast<Rule>(number)).name) return;
+  }
+  throw std::runtime_error(fmt::format("--ignore: there is no rule {}", text::quoted(name)));
+}
+
+// What someone refuses is no matter of opinion, so it cannot be silenced.
+void drop_silenced(std::vector<Diagnostic>& problems, const fragments::Inputs& inputs,
+                   const std::vector<std::string>& ignored) {
+  std::map<const rendering::Origin*, std::vector<std::string>> own;
+  for (const auto& fragment : inputs.fragments) {
+    for (const auto& name : text::split(fragment.annotations[ignore_annotation].text, ','))
+      own[&fragment.origin].emplace_back(text::trimmed(name));
+  }
+  std::erase_if(problems, [&](const Diagnostic& problem) {
+    const auto has_it = [&](const std::vector<std::string>& names) {
+      return std::ranges::count(names, text_of(problem.rule).name) > 0;
+    };
+    return !problem.is_error() &&
+           (has_it(ignored) || (problem.origin != nullptr && has_it(own[&problem.origin->whole()])));
+  });
+}
+
+std::vector<Diagnostic> problems_in(fragments::Inputs& inputs, const Common& common, const LintOptions& options,
+                                    const lint::Base* base) {
+  const auto policy =
+      base != nullptr ? local::read_policy(common.root, options.policy, &inputs) : rendering::DisruptionPolicy();
+  lint::check_all(inputs, options.pool, base, policy.storage_overrides);
+  check_pools(inputs);
+  local::verify_units(inputs);
+  auto problems =
+      options.pool.empty() ? inputs.problems.all() : lint::problems_of(inputs, select_pool(inputs, options.pool));
+  drop_silenced(problems, inputs, options.ignored);
+  for (Diagnostic& problem : problems) {
+    if (problem.stops_node) problem.severity = Severity::error;
+    problem.origin = nullptr;
+  }
+  return problems;
+}
+
 }  // namespace
 
 ExitCode run_lint(const Common& common, const LintOptions& options) {
   local::refuse_input_twice({options.paths, {options.base, options.policy}});
-  fragments::Inputs inputs;
-  local::read_paths(options.paths, inputs);
-  if (inputs.fragments.empty() && inputs.pools.empty() && !inputs.policy && inputs.problems.all().empty()) {
-    throw std::runtime_error("found no MachineConfig in " + text::joined(options.paths, ", "));
-  }
+  std::ranges::for_each(options.ignored, expect_rule);
   std::optional<lint::Base> base;
   if (!options.base.empty())
     base.emplace(local::parse_without_fetching(local::read_input(options.base), options.base, common.name));
-  const auto policy = base ? local::read_policy(common.root, options.policy, &inputs) : rendering::DisruptionPolicy();
-  lint::check_all(inputs, options.pool, base ? &*base : nullptr, policy.storage_overrides);
-
-  auto problems = inputs.problems.all();
-  if (!options.pool.empty()) {
-    const auto selection = select_pool(inputs, options.pool);
-    problems = lint::problems_of(inputs, selection);
-    if (selection.empty() && std::ranges::none_of(problems, &rendering::Diagnostic::is_error)) {
-      throw std::runtime_error(local::describe_empty_pool(options.pool, pools_of(inputs)));
+  LintReport report;
+  std::set<std::string> said;  // Overlays share their bases.
+  std::set<std::string> configs;
+  std::set<std::string> pools;
+  bool has_input = false;
+  bool has_pool = options.pool.empty();
+  local::for_each_cluster_in(options.paths, [&](const std::string& /*name*/, fragments::Inputs& inputs) {
+    has_input = has_input || !inputs.fragments.empty() || !inputs.pools.empty() || !inputs.generators.empty() ||
+                inputs.policy || !inputs.problems.all().empty();
+    has_pool = has_pool || !select_pool(inputs, options.pool).empty();
+    pools.merge(pools_of(inputs));
+    std::set<std::string> own;
+    for (const auto& each : inputs.fragments)
+      own.insert(fmt::format("{}:{}:{}", each.origin.file, each.line, each.origin.config));
+    report.configs +=
+        inputs.fragments.size() - std::ranges::count_if(own, [&](const auto& each) { return configs.contains(each); });
+    configs.merge(own);
+    std::set<std::string> says;
+    for (Diagnostic& problem : problems_in(inputs, common, options, base ? &*base : nullptr)) {
+      if (!said.contains(*says.insert(problem.where() + problem.message()).first))
+        report.problems.push_back(std::move(problem));
     }
-  }
-  lint::sort_problems(problems);
-  const LintReport report{inputs.fragments.size(), std::move(problems)};
+    said.merge(says);
+  });
+  if (!has_input) throw std::runtime_error("found no MachineConfig in " + text::joined(options.paths, ", "));
+  if (!has_pool && report.errors() == 0) throw std::runtime_error(local::describe_empty_pool(options.pool, pools));
+  lint::sort_problems(report.problems);
   common.output == "sarif" ? print_json(problems_sarif(report.problems)) : print(common, report);
   return report.errors() > 0 || (options.strict && report.warnings() > 0) ? exit_differs : exit_ok;
 }

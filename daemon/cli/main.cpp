@@ -246,6 +246,7 @@ class CommandLine {
                              "  mcd-agent diff mcs.yaml --name rendered-worker-1234 --name rendered-worker-5678\n"
                              "  mcd-agent diff rendered.yaml --with mcs/ --stat\n"
                              "  mcd-agent diff old/mcs/ mcs/ --pool worker --fail-on reboot\n"
+                             "  mcd-agent diff --against origin/main . --fail-on reboot --output markdown\n"
                              "  oc get mc rendered-master-1234 -o yaml |\n"
                              "    mcd-agent diff /etc/mcs-machine-config-content.json -",
                              run_diff, diff_);
@@ -255,7 +256,11 @@ class CommandLine {
     diff->add_option("--name", diff_.names, "The config to take from a List; twice for the old and the new")
         ->type_name("NAME")
         ->allow_extra_args(false);
-    add_output(diff);
+    diff->add_option("--against", diff_.against, "The git revision to compare a path of the work tree with")
+        ->type_name("REF");
+    diff->add_option("--daemon", diff_.daemon, "The daemon that --fail-on asks about (default: both)")
+        ->check(CLI::IsMember({"mcd-agent", "machine-config-daemon"}));
+    add_output(diff, {"text", "json", "markdown"});
     add_change_options(diff, diff_.changes);
     diff->add_flag("--stat", diff_.stat, "A line for each change, without contents");
     diff->add_option("--fail-on", diff_.fail_on, "What makes the exit code 1 (default: change)")
@@ -363,6 +368,10 @@ class CommandLine {
     add_name(lint, "--base");
     add_pool_name(lint, lint_.pool);
     add_policy(lint, lint_.policy);
+    lint->add_option("--ignore", lint_.ignored, "A rule whose warnings and notes to leave out; repeatable")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("RULE");
     lint->add_flag("--strict", lint_.strict, "Exit 1 for warnings too");
     add_output(lint, {"text", "json", "sarif"});
   }

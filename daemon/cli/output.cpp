@@ -243,7 +243,7 @@ void add_sources(json& result, const fragments::Sources& sources) {
       own["removed"] = source.is_removed;
     }
   };
-  for (const char* list : {"paths", "changes", "fields", "actions"}) {
+  for (const char* list : {"paths", "changes", "fields", "generated", "actions"}) {
     if (!result.contains(list)) continue;
     for (json& item : result[list]) {
       item["sources"] = json::array();

@@ -5,9 +5,14 @@
 #include "daemon/cli/output.hpp"
 #include "daemon/runtime/text.hpp"
 #include "daemon/secrets/of_node/secret_files.hpp"
+#include "daemon/sources/local/clusters.hpp"
+#include "daemon/sources/local/folders.hpp"
 #include "daemon/sources/local/input.hpp"
 #include "fsops/path.hpp"
+#include "rendering/document.hpp"
 #include "rendering/encoding.hpp"
+#include "rendering/fragments/generators.hpp"
+#include "rendering/fragments/selection.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -56,14 +61,97 @@ json json_of(const ContentReport& report) {
   return result;
 }
 
+struct Owner {
+  std::string cluster;
+  std::string pool;
+  std::vector<fragments::Source> sources;  // In the order of the merge.
+};
+
+struct OwnersReport {
+  std::string path;
+  std::vector<Owner> owners;
+};
+
+void add_owners(const std::string& cluster, const fragments::Inputs& inputs, OwnersReport& report) {
+  constexpr std::string_view units = "/etc/systemd/system/";
+  auto pools = pools_of(inputs);
+  pools.merge(pools_of_generators(inputs));
+  for (const auto& pool : pools) {
+    Owner owner{cluster, pool};
+    for (const auto* fragment : select_pool(inputs, pool)) {
+      const auto& config = fragment->spec["config"];
+      const auto note = [&](const rendering::Value& entry, const std::string& path) {
+        if (path == report.path)
+          owner.sources.push_back({fragment->origin.file, entry.place.line, fragment->origin.config});
+      };
+      for (const char* list : {"files", "links", "directories"}) {
+        for (const auto& entry : config["storage"][list].items) note(entry, entry["path"].text);
+      }
+      for (const auto& unit : config["systemd"]["units"].items) {
+        note(unit, fmt::format("{}{}", units, unit["name"].text));
+        for (const auto& each : unit["dropins"].items)
+          note(each, fmt::format("{}{}.d/{}", units, unit["name"].text, each["name"].text));
+      }
+      for (const auto& user : config["passwd"]["users"].items) {
+        if (user["sshAuthorizedKeys"]) note(user, "/home/core/.ssh/authorized_keys.d/ignition");
+      }
+    }
+    std::ranges::move(generated_changes({}, inputs, pool).sources[report.path], std::back_inserter(owner.sources));
+    if (!owner.sources.empty()) report.owners.push_back(std::move(owner));
+  }
+}
+
+void print_text(const OwnersReport& report) {
+  for (const auto& [cluster, pool, sources] : report.owners) {
+    std::vector<std::string> places;
+    for (const auto& each : sources)
+      places.insert(places.begin(), fmt::format("{} [{}:{}]", each.config, each.file, each.line));
+    print_line(
+        fmt::format("{}{}pool {}: {}", cluster, cluster.empty() ? "" : ", ", pool, text::joined(places, ", over ")));
+  }
+}
+
+json json_of(const OwnersReport& report) {
+  json owners = json::array();
+  for (const auto& [cluster, pool, sources] : report.owners) {
+    json& owner = owners.emplace_back(json{{"cluster", text_json(cluster)}, {"pool", pool}});
+    for (const auto& each : sources)
+      owner["configs"].push_back({{"config", each.config}, {"file", each.file}, {"line", each.line}});
+  }
+  return {{"path", report.path}, {"owners", owners}};
+}
+
+ExitCode print_owners(const Common& common, const OwnersReport& report) {
+  if (report.owners.empty())
+    throw std::runtime_error(
+        fmt::format("no MachineConfig in {} has {}", local::name_of_input(common.config), text::quoted(report.path)));
+  print(common, report);
+  return exit_ok;
+}
+
 }  // namespace
 
 ExitCode run_show(const Common& common, const ShowOptions& options) {
   const host::Machine machine(common.root, common.sysroot);
   const auto& root = machine.root();
+  OwnersReport owners{local::node_path(root, options.path)};
+  if (local::is_folder(common.config)) {
+    local::for_each_cluster_in({common.config},
+                               [&](const auto& name, const auto& inputs) { add_owners(name, inputs, owners); });
+    return print_owners(common, owners);
+  }
+  const auto bytes = common.config.empty() ? "" : local::read_input(common.config);
+  if (common.name.empty() && rendering::holds_several(bytes, "MachineConfig")) {
+    fragments::Inputs inputs;
+    read_inputs({{local::name_of_input(common.config), bytes, true}}, inputs);
+    add_owners("", inputs, owners);
+    // A List of rendered configs has no owners, and the error below says how to pick one.
+    if (!select_all(inputs).empty()) return print_owners(common, owners);
+  }
   const auto config = common.config.empty() ? local::current_target(machine).config
-                                            : local::read_config(common.config, local::for_comparing(common.name));
-  const auto version = diff::version_in(*config, entry_at(root, config, local::node_path(root, options.path)));
+                                            : local::parse_given_config(bytes, local::name_of_input(common.config),
+                                                                        local::for_comparing(common.name));
+  const auto version = diff::version_in(*config, entry_at(root, config, owners.path));
   const auto& entry = version.entry;
   const auto summary = diff::summary_of(version);
   const bool is_file = summary.type == "file";

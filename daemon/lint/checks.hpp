@@ -13,6 +13,13 @@ void add_node_errors(const rendering::Value& spec, const rendering::MachineConfi
 void add_warnings(const rendering::Value& spec, const rendering::MachineConfig& config, Root root,
                   rendering::Diagnostics& problems);
 
+struct FileFacts {
+  std::string name;
+  std::int64_t mode = 0;
+  std::string_view content;
+};
+std::vector<std::pair<rendering::Rule, const char*>> faults_of_file(const std::string& path, const FileFacts& file);
+
 // Null when the node could not read that file's entry.
 const std::string* content_of(const rendering::MachineConfig& config, const std::string& path);
 

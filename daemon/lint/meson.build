@@ -1,10 +1,12 @@
 lint = declare_dependency(
   link_with: static_library(
     'lint',
+    'file_rules.cpp',
     'lint.cpp',
     'merged.cpp',
     'node_checks.cpp',
     'policy_advice.cpp',
+    'upstream.cpp',
     'warnings.cpp',
     dependencies: [fragments, json, plan],
   ),

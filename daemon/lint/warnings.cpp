@@ -10,6 +10,7 @@
 #include "rendering/error.hpp"
 #include "rendering/message.hpp"
 #include "rendering/unit_text.hpp"
+#include "systemd/unit_file.hpp"
 
 namespace mcd::lint {
 namespace {
@@ -62,27 +63,25 @@ class Warnings {
     if (content == nullptr) return;
     const Value& source = file["contents"]["source"];
     const Value& blamed = source ? source : file;
-    if (const auto fault = rendering::fault_in_content(path, *content)) warn(Rule::content, blamed, path, *fault);
+    if (const auto fault = rendering::fault_in_content(path, *content)) {
+      problems_.add({.rule = Rule::content,
+                     .file = blamed.place.origin->file,
+                     .line = blamed.place.line,
+                     .cause = fmt::format("{} {}", rendering::in_quotes(path), *fault),
+                     .origin = blamed.place.origin,
+                     .serial = blamed.place.serial,
+                     .stops_node = true});
+    }
     if (path == paths::disruption_policy) check_policy(blamed, *content);
     if (source && source.text.empty()) {
       warn(Rule::suspect, source, path, "has an empty source, which machine-config-daemon fails on; write \"data:,\"");
     }
-    const std::string directory = fsops::parent_of(path);
-    const bool is_program = directory == "/usr/local/bin" || directory == "/usr/local/sbin" ||
-                            fsops::is_within(directory, "/etc/NetworkManager/dispatcher.d");
-    if (is_program && content->starts_with("#!") && (file["mode"].number & 0111) == 0) {
-      warn(Rule::no_effect, file["mode"] ? file["mode"] : file, path,
-           "is a script that nobody may run; give it mode 0755");
-    }
-    const bool needs_suffix = directory == "/etc/sysctl.d" || directory == "/etc/modprobe.d" ||
-                              directory == "/etc/modules-load.d" || directory == "/etc/tmpfiles.d" ||
-                              directory == "/etc/ssh/sshd_config.d" ||
-                              directory == "/etc/containers/registries.conf.d" ||
-                              (directory.starts_with("/etc/systemd/") && directory.ends_with(".d"));
-    if (needs_suffix && !path.ends_with(".conf"))
-      warn(Rule::no_effect, file, path, "is not read unless it ends in .conf");
-    if (directory == "/etc/sudoers.d" && fsops::name_of(path).find('.') != std::string::npos) {
-      warn(Rule::no_effect, file, path, "is not read, since sudo skips a name with a dot");
+    for (const auto& [rule, cause] :
+         faults_of_file(path, {fsops::name_of(path), file["mode"] ? file["mode"].number : 0644, *content})) {
+      // A node at hand refuses such a file by itself.
+      if (rule != Rule::node || root_ == Root::unknown)
+        warn(rule, file["mode"] && std::string_view(cause).find("mode") != std::string_view::npos ? file["mode"] : file,
+             path, cause);
     }
   }
 
@@ -111,15 +110,29 @@ class Warnings {
              "is an empty drop-in, which is not written, so a vendor's of that name stays in force; give it a comment");
       }
     }
+    if (name.ends_with(".mount")) check_mount_point(unit);
     const bool is_enabled = unit["enabled"].is_true();
     if (unit["mask"].is_true()) {
       // To mask what another config brings is what a mask is for.
       const auto is_beside_mask = [&](const Value& value) { return value.place.origin == unit["mask"].place.origin; };
       if ((is_enabled && is_beside_mask(unit["enabled"])) || (text.has_settings && is_beside_mask(unit["contents"]))) {
         warn(Rule::no_effect, unit["mask"], name, "is masked, so its contents and `enabled: true` have no effect");
+      } else if (is_enabled && unit["enabled"].place.origin->config > unit["mask"].place.origin->config) {
+        warn(Rule::no_effect, unit["enabled"], name,
+             fmt::format("stays masked by {}; add `mask: false`",
+                         rendering::escaped(unit["mask"].place.origin->config)));
       }
     } else if (is_enabled && !can_be_enabled && root_ == Root::unknown) {
       warn(Rule::no_effect, unit["enabled"], name, "has no [Install] section, so enabling it has no effect");
+    }
+  }
+
+  void check_mount_point(const Value& unit) {
+    for (const auto& where : systemd::values_of(unit["contents"].text, "Mount", "Where")) {
+      if (!is_within_any(where, {"/mnt", "/home", "/srv", "/opt", "/root", "/usr/local"})) continue;
+      warn(Rule::content, unit["contents"], unit["name"].text,
+           "has a Where= that leads through a link on CoreOS, which systemd refuses; use the path beneath /var, and "
+           "name the unit after it");
     }
   }
 

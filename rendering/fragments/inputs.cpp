@@ -7,7 +7,10 @@
 
 #include "rendering/document.hpp"
 #include "rendering/field.hpp"
+#include "rendering/fragments/generators.hpp"
+#include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/kustomization.hpp"
+#include "rendering/fragments/pool_checks.hpp"
 #include "rendering/ignition.hpp"
 #include "rendering/message.hpp"
 #include "rendering/tree_builder.hpp"
@@ -18,13 +21,6 @@ namespace mcd::fragments {
 namespace {
 
 using rendering::Field;
-using rendering::has_word;
-
-// Controllers make MachineConfigs of these, or build an image from them.
-constexpr std::string_view rendered_kinds =
-    "KubeletConfig ContainerRuntimeConfig ImageContentSourcePolicy ImageDigestMirrorSet ImageTagMirrorSet ImagePolicy"
-    " ClusterImagePolicy PerformanceProfile Tuned MachineOSConfig InternalReleaseImage";
-constexpr std::string_view rendered_cluster_kinds = "Image Proxy Node FeatureGate APIServer Infrastructure";
 
 bool ends_with_any(std::string_view name, std::initializer_list<std::string_view> endings) {
   return std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
@@ -32,11 +28,6 @@ bool ends_with_any(std::string_view name, std::initializer_list<std::string_view
 
 bool is_template_name(std::string_view name) {
   return ends_with_any(name, {".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".template", ".gotmpl", ".erb", ".in"});
-}
-
-bool holds_machine_config(const Value& value) {
-  return (value["kind"].text == "MachineConfig" && value["spec"]) ||
-         std::ranges::any_of(value.items, holds_machine_config);
 }
 
 std::vector<std::uint32_t> placeholder_lines_in(std::string_view text) {
@@ -55,12 +46,15 @@ std::vector<std::uint32_t> placeholder_lines_in(std::string_view text) {
   return lines;
 }
 
-Pool read_pool(const Field& object) {
-  Pool pool{.name = object["metadata"]["name"].required_text()};
-  const Field selector = object["spec"]["machineConfigSelector"];
-  const Field labels = selector["matchLabels"];
+std::vector<Pool::Term> read_terms(const Field& labels) {
+  std::vector<Pool::Term> terms;
   labels.expect_object();
-  for (const Value& label : labels.value().items) pool.selector.push_back({label.key, {labels.child(label).text()}});
+  for (const Value& label : labels.value().items) terms.push_back({label.key, {labels.child(label).text()}});
+  return terms;
+}
+
+std::vector<Pool::Term> read_selector(const Field& selector) {
+  auto terms = read_terms(selector["matchLabels"]);
   selector["matchExpressions"].each([&](const Field& expression) {
     const std::string_view test = expression["operator"].text();
     Pool::Term term{expression["key"].required_text(), expression["values"].texts(),
@@ -68,10 +62,14 @@ Pool read_pool(const Field& object) {
     if (term.values.empty() ? test != "Exists" && test != "DoesNotExist" : test != "In" && test != "NotIn") {
       expression["operator"].fail("must be In or NotIn with values, or Exists or DoesNotExist without");
     }
-    pool.selector.push_back(std::move(term));
+    terms.push_back(std::move(term));
   });
-  if (selector.present() && pool.selector.empty()) selector.fail("is empty, so the pool is never rendered");
-  return pool;
+  return terms;
+}
+
+std::string subject_of(const Value& object) {
+  return fmt::format("{} {}", rendering::escaped(object["kind"].text),
+                     rendering::in_quotes(object["metadata"]["name"].text));
 }
 
 class InputReader {
@@ -80,11 +78,10 @@ class InputReader {
 
   void read(const InputFile& file) {
     file_ = &file;
-    // In UTF-16 the word cannot be seen.
-    const bool may_matter = file.is_named || file.bytes.find("MachineConfig") != std::string::npos ||
-                            file.bytes.find('\0') != std::string::npos;
+    if (file.built) return read_built(file.built);
+    const bool may_matter = file.is_named || may_change_nodes(file.bytes);
     if (!file.is_named && is_template_name(file.name)) {
-      if (may_matter) report(Rule::passed_over, 0, "is a template, and is not counted; fill it in first");
+      if (may_matter) leave_unread(0, "is a template, and is not counted; fill it in first", file.bytes);
       return;
     }
     placeholders_ = placeholder_lines_in(file.bytes);
@@ -107,10 +104,14 @@ class InputReader {
   }
 
   void finish() {
-    for (const auto& [name, problem] : butane_sources_) {
-      if (!names_.contains(name)) inputs_.problems.add(problem);
+    for (const auto& [name, unread] : butane_sources_) {
+      if (const auto output = names_.find(name); output != names_.end()) {
+        inputs_.butane_pairs[name] = {unread.file, unread.content, json_text_of(output->second->spec)};
+      } else {
+        inputs_.problems.add(Rule::passed_over, unread.file, unread.line, unread.cause);
+        inputs_.unread.push_back(unread);
+      }
     }
-    for (const Kustomization& each : kustomizations_) compare_with_folder(each, files_with_configs_, inputs_.problems);
   }
 
  private:
@@ -118,10 +119,23 @@ class InputReader {
     inputs_.problems.add(rule, file_->name, static_cast<std::uint32_t>(line), std::move(message));
   }
 
+  void leave_unread(std::uint32_t line, const std::string& cause, std::string content, Rule rule = Rule::passed_over) {
+    report(inputs_.may_hold_templates ? Rule::note : rule, line, cause);
+    inputs_.unread.push_back({file_->name, line, cause, std::move(content)});
+  }
+
+  void read_built(Value object) {
+    placeholders_.clear();
+    count(object);
+    read_object(object);
+  }
+
   void report_unreadable(bool may_matter, std::size_t line, std::string cause) {
     if (!placeholders_.empty()) {
       cause += fmt::format("; line {} has a template's placeholder, so fill the template in first", placeholders_[0]);
     }
+    if (may_matter && !placeholders_.empty() && inputs_.may_hold_templates)
+      return leave_unread(0, "is a template, and is not counted; give its output", file_->bytes);
     if (!may_matter) cause = "is not counted, and names no MachineConfig: " + cause;
     report(may_matter ? Rule::syntax : Rule::note, line, std::move(cause));
   }
@@ -148,28 +162,38 @@ class InputReader {
   }
 
   void read_object(Value& object) {
-    const std::string& kind = object["kind"].text;
+    const std::string kind = object["kind"].text;
     const bool is_our_api = object["apiVersion"].text.starts_with("machineconfiguration.openshift.io/");
     const bool has_config = static_cast<bool>(object["spec"]["config"]);
     ++objects_;
     if (kind == "Kustomization" || kind == "Component" || (kind.empty() && is_kustomization_name(file_->name))) {
-      read_fields(object, [&](const Field& field) { kustomizations_.push_back(read_kustomization(field)); });
-    } else if (kind == "MachineConfig" || (kind.empty() && (is_our_api || has_config))) {
+      if (!inputs_.may_hold_templates)
+        leave_unread(object.place.line, "is a kustomization, which is not run here; give its output",
+                     json_text_of(object));
+    } else if (inputs_.may_hold_templates && can_change_nodes(object) && has_placeholder(object)) {
+      leave_unread(object.place.line, subject_of(object) + " is a template, and is not counted; give its output",
+                   json_text_of(object));
+    } else if (kind == "MachineConfig" ||
+               (kind.empty() && (is_our_api || (has_config && !inputs_.may_hold_templates)))) {
       add_fragment(object, false);
     } else if (kind == "MachineConfigPool") {
-      read_fields(object, [&](const Field& field) {
-        if (Pool pool = read_pool(field); !pool.selector.empty()) inputs_.pools.push_back(std::move(pool));
-      });
+      read_fields(object, [&](const Field& field) { add_pool(field); });
     } else if (kind == "MachineConfiguration" && !is_our_api) {
-      read_fields(object, [&](const Field& /*field*/) {
+      // The cluster would make the status anew from this spec.
+      if (inputs_.dialect == rendering::Dialect::cluster) object.take("status");
+      if (!object["spec"]) object.set("spec", {.type = Value::Type::object});
+      read_fields(object, [&](const Field& field) {
+        if (inputs_.dialect == rendering::Dialect::cluster) check_policy_as_api_server(field);
         inputs_.policy = rendering::parse_disruption_policy(json_text_of(object), file_->name);
         inputs_.policy_file = file_->name;
       });
     } else if (is_our_api && has_config) {
       report(Rule::object, object.place.line,
              fmt::format("kind: {} should be MachineConfig", rendering::in_quotes(kind)));
+    } else if (can_change_nodes(object)) {
+      add_generator(object);
     } else if (!kind.empty()) {
-      pass_over(object, kind);
+      read_wrapped(object);
     } else {
       read_other(object);
     }
@@ -177,12 +201,13 @@ class InputReader {
 
   void read_other(Value& object) {
     if (object["variant"]) {
-      butane_sources_.emplace_back(
-          object["metadata"]["name"].text,
-          Diagnostic{.rule = file_->is_named ? Rule::syntax : Rule::passed_over,
-                     .file = file_->name,
-                     .line = object.place.line,
-                     .cause = "is a Butane source, which is not read; run `butane` on it, and give its output too"});
+      const std::string cause = "is a Butane source, which is not read; run `butane` on it, and give its output too";
+      if (object["variant"].text == "openshift" && !file_->is_named) {
+        butane_sources_.emplace_back(object["metadata"]["name"].text,
+                                     Unread{file_->name, object.place.line, cause, json_text_of(object)});
+      } else {
+        report(file_->is_named ? Rule::syntax : Rule::passed_over, object.place.line, cause);
+      }
     } else if (object.find("ignition") == nullptr) {
       --objects_;
     } else if (file_->is_named) {
@@ -193,17 +218,52 @@ class InputReader {
     }
   }
 
-  void pass_over(const Value& object, const std::string& kind) {
-    const auto subject =
-        fmt::format("{} {}", rendering::escaped(kind), rendering::in_quotes(object["metadata"]["name"].text));
-    const bool is_cluster_setting = object["apiVersion"].text.starts_with("config.openshift.io/");
-    if (has_word(rendered_kinds, kind) || (is_cluster_setting && has_word(rendered_cluster_kinds, kind))) {
-      report(Rule::note, object.place.line,
-             subject + " is passed over, but it can change the rendered config too, and reboot nodes");
-    } else if (holds_machine_config(object)) {
-      report(Rule::passed_over, object.place.line,
-             subject + " wraps a MachineConfig, which is not counted; give it unwrapped");
+  void add_pool(const Field& object) {
+    const Value& value = object.value();
+    const Field selector = object["spec"]["machineConfigSelector"];
+    Pool pool{object["metadata"]["name"].required_text(), read_selector(selector), file_->name, value.place.line};
+    if (selector.present() && pool.selector.empty()) selector.fail("is empty, so the pool is never rendered");
+    for (const Value& label : value["metadata"]["labels"].items) inputs_.pool_labels[pool.name][label.key] = label.text;
+    const auto subject = subject_of(value);
+    if (const Value& nodes = value["spec"]["nodeSelector"]) {
+      inputs_.unread.push_back({pool.file, pool.line, subject + " selects other nodes, which may move to or from it",
+                                json_text_of(nodes), subject});
     }
+    if (const Value& stream = value["spec"]["osImageStream"])
+      inputs_.unread.push_back(
+          {pool.file, pool.line, subject + " chooses its OS image", subject + json_text_of(stream)});
+    if (!pool.selector.empty()) inputs_.pools.push_back(std::move(pool));
+  }
+
+  void add_generator(const Value& object) {
+    const std::string& kind = object["kind"].text;
+    if (inputs_.dialect != rendering::Dialect::cluster || !is_modelled(kind)) {
+      return leave_unread(
+          object.place.line,
+          subject_of(object) + " is passed over, but it can change the rendered config too, and reboot nodes",
+          subject_of(object) + json_text_of(object["spec"]), Rule::note);
+    }
+    Value read = object;
+    read_fields(read, [&](const Field& field) {
+      const Field selector = field["spec"]["machineConfigPoolSelector"];
+      inputs_.generators.push_back({object,
+                                    kind == "PerformanceProfile" ? read_terms(selector) : read_selector(selector),
+                                    file_->name, object.place.line});
+    });
+  }
+
+  void read_wrapped(Value& wrapper) {
+    const auto subject = subject_of(wrapper);
+    const auto line = wrapper.place.line;
+    auto [objects, unreadable, terms] = unwrap(std::move(wrapper));
+    for (const Value& each : unreadable) {
+      leave_unread(each.place.line,
+                   subject + " wraps an object that can change nodes, and it cannot be taken out; give it unwrapped",
+                   json_text_of(each));
+    }
+    if (!objects.empty())
+      inputs_.unread.push_back({file_->name, line, subject + " is enforced on other terms", terms, subject});
+    for (Value& object : objects) read_object(object);
   }
 
   void add_fragment(Value& object, bool is_ignition) {
@@ -211,6 +271,7 @@ class InputReader {
     Fragment& fragment = inputs_.fragments.emplace_back();
     fragment.origin = {.file = file_->name, .dialect = inputs_.dialect, .placeholder_lines = placeholders_};
     fragment.is_ignition = is_ignition;
+    if (inputs_.may_hold_templates) inputs_.texts[object["metadata"]["name"].text] += json_text_of(object);
     const auto known = static_cast<std::ptrdiff_t>(problems.all().size());
     read_fragment(std::move(object), fragment, problems);
     // What is left after a wrong type would only give errors that follow from it.
@@ -221,7 +282,6 @@ class InputReader {
       merge_embedded_configs(fragment, problems, inputs_.fetcher);
       if (!fragment.embedded.empty()) count(fragment.spec);
     }
-    files_with_configs_.insert(file_->name);
     const std::string& name = fragment.origin.config;
     if (name.empty()) return;
     if (const auto [first, is_new] = names_.try_emplace(name, &fragment); !is_new) {
@@ -238,12 +298,30 @@ class InputReader {
   std::size_t objects_ = 0;
   rendering::Extent total_;
   std::map<std::string, const Fragment*> names_;
-  std::set<std::string> files_with_configs_;
-  std::vector<std::pair<std::string, Diagnostic>> butane_sources_;
-  std::vector<Kustomization> kustomizations_;
+  std::vector<std::pair<std::string, Unread>> butane_sources_;
 };
 
 }  // namespace
+
+std::vector<Unread> differing(const std::vector<Unread>& before, const std::vector<Unread>& after) {
+  std::vector<Unread> found;
+  std::set<std::string> causes;
+  for (const auto& [own, other] : {std::pair(&after, &before), std::pair(&before, &after)}) {
+    std::set<std::pair<std::string_view, std::string_view>> contents;
+    std::set<std::string_view> owners{""};
+    for (const Unread& each : *other) {
+      contents.emplace(each.owner, each.content);
+      owners.insert(each.owner);
+    }
+    for (const Unread& each : *own) {
+      if (!owners.contains(each.owner) || contents.contains({each.owner, each.content})) continue;
+      // The two sides' folders have different names.
+      const bool is_news = causes.insert(each.file.substr(each.file.rfind('/') + 1) + each.cause).second;
+      if (is_news || own == &after) found.push_back(each);
+    }
+  }
+  return found;
+}
 
 void check_alone(const Fragment& fragment, Diagnostics& diagnostics) {
   const Field config = fragment.config_field(diagnostics);

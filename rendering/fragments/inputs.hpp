@@ -20,6 +20,7 @@ struct InputFile {
   std::string name;
   std::string bytes;
   bool is_named = false;  // On the command line, and not found in a folder.
+  Value built;            // In place of `bytes`: an object that kustomize or Butane has made of this file.
 };
 
 // A MachineConfigPool that has a machineConfigSelector.
@@ -31,6 +32,35 @@ struct Pool {
   };
   std::string name;
   std::vector<Term> selector;
+  std::string file;
+  std::uint32_t line = 0;
+};
+
+// An object of which a controller makes MachineConfigs.
+struct Generator {
+  Value object;
+  std::vector<Pool::Term> selector;  // Of pools.
+  std::string file;
+  std::uint32_t line = 0;
+};
+
+// Something that may change nodes, and that cannot be evaluated. Two sides can still be seen to agree on it.
+struct Unread {
+  std::string file;
+  std::uint32_t line = 0;
+  std::string cause;
+  std::string content;
+  std::string owner;  // If set, this is a setting of that object, and counts only where both sides have the object.
+};
+
+// Those that only one side has, or that differ.
+std::vector<Unread> differing(const std::vector<Unread>& before, const std::vector<Unread>& after);
+
+// The side of a Butane source that has its output among the inputs.
+struct ButanePair {
+  std::string file;
+  std::string source;
+  std::string output;
 };
 
 // What a set of files holds.
@@ -38,7 +68,13 @@ struct Inputs {
   rendering::Dialect dialect = rendering::Dialect::cluster;
   rendering::Fetcher* fetcher = nullptr;  // For the configs that they refer to.
   std::deque<Fragment> fragments;
+  bool may_hold_templates = false;  // As a repository does, where they are no mistake.
   std::vector<Pool> pools;
+  std::map<std::string, std::map<std::string, std::string>> pool_labels;
+  std::vector<Generator> generators;
+  std::vector<Unread> unread;
+  std::map<std::string, std::string> texts;           // Of each MachineConfig, by its name, if `may_hold_templates`.
+  std::map<std::string, ButanePair> butane_pairs;     // By the MachineConfig's name.
   std::optional<rendering::DisruptionPolicy> policy;  // Of a MachineConfiguration.
   std::string policy_file;
   Diagnostics problems;

@@ -1,31 +1,40 @@
 #include "rendering/fragments/kustomization.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
 
-#include "rendering/message.hpp"
+#include "rendering/document.hpp"
+#include "rendering/field.hpp"
 
 namespace mcd::fragments {
 namespace {
 
-// Empty when there is none.
-std::string difference_from_folder(const Kustomization& kustomization, const std::set<std::string>& files) {
-  if (!kustomization.transformation.empty()) return "it has " + rendering::key_in_quotes(kustomization.transformation);
-  std::set<std::string_view> listed;
-  for (std::string_view resource : kustomization.resources) {
-    if (resource.starts_with("./")) resource.remove_prefix(2);
-    if (resource.ends_with('/')) resource.remove_suffix(1);
-    if (resource.starts_with("..") || resource.starts_with('/') || resource.find("//") != std::string_view::npos) {
-      return "it lists a resource outside its folder";
-    }
-    listed.insert(resource);
-  }
-  const std::string folder = kustomization.file.substr(0, kustomization.file.rfind('/') + 1);
-  for (auto file = files.lower_bound(folder); file != files.end() && file->starts_with(folder); ++file) {
-    std::string_view path = std::string_view(*file).substr(folder.size());
-    while (!listed.contains(path) && path.find('/') != std::string_view::npos) path = path.substr(0, path.rfind('/'));
-    if (!listed.contains(path)) return "it does not list " + rendering::escaped(*file);
-  }
-  return "";
+using rendering::Value;
+
+// A generator of ConfigMaps names a file as KEY=FILE.
+void add_names(const Value& value, std::vector<std::string>& names) {
+  if (!value.text.empty() && value.text.find('\n') == std::string::npos)
+    names.push_back(value.text.substr(value.text.find('=') + 1));
+  for (const Value& item : value.items) add_names(item, names);
+}
+
+bool lists_resources(const Value& member) {
+  return member.key == "resources" || member.key == "bases" || member.key == "components";
+}
+
+const Value& counterpart_of(const Value& item, std::size_t index, const Value& source) {
+  if (!item.key.empty()) return source[item.key];
+  const auto name = rendering::name_of_entry(item, item.text);
+  const auto same = std::ranges::find_if(
+      source.items, [&](const Value& other) { return rendering::name_of_entry(other, other.text) == name; });
+  return !name.empty() && same != source.items.end()   ? *same
+         : name.empty() && index < source.items.size() ? source.items[index]
+                                                       : source[""];
+}
+
+void set_lines(Value& built, const Value& source, std::uint32_t nearest) {
+  built.place.line = source ? source.place.line : nearest;
+  for (std::size_t index = 0; index < built.items.size(); ++index)
+    set_lines(built.items[index], counterpart_of(built.items[index], index, source), built.place.line);
 }
 
 }  // namespace
@@ -35,25 +44,45 @@ bool is_kustomization_name(std::string_view name) {
   return name == "kustomization.yaml" || name == "kustomization.yml" || name == "Kustomization";
 }
 
-Kustomization read_kustomization(const rendering::Field& object) {
-  Kustomization kustomization{object.origin().file, object["resources"].texts()};
-  for (const auto& member : object.value().items) {
-    const std::string& key = member.key;
-    const bool is_harmless = key == "apiVersion" || key == "kind" || key == "metadata" || key == "resources" ||
-                             key == "namespace" || key == "commonAnnotations";
-    if (!is_harmless) kustomization.transformation = key;
+Kustomization read_kustomization(const Value& object) {
+  Kustomization read{.is_component = object["kind"].text == "Component",
+                     .copies_values = object["replacements"] || object["vars"]};
+  for (const Value& member : object.items) {
+    for (const Value& item : member.items) {
+      if (lists_resources(member)) {
+        read.resources.push_back(item.text);
+      } else if (member.key != "generators") {
+        add_names(item, read.others);
+      }
+    }
+    if (member.key.starts_with("helmChart")) read.charts += json_text_of(member);
   }
-  return kustomization;
+  return read;
 }
 
-void compare_with_folder(const Kustomization& kustomization, const std::set<std::string>& files,
-                         rendering::Diagnostics& problems) {
-  const std::string difference = difference_from_folder(kustomization, files);
-  if (difference.empty()) return;
-  problems.add(rendering::Rule::passed_over, kustomization.file, 0,
-               fmt::format("kustomize is not run, and would give another result: {}. Give the output of `kustomize "
-                           "build` in place of the folder",
-                           difference));
+bool is_remote(std::string_view resource) {
+  return resource.find("://") != std::string_view::npos || resource.starts_with("git");
 }
+
+std::string without_programs(const std::string& text, Remotes remotes) {
+  try {
+    auto documents = rendering::parse_documents(text);
+    if (documents.size() != 1) return text;
+    auto removed = std::erase_if(documents[0].items, [](const Value& member) {
+      return member.key == "generators" || member.key.starts_with("helm");
+    });
+    for (Value& member : documents[0].items) {
+      if (remotes == Remotes::leave_out && lists_resources(member))
+        removed += std::erase_if(member.items, [](const Value& item) { return is_remote(item.text); });
+    }
+    // kustomize refuses a file that says nothing.
+    if (!documents[0]["resources"]) documents[0].set("resources", {.type = Value::Type::list});
+    return removed == 0 ? text : json_text_of(documents[0]);
+  } catch (const rendering::ConfigError&) {
+    return text;
+  }
+}
+
+void take_lines(Value& built, const Value& source) { set_lines(built, source, 1); }
 
 }  // namespace mcd::fragments

@@ -1,25 +1,31 @@
 #pragma once
 
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "rendering/field.hpp"
+#include "rendering/value.hpp"
 
-// Kustomize is not run. A kustomization that only lists its folder's MachineConfigs gives the same result without it.
+// What can be told of a kustomization without running kustomize, which is enough to know when to run it.
 namespace mcd::fragments {
 
 struct Kustomization {
-  std::string file;
-  std::vector<std::string> resources;
-  std::string transformation;  // A key that may change the objects, if it has one.
+  std::vector<std::string> resources;  // Each a file, a folder or a URL.
+  std::vector<std::string> others;     // Whatever else in it could be a file's name.
+  std::string charts;                  // Its Helm charts, as text.
+  bool is_component = false;
+  bool copies_values = false;  // From one object to another.
 };
 
 bool is_kustomization_name(std::string_view name);
-Kustomization read_kustomization(const rendering::Field& object);
-// Warns when kustomize would give something else than `files`, which are those that hold MachineConfigs.
-void compare_with_folder(const Kustomization& kustomization, const std::set<std::string>& files,
-                         rendering::Diagnostics& problems);
+Kustomization read_kustomization(const rendering::Value& object);
+bool is_remote(std::string_view resource);
+
+enum class Remotes { keep, leave_out };
+// Its text without the plugins and the Helm charts, which would run programs of the repository's choosing.
+std::string without_programs(const std::string& text, Remotes remotes);
+
+// Gives each value of an object that kustomize has built the line of that value in its source, or of the nearest one.
+void take_lines(rendering::Value& built, const rendering::Value& source);
 
 }  // namespace mcd::fragments

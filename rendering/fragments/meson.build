@@ -1,8 +1,11 @@
 fragments = declare_dependency(
   link_with: static_library(
     'fragments',
+    'generators.cpp',
     'inputs.cpp',
+    'kinds.cpp',
     'kustomization.cpp',
+    'pool_checks.cpp',
     'selection.cpp',
     'sources.cpp',
     'yaml_writer.cpp',

@@ -7,19 +7,11 @@
 namespace mcd::fragments {
 namespace {
 
-bool matches(const Pool::Term& term, const Fragment& fragment) {
-  const auto label = fragment.labels.find(term.key);
-  const bool is_there = label != fragment.labels.end() &&
-                        (term.values.empty() || std::ranges::find(term.values, label->second) != term.values.end());
-  return is_there != term.is_negated;
-}
-
 // The workers' configs come first, so that a custom pool's override them whatever their names.
 Selection select_by(const Inputs& inputs, const std::vector<Pool::Term>& selector) {
   std::multimap<std::string, const Fragment*> ordered;
   for (const Fragment& fragment : inputs.fragments) {
-    const auto holds = [&](const Pool::Term& term) { return matches(term, fragment); };
-    if (fragment.is_rendered() || !std::ranges::all_of(selector, holds)) continue;
+    if (fragment.is_rendered() || !matches(selector, fragment.labels)) continue;
     // A bare Ignition config has no name, and comes last, in the order given.
     const char* group = fragment.is_ignition ? "3" : fragment.role() == "worker" ? "1" : "2";
     ordered.emplace(group + fragment.origin.config, &fragment);
@@ -30,6 +22,30 @@ Selection select_by(const Inputs& inputs, const std::vector<Pool::Term>& selecto
 }
 
 }  // namespace
+
+bool matches(const std::vector<Pool::Term>& selector, const Labels& labels) {
+  return std::ranges::all_of(selector, [&](const Pool::Term& term) {
+    const auto label = labels.find(term.key);
+    const bool is_there =
+        label != labels.end() && (term.values.empty() || std::ranges::count(term.values, label->second) > 0);
+    return is_there != term.is_negated;
+  });
+}
+
+std::map<std::string, Labels> labels_of_pools(const Inputs& inputs) {
+  auto pools = inputs.pool_labels;
+  for (const std::string name : {"master", "worker"}) {
+    pools[name].insert({{std::string(pool_label) + name, ""}, {"machineconfiguration.openshift.io/mco-built-in", ""}});
+  }
+  return pools;
+}
+
+bool inherits_from_workers(const std::string& pool) { return pool != "master" && pool != "arbiter"; }
+
+bool has_pool(const Inputs& inputs, const Inputs& other, const std::string& pool) {
+  const auto is_declared = [&](const Inputs& side) { return std::ranges::count(side.pools, pool, &Pool::name) > 0; };
+  return !inherits_from_workers(pool) || is_declared(inputs) || !is_declared(other);
+}
 
 std::set<std::string> pools_of(const Inputs& inputs) {
   std::set<std::string> names;
@@ -43,7 +59,7 @@ Selection select_pool(const Inputs& inputs, const std::string& pool) {
   const auto declared = std::ranges::find(inputs.pools, pool, &Pool::name);
   if (declared != inputs.pools.end()) return select_by(inputs, declared->selector);
   Pool::Term roles{rendering::role_label, {pool}};
-  if (pool != "master" && pool != "arbiter") roles.values.emplace_back("worker");
+  if (inherits_from_workers(pool)) roles.values.emplace_back("worker");
   return select_by(inputs, {roles});
 }
 

@@ -11,6 +11,17 @@ namespace mcd::fragments {
 
 using rendering::Selection;
 
+using Labels = std::map<std::string, std::string>;
+// With a pool's name, the label by which other objects select it.
+inline constexpr std::string_view pool_label = "pools.operator.machineconfiguration.openshift.io/";
+
+bool matches(const std::vector<Pool::Term>& selector, const Labels& labels);
+// Of the pools among the inputs, and of the two that every cluster has.
+std::map<std::string, Labels> labels_of_pools(const Inputs& inputs);
+bool inherits_from_workers(const std::string& pool);
+// False for a custom pool that only the other side declares. Its nodes are workers here.
+bool has_pool(const Inputs& inputs, const Inputs& other, const std::string& pool);
+
 // The pools among the inputs, and the roles.
 std::set<std::string> pools_of(const Inputs& inputs);
 

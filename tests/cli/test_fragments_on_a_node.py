@@ -215,7 +215,8 @@ def test_local_commands_read_the_roots_policy_file(root, tmp_path):
     folder = write_folder(tmp_path / "mcs", CHRONY)
     assert "chronyd.service" in root.run("plan", "--with", folder, status=1).stdout
     assert root.apply(machine_config("a", files=[file(POLICY, policy)]))["actions"] == []
-    agent("--root", root.root, "diff", root.path(f"{STATE}/currentconfig"), "--with", folder, "--fail-on", "drain")
+    current = root.path(f"{STATE}/currentconfig")
+    agent("--root", root.root, "diff", current, "--with", folder, "--fail-on", "drain", "--force")
     assert (
         root.apply(None, "--with", folder)["actions"]
         == root.apply(machine_config("b", files=[file(POLICY, policy)]))["actions"]

@@ -90,10 +90,11 @@ def test_two_folders_show_a_removal_and_blame_only_what_changed(folder):
     assert agent_json("diff", folder("none"), "new", status=1)["reboot"]
 
 
-def test_the_pool_is_chosen_or_else_asked_for(folder):
+def test_the_pool_is_chosen_or_else_each_is_compared(folder):
     master = fragment("m", "master", kernelArguments=["m"])
     folder("old", SSH), folder("new", SSH, master)
-    assert "choose with --pool" in agent("diff", "old", "new", status=2).stderr
+    said = agent("diff", "old", "new", status=1).stdout
+    assert "pool master needs a reboot\n" in said and "pool worker has no change\n" in said
     agent("diff", "old", "new", "--pool", "worker")
     agent("diff", "old", "new", "--pool", "master", status=1)
     agent("diff", "old", "old", "--pool", "master")
@@ -117,7 +118,9 @@ def test_the_pool_is_chosen_or_else_asked_for(folder):
 )
 def test_fail_on(folder, config, statuses):
     for level, status in zip(["reboot", "drain", "change"], statuses):
-        result = agent_json("diff", "base.json", "--with", folder("mcs", config), "--fail-on", level, status=status)
+        command = ["diff", "base.json", "--with", folder("mcs", config), "--fail-on", level]
+        agent(*command, status=status or 2)  # Something may have been removed.
+        result = agent_json(*command, "--force", status=status)
         assert ("mcs/" in (result["refusal"] or "")) == (status == 2)
 
 
@@ -140,7 +143,7 @@ def test_the_advised_rule_avoids_the_reboot(folder):
     spec = shown.partition("there would be no reboot:\n")[2].partition("hint:")[0]
     with open("mcs/policy.yaml", "w") as policy:
         policy.write("kind: MachineConfiguration\nspec:\n" + spec)
-    result = agent_json("diff", "base.json", "--with", "mcs", "--fail-on", "drain")
+    result = agent_json("diff", "base.json", "--with", "mcs", "--fail-on", "drain", "--force")
     assert [action["service"] for action in result["actions"]] == ["chronyd.service"] and result["advice"] is None
 
 
@@ -158,12 +161,14 @@ def test_the_shipped_example_is_the_advice(folder):
     assert paths == known
     folder("mcs", fragment("all", files=[file(path + "/x.conf" * path.endswith(".d"), "#\n") for path in paths]))
     assert agent_json("diff", "base.json", "--with", "mcs", status=1)["advice"] == spec
-    agent("diff", "base.json", "--with", "mcs", "--policy", EXAMPLE, "--fail-on", "drain")
+    agent(
+        "diff", "base.json", "--with", "mcs", "--policy", EXAMPLE, "--fail-on", "drain", "--force", "--daemon=mcd-agent"
+    )
 
 
 def test_openshifts_verdicts_on_small_configs_over_a_full_size_one(shared):
     accepted = {"chrony": 1, "ssh": 0, "kargs": 1}
     base = shared / "configs/master-a.yaml"
     for case in sorted(set((shared / "cases").glob("*.yaml")) - {shared / "cases/policy.yaml"}):
-        agent("diff", base, "--with", case, "--fail-on", "reboot", status=accepted.get(case.stem, 2))
+        agent("diff", base, "--with", case, "--fail-on", "reboot", "--force", status=accepted.get(case.stem, 2))
         agent("lint", case, "--base", base, "--strict", status=0 if case.stem in accepted else 1)

@@ -201,7 +201,6 @@ def test_a_folder_as_people_keep_it(tmp_path):
     (folder / "empty.yaml").touch()
     (folder / "values.yaml").write_text("- one\n- replicas: 3\n")
     (folder / "50-a.bu").write_text("variant: openshift\nmetadata: {name: 50-a}\n")
-    (folder / "kustomization.yaml").write_text("resources: [./50-a.yaml, deep/, linked]\n")
     (folder / "namespace.yaml").write_text("kind: Namespace\n")
     done = agent("render", folder, folder / "50-a.yaml", "--pool", "worker")
     assert yaml.safe_load(done.stdout)["spec"]["kernelArguments"] == ["b", "c"] and done.stderr == ""
@@ -210,14 +209,12 @@ def test_a_folder_as_people_keep_it(tmp_path):
 @pytest.mark.parametrize(
     "name, text, status, message",
     [
-        ("b.bu", "variant: openshift\nmetadata: {name: b}\n", 0, "b.bu:1: is a Butane source"),
+        ("b.bu", "variant: openshift\nmetadata: {name: b}\n", 2, "b.bu"),
         ("b.yaml.j2", "kind: MachineConfig\n", 0, "b.yaml.j2: is a template"),
         ("b.ign", '{"ignition": {"version": "3.2.0"}}', 0, "b.ign:1: is a bare Ignition config"),
-        ("kustomization.yaml", "resources: [50-a.yaml]\npatches: []\n", 0, 'another result: it has "patches"'),
-        ("kustomization.yaml", "resources: []\n", 0, "does not list"),
-        ("kustomization.yaml", "resources: [50-a.yaml, ../base]\n", 0, "outside its folder"),
+        ("kustomization.yaml", "resources: [50-a.yaml, ../base]\n", 2, "kustomize cannot build it"),
         ("k.yaml", "kind: KubeletConfig\nmetadata: {name: pods}\n", 0, 'KubeletConfig "pods" is passed over, but'),
-        ("t.yaml", "kind: Template\nobjects: [{kind: MachineConfig, spec: {}}]\n", 0, "wraps a MachineConfig"),
+        ("t.yaml", "kind: SyncSet\nobjects: [{kind: MachineConfig, spec: {}}]\n", 0, "wraps an object that can"),
         ("ci.yaml", "a: !vault b\n", 0, "ci.yaml:1: is not counted"),
         ("b.yaml", json.dumps(fragment("b", None)), 0, "no pool selects it"),
         ("b.yaml", "kind: MachineConfig\nmetadata:\n  name: {{ .name }}\n", 2, "line 3 has a template's placeholder"),

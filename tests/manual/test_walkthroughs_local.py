@@ -39,6 +39,8 @@ def write_program(path: Path, text: str) -> None:
 
 def test_the_ci_gate(tmp_path: Path) -> None:
     names = {f"GIT_{who}_{what}": "a@example.test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    (tmp_path / "repository/bin").mkdir(parents=True)
+    (tmp_path / "repository/bin/kubectl").symlink_to(need_program("kubectl"))
     with Walkthrough("ci.md", in_directory(tmp_path / "repository", TMPDIR=str(tmp_path), **names)) as page:
         page.rest()
 

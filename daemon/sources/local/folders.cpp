@@ -21,6 +21,8 @@ constexpr std::size_t most_levels = 32;
 // Paths are the caller's own, so links are followed wherever they lead.
 class FolderReader {
  public:
+  explicit FolderReader(Dangling dangling) : dangling_(dangling) {}
+
   void read_named(const std::string& path) {
     if (path == "-") return add(path, true);
     struct stat status {};
@@ -28,7 +30,7 @@ class FolderReader {
     if (is_new(status)) S_ISDIR(status.st_mode) ? read_folder(path, 1) : add(path, true);
   }
 
-  const std::vector<fragments::InputFile>& files() const { return files_; }
+  std::vector<fragments::InputFile> take_files() { return std::move(files_); }
 
  private:
   bool is_new(const struct stat& status) { return seen_.emplace(status.st_dev, status.st_ino).second; }
@@ -61,7 +63,8 @@ class FolderReader {
     struct stat status {};
     if (::stat(path.c_str(), &status) != 0) {
       const bool leads_nowhere = errno == ENOENT || errno == ELOOP;
-      if (!leads_nowhere || is_input) fsops::fail(leads_nowhere ? "follow the link" : "read", path);
+      if (!leads_nowhere || (is_input && dangling_ == Dangling::refuse))
+        fsops::fail(leads_nowhere ? "follow the link" : "read", path);
     } else if (S_ISDIR(status.st_mode)) {
       if (is_new(status)) read_folder(path, level + 1);
     } else if (is_input && is_new(status)) {
@@ -71,6 +74,7 @@ class FolderReader {
     }
   }
 
+  Dangling dangling_;
   std::vector<fragments::InputFile> files_;
   std::set<std::pair<dev_t, ino_t>> seen_;
   std::size_t bytes_ = 0;
@@ -84,15 +88,19 @@ bool is_folder(const std::string& path) {
   return path != "-" && ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-void read_paths(const std::vector<std::string>& paths, fragments::Inputs& inputs) {
-  FolderReader reader;
+std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths, Dangling dangling) {
+  FolderReader reader(dangling);
   // A file that is named is held to more than one that is found.
   for (const bool folders : {false, true}) {
     for (const std::string& path : paths) {
       if (is_folder(path) == folders) reader.read_named(path);
     }
   }
-  read_inputs(reader.files(), inputs);
+  return reader.take_files();
+}
+
+void read_paths(const std::vector<std::string>& paths, fragments::Inputs& inputs) {
+  read_inputs(read_files(paths), inputs);
 }
 
 }  // namespace mcd::local

@@ -1,9 +1,14 @@
 local = declare_dependency(
   link_with: static_library(
     'local',
+    'builds.cpp',
+    'clusters.cpp',
     'folders.cpp',
     'input.cpp',
+    'repository.cpp',
     'request.cpp',
+    'tools.cpp',
+    'unit_checks.cpp',
     override_options: optimised_for_size,
     dependencies: [engine, kube, lint],
   ),

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/sources/local/repository.hpp"
+
+// Runs kustomize and Butane, and gives each object that they make the file and the lines of its source.
+namespace mcd::local {
+
+struct Build {
+  std::string failure;      // Empty if the overlay was built.
+  bool is_partial = false;  // It lacks the objects of a Helm chart, or of a remote resource that cannot be fetched.
+};
+Build add_built_overlay(const Repository& repository, const std::string& key, std::vector<fragments::InputFile>& files);
+
+// Replaces each Butane source for OpenShift among `files`, whose first ones are those of `keys`, with its output. A
+// source that has its output beside it stays, and is only checked against that if `butane` is on the PATH.
+void add_built_butane(const Repository& repository, const std::vector<std::string>& keys,
+                      std::vector<fragments::InputFile>& files, rendering::Diagnostics& problems);
+
+}  // namespace mcd::local

@@ -1,0 +1,244 @@
+#include "daemon/sources/local/clusters.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/builds.hpp"
+#include "daemon/sources/local/folders.hpp"
+#include "rendering/document.hpp"
+#include "rendering/error.hpp"
+#include "rendering/fragments/kinds.hpp"
+
+namespace mcd::local {
+namespace {
+
+using fragments::InputFile;
+using fragments::Inputs;
+using rendering::Value;
+
+// What one cluster gets of one repository.
+struct Part {
+  const Repository::Reach* overlay = nullptr;
+  std::vector<std::string> files;
+  std::vector<fragments::Unread> unread;
+};
+using Parts = std::map<std::pair<std::string, bool>, Part>;  // By its key, and whether that is an overlay's.
+
+std::vector<Value> objects_in(const InputFile& file) {
+  try {
+    return rendering::parse_documents(file.bytes);
+  } catch (const rendering::ConfigError&) {
+    return {};  // Whoever reads it in earnest says why.
+  }
+}
+
+// A cluster has one object of each name. So loose files that repeat one are for different clusters.
+struct Split {
+  bool by_folder = false;
+  std::set<std::string> by_file;  // Folders.
+
+  void take_in(const Repository& repository) {
+    std::map<std::string, std::set<std::string>> folders;
+    for (const auto& key : repository.loose_files()) {
+      if (!repository.may_change_nodes(key)) continue;
+      for (Value& document : objects_in(repository.file(key))) {
+        const bool is_plain = fragments::can_change_nodes(document);
+        for (const Value& object :
+             is_plain ? std::vector{std::move(document)} : fragments::unwrap(std::move(document)).objects) {
+          auto& others = folders[object["kind"].text + ' ' + object["metadata"]["name"].text];
+          by_folder = by_folder || !others.empty();
+          // Two MachineConfigs of one name, side by side, are more likely a mistake.
+          const bool is_mistake = is_plain && object["kind"].text == "MachineConfig";
+          if (!others.insert(folder_of(key)).second && !is_mistake) by_file.insert(folder_of(key));
+        }
+      }
+    }
+  }
+
+  std::string cluster_of(const std::string& key) const {
+    return by_file.contains(folder_of(key)) ? key : by_folder ? folder_of(key) : ".";
+  }
+};
+
+// The entries of a PolicyGenerator or a PolicyGenTemplate that name a manifest which can change nodes.
+void add_generated(const Repository& repository, const Value& value, std::string& entries) {
+  const std::string& named = value[value["fileName"] ? "fileName" : "path"].text;
+  if (named.empty()) {
+    for (const Value& item : value.items) add_generated(repository, item, entries);
+    return;
+  }
+  const auto plain = key_in(".", named);
+  const auto tail = '/' + plain.substr(plain.rfind("../") == std::string::npos ? 0 : plain.rfind("../") + 3);
+  bool is_here = false;
+  bool matters = false;
+  for (const auto& key : repository.found_files()) {
+    if (('/' + key + '/').find(tail + '/') == std::string::npos) continue;
+    is_here = true;
+    matters = matters || repository.may_change_nodes(key);
+  }
+  if (matters || !is_here) entries += json_text_of(value);
+}
+
+// Returns whether the file is such a generator's.
+bool note_policy_generator(const Repository& repository, const std::string& key, Parts& parts) {
+  const InputFile& file = repository.file(key);
+  if (file.bytes.find("kind: PolicyGen") == std::string::npos) return false;
+  std::string entries;
+  const auto objects = objects_in(file);
+  for (const Value& object : objects) add_generated(repository, object[object["spec"] ? "spec" : "policies"], entries);
+  if (!entries.empty()) {
+    parts[{key, false}].unread.push_back(
+        {file.name, 0, "is for a generator of policies, which is not run; give its output", entries});
+  }
+  return !objects.empty() &&
+         std::ranges::all_of(objects, [](const Value& each) { return each["kind"].text.starts_with("PolicyGen"); });
+}
+
+Parts parts_of(const Repository& repository, bool has_structure, const Split& split) {
+  Parts parts;
+  if (!has_structure) {
+    parts[{".", false}].files = repository.loose_files();
+    return parts;
+  }
+  const auto matters = [&](const std::string& key) { return repository.may_change_nodes(key); };
+  for (const auto& [key, reach] : repository.overlays()) {
+    if (std::ranges::any_of(reach.files, matters) || !reach.outside.empty()) parts[{key, true}].overlay = &reach;
+  }
+  for (const auto& [key, files] : repository.charts()) {
+    if (std::ranges::none_of(files, matters)) continue;
+    std::string content;
+    for (const auto& file : files) content += file + '\n' + repository.file(file).bytes;
+    parts[{key, false}].unread.push_back(
+        {repository.name_of(key), 0, "is a Helm chart, which is not run; give its output", content});
+  }
+  for (const auto& key : repository.loose_files()) {
+    if (!note_policy_generator(repository, key, parts) && matters(key))
+      parts[{split.cluster_of(key), false}].files.push_back(key);
+  }
+  return parts;
+}
+
+// All that could bear on what the part gives a node. An object of another kind cannot, unless values are copied.
+std::string content_of(const Repository& repository, const Part& part) {
+  std::string content;
+  const auto add = [&](const std::string& key) {
+    content += fmt::format("{}\n{}\n{}", key, repository.file(key).bytes.size(), repository.file(key).bytes);
+  };
+  std::ranges::for_each(part.files, add);
+  for (const auto& unread : part.unread) content += unread.content;
+  if (part.overlay == nullptr) return content;
+  const auto& [files, changers, outside, copies_values, has_charts] = *part.overlay;
+  const auto matters = [&](const std::string& key) { return repository.may_change_nodes(key); };
+  if (std::ranges::none_of(files, matters)) return outside;
+  // A patch that has a target may be of any kind itself.
+  const bool has_aimed_patch = std::ranges::any_of(changers, matters);
+  for (const auto& key : files) {
+    const std::string& bytes = repository.file(key).bytes;
+    const bool is_other_object =
+        !matters(key) && !fragments::is_kustomization_name(key) && bytes.find("apiVersion") != std::string::npos &&
+        bytes.find("builtin") == std::string::npos && bytes.find("kind: Secret") == std::string::npos &&
+        bytes.find("ca-bundle.crt") == std::string::npos;
+    if (copies_values || !is_other_object || (has_aimed_patch && changers.contains(key))) add(key);
+  }
+  return content + outside;
+}
+
+// Returns false if an overlay cannot be built.
+bool read_part(const Repository& repository, const std::string& key, const Part& part, Inputs& inputs) {
+  std::vector<InputFile> files;
+  files.reserve(part.files.size());
+  for (const auto& each : part.files) files.push_back(repository.file(each));
+  auto unread = part.unread;
+  const auto [failure, is_partial] = part.overlay != nullptr ? add_built_overlay(repository, key, files) : Build();
+  if (!failure.empty()) unread.push_back({repository.name_of(key), 0, failure, content_of(repository, part)});
+  if (is_partial) {
+    // A patch may be for one of the objects that are missing.
+    auto content = part.overlay->outside;
+    for (const auto& each : part.overlay->changers)
+      content += repository.may_change_nodes(each) ? repository.file(each).bytes : "";
+    unread.push_back({repository.name_of(key), 0,
+                      "has a Helm chart, or a remote resource that cannot be fetched; give its output", content});
+  }
+  add_built_butane(repository, part.files, files, inputs.problems);
+  read_inputs(files, inputs);
+  for (const auto& each : unread) inputs.problems.add(rendering::Rule::note, each.file, 0, each.cause);
+  inputs.unread.insert(inputs.unread.end(), unread.begin(), unread.end());
+  return failure.empty();
+}
+
+std::string name_for(const Parts::key_type& id, const Parts& parts) {
+  const auto& [key, is_overlay] = id;
+  return key != "." ? key : parts.size() == 1 ? "" : is_overlay ? key : "the other files";
+}
+
+}  // namespace
+
+void for_each_cluster(const Repository& repository, const std::function<void(const std::string&, Inputs&)>& visit) {
+  Split split;
+  if (repository.has_structure()) split.take_in(repository);
+  const auto parts = parts_of(repository, repository.has_structure(), split);
+  for (const auto& [id, part] : parts) {
+    // What a remote base holds is for its own repository to check.
+    if (part.overlay != nullptr && content_of(repository, part) == part.overlay->outside) continue;
+    Inputs inputs{.may_hold_templates = repository.has_structure()};
+    read_part(repository, id.first, part, inputs);
+    visit(name_for(id, parts), inputs);
+  }
+}
+
+void for_each_changed_cluster(const Repository& before, const Repository& after,
+                              const std::function<void(const std::string&, Inputs&, Inputs&)>& visit) {
+  const bool has_structure = before.has_structure() || after.has_structure();
+  Split split;
+  if (has_structure) {
+    split.take_in(before);
+    split.take_in(after);
+  }
+  auto old = parts_of(before, has_structure, split);
+  auto now = parts_of(after, has_structure, split);
+  // A folder that has gained or lost its kustomization is still the same cluster.
+  if (old.size() == 1 && now.size() == 1 && old.begin()->first.first == now.begin()->first.first)
+    old = {{now.begin()->first, old.begin()->second}};
+  for (const auto& item : old) now.try_emplace(item.first);
+  for (const auto& [id, part] : now) {
+    if (has_structure && content_of(before, old[id]) == content_of(after, part)) continue;
+    Inputs was{.may_hold_templates = has_structure};
+    Inputs is{.may_hold_templates = has_structure};
+    const bool has_built_old = read_part(before, id.first, old[id], was);
+    if (read_part(after, id.first, part, is) && has_built_old) {
+      visit(name_for(id, now), was, is);
+      continue;
+    }
+    // To compare with nothing would show every MachineConfig as added or removed.
+    Inputs only_unread{.unread = has_built_old ? std::move(is.unread) : std::move(was.unread)};
+    Inputs nothing;
+    visit(name_for(id, now), nothing, only_unread);
+  }
+}
+
+void for_each_cluster_in(const std::vector<std::string>& paths,
+                         const std::function<void(const std::string&, Inputs&)>& visit) {
+  if (paths.size() == 1) return for_each_cluster(Repository(paths.front(), paths.front()), visit);
+  Inputs inputs;
+  read_paths(paths, inputs);
+  visit("", inputs);
+}
+
+void with_the_cluster_in(const std::vector<std::string>& paths, const std::function<void(Inputs&)>& visit) {
+  std::vector<std::string> names;
+  Inputs only;
+  for_each_cluster_in(paths, [&](const std::string& name, Inputs& inputs) {
+    // A folder that is an overlay itself means that one.
+    if (std::ranges::count(names, ".") == 0) only = std::move(inputs);
+    names.push_back(text::printable(name));
+  });
+  if (names.size() > 1 && std::ranges::count(names, ".") == 0) {
+    throw std::runtime_error(
+        fmt::format("{} is for several clusters ({}); name one overlay", paths.front(), text::joined(names, ", ")));
+  }
+  visit(only);
+}
+
+}  // namespace mcd::local

@@ -1,0 +1,135 @@
+#include "daemon/sources/local/repository.hpp"
+
+#include <algorithm>
+#include <boost/filesystem/operations.hpp>
+
+#include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/folders.hpp"
+#include "daemon/sources/local/input.hpp"
+#include "rendering/document.hpp"
+#include "rendering/error.hpp"
+#include "rendering/fragments/kinds.hpp"
+
+namespace mcd::local {
+
+std::string folder_of(const std::string& key) {
+  const auto slash = key.rfind('/');
+  return slash == std::string::npos ? "." : key.substr(0, slash);
+}
+
+std::string key_in(const std::string& folder, const std::string& name) {
+  auto key = (boost::filesystem::path(folder) / name).lexically_normal().string();
+  if (key.ends_with("/.")) key.resize(key.size() - 2);
+  return key.starts_with("./") ? key.substr(2) : key;
+}
+
+Repository::Repository(std::string path, std::string shown, bool may_be_missing)
+    : path_(std::move(path)), shown_(std::move(shown)) {
+  if (may_be_missing && !boost::filesystem::exists(path_)) return;
+  const bool is_a_folder = is_folder(path_);
+  const std::size_t prefix = path_ == "." ? 0 : path_.size() + (path_.ends_with('/') ? 0 : 1);
+  const bool is_checkout = is_a_folder && boost::filesystem::exists(path_of(".git"));
+  for (auto& file : read_files({path_}, is_checkout || may_be_missing ? Dangling::pass_over : Dangling::refuse)) {
+    const auto& key = found_.emplace_back(is_a_folder ? file.name.substr(prefix) : ".");
+    file.name = name_of(key);
+    files_[key] = std::move(file);
+  }
+  for (const auto& key : found_) {
+    if (fragments::is_kustomization_name(key)) read_kustomization(folder_of(key));
+    if (key == key_in(folder_of(key), "Chart.yaml")) charts_[folder_of(key)];
+  }
+  has_structure_ = !folders_.empty() || !charts_.empty() || is_checkout;
+
+  std::set<std::string> taken;
+  for (const auto& [key, folder] : folders_) {
+    taken.insert(folder.included.begin(), folder.included.end());
+    taken.insert(folder.own.files.begin(), folder.own.files.end());
+  }
+  for (const auto& [key, folder] : folders_) {
+    std::set<std::string> seen;
+    if (!taken.contains(key) && !folder.is_component) add_reach(key, seen, overlays_[key]);
+  }
+  for (const auto& key : found_) {
+    const auto holds_it = [&](const auto& chart) { return chart.first == "." || key.starts_with(chart.first + '/'); };
+    if (const auto chart = std::ranges::find_if(charts_, holds_it); chart != charts_.end()) {
+      chart->second.push_back(key);
+    } else if (!taken.contains(key)) {
+      loose_.push_back(key);
+    }
+  }
+}
+
+std::string Repository::path_of(const std::string& key) const { return key == "." ? path_ : path_ + '/' + key; }
+
+std::string Repository::name_of(const std::string& key) const {
+  return key == "." ? name_of_input(shown_) : key_in(shown_, key);
+}
+
+bool Repository::may_change_nodes(const std::string& key) const {
+  const auto [known, is_new] = matters_.try_emplace(key);
+  if (is_new) known->second = fragments::may_change_nodes(file(key).bytes);
+  return known->second;
+}
+
+// A kustomization may name any file, also one outside the folder.
+bool Repository::load(const std::string& key) {
+  if (files_.contains(key)) return true;
+  boost::system::error_code no_file;
+  if (!boost::filesystem::is_regular_file(path_of(key), no_file)) return false;
+  files_[key] = {name_of(key), read_input(path_of(key))};
+  return true;
+}
+
+const Repository::Folder* Repository::read_kustomization(const std::string& key) {
+  if (folders_.contains(key)) return &folders_.at(key);
+  std::string own;
+  for (const char* name : {"kustomization.yaml", "kustomization.yml", "Kustomization"}) {
+    if (own.empty() && load(key_in(key, name))) own = key_in(key, name);
+  }
+  if (own.empty()) return nullptr;
+  Folder& folder = folders_[key];
+  folder.own.files.insert(own);
+  folder.own.changers.insert(own);
+  fragments::Kustomization read;
+  try {
+    for (const auto& document : rendering::parse_documents(file(own).bytes))
+      read = fragments::read_kustomization(document);
+  } catch (const rendering::ConfigError&) {
+    // kustomize may be able to read it, and otherwise it says what is wrong.
+    folder.own.outside = file(own).bytes;
+  }
+  folder.is_component = read.is_component;
+  folder.own.copies_values = read.copies_values;
+  folder.own.has_charts = !read.charts.empty();
+  folder.own.outside += read.charts;
+  for (const auto* names : {&read.resources, &read.others}) {
+    for (const auto& name : *names) {
+      const auto named = key_in(key, name);
+      if (load(named)) {
+        folder.own.files.insert(named);
+        if (names == &read.others) folder.own.changers.insert(named);
+        // A chart's values are as much its input as its name is.
+        if (!read.charts.empty() && read.charts.find(name) != std::string::npos)
+          folder.own.outside += text::trimmed(file(named).bytes);
+      } else if (named != key && is_folder(path_of(named)) && read_kustomization(named) != nullptr) {
+        folder.included.push_back(named);
+      } else if (names == &read.resources && fragments::is_remote(name)) {
+        folder.own.outside += name + '\n';
+      }
+    }
+  }
+  return &folder;
+}
+
+void Repository::add_reach(const std::string& key, std::set<std::string>& seen, Reach& reach) const {
+  if (!seen.insert(key).second) return;
+  const Folder& folder = folders_.at(key);
+  reach.files.insert(folder.own.files.begin(), folder.own.files.end());
+  reach.changers.insert(folder.own.changers.begin(), folder.own.changers.end());
+  reach.has_charts = reach.has_charts || folder.own.has_charts;
+  reach.outside += folder.own.outside;
+  reach.copies_values = reach.copies_values || folder.own.copies_values;
+  for (const auto& included : folder.included) add_reach(included, seen, reach);
+}
+
+}  // namespace mcd::local

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "rendering/fragments/inputs.hpp"
+#include "rendering/fragments/kustomization.hpp"
+
+namespace mcd::local {
+
+// The files of a folder, and how its kustomizations tie them together. Each is known by its key, which is its path from
+// the folder. A file or standard input is a repository too, whose one key is ".".
+class Repository {
+ public:
+  // `shown` is how messages name `path`, which need not exist if `may_be_missing`.
+  Repository(std::string path, std::string shown, bool may_be_missing = false);
+
+  // All that an overlay's build reads.
+  struct Reach {
+    std::set<std::string> files;
+    std::set<std::string> changers;  // The kustomizations, and the files that are no resources.
+    std::string outside;             // Its remote resources and Helm charts, as text.
+    bool copies_values = false;
+    bool has_charts = false;
+  };
+
+  // It has kustomizations or charts, or is the top of a checkout. So it may serve several clusters.
+  bool has_structure() const { return has_structure_; }
+  // By the folder's key: the kustomizations that no other includes.
+  const std::map<std::string, Reach>& overlays() const { return overlays_; }
+  // By the folder's key: the files of each Helm chart.
+  const std::map<std::string, std::vector<std::string>>& charts() const { return charts_; }
+  // In neither.
+  const std::vector<std::string>& loose_files() const { return loose_; }
+  const std::vector<std::string>& found_files() const { return found_; }
+
+  const fragments::InputFile& file(const std::string& key) const { return files_.at(key); }
+  bool may_change_nodes(const std::string& key) const;
+  std::string path_of(const std::string& key) const;
+  std::string name_of(const std::string& key) const;
+
+ private:
+  struct Folder {
+    Reach own;
+    std::vector<std::string> included;
+    bool is_component = false;
+  };
+
+  bool load(const std::string& key);
+  const Folder* read_kustomization(const std::string& key);
+  void add_reach(const std::string& key, std::set<std::string>& seen, Reach& reach) const;
+
+  std::string path_;
+  std::string shown_;
+  std::map<std::string, fragments::InputFile> files_;
+  mutable std::map<std::string, bool> matters_;
+  std::vector<std::string> found_;
+  std::map<std::string, Folder> folders_;
+  std::map<std::string, Reach> overlays_;
+  std::map<std::string, std::vector<std::string>> charts_;
+  std::vector<std::string> loose_;
+  bool has_structure_ = false;
+};
+
+// "a/b" for "a/b/c", and "." for "c".
+std::string folder_of(const std::string& key);
+std::string key_in(const std::string& folder, const std::string& name);
+
+}  // namespace mcd::local

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "rendering/fragments/inputs.hpp"
+
+namespace mcd::local {
+
+// Has this machine's systemd-analyze load each pool's units, and adds what it says. Adds a note if there is none.
+void verify_units(fragments::Inputs& inputs);
+
+}  // namespace mcd::local

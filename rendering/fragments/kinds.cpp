@@ -1,0 +1,170 @@
+#include "rendering/fragments/kinds.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "rendering/document.hpp"
+#include "rendering/error.hpp"
+#include "rendering/fragments/kustomization.hpp"
+#include "rendering/words.hpp"
+
+namespace mcd::fragments {
+namespace {
+
+using rendering::has_word;
+using rendering::Value;
+
+constexpr std::string_view node_kinds =
+    "MachineConfig MachineConfigPool MachineConfiguration KubeletConfig ContainerRuntimeConfig ImageContentSourcePolicy"
+    " ImageDigestMirrorSet ImageTagMirrorSet ClusterImagePolicy PerformanceProfile Tuned MachineOSConfig"
+    " InternalReleaseImage NUMAResourcesOperator SriovNetworkPoolConfig";
+// Other APIs have kinds of these names too.
+constexpr std::string_view setting_kinds = "Image ImagePolicy Proxy Node FeatureGate APIServer Infrastructure";
+constexpr std::string_view settings_api = "config.openshift.io";
+
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+template <typename Test>
+bool has_text(const Value& value, Test test) {
+  return test(value.text) || std::ranges::any_of(value.items, [&](const Value& item) { return has_text(item, test); });
+}
+
+bool is_object(const Value& value) { return value["kind"] && (value["metadata"] || value["spec"]); }
+
+bool holds_node_object(const Value& value) {
+  // A schema or a rule may name a kind too, but on one line.
+  const bool is_manifest =
+      contains(value.text, "\n") && contains(value.text, "apiVersion") && may_change_nodes(value.text);
+  return is_manifest || (is_object(value) && can_change_nodes(value)) ||
+         std::ranges::any_of(value.items, holds_node_object);
+}
+
+void fill_in(Value& value, const Value& parameters) {
+  for (Value& item : value.items) fill_in(item, parameters);
+  for (const Value& parameter : parameters.items) {
+    const std::string mark = "${" + parameter["name"].text + "}";
+    const std::string& given = parameter["value"].text;
+    for (std::size_t at = 0; parameter["value"] && (at = value.text.find(mark, at)) != std::string::npos;
+         at += given.size())
+      value.text.replace(at, mark.size(), given);
+  }
+}
+
+void take_objects(Value& wrapper, Unwrapped& found);
+
+// In a policy, braces are always a template's.
+void take_from_policy(Value& object, Unwrapped& found) {
+  if (!can_change_nodes(object)) return take_objects(object, found);
+  const bool only_names_it = object["kind"].text == "MachineConfig" && !object["spec"];
+  if (only_names_it) return;
+  const bool is_template = has_text(object, [](const std::string& text) { return contains(text, "{{"); });
+  (is_template ? found.unreadable : found.objects).push_back(std::move(object));
+}
+
+void take_from_template(Value& wrapper, Unwrapped& found) {
+  const Value parameters = wrapper["parameters"];
+  const auto lacks_a_value = [&](const std::string& text) {
+    return contains(text, "${{") || std::ranges::any_of(parameters.items, [&](const Value& parameter) {
+             return contains(text, "${" + parameter["name"].text + "}");
+           });
+  };
+  for (Value& object : wrapper.items_of("objects")) {
+    if (!holds_node_object(object)) continue;
+    fill_in(object, parameters);
+    if (has_text(object, lacks_a_value)) {
+      found.unreadable.push_back(std::move(object));
+    } else if (can_change_nodes(object)) {
+      found.objects.push_back(std::move(object));
+    } else {
+      take_objects(object, found);
+    }
+  }
+}
+
+// As the extra manifests of an installation are kept.
+void take_from_config_map(const Value& wrapper, Unwrapped& found) {
+  for (const Value& entry : wrapper["data"].items) {
+    if (!holds_node_object(entry)) continue;
+    try {
+      for (Value& object : rendering::parse_documents(entry.text)) {
+        take_lines(object, {.type = Value::Type::text, .place = entry.place});
+        can_change_nodes(object) ? found.objects.push_back(std::move(object)) : take_objects(object, found);
+      }
+    } catch (const rendering::ConfigError&) {
+      found.unreadable.push_back(entry);
+    }
+  }
+}
+
+void take_objects(Value& wrapper, Unwrapped& found) {
+  if (!holds_node_object(wrapper)) return;
+  const std::string kind = wrapper["kind"].text;
+  if (kind == "Template") return take_from_template(wrapper, found);
+  if (kind == "ConfigMap") return take_from_config_map(wrapper, found);
+  Value* spec = wrapper.find("spec");
+  const bool is_policy = wrapper["apiVersion"].text.starts_with("policy.open-cluster-management.io/") &&
+                         (kind == "Policy" || kind == "ConfigurationPolicy");
+  if (!is_policy || spec == nullptr || (*spec)["object-templates-raw"])
+    return found.unreadable.push_back(std::move(wrapper));
+  if ((*spec)["disabled"].is_true()) return;
+  // A policy's own setting overrides those of its templates.
+  if (found.terms.empty()) found.terms = rendering::lowercase((*spec)["remediationAction"].text);
+  for (Value& entry : spec->items_of(kind == "Policy" ? "policy-templates" : "object-templates")) {
+    Value* object = entry.find("objectDefinition");
+    if (object == nullptr || !holds_node_object(*object)) continue;
+    if (rendering::lowercase(entry["complianceType"].text) == "mustnothave") {
+      found.unreadable.push_back(std::move(entry));
+    } else {
+      take_from_policy(*object, found);
+    }
+  }
+}
+
+}  // namespace
+
+bool can_change_nodes(const Value& object) {
+  const std::string& kind = object["kind"].text;
+  const Value& metadata = object["metadata"];
+  if (metadata["namespace"].text == "openshift-config") {
+    if (kind == "Secret") return metadata["name"].text == "pull-secret";
+    if (kind == "ConfigMap") return static_cast<bool>(object["data"]["ca-bundle.crt"]);
+  }
+  return has_word(node_kinds, kind) ||
+         (object["apiVersion"].text.starts_with(settings_api) && has_word(setting_kinds, kind));
+}
+
+bool may_change_nodes(std::string_view text) {
+  // In UTF-16 no word can be seen.
+  if (contains(text, std::string_view("\0", 1)) || contains(text, "machineconfiguration.openshift.io/v1")) return true;
+  if (contains(text, "variant") && contains(text, "openshift")) return true;
+  if (contains(text, "openshift-config") && (contains(text, "ca-bundle.crt") || contains(text, "pull-secret")))
+    return true;
+  for (auto at = text.find("kind"); at != std::string_view::npos; at = text.find("kind", at + 1)) {
+    const auto rest = text.substr(std::min(text.find_first_not_of("\"': \t", at + 4), text.size()));
+    const std::string_view kind(rest.begin(),
+                                std::ranges::find_if_not(rest, [](unsigned char c) { return std::isalpha(c); }));
+    if (!kind.empty() &&
+        (has_word(node_kinds, kind) || (has_word(setting_kinds, kind) && contains(text, settings_api))))
+      return true;
+  }
+  return false;
+}
+
+// Scripts and units have braces and dollars of their own.
+bool has_placeholder(const Value& object) {
+  const auto is_open_name = [](const Value& value) { return contains(value.text, "$") || contains(value.text, "{{"); };
+  const Value& metadata = object["metadata"];
+  return is_open_name(metadata["name"]) || std::ranges::any_of(metadata["labels"].items, is_open_name) ||
+         has_text(object["spec"], [](const std::string& text) {
+           return text.starts_with("{{") || contains(text, "{{hub") ||
+                  (text.starts_with("data:") && contains(text, "{{ "));
+         });
+}
+
+Unwrapped unwrap(Value wrapper) {
+  Unwrapped found;
+  take_objects(wrapper, found);
+  return found;
+}
+
+}  // namespace mcd::fragments

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rendering/value.hpp"
+
+// Which Kubernetes objects can change a node's config, and how to get them out of those that wrap them.
+namespace mcd::fragments {
+
+// A MachineConfig, a pool, the disruption policy, or an object of which a controller makes MachineConfigs.
+bool can_change_nodes(const rendering::Value& object);
+// Whether a file may hold such an object, in any wrapping. It needs no parsing, so it also serves for a template.
+bool may_change_nodes(std::string_view text);
+// Whether the object waits for a program to fill values in.
+bool has_placeholder(const rendering::Value& object);
+
+struct Unwrapped {
+  std::vector<rendering::Value> objects;
+  std::vector<rendering::Value> unreadable;  // What may change nodes too, in ways that only a cluster can tell.
+  std::string terms;                         // What decides whether the objects are applied.
+};
+
+// For an object that cannot change nodes by itself. An ACM policy, an OpenShift Template and a ConfigMap give theirs
+// up.
+Unwrapped unwrap(rendering::Value wrapper);
+
+}  // namespace mcd::fragments

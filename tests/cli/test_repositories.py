@@ -1,0 +1,409 @@
+"""The gate on repositories as people keep them. kubectl's kustomize is real, and Butane is a stand-in."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from rigs import BUILD_DIR
+from rigs.needs import need_program
+
+MCO, CONFIG = "machineconfiguration.openshift.io/v1", "config.openshift.io/v1"
+ROLE = "machineconfiguration.openshift.io/role"
+MASTERS = {"matchLabels": {"pools.operator.machineconfiguration.openshift.io/master": ""}}
+CHRONY = "/etc/chrony.conf"
+
+
+def thing(api, kind, name="cluster", **spec):
+    return {"apiVersion": api, "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def config(text="a", role="worker", path=CHRONY, name="99-own", units=(), **fields):
+    entry = {"path": path, "contents": {"source": "data:," + text}, **fields}
+    ignition = {"ignition": {"version": "3.2.0"}, "storage": {"files": [entry]}, "systemd": {"units": list(units)}}
+    made = thing(MCO, "MachineConfig", name, config=ignition)
+    made["metadata"]["labels"] = {ROLE: role}
+    return made
+
+
+def pool(*roles, nodes="infra"):
+    selector = {"matchExpressions": [{"key": ROLE, "operator": "In", "values": list(roles)}]}
+    return thing(
+        MCO, "MachineConfigPool", "infra", machineConfigSelector=selector, nodeSelector={"matchLabels": {nodes: ""}}
+    )
+
+
+def acm_policy(inner, action="enforce"):
+    api = "policy.open-cluster-management.io/v1"
+    templates = {"object-templates": [{"complianceType": "musthave", "objectDefinition": inner}]}
+    inside = {"policy-templates": [{"objectDefinition": thing(api, "ConfigurationPolicy", "inner", **templates)}]}
+    return thing(api, "Policy", "outer", remediationAction=action, **inside)
+
+
+def template(value):
+    made = {"apiVersion": "template.openshift.io/v1", "kind": "Template", "metadata": {"name": "t"}}
+    return made | {"objects": [config("${TEXT}")], "parameters": [{"name": "TEXT", "value": value}]}
+
+
+def mirrors(kind="ImageDigestMirrorSet", key="imageDigestMirrors"):
+    return thing(CONFIG, kind, "site", **{key: [{"source": "a.example.com", "mirrors": ["b.example.com"]}]})
+
+
+def tuned(data):
+    recommend = [{"machineConfigLabels": {ROLE: "master"}, "priority": 1, "profile": "p"}]
+    return thing("tuned.openshift.io/v1", "Tuned", "t", profile=[{"name": "p", "data": data}], recommend=recommend)
+
+
+class Repository:
+    def __init__(self, home: Path) -> None:
+        self.top, self.tools = home / "repository", home / "bin"
+        self.top.mkdir()
+        self.tools.mkdir()
+        for name in ("git", "kubectl", "systemd-analyze"):
+            (self.tools / name).symlink_to(need_program(name))
+        self.git("init", "--quiet")
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *identity, *arguments], cwd=self.top, check=True)
+
+    def write(self, files):
+        for name, content in files.items():
+            path = self.top / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                path.unlink(missing_ok=True)
+            else:
+                path.write_text(content if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False))
+
+    def change(self, before, after):
+        self.write(before)
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message=before")
+        self.write(after)
+
+    def run(self, *arguments, status=0):
+        environment = os.environ | {"PATH": str(self.tools)}
+        done = subprocess.run(
+            [BUILD_DIR / "mcd-agent", *arguments], cwd=self.top, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        self.errors = done.stderr
+        return done.stdout
+
+    def gate(self, *arguments, status=0):
+        return self.run("diff", "--against=HEAD", ".", "--fail-on=reboot", *arguments, status=status)
+
+    def needs(self, status):
+        """The actions of each pool that has any."""
+        pools = json.loads(self.gate("--output=json", status=status))["pools"]
+        names = ["/".join(filter(None, [each["cluster"], each["pool"]])) for each in pools]
+        return {
+            name: [action["type"] for action in each["actions"]] for name, each in zip(names, pools) if each["actions"]
+        }
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return Repository(tmp_path)
+
+
+REBOOT = ["drain", "reboot"]
+BOTH = ("master", "worker")
+
+
+def kubelet(pods, selector=MASTERS):
+    return thing(MCO, "KubeletConfig", "k", machineConfigPoolSelector=selector, kubeletConfig={"maxPods": pods})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "needs"),
+    [
+        (kubelet(1), kubelet(2), {"master": REBOOT}),
+        (kubelet(1), None, {"master": REBOOT}),
+        (None, kubelet(1, {"matchLabels": {"by": "hand"}}), dict.fromkeys(BOTH, REBOOT)),
+        (
+            None,
+            thing(
+                MCO,
+                "ContainerRuntimeConfig",
+                machineConfigPoolSelector=MASTERS,
+                containerRuntimeConfig={"pidsLimit": 9},
+            ),
+            {"master": REBOOT},
+        ),
+        (None, mirrors(), dict.fromkeys(BOTH, ["reload"])),
+        (mirrors(), None, dict.fromkeys(BOTH, ["drain", "reload"])),
+        (None, mirrors("ImageTagMirrorSet", "imageTagMirrors"), dict.fromkeys(BOTH, ["drain", "reload"])),
+        (
+            None,
+            thing(CONFIG, "Image", registrySources={"allowedRegistries": ["a.example.com"]}),
+            dict.fromkeys(BOTH, ["reload"]),
+        ),
+        (None, thing(CONFIG, "Image", additionalTrustedCA={"name": "cas"}), {}),
+        (None, thing(CONFIG, "Node", workerLatencyProfile="Default"), {"worker": REBOOT}),
+        (None, thing(CONFIG, "Proxy", httpProxy="http://proxy.example.com"), dict.fromkeys(BOTH, REBOOT)),
+        (
+            None,
+            thing("performance.openshift.io/v2", "PerformanceProfile", nodeSelector={"node-role.kubernetes.io/rt": ""}),
+            {"rt": REBOOT},
+        ),
+        (tuned("[bootloader]\ncmdline=a\n"), tuned("[bootloader]\ncmdline=b\n"), {"master": REBOOT}),
+        (tuned("[sysctl]\na=1\n"), tuned("[sysctl]\na=2\n"), {}),
+        (config("a", "infra"), config("b", "infra"), {"infra": REBOOT}),
+        (acm_policy(config("a")), acm_policy(config("b")), {"worker": REBOOT}),
+        (acm_policy(kubelet(1)), acm_policy(kubelet(2)), {"master": REBOOT}),
+        (template("a"), template("b"), {"worker": REBOOT}),
+        (None, thing("v1", "ConfigMap") | {"data": {"extra.yaml": yaml.safe_dump(config())}}, {"worker": REBOOT}),
+    ],
+)
+def test_an_object_has_its_real_effect(repository, before, after, needs):
+    repository.change({"it.yaml": before}, {"it.yaml": after})
+    assert repository.needs(status=int(REBOOT in needs.values())) == needs
+
+
+def test_a_new_pool_gives_its_nodes_the_configs_that_waited_for_it(repository):
+    repository.change({"mc.yaml": config(role="infra")}, {"pool.yaml": pool("worker", "infra")})
+    assert repository.needs(status=1) == {"infra": REBOOT}
+
+
+CHART = {"chart/Chart.yaml": "name: c\n", "chart/templates/mc.yaml": "kind: MachineConfig\nspec: {{ .Values.spec }}\n"}
+WITH_HELM = {"kustomization.yaml": {"helmCharts": [{"name": "c", "version": "1"}]}}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "named"),
+    [
+        (CHART | {"chart/values.yaml": "spec: a\n"}, {"chart/values.yaml": "spec: b\n"}, "Helm chart"),
+        (WITH_HELM, {"kustomization.yaml": {"helmCharts": [{"name": "c", "version": "2"}]}}, "Helm chart"),
+        ({"mc.yaml.j2": "kind: MachineConfig\n"}, {"mc.yaml.j2": None}, "template"),
+        ({"p.yaml": acm_policy(config("{{hub a hub}}"))}, {"p.yaml": acm_policy(config("{{hub b hub}}"))}, "wraps"),
+        ({"p.yaml": acm_policy(config(), "inform")}, {"p.yaml": acm_policy(config())}, "enforced"),
+        ({"p.yaml": pool("worker")}, {"p.yaml": pool("worker", nodes="other")}, "other nodes"),
+        (
+            {"os.yaml": thing(MCO, "MachineOSConfig", a=1)},
+            {"os.yaml": thing(MCO, "MachineOSConfig", a=2)},
+            "MachineOSConfig",
+        ),
+    ],
+)
+def test_what_differs_and_was_not_evaluated_cannot_pass(repository, before, after, named):
+    repository.change(before, {"app.yaml": thing("apps/v1", "Deployment")})
+    assert json.loads(repository.gate("--output=json"))["unchecked"] == []
+    repository.write(after)
+    [gap] = json.loads(repository.gate("--output=json", status=2))["unchecked"]
+    assert gap["reason"] == "not-evaluated" and named in gap["message"] and "cannot decide" in repository.errors
+
+
+def patch(text):
+    operation = {"op": "replace", "path": "/spec/config/storage/files/0/contents/source", "value": "data:," + text}
+    patches = [{"target": {"kind": "MachineConfig"}, "patch": json.dumps([operation])}]
+    return {"resources": ["../../base"], "patches": patches, "generators": ["secrets.yaml"]}
+
+
+OVERLAYS = {
+    "base/kustomization.yaml": {"resources": ["mc.yaml", "app.yaml"]},
+    "base/mc.yaml": config(),
+    "base/app.yaml": thing("apps/v1", "Deployment", replicas=1),
+    "overlays/east/kustomization.yaml": patch("east"),
+    "overlays/east/secrets.yaml": thing("viaduct.ai/v1", "ksops"),
+    "overlays/west/kustomization.yaml": {"resources": ["../../base"]},
+}
+
+
+def test_each_overlay_is_a_cluster_and_a_finding_names_its_source(repository):
+    repository.change(OVERLAYS, {"overlays/east/kustomization.yaml": patch("other")})
+    assert repository.needs(status=1) == {"overlays/east/worker": REBOOT}
+    assert "[base/mc.yaml:" in repository.run("diff", "--against=HEAD", "overlays/east", "--stat", status=1)
+    assert repository.run("lint", ".", "--strict").endswith("1 config: 0 errors, 0 warnings\n")
+
+    repository.write({"base/mc.yaml": config(mode=644)})
+    [problem] = json.loads(repository.run("lint", ".", "--output=json", status=1))["problems"]
+    assert problem["file"] == "base/mc.yaml"
+    assert "mode: 644" in (repository.top / "base/mc.yaml").read_text().splitlines()[problem["line"] - 1]
+
+
+def test_kustomize_is_needed_only_for_an_overlay_that_the_change_reaches(repository):
+    (repository.tools / "kubectl").unlink()
+    repository.change(OVERLAYS, {"base/app.yaml": thing("apps/v1", "Deployment", replicas=2)})
+    assert repository.gate() == "no change reaches a node\n"
+    repository.write({"base/mc.yaml": config("b")})
+    repository.gate(status=2)
+    assert "none of kustomize, kubectl and oc is on the PATH" in repository.errors
+
+
+def test_a_patch_of_another_kind_counts_when_it_is_aimed_at_a_config(repository):
+    overlay = {"resources": ["mc.yaml"], "patches": [{"path": "patch.yaml", "target": {"kind": "MachineConfig"}}]}
+    before = {
+        "kustomization.yaml": overlay,
+        "mc.yaml": config(),
+        "patch.yaml": thing("v1", "Any", kernelArguments=["a"]),
+    }
+    repository.change(before, {"patch.yaml": thing("v1", "Any", kernelArguments=["b"])})
+    assert repository.needs(status=1) == {"worker": REBOOT}
+
+
+def test_a_broken_config_stops_only_the_change_that_touches_it(repository):
+    repository.change({"broken.yaml": config(mode=644)}, {"mirrors.yaml": mirrors()})
+    repository.gate()
+    repository.write({"broken.yaml": config("b", mode=644)})
+    repository.gate(status=2)
+
+
+def test_render_takes_one_overlay(repository):
+    repository.write(OVERLAYS)
+    assert "data:,east" in repository.run("render", "overlays/east", "--pool=worker")
+    repository.run("render", ".", "--pool=worker", status=2)
+    assert "name one overlay" in repository.errors
+
+
+def test_kustomizes_output_can_be_given_as_two_files(repository):
+    repository.write({f"{pods}.yaml": yaml.safe_dump_all([config(), kubelet(pods)]) for pods in (1, 2)})
+    assert "pool master needs a reboot" in repository.run("diff", "1.yaml", "2.yaml", "--fail-on=reboot", status=1)
+
+
+def butane_source(text):
+    metadata = {"name": "99-own", "labels": {ROLE: "worker"}}
+    files = [{"path": CHRONY, "contents": {"source": "data:," + text}}]
+    return {"variant": "openshift", "version": "4.18.0", "metadata": metadata, "storage": {"files": files}}
+
+
+BUTANE = """#!/usr/bin/python3
+import json, sys, yaml
+source = yaml.safe_load(open(sys.argv[-1]))
+config = {"ignition": {"version": "3.4.0"}, "storage": source["storage"]}
+api = "machineconfiguration.openshift.io/v1"
+print(json.dumps({"apiVersion": api, "kind": "MachineConfig", "metadata": source["metadata"], "spec": {"config": config}}))
+"""
+
+
+def test_a_butane_source_is_built_or_held_against_its_output(repository):
+    repository.change({"own.bu": butane_source("a")}, {"own.bu": butane_source("b")})
+    repository.gate(status=2)
+    assert "own.bu is a Butane source, and butane is not on the PATH" in repository.errors
+    repository.change({"own.yaml": config("b")}, {"own.bu": butane_source("c")})
+    repository.gate(status=2)
+    assert "run butane again" in repository.errors
+
+    (repository.tools / "butane").write_text(BUTANE)
+    (repository.tools / "butane").chmod(0o755)
+    assert "out of date" in repository.run("lint", ".", status=1)
+    repository.change({"own.yaml": None}, {"own.bu": butane_source("d")})
+    assert repository.needs(status=1) == {"worker": REBOOT}
+
+
+def with_extensions(*names):
+    made = config()
+    made["spec"]["extensions"] = list(names)
+    return made
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (config("a"), config("%61")),
+        (config(), config(mode=0o644)),
+        (with_extensions("usbguard", "ipsec"), with_extensions("ipsec", "usbguard")),
+    ],
+)
+def test_another_spelling_reboots_only_under_upstreams_daemon(repository, before, after):
+    repository.change({"mc.yaml": before}, {"mc.yaml": after})
+    assert "under machine-config-daemon it would need" in repository.gate(status=1)
+    repository.gate("--daemon=machine-config-daemon", status=1)
+    repository.gate("--daemon=mcd-agent")
+
+
+def policy(service="chronyd.service", name="cluster"):
+    rule = {"path": CHRONY, "actions": [{"type": "Restart", "restart": {"serviceName": service}}]}
+    return thing("operator.openshift.io/v1", "MachineConfiguration", name, nodeDisruptionPolicy={"files": [rule]})
+
+
+def test_it_relies_only_on_a_policy_that_the_cluster_would_use(repository):
+    repository.change({"mc.yaml": config("a")}, {"mc.yaml": config("b"), "policy.yaml": policy()})
+    repository.gate()
+    for refused in (policy("chronyd"), policy(name="mine")):
+        repository.write({"policy.yaml": refused})
+        repository.gate(status=2)
+    status = {"nodeDisruptionPolicyStatus": {"clusterPolicies": policy()["spec"]["nodeDisruptionPolicy"]}}
+    repository.write({"policy.yaml": policy() | {"spec": {"managementState": "Managed"}, "status": status}})
+    repository.gate(status=1)
+
+
+def test_in_markdown_text_stays_text_and_contents_stay_out(repository):
+    hostile = "/etc/a\n```\n@someone <img>"
+    files = {"[x](y)/kustomization.yaml": {"resources": ["mc.yaml"]}, "[x](y)/mc.yaml": config("planted", path=hostile)}
+    repository.change({}, files)
+    said = repository.gate("--output=markdown", status=1)
+    outside, _, fenced = said.partition("```text\n")
+    assert "**needs a reboot**" in outside and "[x]" not in outside and "@someone" not in outside
+    assert [line for line in fenced.splitlines() if line.startswith("`")] == ["```"] and "planted" not in said
+
+
+def test_show_names_the_owner_of_a_path(repository):
+    repository.write(
+        {"a.yaml": config(name="50-a"), "b.yaml": config(name="60-b"), "c.yaml": config(role="master", path="/etc/c")}
+    )
+    assert repository.run("show", CHRONY, "--config=.") == "pool worker: 60-b [b.yaml:13], over 50-a [a.yaml:13]\n"
+    repository.run("show", "/etc/other", "--config=.", status=2)
+
+
+def unit(name, contents=None, dropin=None):
+    made = (
+        {"name": name, "contents": contents}
+        if contents
+        else {"name": name, "dropins": [{"name": "a.conf", "contents": dropin}]}
+    )
+    return config(units=[made])
+
+
+@pytest.mark.parametrize(
+    ("objects", "severity", "words"),
+    [
+        ([pool("infra")], "error", "would lose their kubelet"),
+        ([config(role="workers")], "warning", "did you mean worker"),
+        ([config(path="/etc/containers/registries.conf", text="", name="50-a")], "warning", "that OpenShift generates"),
+        ([config(path="/etc/kubernetes/kubelet.conf")], "error", "the kubelet will not start"),
+        ([unit("kubelet.service", dropin="[Service]\nExecStart=/bin/other\n")], "error", "more than one ExecStart"),
+        ([unit("var-a.mount", "[Mount]\nWhat=/dev/a\nWhere=/var/b\n")], "error", "doesn't match unit name"),
+        ([unit("mnt-a.mount", "[Mount]\nWhat=/dev/a\nWhere=/mnt/a\n")], "warning", "through a link"),
+        ([unit("a.service", "[Service]\nExecStart=/bin/a\n[Install]\nWantedby=a.target\n")], "warning", '"Wantedby"'),
+        (
+            [
+                config(name="1", units=[{"name": "a.service", "mask": True}]),
+                config(name="2", units=[{"name": "a.service", "enabled": True}]),
+            ],
+            "warning",
+            "stays masked",
+        ),
+        ([config(path="/etc/ssh/sshd_config")], "warning", "Include"),
+        ([config(path="/etc/NetworkManager/system-connections/a.nmconnection")], "warning", "mode 0600"),
+        ([config("%23!/bin/sh", path="/etc/mcd-agent/hooks.d/before-drain/a")], "error", "cannot run"),
+        ([config("%23!/bin/sh%0D%0A", path="/usr/local/bin/a", mode=0o755)], "warning", "carriage return"),
+        ([config(path="/etc/udev/rules.d/a.conf")], "warning", ".rules"),
+    ],
+)
+def test_lint_knows_what_a_config_means(repository, objects, severity, words):
+    repository.write({"all.yaml": yaml.safe_dump_all(objects)})
+    [problem] = json.loads(repository.run("lint", ".", "--strict", "--output=json", status=1))["problems"]
+    assert problem["severity"] == severity and words in problem["message"]
+    repository.run(
+        "lint",
+        ".",
+        "--strict",
+        f"--ignore={problem['rule']}",
+        status=int(severity == "error" and problem["rule"] != "content"),
+    )
+
+
+def test_a_rule_can_be_silenced_for_one_object_and_a_missing_systemd_is_said(repository):
+    quiet = config(
+        path="/tmp/a", name="quiet", units=[{"name": "a.service", "contents": "[Service]\nExecStart=/bin/a\n"}]
+    )
+    quiet["metadata"]["annotations"] = {"mcd-agent.lint/ignore": "suspect, no-effect"}
+    repository.write({"quiet.yaml": quiet, "loud.yaml": config(path="/tmp/b")})
+    (repository.tools / "systemd-analyze").unlink()
+    said = repository.run("lint", ".")
+    assert "/tmp/b" in said and "/tmp/a" not in said and "systemd-analyze is not on the PATH" in said
