@@ -166,6 +166,8 @@ class InputReader {
     const bool is_our_api = object["apiVersion"].text.starts_with("machineconfiguration.openshift.io/");
     const bool has_config = static_cast<bool>(object["spec"]["config"]);
     ++objects_;
+    // A repository's other data may name a kind too.
+    if (inputs_.may_hold_templates && !kind.empty() && !object["apiVersion"] && !object["metadata"]) return;
     if (kind == "Kustomization" || kind == "Component" || (kind.empty() && is_kustomization_name(file_->name))) {
       if (!inputs_.may_hold_templates)
         leave_unread(object.place.line, "is a kustomization, which is not run here; give its output",

@@ -12,7 +12,7 @@ import pytest
 from walkthrough import Walkthrough, in_directory
 
 from rigs.kube import wait_for
-from rigs.needs import need_root
+from rigs.needs import need_program, need_root
 from rigs.node import ENVIRONMENT, Node
 from rigs.scratch import file, machine_config
 
