@@ -145,8 +145,8 @@ ExitCode run_show(const Common& common, const ShowOptions& options) {
     fragments::Inputs inputs;
     read_inputs({{local::name_of_input(common.config), bytes, true}}, inputs);
     add_owners("", inputs, owners);
-    // A List of rendered configs has no owners, and the error below says how to pick one.
-    if (!select_all(inputs).empty()) return print_owners(common, owners);
+    // Otherwise the error below says how to pick one of the configs.
+    if (!owners.owners.empty()) return print_owners(common, owners);
   }
   const auto config = common.config.empty() ? local::current_target(machine).config
                                             : local::parse_given_config(bytes, local::name_of_input(common.config),

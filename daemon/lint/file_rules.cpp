@@ -73,6 +73,7 @@ std::vector<std::pair<Rule, const char*>> faults_of_file(const std::string& path
   std::vector<std::pair<Rule, const char*>> faults;
   static const auto places = [] {
     std::vector<std::vector<std::string_view>> split;
+    split.reserve(file_rules.size());
     for (const FileRule& rule : file_rules) split.push_back(rendering::words_of(rule.places));
     return split;
   }();

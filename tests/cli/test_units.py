@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from rigs.needs import need_program
-from rigs.scratch import STATE, machine_config, service
+from rigs.scratch import STATE, file, machine_config, service
 
 UNITS = "/etc/systemd/system"
 
@@ -137,3 +137,14 @@ def test_a_unit_that_upstream_installed_leaves_with_its_links(root):
     root.apply({**config, "metadata": {"name": "b"}})
     root.apply(units("c"))
     assert not root.has(f"{UNITS}/x.service") and not root.has(f"{UNITS}/multi-user.target.wants/x.service")
+
+
+def test_enabling_or_disabling_that_does_nothing_is_said_once(root):
+    for name in ("static", "wanted"):
+        root.write(f"/usr/lib/systemd/system/{name}.service", "[Service]\nExecStart=/bin/true\n")
+    root.path("/usr/lib/systemd/system/a.target.wants").mkdir()
+    root.path("/usr/lib/systemd/system/a.target.wants/wanted.service").symlink_to("../wanted.service")
+    units = [{"name": "static.service", "enabled": True}, {"name": "wanted.service", "enabled": False}]
+    said = root.run("apply", config=machine_config("a", units=units)).stderr
+    assert "static.service has no [Install] section" in said and "the OS has a.target want it" in said
+    assert ".service" not in root.run("apply", config=machine_config("b", [file("/etc/motd")], units=units)).stderr

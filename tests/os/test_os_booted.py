@@ -145,6 +145,8 @@ grep -h ^options "$(ls /boot/loader/entries/* | sort -V | tail -n 1)" >/var/boot
 """
 
 
+# In a container on x86_64, the zipl backend of Debian 13's libostree crashes before it runs the program.
+@pytest.mark.parametrize("tree", ["bookworm"], indirect=True)
 def test_zipl_is_run_until_the_boot_record_has_the_deployment_to_go_back_to(node: OstreeNode) -> None:
     system, record = system_of(node, "pod"), node.var / "boot-record"
     write_files(node.var, {"usrlocal/bin/zipl": ZIPL})
@@ -152,10 +154,7 @@ def test_zipl_is_run_until_the_boot_record_has_the_deployment_to_go_back_to(node
     node.sysroot.configure("sysroot.bootloader", "zipl")
     old = system("booted_deployment")
     system.update(change(spec(), spec("new")))
-    # A newer libostree looks for Secure Boot there, and a container has no such device.
-    node.path("/dev/kmsg").touch()
     node.reboot()
-    node.path("/dev/kmsg").touch()
     assert "new" in record.read_text().split()
 
     (node.var / "zipl-fails").touch()

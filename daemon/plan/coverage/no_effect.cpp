@@ -9,6 +9,7 @@
 
 #include "daemon/runtime/text.hpp"
 #include "fsops/path.hpp"
+#include "rendering/unit_text.hpp"
 
 namespace mcd::plan {
 namespace {
@@ -64,6 +65,48 @@ void add_empty_dropins(const fsops::Root& root, const Plan& plan, std::vector<st
   }
 }
 
+constexpr std::string_view vendor_units = "/usr/lib/systemd/system";
+
+bool may_have_drop_ins(const fsops::Root& root, const std::string& unit) {
+  return !root.list(fmt::format("{}/{}.d", vendor_units, unit)).empty() ||
+         !root.list(fmt::format("/etc/systemd/system/{}.d", unit)).empty();
+}
+
+bool cannot_be_enabled(const fsops::Root& root, const rendering::Unit& unit) {
+  auto text = unit.contents;
+  if (text.empty() && !root.inspect("/etc/systemd/system/" + unit.name) && !may_have_drop_ins(root, unit.name))
+    text = root.read(fmt::format("{}/{}", vendor_units, unit.name)).value_or("");
+  const auto installs = [](const std::string& each) { return rendering::read_unit_text(each).has_install_settings; };
+  return !text.empty() && !installs(text) && std::ranges::none_of(unit.dropins, installs, &rendering::Dropin::contents);
+}
+
+// Empty if no unit of the OS pulls it in by a link in /usr, which disabling leaves alone.
+std::string wanted_in_usr(const fsops::Root& root, const std::string& unit) {
+  for (const auto& name : root.list(std::string(vendor_units))) {
+    const bool holds_links = name.ends_with(".wants") || name.ends_with(".requires");
+    if (holds_links && root.inspect(fmt::format("{}/{}/{}", vendor_units, name, unit)))
+      return name.substr(0, name.rfind('.'));
+  }
+  return "";
+}
+
+void add_idle_enablement(const fsops::Root& root, const Plan& plan, std::vector<std::string>& warnings) {
+  std::map<std::string_view, std::optional<bool>> before;
+  if (plan.previous) {
+    for (const auto& unit : plan.previous->config->units) before[unit.name] = unit.enabled;
+  }
+  for (const auto& unit : plan.target.config->units) {
+    if (!unit.enabled || unit.mask == true || unit.redacted_length || before[unit.name] == unit.enabled) continue;
+    if (*unit.enabled) {
+      if (cannot_be_enabled(root, unit))
+        warnings.push_back(unit.name + " has no [Install] section, so enabling it has no effect");
+    } else if (const auto wanter = wanted_in_usr(root, unit.name); !wanter.empty()) {
+      warnings.push_back(fmt::format("{} still starts although it is disabled, since the OS has {} want it; mask it",
+                                     unit.name, text::printable(wanter)));
+    }
+  }
+}
+
 }  // namespace
 
 void warn_of_entries_without_effect(const fsops::Root& root, Plan& plan) {
@@ -79,6 +122,7 @@ void warn_of_entries_without_effect(const fsops::Root& root, Plan& plan) {
     }
   }
   add_empty_dropins(root, plan, warnings);
+  add_idle_enablement(root, plan, warnings);
 }
 
 }  // namespace mcd::plan

@@ -26,7 +26,7 @@ std::string callers_path() {
 std::optional<std::string> find_tool(const std::string& name) {
   for (const auto& folder : text::split(callers_path(), ':')) {
     // A relative folder would be one of the repository's, which may be anyone's.
-    const auto program = folder + '/' + name;
+    const auto program = fmt::format("{}/{}", folder, name);
     if (folder.starts_with('/') && ::access(program.c_str(), X_OK) == 0) return program;
   }
   return std::nullopt;
