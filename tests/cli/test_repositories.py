@@ -246,6 +246,15 @@ def test_a_patch_of_another_kind_counts_when_it_is_aimed_at_a_config(repository)
     assert repository.needs(status=1) == {"worker": REBOOT}
 
 
+@pytest.mark.parametrize("kind", ["Kustomization", "Component"])
+def test_a_folder_that_no_overlay_includes_is_judged_by_itself(repository, kind):
+    labelled = {"resources": ["app.yaml"], "commonAnnotations": {"part": "nodes"}}
+    files = {"kustomization.yaml": labelled, "app.yaml": thing("apps/v1", "Deployment"), "nodes/mc.yaml": config("a")}
+    files["nodes/kustomization.yaml"] = {"kind": kind, "resources": ["mc.yaml"]}
+    repository.change(files, {"nodes/mc.yaml": config("b")})
+    assert repository.needs(status=1) == {"nodes/worker": REBOOT}
+
+
 def test_a_broken_config_stops_only_the_change_that_touches_it(repository):
     repository.change({"broken.yaml": config(mode=644)}, {"mirrors.yaml": mirrors()})
     repository.gate()

@@ -23,7 +23,8 @@ done
 [ -n "${!MCD_REAL_*}" ] || { ./dev help >&2 && exit 2; }
 if [ ${#folders[@]} = 0 ]; then
     folders=(tests/real tests/cluster/real tests/os/real)
-    [ -z "${MCD_REAL_CONTROLLER:-}" ] || folders+=(tests/pool tests/pool/real)
+    # The pools' rig makes its own base config, which the operator's whole controller would replace.
+    [ -z "${MCD_REAL_CONTROLLER:-}" ] || [ -n "${MCD_REAL_OPERATOR:-}" ] || folders+=(tests/pool tests/pool/real)
 fi
 
 status=0

@@ -44,7 +44,8 @@ runtime::Outcome build_copy(const Repository& repository, const std::string& key
     scratch.write(key_in(top, each),
                   fragments::is_kustomization_name(each) ? fragments::without_programs(bytes, remotes) : bytes);
   }
-  scratch.write("kustomization.yaml", fmt::format("resources: [{}]\nbuildMetadata: [originAnnotations]\n",
+  scratch.write("kustomization.yaml", fmt::format("{}: [{}]\nbuildMetadata: [originAnnotations]\n",
+                                                  repository.is_component(key) ? "components" : "resources",
                                                   json_text_of(rendering::make_text(key_in(top, key)))));
   return kustomize(scratch.path(), repository.name_of(key));
 }

@@ -47,7 +47,7 @@ Repository::Repository(std::string path, std::string shown, bool may_be_missing)
   }
   for (const auto& [key, folder] : folders_) {
     std::set<std::string> seen;
-    if (!taken.contains(key) && !folder.is_component) add_reach(key, seen, overlays_[key]);
+    if (!taken.contains(key)) add_reach(key, seen, overlays_[key]);
   }
   for (const auto& key : found_) {
     const auto holds_it = [&](const auto& chart) { return chart.first == "." || key.starts_with(chart.first + '/'); };
@@ -112,7 +112,7 @@ const Repository::Folder* Repository::read_kustomization(const std::string& key)
         if (!read.charts.empty() && read.charts.find(name) != std::string::npos)
           folder.own.outside += text::trimmed(file(named).bytes);
       } else if (named != key && is_folder(path_of(named)) && read_kustomization(named) != nullptr) {
-        folder.included.push_back(named);
+        (names == &read.resources ? folder.included : folder.mentioned).push_back(named);
       } else if (names == &read.resources && fragments::is_remote(name)) {
         folder.own.outside += name + '\n';
       }
@@ -129,7 +129,9 @@ void Repository::add_reach(const std::string& key, std::set<std::string>& seen, 
   reach.has_charts = reach.has_charts || folder.own.has_charts;
   reach.outside += folder.own.outside;
   reach.copies_values = reach.copies_values || folder.own.copies_values;
-  for (const auto& included : folder.included) add_reach(included, seen, reach);
+  for (const auto* others : {&folder.included, &folder.mentioned}) {
+    for (const auto& other : *others) add_reach(other, seen, reach);
+  }
 }
 
 }  // namespace mcd::local

@@ -36,6 +36,7 @@ class Repository {
   const std::vector<std::string>& loose_files() const { return loose_; }
   const std::vector<std::string>& found_files() const { return found_; }
 
+  bool is_component(const std::string& key) const { return folders_.at(key).is_component; }
   const fragments::InputFile& file(const std::string& key) const { return files_.at(key); }
   bool may_change_nodes(const std::string& key) const;
   std::string path_of(const std::string& key) const;
@@ -45,6 +46,7 @@ class Repository {
   struct Folder {
     Reach own;
     std::vector<std::string> included;
+    std::vector<std::string> mentioned;  // Such as a transformer's folder, or by chance a label's value.
     bool is_component = false;
   };
 
