@@ -23,15 +23,21 @@ bool cannot_run(const FileFacts& file) { return (file.mode & 0111) == 0; }
 bool is_idle_script(const FileFacts& file) { return file.content.starts_with("#!") && cannot_run(file); }
 bool is_program(const FileFacts& file) { return file.content.starts_with("#!") || file.content.starts_with("\177ELF"); }
 
+bool is_backup(const FileFacts& file) {
+  return file.name.starts_with('.') || file.name.ends_with('~') || holds(file.name, ".rpm");
+}
+
+constexpr std::string_view own_programs = "/etc/mcd-agent/health.d/ /etc/mcd-agent/hooks.d/*/";
 constexpr std::string_view dispatcher = "/etc/NetworkManager/dispatcher.d/ /etc/NetworkManager/dispatcher.d/*/";
 
 const std::array file_rules = std::to_array<FileRule>({
     {"/usr/local/bin/ /usr/local/sbin/ /etc/NetworkManager/dispatcher.d/ /etc/NetworkManager/dispatcher.d/*/ "
      "/etc/cron.hourly/ /etc/cron.daily/ /etc/cron.weekly/ /etc/systemd/system-generators/",
      is_idle_script, "is a script that nobody may run; give it mode 0755"},
-    {"/etc/mcd-agent/health.d/ /etc/mcd-agent/hooks.d/*/",
-     [](const FileFacts& file) { return cannot_run(file) || !is_program(file); },
-     "cannot run, so a node refuses it; it needs mode 0755 and a first line that begins with #!", Rule::node},
+    {own_programs, [](const FileFacts& file) { return !is_backup(file) && (file.mode & 0122) != 0100; },
+     "cannot run, so a node refuses it; give it mode 0755", Rule::node},
+    {own_programs, [](const FileFacts& file) { return !is_backup(file) && !is_program(file); },
+     "cannot run, since its first line does not begin with #!"},
     {dispatcher, [](const FileFacts& file) { return (file.mode & 0022) != 0; },
      "is skipped, since others than root may write it; give it mode 0755"},
     {"/usr/local/bin/ /usr/local/sbin/ /etc/NetworkManager/dispatcher.d/",
