@@ -22,9 +22,11 @@ def test_the_new_daemon_and_the_older_copy_see_one_trial_through(tmp_path: Path,
         controller.provision(node.path(), A)
         with Service(controller, node) as daemon:
             controller.wait_done(A)
-            # From the next boot on.
+            # From the next boot on. An image or a package brings the helper too.
             shutil.copy(BUILD_DIR / "mcd-agent", node.path("/var/newer"))
             upgrade = "[Service]\nBindReadOnlyPaths=/var/newer:/usr/bin/mcd-agent\n"
+            shutil.copy(BUILD_DIR / "daemon/os/mcd-agent-ostree", node.path("/var/newer-helper"))
+            upgrade += "BindReadOnlyPaths=/var/newer-helper:/usr/libexec/mcd-agent/mcd-agent-ostree\n"
             write_files(node.path(), {f"/etc/systemd/system/{daemon.UNIT}.d/upgrade.conf": upgrade})
             controller.desire(B_WITH_A_CHECK)
             if is_sick:
