@@ -73,7 +73,7 @@ std::optional<PullQueue::Step> PullQueue::next(Time now) {
   for (auto& entry : images_) {
     const Image& image = entry.second;
     if (image.state == State::looking || image.state == State::confirming) ++looks;
-    if (image.state == State::pulling) ++pulls;
+    if (is_pulling(entry.first)) ++pulls;
     if (!image.tries.due || *image.tries.due > now) continue;
     auto& best = image.state == State::missing ? to_pull : to_look_for;
     if (best == nullptr || image.tries.failures < best->second.tries.failures) best = &entry;
@@ -137,7 +137,9 @@ void PullQueue::looked(const std::string& image, Presence presence, Time now) {
 }
 
 void PullQueue::began(const std::string& image) {
-  if (Tries& tries = images_.at(image).tries; tries.was_the_node) tries.error.clear();
+  Image& it = images_.at(image);
+  it.state = Image::State::receiving;
+  if (it.tries.was_the_node) it.tries.error.clear();
 }
 
 void PullQueue::pulled(const std::string& image, Time now) {
@@ -150,15 +152,19 @@ void PullQueue::pulled(const std::string& image, Time now) {
 void PullQueue::failed(const std::string& image, const Failure& failure, Time now) {
   using State = Image::State;
   for (auto& [name, each] : images_) {
-    const bool needs_space = each.state == State::missing || each.state == State::pulling;
+    const bool needs_space = each.state == State::missing || is_pulling(name);
     if (name != image && !(failure.cause == Failure::Cause::space && needs_space)) continue;
-    if (each.state == State::pulling && failure.cause == Failure::Cause::timeout) ++each.timeouts;
+    if (is_pulling(name) && failure.cause == Failure::Cause::timeout) ++each.timeouts;
     each.state = State::resting;
     each.tries.fail(failure, now);
   }
 }
 
-bool PullQueue::is_pulling(const std::string& image) const { return images_.at(image).state == Image::State::pulling; }
+bool PullQueue::is_pulling(const std::string& image) const {
+  return images_.at(image).state == Image::State::pulling || has_begun(image);
+}
+
+bool PullQueue::has_begun(const std::string& image) const { return images_.at(image).state == Image::State::receiving; }
 
 SetProgress PullQueue::progress_of(const ImageSet& set) const {
   const Time since = wanted_since_.at(form_of(set));

@@ -66,7 +66,9 @@ class PullQueue {
   // When space has run out, every missing image fails too, and the caller must end their pulls.
   void failed(const std::string& image, const Failure& failure, Time now);
 
+  // A pull looks at the store and the node before it begins.
   bool is_pulling(const std::string& image) const;
+  bool has_begun(const std::string& image) const;
   // The set must be one of those that are wanted.
   SetProgress progress_of(const ImageSet& set) const;
 
@@ -80,7 +82,7 @@ class PullQueue {
     void fail(const Failure& failure, Time now);
   };
   struct Image {
-    enum class State { resting, looking, missing, pulling, pulled, confirming };
+    enum class State { resting, looking, missing, pulling, receiving, pulled, confirming };
     State state = State::resting;
     Tries tries;
     int timeouts = 0;

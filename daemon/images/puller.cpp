@@ -125,7 +125,7 @@ void Puller::watch_space() {
   space_timer_ = loop::Source::after(space_interval, [this] {
     is_watching_space_ = false;
     for (const auto& each : calls_) {
-      if (!queue_.is_pulling(each.first)) continue;
+      if (!queue_.has_begun(each.first)) continue;
       watch_space();
       const std::string lack = lack_of_room();
       if (!lack.empty()) failed(std::string(each.first), {Failure::Cause::space, lack});

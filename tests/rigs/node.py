@@ -39,6 +39,25 @@ def with_programs_of(tree: Path, argv: Sequence[Argument]) -> list[str]:
     return ["unshare", "--mount", "sh", "-c", script, str(tree), *map(str, argv)]
 
 
+def _run_through_shutdown(argv: list[str], input: Optional[str], timeout: float) -> "subprocess.CompletedProcess[str]":
+    """A shutdown stops every process for a moment. nsenter then stops itself too, and nobody inside can wake it."""
+    deadline = time.monotonic() + timeout
+    pipe = subprocess.PIPE
+    with tempfile.TemporaryFile("w+") as stdin:
+        stdin.write(input or "")
+        stdin.seek(0)
+        with subprocess.Popen(argv, stdin=stdin, stdout=pipe, stderr=pipe, text=True) as process:
+            while True:
+                try:
+                    output, errors = process.communicate(timeout=0.5)
+                    return subprocess.CompletedProcess(argv, process.returncode, output, errors)
+                except subprocess.TimeoutExpired:
+                    process.send_signal(signal.SIGCONT)
+                    if time.monotonic() > deadline:
+                        process.kill()
+                        raise
+
+
 def install_executables(root: Path, build_dir: Path = BUILD_DIR) -> None:
     """Copies the programs that are built to where `meson install --prefix=/usr` puts them."""
     plan = json.loads((build_dir / "meson-info/intro-install_plan.json").read_text())
@@ -173,10 +192,10 @@ class Node:
         return [*enter, "/usr/bin/env", "-i", *variables, *map(str, argv)]
 
     def run(
-        self, argv: Sequence[Argument], check: bool = True, timeout: float = 120, **options: Any
+        self, argv: Sequence[Argument], check: bool = True, timeout: float = 120, input: Optional[str] = None
     ) -> "subprocess.CompletedProcess[str]":
         """Runs a program inside the node, and captures its output as text."""
-        result = subprocess.run(self.command(argv), capture_output=True, text=True, timeout=timeout, **options)
+        result = _run_through_shutdown(self.command(argv), input, timeout)
         assert not check or result.returncode == 0, f"{argv} exited {result.returncode}: {result.stdout}{result.stderr}"
         return result
 
@@ -207,13 +226,11 @@ class Node:
         while self._nspawn is not None and time.monotonic() < deadline:
             try:
                 if self.boot_id() != after:
-                    state = self.run(["systemctl", "is-system-running"], check=False, timeout=10).stdout.strip()
-                    if state in ("running", "degraded"):
+                    ask = ["systemctl", "is-system-running", "--wait"]
+                    if self.run(ask, check=False, timeout=10).stdout.strip() in ("running", "degraded"):
                         return
-            except OSError:
-                pass  # Between two boots.
-            except subprocess.TimeoutExpired:
-                pass  # A shutdown stops every process for a moment, and nsenter then stops itself for good.
+            except (OSError, subprocess.TimeoutExpired):
+                pass  # Between two boots, or in a slow one.
             time.sleep(0.1)
         raise AssertionError("the node did not boot:\n" + self.console.read_text(errors="replace")[-4000:])
 
