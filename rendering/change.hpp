@@ -10,7 +10,7 @@ struct Change {
   Subject subject = Subject::path;
   // A path, a unit name, "sshAuthorizedKeys" or "passwordHash", or the spec field, such as "kernelArguments".
   std::string name;
-  // Only for registries.conf, whose drain rule reads the contents. Absent is empty.
+  // Only for registries.conf and sysctls, whose rules read the contents. Absent is empty.
   std::string before;
   std::string after;
   bool operator==(const Change&) const = default;

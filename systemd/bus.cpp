@@ -168,8 +168,10 @@ Reply Bus::call(const BusObject& object, const char* method, const std::vector<A
   const std::unique_ptr<sd_bus_message, decltype(&sd_bus_message_unref)> request(made, sd_bus_message_unref);
   for (const auto& argument : arguments) {
     const auto* text = std::get_if<std::string>(&argument);
-    check(text != nullptr ? sd_bus_message_append(made, "s", text->c_str())
-                          : sd_bus_message_append(made, "b", static_cast<int>(std::get<bool>(argument))),
+    const auto* number = std::get_if<std::uint64_t>(&argument);
+    check(text != nullptr     ? sd_bus_message_append(made, "s", text->c_str())
+          : number != nullptr ? sd_bus_message_append(made, "t", *number)
+                              : sd_bus_message_append(made, "b", static_cast<int>(std::get<bool>(argument))),
           operation);
   }
 

@@ -3,6 +3,7 @@
 #include <systemd/sd-bus.h>
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -53,7 +54,7 @@ class Reply {
 class Bus {
  public:
   using Duration = std::chrono::milliseconds;
-  using Argument = std::variant<std::string, bool>;
+  using Argument = std::variant<std::string, bool, std::uint64_t>;
 
   static bool has_socket(const fsops::Root& root);
   // Through the bus daemon, or else straight to the manager. Throws BusError.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "systemd/bus.hpp"
 #include "systemd/unit_name.hpp"
@@ -43,6 +44,11 @@ auto attempting(const std::string& operation, Work work) {
   }
 }
 
+std::string target_of(Manager::Shutdown kind) {
+  constexpr std::array targets{"reboot.target", "kexec.target", "soft-reboot.target"};
+  return targets.at(static_cast<std::size_t>(kind));
+}
+
 // As systemctl reads a name.
 std::string with_unit_type(const std::string& name) { return UnitName::parse(name) ? name : name + ".service"; }
 
@@ -52,6 +58,7 @@ struct Manager::Connection {
   fsops::Root root;
   std::chrono::seconds job_limit;
   std::unique_ptr<Bus> bus;
+  std::optional<std::uint64_t> boot_began;
 
   Bus& open() {
     if (!bus || !bus->is_open()) bus = Bus::connect(root);
@@ -77,6 +84,23 @@ struct Manager::Connection {
   }
 
   std::string property(const BusObject& object, const std::string& name) { return get(object, name).text(); }
+
+  std::optional<unsigned> soft_reboots() {
+    if (!root.exists("/usr/lib/systemd/system/soft-reboot.target")) return std::nullopt;
+    try {
+      return std::stoul(property(manager_object(), "SoftRebootsCount"));
+    } catch (const BusError& error) {
+      if (error.name() != SD_BUS_ERROR_UNKNOWN_PROPERTY) throw;
+      return std::nullopt;
+    }
+  }
+
+  // A unit keeps its times, and its failure, through a soft reboot.
+  bool is_of_this_boot(const std::string& unit, const char* timestamp) {
+    if (!boot_began)
+      boot_began = soft_reboots() > 0U ? std::stoull(property(manager_object(), "UserspaceTimestampMonotonic")) : 0;
+    return std::stoull(property(unit_object(unit, unit_interface), timestamp)) > *boot_began;
+  }
 
   bool job_exists(const std::string& path) {
     try {
@@ -131,7 +155,17 @@ struct Manager::Connection {
         state.failed_requirement = name;
         return hindered(fmt::format("it requires {}, which has failed", name));
       }
+      // A start that it took with it is not made up for when it comes back.
+      if (const auto restarts = service_property(name, "NRestarts"); name != unit && restarts > "0")
+        return hindered(fmt::format("it requires {}, which failed at first", name));
       if (active != "inactive") continue;
+      if (name.ends_with(".device")) return hindered(fmt::format("it requires {}, which is not there", name));
+      if (is_of_this_boot(name, "AssertTimestampMonotonic") && property(object, "AssertResult") == "false")
+        return hindered(fmt::format("it requires {}, whose assertion failed", name));
+      for (const auto& requisite : get(object, "Requisite").texts()) {
+        if (property(unit_object(requisite, unit_interface), "ActiveState") != "active")
+          return hindered(fmt::format("it requires {}, which is not running", requisite));
+      }
       const auto load = property(object, "LoadState");
       if (name != unit && load != "loaded") return hindered(fmt::format("it requires {}, which is {}", name, load));
       if (load == "bad-setting" || load == "error") return hindered("systemd refuses its unit file");
@@ -151,7 +185,7 @@ struct Manager::Connection {
 
   bool is_meant_to_start(const std::string& unit) {
     const auto object = unit_object(unit, unit_interface);
-    if (property(object, "ConditionTimestampMonotonic") != "0" || property(object, "UnitFileState") == "disabled")
+    if (is_of_this_boot(unit, "ConditionTimestampMonotonic") || property(object, "UnitFileState") == "disabled")
       return false;
     for (const char* kind : {"Conflicts", "ConflictedBy"}) {
       for (const auto& rival : get(object, kind).texts()) {
@@ -175,7 +209,7 @@ struct Manager::Connection {
     return state;
   }
 
-  std::set<std::string> wanted_units() {
+  std::set<std::string> units_of_boot() {
     std::set<std::string> seen;
     for (std::vector<std::string> pending{"default.target"}; !pending.empty();) {
       const auto object = unit_object(pending.back(), unit_interface);
@@ -186,10 +220,20 @@ struct Manager::Connection {
         }
       }
     }
-    std::erase_if(seen, [](const std::string& name) {
-      return !name.ends_with(".service") && !name.ends_with(".socket") && !name.ends_with(".mount");
-    });
     return seen;
+  }
+
+  // What is left after taking away, again and again, each unit that waits for no other.
+  bool has_ordering_cycle() {
+    std::map<std::string, std::vector<std::string>> waiting;
+    auto units = units_of_boot();
+    units.insert(property(unit_object("default.target", unit_interface), "Id"));
+    for (const auto& unit : units) waiting[unit] = get(unit_object(unit, unit_interface), "After").texts();
+    const auto is_free = [&](const auto& unit) {
+      return std::ranges::none_of(unit.second, [&](const std::string& other) { return waiting.contains(other); });
+    };
+    while (std::erase_if(waiting, is_free) > 0) continue;
+    return !waiting.empty();
   }
 
   UnitState state_of(const std::string& unit) {
@@ -199,8 +243,10 @@ struct Manager::Connection {
     // The job first: one that ends between the two questions has left its state by then.
     const bool has_job = of_unit("Job") != "/";
     const auto active = of_unit("ActiveState");
-    if (active == "inactive" && !has_job) {
-      if (of_unit("InactiveEnterTimestampMonotonic") != "0") {
+    const bool is_at_rest = !has_job && (active == "inactive" || active == "failed");
+    const bool has_run = is_at_rest && is_of_this_boot(unit, "InactiveEnterTimestampMonotonic");
+    if (is_at_rest && (active == "inactive" || (!has_run && *boot_began > 0))) {
+      if (has_run) {
         const auto status = service_property(unit, "ExecMainStatus");
         return {.activity = Activity::ended, .result = status.empty() || status == "0" ? "" : "exit-code"};
       }
@@ -267,18 +313,29 @@ struct Manager::Connection {
     return preparing && preparing->text() == "true";
   }
 
-  void reboot(const std::string& why) {
+  // logind's own flag for a kexec needs the kernel loaded already, which is before ostree has finalized its entry.
+  bool ask_logind_for(Shutdown kind) {
+    constexpr std::uint64_t soft_reboot_flag = 1U << 2;
+    const auto now = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch());
+    const auto logind = logind_object();
+    if (kind == Shutdown::kexec)
+      return ask_logind(logind, "ScheduleShutdown", {std::string("kexec"), std::uint64_t(now.count())}).has_value();
+    if (kind == Shutdown::soft_reboot) return ask_logind(logind, "RebootWithFlags", {soft_reboot_flag}).has_value();
+    return ask_logind(logind, "Reboot", {false}).has_value();
+  }
+
+  void reboot(const std::string& why, Shutdown kind) {
     if (bus && bus->is_direct()) bus.reset();  // The bus daemon may be there by now, and logind with it.
     if (is_shutting_down()) return;
     // It finalizes as it stops. A path unit starts it after staging, but a prompt reboot would cancel that job.
     if (root.exists("/run/ostree/staged-deployment")) run_job("start", "StartUnit", "ostree-finalize-staged.service");
 
     ask_logind(logind_object(), "SetWallMessage", {why, true});
-    if (ask_logind(logind_object(), "Reboot", {false})) return;
+    if (ask_logind_for(kind)) return;
     try {
       // The shutdown can swallow logind's answer, or someone else may have asked first.
       if (is_shutting_down()) return;
-      call(manager_object(), "StartUnit", {std::string("reboot.target"), std::string("replace-irreversibly")});
+      call(manager_object(), "StartUnit", {target_of(kind), std::string("replace-irreversibly")});
     } catch (const BusError& error) {
       // It can swallow these answers too, and then takes the manager's sockets away.
       if (!error.is_unanswered() || Bus::has_socket(root)) throw;
@@ -335,8 +392,26 @@ bool Manager::has_failed(const std::string& unit) {
   });
 }
 
-void Manager::reboot(const std::string& why) {
-  attempting("reboot", [&] { connection_->reboot(why); });
+void Manager::reboot(const std::string& why, Shutdown kind) {
+  attempting("reboot", [&] { connection_->reboot(why, kind); });
+}
+
+bool Manager::is_under_way(Shutdown kind) {
+  return attempting("ask how the node shuts down",
+                    [&] { return connection_->property(unit_object(target_of(kind), unit_interface), "Job") != "/"; });
+}
+
+bool Manager::would_lose(const std::string& mount_unit) {
+  return attempting("look at " + mount_unit, [&] {
+    const auto object = unit_object(mount_unit, unit_interface);
+    return connection_->property(object, "ActiveState") == "active" &&
+           connection_->property(object, "FragmentPath").empty() &&
+           std::ranges::count(connection_->get(object, "Conflicts").texts(), "umount.target") > 0;
+  });
+}
+
+std::optional<unsigned> Manager::soft_reboots() {
+  return attempting("ask which boot this is", [&] { return connection_->soft_reboots(); });
 }
 
 std::string Manager::boot_id() {
@@ -374,7 +449,15 @@ UnitState Manager::state_of(const std::string& unit) {
 }
 
 std::set<std::string> Manager::wanted_units() {
-  return attempting("ask which units the boot wants", [&] { return connection_->wanted_units(); });
+  auto units = attempting("ask which units the boot wants", [&] { return connection_->units_of_boot(); });
+  std::erase_if(units, [](const std::string& name) {
+    return !name.ends_with(".service") && !name.ends_with(".socket") && !name.ends_with(".mount");
+  });
+  return units;
+}
+
+bool Manager::has_ordering_cycle() {
+  return attempting("ask how the boot is ordered", [&] { return connection_->has_ordering_cycle(); });
 }
 
 bool Manager::is_defined_by(const std::string& unit, const std::string& path) {

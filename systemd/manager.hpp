@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -14,6 +15,8 @@ namespace mcd::systemd {
 // has ended, run the thread's default sd-event loop meanwhile, and throw std::runtime_error with the unit and result.
 class Manager {
  public:
+  enum class Shutdown { reboot, kexec, soft_reboot };
+
   // False for an offline tree.
   static bool is_running(const fsops::Root& root);
 
@@ -37,7 +40,12 @@ class Manager {
   bool has_failed(const std::string& unit);
   // Returns once the reboot is queued. It honours delay inhibitors, such as kubelet's, and a staged ostree deployment
   // is finalized on the way down.
-  void reboot(const std::string& why);
+  void reboot(const std::string& why, Shutdown kind);
+  bool is_under_way(Shutdown kind);
+  // Whether a soft reboot would unmount it, with no unit file to mount it again.
+  bool would_lose(const std::string& mount_unit);
+  // Since the kernel started. Unset for a systemd that does not count them.
+  std::optional<unsigned> soft_reboots();
   // Of the running manager, as 32 hex digits. A container has its own.
   std::string boot_id();
   // Since the manager first started; a container's is its own.
@@ -48,6 +56,8 @@ class Manager {
   UnitState state_of(const std::string& unit);
   // The services, sockets and mounts that a boot starts, unlike those that a person, a timer or a client does.
   std::set<std::string> wanted_units();
+  // Whether those units and their targets are ordered in a circle, which systemd breaks by dropping a job.
+  bool has_ordering_cycle();
   // It is masked, or has no file. It may still be running.
   bool is_gone(const std::string& unit);
   // Whether it was loaded from that file, or generated from it.

@@ -23,10 +23,12 @@ ExitCode run_apply(const Common& common, const ApplyOptions& options) {
   lifecycle::Permission permission{options.reboot};
   if (request.named()) permission.rejected = lifecycle::Permission::Rejected::withdraw;
   if (options.retry && request.names_a_config()) permission.rejected = lifecycle::Permission::Rejected::retry;
+  if (!options.now) permission.when = lifecycle::Permission::When::in_a_window;
   // A daemon keeps the last result itself.
-  run_update(machine, common, (has_daemon ? lifecycle::Errand::change : lifecycle::Errand::apply)(permission),
-             {[&] { return request.make_plan(machine, plan::TrialTerms()); }, &request});
-  return exit_ok;
+  const auto outcome =
+      run_update(machine, common, (has_daemon ? lifecycle::Errand::change : lifecycle::Errand::apply)(permission),
+                 {[&] { return request.make_plan(machine, plan::TrialTerms()); }, &request});
+  return outcome.waits ? exit_differs : exit_ok;
 }
 
 }  // namespace mcd::cli

@@ -79,13 +79,14 @@ struct LogOptions {
 };
 struct PoolOptions {
   std::string name;
-  std::string context;
+  std::vector<std::string> contexts;
   std::string release;
 };
 struct ApplyOptions {
   local::Changes changes;
   bool reboot = false;
   bool retry = false;
+  bool now = false;
 };
 struct RepairOptions {
   Paths paths;
@@ -137,6 +138,7 @@ ExitCode run_repair(const Common& common, const RepairOptions& options);
 ExitCode run_rollback(const Common& common, const RollbackOptions& options);
 ExitCode run_recover(const Common& common, const RecoverOptions& options);
 ExitCode run_judge(const Common& common, const JudgeOptions& options);
+ExitCode run_finish_reboot(const Common& common);
 ExitCode run_start(const Common& common, const StartOptions& options);
 ExitCode run_firstboot(const Common& common, const FirstBootOptions& options);
 

@@ -11,7 +11,7 @@
 #include "daemon/sources/local/clusters.hpp"
 #include "daemon/sources/local/folders.hpp"
 #include "daemon/sources/local/input.hpp"
-#include "daemon/sources/local/tools.hpp"
+#include "daemon/sources/local/revision.hpp"
 #include "rendering/document.hpp"
 #include "rendering/fragments/generators.hpp"
 #include "rendering/fragments/kinds.hpp"
@@ -169,6 +169,21 @@ Selection without_errors(Selection selection, const Inputs& inputs) {
   return selection;
 }
 
+// A repository may keep a broken example, and a change that leaves it alone is not to blame for it.
+Origins broken_and_unchanged(const Inputs& old, const Inputs& now) {
+  std::set<std::string> broken;
+  for (const auto& problem : old.problems.all()) {
+    const auto name = problem.origin != nullptr && problem.stops_comparison() ? problem.origin->whole().config : "";
+    if (old.texts.contains(name) && now.texts.contains(name) && old.texts.at(name) == now.texts.at(name))
+      broken.insert(name);
+  }
+  Origins origins;
+  for (const auto& fragment : now.fragments) {
+    if (broken.contains(fragment.origin.config)) origins.insert(&fragment.origin);
+  }
+  return origins;
+}
+
 Comparison compare_pool(const Common& common, const DiffOptions& options, Inputs& old, Inputs& now,
                         const std::string& pool) {
   const auto selection = [&](Inputs& side, const Inputs& other) {
@@ -178,17 +193,7 @@ Comparison compare_pool(const Common& common, const DiffOptions& options, Inputs
   };
   const auto before =
       lint::merge_and_check({.selection = without_errors(selection(old, now), old), .pool = pool}, old.problems);
-  // A repository may keep a broken example, and a change that leaves it alone is not to blame for it.
-  std::set<std::string> broken;
-  for (const auto& problem : old.problems.all()) {
-    const auto name = problem.origin != nullptr && problem.stops_comparison() ? problem.origin->whole().config : "";
-    if (old.texts.contains(name) && now.texts.contains(name) && old.texts.at(name) == now.texts.at(name))
-      broken.insert(name);
-  }
-  Origins excused;
-  for (const auto& fragment : now.fragments) {
-    if (broken.contains(fragment.origin.config)) excused.insert(&fragment.origin);
-  }
+  const auto excused = broken_and_unchanged(old, now);
   auto is = selection(now, old);
   std::erase_if(is, [&](const auto* fragment) { return excused.contains(&fragment->origin); });
   auto comparison = compare_merged(common, options, before, {.selection = is, .pool = pool}, now, excused);
@@ -261,6 +266,7 @@ Comparisons compare_repositories(const Common& common, const DiffOptions& option
   for_each_changed_cluster(before, after, [&](const std::string& name, Inputs& old, Inputs& now) {
     compare_cluster(common, options, name, old, now, compared);
   });
+  std::ranges::move(differing(unread_in(before), unread_in(after)), std::back_inserter(compared.unread));
   return compared;
 }
 

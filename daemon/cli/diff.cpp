@@ -18,16 +18,6 @@ using diff::ConfigDifference;
 using nlohmann::json;
 using ActionType = rendering::Action::Type;
 
-std::string change_of(const diff::FieldDifference& field) {
-  if (!field.before || !field.after) return "the values are withheld; --show-secrets shows them";
-  std::vector<std::string> parts;
-  if (!field.added.empty()) parts.push_back("added " + text::joined(field.added, " "));
-  if (!field.removed.empty()) parts.push_back("removed " + text::joined(field.removed, " "));
-  if (!parts.empty()) return text::joined(parts, "; ");
-  const auto spelled = [](const std::string& value) { return value.empty() ? "unset" : text::quoted(value); };
-  return fmt::format("from {} to {}", spelled(*field.before), spelled(*field.after));
-}
-
 using Actions = std::vector<rendering::Action>;
 
 // 2 for a reboot, 1 for a drain, and else 0.
@@ -95,7 +85,8 @@ void print_pool(const PoolReport& report, bool is_brief, bool has_unread) {
   }
   (is_brief ? print_difference_counts : print_differences)(difference.paths, sources);
   for (const auto& field : difference.fields) {
-    print_line(fmt::format("changed {}{}{}", field.field, is_brief ? "" : ": " + change_of(field),
+    print_line(fmt::format("changed {}{}{}", field.field,
+                           is_brief ? "" : ": " + describe(field, "; --show-secrets shows them"),
                            describe_sources(sources, field.field)),
                Colour::yellow);
   }
@@ -182,12 +173,7 @@ void print_markdown(const DiffReport& report) {
 json json_of(const PoolReport& report, bool is_brief) {
   const auto& [comparison, difference, upstreams] = report;
   json fields = json::array();
-  for (const auto& field : difference.fields) {
-    fields.push_back({{"field", field.field},
-                      {"from", text_json(field.before.value_or(""))},
-                      {"to", text_json(field.after.value_or(""))},
-                      {"withheld", !field.before}});
-  }
+  for (const auto& field : difference.fields) fields.push_back(field_json(field));
   json generated = json::array();
   for (const auto& change : comparison.generated)
     generated.push_back({{change.name.starts_with('/') ? "path" : "field", change.name}});

@@ -73,7 +73,8 @@ engine::Outcome run_update(const host::Machine& machine, const Common& common, l
   const auto report = [&](const plan::Plan& plan) {
     // Exit 2 says that the node is as it was, so once it has changed, a report that cannot be written only warns.
     try {
-      print(common, UpdateReport{UpdateReport::Tense::did, update, plan, outcome});
+      print(common,
+            UpdateReport{outcome.waits ? UpdateReport::Tense::will : UpdateReport::Tense::did, update, plan, outcome});
     } catch (const fsops::Error& error) {
       log::warn(error.what());
     }
@@ -108,9 +109,13 @@ ExitCode preview(const host::Machine& machine, const Common& common, const Updat
   if (phase == fsops::Transaction::Phase::committed) {
     log::warn("an earlier update is unfinished; a real run first finishes it, which may restart units or stage the OS");
   }
-  const auto plan = update.plan();
+  auto plan = update.plan();
   log::warn_each(plan.warnings);
+  plan.reboot.pass_over([&](auto method) { return machine.services().obstacle_to(method); });
   engine::Outcome outcome;
+  using Type = rendering::Action::Type;
+  if (has_action(plan.actions, Type::restart) || has_action(plan.actions, Type::reboot))
+    outcome.waits = machine.services().next_window(plan.windows);
   if (!plan.is_empty()) outcome.edits = machine.disk().check_feasible(plan);
   lock.reset();
   print(common, UpdateReport{UpdateReport::Tense::would, update, plan, outcome});

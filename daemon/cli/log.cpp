@@ -38,8 +38,9 @@ doctor::LogQuery log_query_of(const fsops::Root& root, const LogOptions& options
   for (const auto& name : options.kinds) {
     const auto kind = store::kind_named(name);
     if (!kind) {
-      throw std::runtime_error(fmt::format(
-          "--kind {} is none of apply, repair, rollback, trial, recovery, drift and state", text::quoted(name)));
+      throw std::runtime_error(
+          fmt::format("--kind {} is none of apply, repair, rollback, reboot, trial, recovery, drift and state",
+                      text::quoted(name)));
     }
     query.kinds.push_back(*kind);
   }

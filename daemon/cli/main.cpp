@@ -70,7 +70,8 @@ class CommandLine {
     }
     const bool is_service = chosen_ == "start" || chosen_ == "firstboot-complete-machineconfig";
     refuse_local_command_as_plugin(argv[0]);
-    if (is_service || chosen_ == "pool") refuse_unused({"--root", "--config", "--sysroot"});
+    if (is_service || chosen_ == "pool" || chosen_ == "finish-reboot")
+      refuse_unused({"--root", "--config", "--sysroot"});
     if (chosen_ == "render" || chosen_ == "lint" || chosen_ == "log") refuse_unused({"--config", "--sysroot"});
     if (!once_ && chosen_ != "start") refuse_unused({"--node-name"});
     if (!common_.name.empty() && common_.config.empty() && lint_.base.empty() && start_.once_from.empty()) {
@@ -302,7 +303,8 @@ class CommandLine {
         ->type_name("WHEN");
     command->add_flag("-b,--boot", log_.this_boot, "Only this boot");
     command
-        ->add_option("--kind", log_.kinds, "Only apply, repair, rollback, trial, recovery, drift or state; repeatable")
+        ->add_option("--kind", log_.kinds,
+                     "Only apply, repair, rollback, reboot, trial, recovery, drift or state; repeatable")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->type_name("KIND");
@@ -322,6 +324,7 @@ class CommandLine {
     add_update_options(apply, apply_.changes);
     add_reboot(apply, apply_.reboot);
     apply->add_flag("--retry", apply_.retry, "Also a config that has failed its trial");
+    apply->add_flag("--now", apply_.now, "Also restart or reboot outside every window");
 
     auto* repair =
         add_local_command("repair", "Put drifted paths right, with no restart or reboot",
@@ -346,6 +349,9 @@ class CommandLine {
     add_local_command("judge", "Watch the update on trial, and go back, with a reboot if need be, if it fails",
                       "  mcd-agent judge\n  mcd-agent judge --accept", run_judge, judge_)
         ->add_flag("--accept", judge_.accept, "End the trial as passed, however the node fares");
+
+    add_command("finish-reboot", "For the shutdown: the last step of a soft reboot or a kexec",
+                "  mcd-agent finish-reboot", run_finish_reboot);
   }
 
   void add_fragment_commands() {
@@ -383,7 +389,8 @@ class CommandLine {
     pool->add_option("NAME", pool_.name, "Only this MachineConfigPool");
     pool->add_option("--kubeconfig", common_.kubeconfig, "The credentials (default: $KUBECONFIG, else ~/.kube/config)")
         ->type_name("FILE");
-    pool->add_option("--context", pool_.context, "The kubeconfig's context (default: the current one)")
+    pool->add_option("--context", pool_.contexts, "The kubeconfig's context (default: the current one); repeatable")
+        ->allow_extra_args(false)
         ->type_name("NAME");
     pool->add_option("--release", pool_.release, "Say what would stop an upgrade to this version of OpenShift")
         ->type_name("VERSION");

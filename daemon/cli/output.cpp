@@ -192,6 +192,23 @@ std::string describe(const diff::Summary& summary) {
                      summary.owner.empty() ? "" : " owned by " + summary.owner);
 }
 
+std::string describe(const diff::FieldDifference& field, std::string_view advice) {
+  if (!field.before || !field.after) return fmt::format("the values are withheld{}", advice);
+  std::vector<std::string> parts;
+  if (!field.added.empty()) parts.push_back("added " + text::joined(field.added, " "));
+  if (!field.removed.empty()) parts.push_back("removed " + text::joined(field.removed, " "));
+  if (!parts.empty()) return text::joined(parts, "; ");
+  const auto spelled = [](const std::string& value) { return value.empty() ? "unset" : text::quoted(value); };
+  return fmt::format("from {} to {}", spelled(*field.before), spelled(*field.after));
+}
+
+json field_json(const diff::FieldDifference& field) {
+  return {{"field", field.field},
+          {"from", text_json(field.before.value_or(""))},
+          {"to", text_json(field.after.value_or(""))},
+          {"withheld", !field.before}};
+}
+
 json text_json(const std::string& text) { return text.empty() ? json() : json(text); }
 
 json summary_json(const diff::Summary& summary) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "daemon/cli/commands.hpp"
-#include "daemon/diff/difference.hpp"
+#include "daemon/diff/config_difference.hpp"
 #include "daemon/plan/coverage/gap.hpp"
 #include "daemon/plan/plan.hpp"
 #include "daemon/store/steps.hpp"
@@ -47,10 +47,13 @@ void print_difference_counts(const std::vector<diff::PathDifference>& difference
 std::string describe_sources(const fragments::Sources& sources, const std::string& subject);
 // "a link to /dev/null"
 std::string describe(const diff::Summary& summary);
+// "added nosmt". `advice` follows the word that its values are withheld.
+std::string describe(const diff::FieldDifference& field, std::string_view advice);
 
 // Null for an empty one.
 nlohmann::json text_json(const std::string& text);
 nlohmann::json summary_json(const diff::Summary& summary);
+nlohmann::json field_json(const diff::FieldDifference& field);
 nlohmann::json differences_json(const std::vector<diff::PathDifference>& differences);
 // Null when there is no advice.
 nlohmann::json advice_json(const std::vector<rendering::Action>& actions, const rendering::DisruptionPolicy& policy);

@@ -6,6 +6,7 @@
 
 #include "daemon/cli/output.hpp"
 #include "daemon/plan/plan_json.hpp"
+#include "daemon/runtime/text.hpp"
 
 namespace mcd::cli {
 
@@ -43,12 +44,23 @@ void print_text(const UpdateReport& report) {
   if (!is_done) {
     print_actions(plan.is_repair ? "it would restart nothing, and these may be needed:" : "it would then need:",
                   plan.actions, sources);
+    if (plan.reboot.was_open()) {
+      const bool may_change = plan.os && !plan.reboot.fast.empty();
+      print_line(fmt::format("{}it would be {}", may_change ? "unless the staged OS needs more, " : "",
+                             describe(plan.reboot)));
+    }
     if (update.request != nullptr) print_advice(plan.actions, update.request->policy());
   } else if (plan.is_repair && !plan.changes.empty()) {
     print_actions("these may be needed:", plan.actions);
     print_line("nothing was restarted: a program that read a drifted file may still be using it");
   }
   print_actions_of(outcome);
+  if (!outcome.waits) return;
+  print_line(fmt::format("{} until the next window opens, at {}; `apply --now` goes ahead",
+                         tense == UpdateReport::Tense::will ? "nothing was changed: the update waits"
+                                                            : "a restart or reboot would wait",
+                         text::timestamp(outcome.waits->until)),
+             Colour::yellow);
 }
 
 nlohmann::json json_of(const UpdateReport& report) {
@@ -57,7 +69,14 @@ nlohmann::json json_of(const UpdateReport& report) {
   result["edits"] = edits_json(report.outcome.edits);
   result["advice"] = request != nullptr ? advice_json(report.plan.actions, request->policy()) : nlohmann::json();
   if (request != nullptr) add_sources(result, request->sources());
-  if (report.tense == UpdateReport::Tense::did) add_actions_of(report.outcome, result);
+  const auto& waits = report.outcome.waits;
+  result["waitsUntil"] = text_json(waits ? text::timestamp(waits->until) : "");
+  result["reboot"] = nullptr;
+  if (const auto& choice = report.plan.reboot; has_action(report.plan.actions, rendering::Action::Type::reboot)) {
+    result["reboot"] = {{"method", plan::reboot_method_names.at(static_cast<std::size_t>(choice.first()))},
+                        {"objections", choice.objections}};
+  }
+  if (report.tense != UpdateReport::Tense::would) add_actions_of(report.outcome, result);
   return result;
 }
 

@@ -8,11 +8,11 @@ namespace mcd::cli {
 
 // What an update has done, or would do.
 struct UpdateReport {
-  enum class Tense { would, did };
+  enum class Tense { would, will, did };  // It will once a window opens.
   Tense tense;
   const Update& update;
   const plan::Plan& plan;
-  const engine::Outcome& outcome;  // Of a preview, only the edits.
+  const engine::Outcome& outcome;  // Of a preview, only the edits and the wait.
 };
 
 void print_text(const UpdateReport& report);

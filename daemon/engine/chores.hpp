@@ -5,6 +5,7 @@
 #include <string>
 
 #include "daemon/plan/target.hpp"
+#include "daemon/plan/windows.hpp"
 
 namespace mcd::engine {
 
@@ -25,6 +26,8 @@ class Chores {
   virtual bool is_upstreams_of_this_boot(const plan::Target& current) = 0;
   // The first annotations: what provisioning left for the control plane, or else what the disk holds.
   virtual std::map<std::string, std::string> seed() = 0;
+  // Those of the settings on the disk, or none if those are wrong.
+  virtual std::vector<plan::Window> windows() = 0;
   // These two do what upstream's daemon does, and only log a failure. The first clears what provisioning left, and the
   // second drops the deployment before the one that has validated.
   virtual void prepare_host(bool runs_etcd) = 0;

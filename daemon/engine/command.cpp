@@ -72,6 +72,15 @@ void Command::end_stage() {
   ++progress_.stage;
 }
 
+// Whatever a hook began for this update must be ended, however the update does.
+void Command::end_errand() {
+  auto& stages = errand_.stages;
+  const auto rest = std::remove_if(stages.begin() + static_cast<std::ptrdiff_t>(++progress_.stage), stages.end(),
+                                   [](Stage each) { return each != Stage::after_update; });
+  stages.erase(rest, stages.end());
+  doubt();
+}
+
 bool Command::leaves_trial() {
   if (stage() != Stage::trial || progress_.update != Progress::Update::on_trial) return false;
   log::warn("the trial goes on in " + host::trial_unit);
@@ -87,6 +96,11 @@ Engine::Next Command::take_own(const Decision& decision) {
   if (is<DropTrial>(decision)) {
     log::warn("machine-config-daemon has the node, so no update of this agent's is on trial any more");
     updater().drop_trial();
+    return std::nullopt;
+  }
+  if (is<Defer>(decision)) {
+    report_({update_, {.waits = memory_.closed}});
+    end_errand();
     return std::nullopt;
   }
   if (is<Report>(decision)) {
@@ -124,6 +138,7 @@ Engine::Next Command::take(const Prepare&) {
   progress_.planned = {effect, plan.target.name(), disk_.rejected || is_running ? digest_of(plan.target) : "",
                        is_running && hooks_.has_programs(Hook::before_reboot)};
   memory_.prepared = {{.target = plan.target.name()}, plan.actions, plan.os.has_value()};
+  memory_.closed = node_.services.next_window(plan.windows);
   return std::nullopt;
 }
 
@@ -206,7 +221,6 @@ bool Command::survives(const Decision& decision, const std::exception& error) {
   return true;
 }
 
-// Whatever a hook began for this update must be ended, however the update does.
 void Command::fail(const Decision& decision, const std::exception& error) {
   if (survives(decision, error)) return;
   failure_ = std::current_exception();
@@ -214,11 +228,7 @@ void Command::fail(const Decision& decision, const std::exception& error) {
     failure_ = std::make_exception_ptr(
         std::runtime_error(fmt::format("{}; the config is applied: run `mcd-agent recover --reboot`", error.what())));
   }
-  auto& stages = errand_.stages;
-  const auto rest = std::remove_if(stages.begin() + static_cast<std::ptrdiff_t>(++progress_.stage), stages.end(),
-                                   [](Stage each) { return each != Stage::after_update; });
-  stages.erase(rest, stages.end());
-  doubt();
+  end_errand();
 }
 
 }  // namespace mcd::engine

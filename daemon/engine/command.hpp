@@ -36,6 +36,7 @@ class Command final : public Engine {
   lifecycle::Other other() const;
   lifecycle::Stage stage() const { return errand_.stages.at(progress_.stage); }
   void end_stage();
+  void end_errand();
   bool survives(const Decision& decision, const std::exception& error);
 
   Decision next_decision() override;

@@ -24,6 +24,7 @@ struct Working {
   plan::TargetName target;
   bool is_scheduled = false;
   bool is_rebooting = false;
+  bool is_by_hand = false;
 };
 struct Done {
   plan::TargetName target;
@@ -37,6 +38,7 @@ struct Failed {
 // A reason that leaves the state as it is.
 struct Waiting {
   std::string reason;
+  std::string until;  // For `pool`: "pause", the time of the next window, or empty for any other wait.
 };
 struct Drain {
   plan::TargetName target;

@@ -51,6 +51,7 @@ Decision Daemon::next_decision() {
   }
   if (cluster_ && cluster_->state == NodeState::working) reporter_.is_working();
   reporter_.first_sync({cluster_, disk_, memory_});
+  take_in_windows();
 
   auto next = decide(DaemonFacts{cluster_, disk_, memory_});
   // Steps that only look leave a wait running.
@@ -111,8 +112,10 @@ void Daemon::take_in_news() {
 void Daemon::take_in_cluster() {
   cluster_changes_ = control_plane_.changes();
   const auto earlier_drain = cluster_ ? cluster_->drain : DrainState::none;
+  const bool was_held = cluster_ && cluster_->hold;
   cluster_ = control_plane_.facts();
   if (!cluster_) return;
+  if (was_held && !cluster_->hold) forget_pool();
   if (memory_.served != cluster_->request) memory_.served.clear();
   // The config may have been deleted while the last pod was leaving.
   if (cluster_->drain == DrainState::drained && earlier_drain != DrainState::drained) forget_answers();
@@ -129,9 +132,19 @@ void Daemon::take_in_cluster() {
   forget_hooks();
 }
 
+// A reboot that the daemon has taken over from a local command has no plan.
+void Daemon::take_in_windows() {
+  const bool has_taken_over = disk_.daemon_reboots() && disk_.pending->committed_by == Initiator::command;
+  const auto& prepared = memory_.prepared;
+  if (!prepared && !has_taken_over) return;
+  const bool was_closed = memory_.closed.has_value();
+  memory_.closed = node_.services.next_window(prepared ? prepared->windows : chores_.windows());
+  if (was_closed && !memory_.closed) forget_pool();
+}
+
 void Daemon::forget_answers() {
   control_plane_.forget_answers();
-  memory_.pool.reset();
+  forget_pool();
 }
 
 void Daemon::retry() {
@@ -143,7 +156,7 @@ void Daemon::retry() {
 
 Engine::Next Daemon::take_own(const Decision& decision) {
   const auto take_any = [this]<typename Step>(const Step& each) -> Next {
-    if constexpr (!is_among<Step, Report, DropTrial, ForgetFailure, EndStage>) return take(each);
+    if constexpr (!is_among<Step, Report, Defer, DropTrial, ForgetFailure, EndStage>) return take(each);
     throw std::logic_error("the daemon was given a command's step");
   };
   return std::visit(take_any, decision);
@@ -217,7 +230,7 @@ void Daemon::before_stop() {
   log::warn_on_failure("reboot", [&] {
     doubt();
     const bool is_drained = cluster_->is_single_node || cluster_->drain == DrainState::drained;
-    if (look().held && disk_.daemon_reboots() && is_drained) take(reboot_into(disk_));
+    if (look().held && disk_.daemon_reboots() && is_drained) reboot(reboot_into(disk_).why);
   });
 }
 

@@ -32,7 +32,10 @@ class Daemon final : public Engine {
   void note_release(const rendering::MachineConfig& config);
   void take_in_news();
   void take_in_cluster();
+  void take_in_windows();
   void forget_answers();
+  // After any wait, since the pool may have been paused meanwhile.
+  void forget_pool() { memory_.pool.reset(); }
   void retry();
   void note_failure(lifecycle::Failure failure, bool changed_the_node);
   bool tolerates_drift() const;
@@ -58,7 +61,7 @@ class Daemon final : public Engine {
   // The steps with the control plane, and the status sink, in daemon_cluster.cpp.
   Next take(const decision::Initialise&);
   Next take(const decision::Announce& announce);
-  Next take(const decision::Hold&);
+  Next take(const decision::Hold& hold);
   Next take(const decision::Drain& drain);
   Next take(const decision::Uncordon& uncordon);
   Next take(const decision::ReadPool&);
@@ -79,6 +82,7 @@ class Daemon final : public Engine {
   void downloaded() override { forget_answers(); }
   void hook_objects(lifecycle::Hook hook, const health::ProgramFailure& failure,
                     std::optional<health::Duration> patience) override;
+  void hook_has_waited() override { forget_pool(); }
   void hook_failed(const std::string& failure) override { events_.warning("HookFailed", failure); }
   void on_trial(const lifecycle::Trial& trial, const std::string& waiting_for) override;
   void rebooting(const std::string& why) override;
@@ -99,7 +103,8 @@ class Daemon final : public Engine {
   plan::Intent intent_;                       // Of `update_`.
   std::optional<plan::TargetName> valid_os_;  // An OS cannot change under a running process, so it is checked once.
   bool is_upstreams_ = false;
-  bool has_disagreed_ = false;  // The last check before an update, with `findings_`.
+  bool was_pool_paused_ = false;  // When it could last be read.
+  bool has_disagreed_ = false;    // The last check before an update, with `findings_`.
   bool has_applied_ = false;
   bool has_accepted_boot_ = false;
   // What has been said, so that it is not said again.

@@ -5,6 +5,7 @@
 #include "daemon/engine/reporter.hpp"
 #include "daemon/lifecycle/advice.hpp"
 #include "daemon/runtime/log.hpp"
+#include "daemon/runtime/text.hpp"
 #include "daemon/secrets/credentials.hpp"
 
 namespace mcd::engine {
@@ -22,15 +23,30 @@ Engine::Next Daemon::send(const Message& message) {
 Engine::Next Daemon::take(const Initialise&) { return send(message::Seed{chores_.seed()}); }
 
 Engine::Next Daemon::take(const Announce& announce) {
-  reporter_.working({announce.target, announce.is_scheduled});
+  reporter_.working(
+      {.target = announce.target, .is_scheduled = announce.is_scheduled, .is_by_hand = announce.is_by_hand});
   return Rest{};
 }
 
-Engine::Next Daemon::take(const Hold&) {
+Engine::Next Daemon::take(const Hold& hold) {
   // What a hook said before the hold is out of date after it.
   forget_hooks();
-  reporter_.waiting(advice::held(*cluster_->hold));
-  return Rest{};
+  if (hold.by == Hold::By::annotation) {
+    reporter_.waiting({advice::held(*cluster_->hold)});
+    return Rest{};
+  }
+  // A retry goes on showing why the last try failed.
+  const bool has_failed = cluster_->shows_failure() && disk_.last_result && !disk_.last_result->reason.empty() &&
+                          cluster_->update && (disk_.last_result->was_reverted || cluster_->update->failed_drains > 0);
+  if (!has_failed && std::exchange(memory_.is_retry, false)) return std::nullopt;
+  if (hold.by == Hold::By::pause) {
+    if (!has_failed) reporter_.waiting({advice::paused(desired_), "pause"});
+    return Rest{};
+  }
+  const auto& closed = *memory_.closed;
+  if (!has_failed) reporter_.waiting({advice::outside_windows(desired_, closed), text::timestamp(closed.until)});
+  // Someone may set the clock meanwhile.
+  return Rest{environment_.now() + std::min<Clock::duration>(closed.left, 30s)};
 }
 
 Engine::Next Daemon::take(const Drain& drain) { return send(message::Drain{drain.target}); }
@@ -48,6 +64,8 @@ Engine::Next Daemon::take(const Uncordon& uncordon) {
 Engine::Next Daemon::take(const ReadPool&) {
   memory_.pool = control_plane_.pool();
   if (!memory_.pool) return Rest{};
+  if (memory_.pool->error.empty()) was_pool_paused_ = memory_.pool->is_paused;
+  memory_.pool->is_paused = was_pool_paused_;
   pool_timer_.was_read(environment_.now());
   return std::nullopt;
 }
@@ -124,7 +142,7 @@ Engine::Next Daemon::wait_for_answer(const std::string& waiting_for) {
   }
   const bool shows_failure = cluster_->shows_failure() || reporter_.has_said_failure();
   const bool has_recovered = shows_failure && is_untouched_and_well({cluster_, disk_, memory_});
-  if (!has_recovered || reporter_.done(disk_.held->name)) reporter_.waiting(waiting_for);
+  if (!has_recovered || reporter_.done(disk_.held->name)) reporter_.waiting({waiting_for});
   return Rest{};
 }
 
@@ -185,7 +203,7 @@ void Daemon::recovered(Leave, Outcome outcome) {
 
 void Daemon::hook_objects(Hook hook, const health::ProgramFailure& failure, std::optional<health::Duration> patience) {
   const auto objection = failure.summary + failure.output;
-  if (!patience) return reporter_.waiting(advice::hook_waits(hook, objection));
+  if (!patience) return reporter_.waiting({advice::hook_waits(hook, objection)});
   memory_.is_retry = true;
   const auto blocked = advice::hook_overdue(hook, objection, *patience);
   if (report_failure(blocked)) events_.warning("HookOverdue", blocked.reason);
@@ -196,7 +214,7 @@ void Daemon::on_trial(const Trial& trial, const std::string& waiting_for) {
   // The node has gone back, and is cordoned until it is known how it fares there.
   if (disk_.rejects(desired_)) report_failure(advice::rejected(*disk_.rejected));
   if (cluster_->state == NodeState::working && !disk_.rejected && !waiting_for.empty()) {
-    reporter_.waiting(fmt::format("{} is on trial, and {}", trial.target.config, waiting_for));
+    reporter_.waiting({fmt::format("{} is on trial, and {}", trial.target.config, waiting_for)});
   }
 }
 

@@ -150,7 +150,7 @@ void Daemon::prepare(const UpdateRequest& request, const plan::Config& config, r
 }
 
 Prepared Daemon::assess(const UpdateRequest& request, const plan::Plan& plan) const {
-  Prepared prepared{request, plan.actions, plan.os.has_value()};
+  Prepared prepared{request, plan.actions, plan.os.has_value(), std::nullopt, plan.windows};
   if (request.kind == Kind::forced || request.kind == Kind::unfinished) return prepared;
   // An update that is under way, was given up or never ended leaves the OS short of the config, and this one mends
   // that.
@@ -182,6 +182,7 @@ Engine::Next Daemon::take(const Apply&) {
   memory_.prepared = assess(request, plan);
   if (loop::stop_requested()) throw loop::Stopped();
   take_in_cluster();
+  take_in_windows();
   if (!is<Apply>(decide(DaemonFacts{cluster_, disk_, memory_}))) return std::nullopt;
 
   control_plane_.note(Milestone::applying, "Applying the files and the OS");

@@ -117,6 +117,7 @@ Engine::Next Engine::take(const Download& download) {
 
 void Engine::forget_hooks() {
   memory_.passed_hooks.clear();
+  memory_.slow_hooks.clear();
   hook_wait_.reset();
 }
 
@@ -148,12 +149,14 @@ Engine::Next Engine::ask_hook(const RunHook& run) {
   const auto began = job_ ? job_->began : environment_.now();
   if (!has_run(run, [this, run, plan = plan_for_hooks()] { hook_answer_ = hooks_.ask(run.hook, *plan); }))
     return Rest{};
+  const auto now = environment_.now();
+  if (hook_answer_ || now - began > std::chrono::seconds(1)) memory_.slow_hooks.insert(run.hook);
   if (!hook_answer_) {
+    if (memory_.slow_hooks.contains(run.hook)) hook_has_waited();
     hook_wait_.reset();
     memory_.passed_hooks.insert(run.hook);
     return std::nullopt;
   }
-  const auto now = environment_.now();
   if (!hook_wait_) hook_wait_ = {began, now, *hook_answer_};
   // Output that differs each time would cost a write to the Node each time.
   if (hook_wait_->failure.summary != hook_answer_->summary) hook_wait_->failure = *hook_answer_;
@@ -189,11 +192,36 @@ Engine::Next Engine::take(const Reexamine& reexamine) {
   return std::nullopt;
 }
 
-Engine::Next Engine::take(const Reboot& reboot) {
-  rebooting(reboot.why);
-  node_.services.reboot(reboot.why);
-  memory_.has_asked_for_reboot = true;
+// When unsure it goes slower, so whatever fails on the way to a fast reboot only rules that out.
+Engine::Next Engine::take(const Reboot& step) {
+  auto choice = disk_.pending ? disk_.pending->reboot : plan::RebootChoice();
+  choice.pass_over([&](plan::RebootMethod method) -> std::optional<std::string> {
+    try {
+      if (auto obstacle = node_.services.obstacle_to(method)) return obstacle;
+      updater().note_reboot(method);
+      reboot(step.why, choice);
+      return std::nullopt;
+    } catch (const std::runtime_error& error) {
+      return error.what();
+    }
+  });
+  if (choice.fast.empty()) reboot(step.why, choice);
   return std::nullopt;
+}
+
+void Engine::reboot(const std::string& why, const plan::RebootChoice& choice) {
+  using store::TrailEntry;
+  const auto how = describe(choice);
+  const auto message = choice.was_open() ? fmt::format("{}, by {}", why, how) : why;
+  if (choice.was_open()) {
+    node_.trail.record({.kind = TrailEntry::Kind::reboot,
+                        .outcome = TrailEntry::Outcome::started,
+                        .to = disk_.pending->target,
+                        .reason = how});
+  }
+  rebooting(message);
+  node_.services.reboot(choice.first(), message);
+  memory_.has_asked_for_reboot = true;
 }
 
 }  // namespace mcd::engine

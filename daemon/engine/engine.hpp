@@ -63,6 +63,7 @@ class Engine {
   // `patience` is set once the hook has objected for longer than that.
   virtual void hook_objects(lifecycle::Hook hook, const health::ProgramFailure& failure,
                             std::optional<health::Duration> patience) = 0;
+  virtual void hook_has_waited() {}
   virtual void hook_failed(const std::string&) {}
   virtual void on_trial(const lifecycle::Trial& trial, const std::string& waiting_for) = 0;
   virtual void rebooting(const std::string&) {}
@@ -73,6 +74,7 @@ class Engine {
   Next take(const decision::Judge& judge);
   Next take(const decision::Reexamine& reexamine);
   Next take(const decision::Reboot& reboot);
+  void reboot(const std::string& why, const plan::RebootChoice& choice = {});
 
   // What is known of the disk is of one revision of it. `updater` begins another, and so does any other sign of change.
   bool is_stale() const { return seen_ != revision_; }

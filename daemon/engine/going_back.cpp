@@ -20,6 +20,13 @@ void Updater::note(const Trial& learned) {
   disk_.save_trial(state_.trial);
 }
 
+void Updater::note_reboot(plan::RebootMethod method) {
+  begin();
+  if (!state_.has_trial<Trial::Testing>()) throw std::runtime_error("the update has no trial");
+  state_.trial->reboot = method;
+  disk_.save_trial(state_.trial);
+}
+
 // A second OS update, or another operator's, would push that deployment out.
 void Updater::note_origin(const std::string& deployment) {
   if (!state_.trial) return;
@@ -92,12 +99,16 @@ Outcome Updater::conclude(const Trial& judged, const Verdict& verdict) {
   begin();
   if (!is_on(judged)) return {};
   const auto& config = judged.target.config;
-  if (!verdict.doubted_jobs.empty()) {
-    log::warn(fmt::format("{}; one more boot decides whether {} is the cause", verdict.summary, config));
+  const bool doubts_reboot = !verdict.is_healthy && state_.trial->earns_full_boot();
+  if (doubts_reboot || !verdict.doubted_jobs.empty()) {
+    const auto reason = fmt::format("{}; one {} boot decides whether {} is the cause", verdict.summary,
+                                    doubts_reboot ? "full" : "more", config);
+    log::warn(reason);
     state_.trial->doubted_jobs = verdict.doubted_jobs;
     state_.trial->awaits_second_boot = true;
     disk_.save_trial(state_.trial);
-    reboot_for_trial(*verdict.doubted_jobs.begin());
+    if (doubts_reboot) tell(Event::reboot, Ending::failed, judged.target, reason);
+    reboot_for_trial(doubts_reboot ? "a failure after a fast reboot" : *verdict.doubted_jobs.begin());
     return advance();
   }
   std::optional<Trial> next;

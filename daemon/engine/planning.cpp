@@ -93,11 +93,28 @@ class Planning {
     if (apply.reboot == plan::Reboot::always) changes_.push_back({Subject::os, paths::force_file});
     plan_.actions = plan::actions_after(changes_, apply.policy);
     plan_.trial = apply.trial;
+    const auto runtime = node_.services.runtime();
+    if (is<lifecycle::Offline>(runtime)) plan_.windows.clear();
+    node_.services.next_window(plan_.windows);  // It refuses a time zone that the node lacks.
+    if (!is<lifecycle::Boot>(runtime)) {
+      plan_.reboot = {};
+      return;
+    }
+    choose_reboot();
     refuse_boot_hazards();
   }
 
+  void choose_reboot() {
+    auto& choice = plan_.reboot;
+    if (!has_action(plan_.actions, Action::Type::reboot)) choice = {};
+    if (current() == nullptr || plan_.keeps_config()) choice.rule_out_all("there is no other config to go back to");
+    if (choice.fast.empty()) return;
+    auto changes = changes_;
+    std::ranges::move(node_.disk.changes_of(plan_), std::back_inserter(changes));
+    choice = enough_for(std::move(choice), changes, *current(), *target_.config);
+  }
+
   void refuse_boot_hazards() {
-    if (!is<lifecycle::Boot>(node_.services.runtime())) return;
     for (const auto& hazard : node_.services.boot_hazards(plan_)) {
       const auto what = text::printable(target_.config->name + ": " + hazard.what);
       if (hazard.is_certain) throw rendering::Unreconcilable(what);

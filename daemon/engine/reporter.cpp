@@ -61,8 +61,9 @@ bool Reporter::failed(message::Failed failed, const std::string& next, const pla
   return is_news;
 }
 
-void Reporter::waiting(const std::string& reason) {
-  send_or_log(message::Waiting{secrets::fit_to_publish(reason, lifecycle::max_reason_bytes)});
+void Reporter::waiting(message::Waiting waiting) {
+  waiting.reason = secrets::fit_to_publish(waiting.reason, lifecycle::max_reason_bytes);
+  send_or_log(waiting);
 }
 
 void Reporter::send_or_log(const Message& message) {
@@ -102,7 +103,7 @@ void Reporter::applied(const Outcome& outcome) {
                   "Config changes do not require reboot. Done: " + describe(action));
   }
   if (outcome.rebooted) {
-    control_plane_.note(Milestone::rebooted, "The node has a new boot ID");
+    control_plane_.note(Milestone::rebooted, "The node has rebooted");
   } else if (!has_action(outcome.pending, Action::Type::reboot)) {
     control_plane_.note(Milestone::needs_no_reboot, "The update needs no reboot");
     if (outcome.done.empty()) events.normal("SkipReboot", "Config changes do not require reboot.");
@@ -160,7 +161,8 @@ std::optional<metrics::Rollback> rollback_in(const DiskFacts& disk) {
 std::optional<metrics::Hold> hold_at(const Decision& decision) {
   using namespace decision;
   using By = metrics::Hold;
-  if (is<Hold>(decision)) return By::annotation;
+  if (const auto* hold = std::get_if<Hold>(&decision))
+    return hold->by == Hold::By::annotation ? By::annotation : hold->by == Hold::By::window ? By::window : By::pause;
   if (const auto* run = std::get_if<RunHook>(&decision)) {
     if (run->hook == Hook::after_update) return By::nothing;
     return run->hook == Hook::before_drain ? By::before_drain : By::before_reboot;

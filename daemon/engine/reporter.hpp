@@ -24,7 +24,7 @@ class Reporter {
   void is_working();
   // `next` is what an administrator can do. Returns whether it is news.
   bool failed(message::Failed failed, const std::string& next, const plan::TargetName& desired);
-  void waiting(const std::string& reason);
+  void waiting(message::Waiting waiting);
   bool has_said_failure() const { return has_said_failure_; }
 
   // Once in each process, when the facts first allow it: tells of a node that is not as it should be.

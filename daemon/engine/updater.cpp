@@ -196,6 +196,7 @@ std::optional<CommitRecords> Updater::prepare_commit(const plan::Plan& plan) {
       return services_.states_of(units);
     });
   }
+  if (records.pending && !records.trial) records.pending->reboot.rule_out_all("the update has no trial");
   if (os_ != nullptr) remember_originals(*os_, plan);
   // Before the commit, since they are also what recovers from a power cut in it.
   if (is<Boot>(runtime_) && (plan.by == Initiator::daemon || records.pending || outcome_.began_trial))
@@ -354,6 +355,19 @@ bool Updater::take(const step::Accept& step) {
   // The trial's next step writes its record, so the journal and the pending update must be gone from the disk first.
   finish_journal();
   save_pending();
+  return true;
+}
+
+bool Updater::take(const step::AwaitFullReboot& step) {
+  log::warn(step.warning);
+  if (step.origin) note_origin(*step.origin);
+  state_.pending = step.update;
+  if (!state_.has_trial<Trial::Testing>()) return true;
+  auto& trial = *state_.trial;
+  trial.boot = boot_of(runtime_);
+  trial.awaits_second_boot = trial.awaits_second_boot || trial.earns_full_boot();
+  finish_journal();
+  disk_.save_trial(trial);
   return true;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/host/machine.hpp"
-#include "daemon/lifecycle/phases.hpp"
+#include "daemon/lifecycle/facts.hpp"
 #include "daemon/lifecycle/trial.hpp"
 
 namespace mcd::engine {
@@ -23,7 +23,8 @@ struct Outcome {
   bool changed_files = false;              // By a commit that the caller did not ask for.
   bool staged_os = false;
   bool began_trial = false;
-  bool rebooted = false;  // The reboot that was pending has happened, into the right OS.
+  std::optional<lifecycle::Closed> waits;  // For a window, so nothing was changed.
+  bool rebooted = false;                   // The reboot that was pending has happened, into the right OS.
 };
 
 // Staging the OS or an action failed after the commit. The node is whole, and the failure is recorded.
@@ -59,6 +60,8 @@ class Updater {
   std::string accept(const std::string& who);
   // Records what a judge has learned: that the Node has been Ready, and of a sick peer.
   void note(const lifecycle::Trial& learned);
+  // Before a fast reboot, which only an update on trial may have.
+  void note_reboot(plan::RebootMethod method);
   // The node has recovered on the old config of a rejected update.
   void allow_second_try(const lifecycle::Trial& judged);
   // Upstream's daemon has the node.
@@ -85,6 +88,7 @@ class Updater {
   bool take(const step::StageOs& step);
   bool take(const step::RunActions& step);
   bool take(const step::Accept& step);
+  bool take(const step::AwaitFullReboot& step);
   bool take(const step::Revert&);
   bool take(const step::AbandonOs& step);
   bool take(const step::RecordTrial& step);

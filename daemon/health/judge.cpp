@@ -172,8 +172,15 @@ void Judge::ask_units(Facts& facts, const std::set<std::string>& units) {
     watch.units[name] = std::move(unit);
   }
   if (facts.is_booting() && has_boot_ended()) facts.system = SystemState::running;
-  watch.testimony =
-      testimony_of(watch.units, {facts.trial, facts.policy, facts.is_booting(), watch.wanted, watch.restarts_at_first});
+  if (facts.is_booting()) watch.booted_at = watch.last_look;
+  const auto is_dropped = [&](const auto& unit) {
+    return unit.second.is_meant_to_start && watch.wanted.contains(unit.first);
+  };
+  if (!watch.has_cycle && std::ranges::any_of(watch.units, is_dropped))
+    watch.has_cycle = services_.has_ordering_cycle();
+  const auto since_boot = std::chrono::floor<Duration>(watch.last_look - std::max(watch.booted_at, watch.first_look));
+  watch.testimony = testimony_of(watch.units, {facts.trial, facts.policy, facts.is_booting(), watch.wanted,
+                                               watch.restarts_at_first, watch.has_cycle.value_or(false), since_boot});
 }
 
 void Judge::take_census(Facts& facts) {
@@ -246,7 +253,8 @@ std::optional<Obstacle> Judge::node_obstacle(Facts& facts) {
   const auto& report = read_node(facts);
   using Standing = NodeReport::Standing;
   // A Node stays Ready for 50 s after its kubelet's last word, so that may be an earlier kubelet's.
-  if (report.standing == Standing::ready && report.lease_age && facts.trial.boots == 0 &&
+  const bool has_same_boot_id = facts.trial.boots == 0 || facts.trial.boot.soft_reboots > 0;
+  if (report.standing == Standing::ready && report.lease_age && has_same_boot_id &&
       *report.lease_age > services_.states_of({kubelet_unit}).at(kubelet_unit).running_for) {
     return of_node(Kind::slow, "the kubelet has not renewed its Lease since it started", kubelet_unit);
   }

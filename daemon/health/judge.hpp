@@ -48,6 +48,8 @@ class Judge {
     std::optional<Clock::time_point> node_read_at;
     std::map<std::string, unsigned> restarts_at_first;
     std::set<std::string> wanted;
+    std::optional<bool> has_cycle;  // Asked only once a unit is missed.
+    Clock::time_point booted_at;
     lifecycle::UnitStates units;
     Testimony testimony;
     std::optional<Clock::time_point> last_census;  // When it last asked about every unit.

@@ -17,6 +17,7 @@ using Kind = Obstacle::Kind;
 // A unit that has crashed is watched this many times as long.
 constexpr int watches_after_a_crash = 4;
 constexpr unsigned restarts_of_a_crash_loop = 3;
+constexpr std::chrono::seconds patience_with_the_kubelet{30};
 // People depend on these to reach or run a node, so it must not lose them even to a new OS.
 constexpr std::string_view essential =
     "ssh sshd NetworkManager systemd-networkd systemd-resolved ovs-vswitchd ovsdb-server chrony chronyd crio kubelet "
@@ -89,13 +90,15 @@ class Witness {
     // After a boot, one that nothing wants any more is free to lack what it requires.
     const bool matters = trial_.boots == 0 || is_dropped() || !trial_.working_units.contains(name_);
     if (!unit_.hindrance.empty() && matters) return fmt::format("{} cannot start: {}", name_, unit_.hindrance);
-    return is_dropped() ? std::optional(name_ + " was never started, as happens in an ordering cycle") : std::nullopt;
+    if (!is_dropped()) return std::nullopt;
+    return name_ + (seen_.has_cycle ? " was never started, as happens in an ordering cycle" : " was never started");
   }
 
   // Why its failure is no evidence against the update.
   std::optional<std::string_view> excuse() const {
     if (is_required()) return std::nullopt;
     if (!trial_.working_units.contains(name_)) return "it is new or was not working before the update";
+    if (is_dropped() && unit_.hindrance.empty() && !seen_.has_cycle) return "someone cancelled its start";
     if (is_plain_job()) {
       if (trial_.boots == 0) return "it is a job that the update did not run";
       if (unit_.result == "start-limit-hit") return "it is a job that was started too often";
@@ -109,18 +112,27 @@ class Witness {
     return std::nullopt;
   }
 
-  // After a restart the node may be carrying workloads, so a crash loop is not waited out.
-  bool loops() const {
+  bool has_kept_restarting() const {
     const auto first = seen_.restarts_at_first.find(name_);
-    return trial_.boots == 0 && first != seen_.restarts_at_first.end() &&
-           unit_.restarts >= first->second + restarts_of_a_crash_loop;
+    return first != seen_.restarts_at_first.end() && unit_.restarts >= first->second + restarts_of_a_crash_loop;
+  }
+
+  // After a restart the node may be carrying workloads, so a crash loop is not waited out.
+  bool loops() const { return trial_.boots == 0 && has_kept_restarting(); }
+
+  // Another service may exit until something outside answers. The kubelet waits for the API without exiting.
+  bool is_kubelet_that_cannot_start() const {
+    const bool was_steady = trial_.working_units.contains(name_) && !trial_.restarted_units.contains(name_);
+    return must_run() && was_steady && !seen_.policy.timeout && has_kept_restarting() &&
+           seen_.since_boot >= patience_with_the_kubelet;
   }
 
   // In a boot, units fail until what they need is there, and a timer, a path or a socket may start one again.
   bool is_final() const {
     if (trial_.boots == 0) return loops() || unit_.activity == Activity::failed;
     if (seen_.is_booting) return false;
-    return unit_.activity != Activity::restarting && (is_plain_job() || !unit_.has_trigger);
+    if (unit_.activity == Activity::restarting) return is_kubelet_that_cannot_start();
+    return is_plain_job() || !unit_.has_trigger;
   }
 
   const std::string& name_;

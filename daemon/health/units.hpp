@@ -39,6 +39,8 @@ struct Sighting {
   bool is_booting;
   const std::set<std::string>& wanted;                       // By this boot. Empty for a trial with no reboot.
   const std::map<std::string, unsigned>& restarts_at_first;  // When this judge first looked.
+  bool has_cycle;                                            // In the order of the boot's units.
+  Duration since_boot;                                       // Since its end, as far as this judge has seen.
 };
 
 struct Testimony {

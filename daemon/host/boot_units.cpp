@@ -13,6 +13,7 @@
 #include "fsops/error.hpp"
 #include "fsops/path.hpp"
 #include "systemd/install.hpp"
+#include "systemd/manager.hpp"
 
 namespace mcd::host {
 namespace {
@@ -24,7 +25,8 @@ constexpr const char* recovery_text = R"(# Left by mcd-agent, which writes it ag
 Description=Recover from an interrupted MachineConfig update, with the agent that made it
 DefaultDependencies=no
 After=local-fs.target systemd-tmpfiles-setup.service mcd-agent-recover.service
-Before=sysinit.target
+Before=sysinit.target shutdown.target
+Conflicts=shutdown.target
 ConditionFileIsExecutable={agent}
 ConditionPathExists=|{directory}/journal.scratch
 ConditionPathExists=|{directory}/journal.undo
@@ -67,6 +69,27 @@ RestartSec=5
 RestartPreventExitStatus=126 127
 KillMode=mixed
 )";
+
+// It stops after the ordinary services and the finalization, and before the mounts go.
+constexpr const char* shutdown_text = R"(# Left by mcd-agent for one reboot.
+[Unit]
+Description=Finish a soft reboot or a kexec, or else reboot in full
+DefaultDependencies=no
+RequiresMountsFor={directory} /boot /etc /sysroot
+After=local-fs.target systemd-journal-flush.service
+Before=ostree-finalize-staged.service basic.target final.target
+Conflicts=final.target
+FailureAction=reboot-force
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/usr/bin/true
+ExecStop=/usr/bin/env PATH={search} mcd-agent finish-reboot
+TimeoutStopSec=5min
+)";
+
+const std::string search_path = paths::programs + ":/usr/local/bin:/usr/bin";
 
 // Mapped, so that a daemon's heap does not grow by the size of its executable.
 class MappedFile {
@@ -117,9 +140,9 @@ void put_unit(const fsops::Root& root, const std::string& name, const char* text
   if (is_masked(root, name)) return;
   const auto unit =
       fmt::format(fmt::runtime(text), fmt::arg("agent", agent), fmt::arg("directory", paths::own_directory),
-                  fmt::arg("search", paths::programs + ":/usr/local/bin:/usr/bin"),
-                  fmt::arg("pending", store::records::pending), fmt::arg("revert", store::records::revert),
-                  fmt::arg("trial", store::records::trial), fmt::arg("hooked_plan", store::records::hooked_plan));
+                  fmt::arg("search", search_path), fmt::arg("pending", store::records::pending),
+                  fmt::arg("revert", store::records::revert), fmt::arg("trial", store::records::trial),
+                  fmt::arg("hooked_plan", store::records::hooked_plan));
   if (!holds(root, path, unit, 0644)) fsops::write_file(root, path, unit, fsops::owned_by_us(0644));
   const auto link = fmt::format("{}/sysinit.target.wants/{}", directory, name);
   if (root.inspect(link).target != path) fsops::write_link(root, link, path);
@@ -152,6 +175,15 @@ void leave_boot_units(const fsops::Root& root, const plan::Plan& plan) {
   put_unit(root, trial_unit, trial_text, agent);
   for (const auto& unit : {boot_recovery_unit, trial_unit, std::string("systemd-reboot.service")})
     shield(root, unit, plan);
+}
+
+void start_shutdown_unit(const fsops::Root& root) {
+  const std::string name = "mcd-agent-shutdown.service";
+  runtime::run_checked(root, {.argv = {"env", "PATH=" + search_path, "mcd-agent", "finish-reboot"}});
+  const auto unit = fmt::format(fmt::runtime(shutdown_text), fmt::arg("directory", paths::own_directory),
+                                fmt::arg("search", search_path));
+  fsops::write_file(root, "/run/systemd/system/" + name, unit, fsops::owned_by_us(0644));
+  systemd::Manager(root).start(name);
 }
 
 }  // namespace mcd::host

@@ -20,4 +20,7 @@ bool is_masked(const fsops::Root& root, const std::string& unit);
 // one that reboots.
 void leave_boot_units(const fsops::Root& root, const plan::Plan& plan);
 
+// For a fast reboot: it runs `finish-reboot` as the host shuts down. Throws if the host could not run that.
+void start_shutdown_unit(const fsops::Root& root);
+
 }  // namespace mcd::host

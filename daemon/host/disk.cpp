@@ -95,6 +95,10 @@ class RealDisk final : public Disk {
     }
     auto plan = plan::plan_paths(root_, request);
     plan.warnings.insert(plan.warnings.end(), settings.warnings.begin(), settings.warnings.end());
+    if (apply != nullptr) {
+      plan.windows = settings.windows;
+      plan.reboot = settings.reboot;
+    }
     if (is<intent::Apply, intent::GoBack>(request.intent)) plan::warn_of_entries_without_effect(root_, plan);
     if (is<intent::Repair, intent::Adopt, intent::GoBack>(request.intent)) return plan;
     plan::add_field_gaps(root_, machine_.os(), plan);

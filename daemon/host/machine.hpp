@@ -40,7 +40,7 @@ class Machine {
   std::shared_ptr<void> lock_shared(LockTimeout timeout) const;
   // Whether `mcd-agent start` manages this node right now.
   bool has_daemon() const;
-  bool is_running() const { return is<lifecycle::Boot>(services_->runtime()); }
+  bool is_running() const;
 
  private:
   fsops::Root root_;

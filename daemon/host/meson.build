@@ -6,6 +6,7 @@ host = declare_dependency(
     'disk.cpp',
     'machine.cpp',
     'preflight.cpp',
+    'rebooting.cpp',
     'services.cpp',
     override_options: optimised_for_size,
     dependencies: [store],

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ctime>
 
 #include "daemon/host/boot_units.hpp"
 #include "daemon/host/preflight.hpp"
+#include "daemon/host/rebooting.hpp"
 #include "daemon/plan/settings.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/milestones.hpp"
@@ -50,7 +52,9 @@ class SystemdServices final : public Services {
       : root_(root), without_(std::move(without)), is_judge_(is_judge) {}
 
   lifecycle::Runtime runtime() const override {
-    return Manager::is_running(root_) ? lifecycle::Boot{Manager(root_).boot_id()} : without_;
+    if (!Manager::is_running(root_)) return without_;
+    Manager manager(root_);
+    return lifecycle::Boot{manager.boot_id(), manager.soft_reboots().value_or(0)};
   }
 
   std::optional<int> upstream_daemon() const override {
@@ -77,6 +81,8 @@ class SystemdServices final : public Services {
     return units;
   }
 
+  bool has_ordering_cycle() const override { return Manager(root_).has_ordering_cycle(); }
+
   lifecycle::TrialSetup trial_setup() const override {
     using Activity = systemd::UnitState::Activity;
     using Judge = lifecycle::TrialSetup::Judge;
@@ -92,6 +98,16 @@ class SystemdServices final : public Services {
 
   std::vector<plan::Hazard> boot_hazards(const plan::Plan& plan) const override {
     return find_boot_hazards(root_, plan);
+  }
+
+  std::optional<lifecycle::Closed> next_window(const std::vector<plan::Window>& windows) const override {
+    const std::int64_t now = std::time(nullptr);
+    const auto until = plan::closed_until(root_, windows, now);
+    return until ? std::optional(lifecycle::Closed{*until, std::chrono::seconds(*until - now)}) : std::nullopt;
+  }
+
+  std::optional<std::string> obstacle_to(plan::RebootMethod method) const override {
+    return host::obstacle_to(root_, method);
   }
 
   void leave_boot_units(const plan::Plan& plan) override { host::leave_boot_units(root_, plan); }
@@ -128,9 +144,9 @@ class SystemdServices final : public Services {
     }
   }
 
-  void reboot(const std::string& why) override {
+  void reboot(plan::RebootMethod method, const std::string& why) override {
     log::milestone("rebooting: " + why);
-    Manager(root_).reboot(why);
+    host::reboot(root_, method, why);
   }
 
  private:

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "daemon/lifecycle/phases.hpp"
+#include "daemon/lifecycle/facts.hpp"
 #include "daemon/lifecycle/trial.hpp"
 #include "daemon/plan/boot_hazards.hpp"
 #include "fsops/root.hpp"
@@ -29,8 +29,13 @@ class Services {
   virtual lifecycle::UnitStates states_of(const std::set<std::string>& units) const = 0;
   // The services, sockets and mounts that a boot starts, whoever ships them, but for the agent's own.
   virtual std::set<std::string> wanted_units() const = 0;
+  virtual bool has_ordering_cycle() const = 0;
   virtual lifecycle::TrialSetup trial_setup() const = 0;
   virtual std::vector<plan::Hazard> boot_hazards(const plan::Plan& plan) const = 0;
+  // By the host's clock and time zones. Nothing while one is open, or if there are none.
+  virtual std::optional<lifecycle::Closed> next_window(const std::vector<plan::Window>& windows) const = 0;
+  // Completes "no kexec, as ...".
+  virtual std::optional<std::string> obstacle_to(plan::RebootMethod method) const = 0;
 
   // Leaves on the host what recovers an update at boot and judges its trial. See boot_units.hpp.
   virtual void leave_boot_units(const plan::Plan& plan) = 0;
@@ -41,8 +46,8 @@ class Services {
   virtual void stop_if_deleted(const rendering::Action& action) = 0;
   // A reload, a restart or a daemon-reload. Returns when it has ended.
   virtual void run(const rendering::Action& action) = 0;
-  // Returns once it is queued. Only a new boot ID shows that it happened.
-  virtual void reboot(const std::string& why) = 0;
+  // Returns once it is queued. Only a new boot shows that it happened.
+  virtual void reboot(plan::RebootMethod method, const std::string& why) = 0;
 };
 
 // The systemd beneath a root, which must outlive it. `without` is what a root with none is taken for.

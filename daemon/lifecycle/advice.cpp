@@ -54,6 +54,15 @@ std::string held(const std::string& why) {
                      hold_annotation, why.empty() ? "" : ": " + text::truncated(why, 500));
 }
 
+std::string paused(const TargetName& target) {
+  return fmt::format("waiting to begin the update to {} until the pool is no longer paused", target.config);
+}
+
+std::string outside_windows(const TargetName& target, const Closed& closed) {
+  return fmt::format("waiting to begin the update to {} until the next window opens, at {}", target.config,
+                     text::timestamp(closed.until));
+}
+
 std::string hook_waits(Hook hook, const std::string& objection) {
   return fmt::format("waiting to {}, as the hook {}", hook == Hook::before_drain ? "drain" : "reboot", objection);
 }

@@ -22,6 +22,8 @@ Blocked no_systemd(const TargetName& target, const std::string& action);
 
 // What an update waits for.
 std::string held(const std::string& why);
+std::string paused(const TargetName& target);
+std::string outside_windows(const TargetName& target, const Closed& closed);
 std::string hook_waits(Hook hook, const std::string& objection);
 Blocked hook_overdue(Hook hook, const std::string& objection, std::chrono::milliseconds patience);
 

@@ -25,15 +25,26 @@ std::optional<Blocked> refusal_to_repeat(const CommandFacts& facts) {
   return Blocked{disk.rejected->reason + ". Change the config, or try it again with `mcd-agent apply --retry`"};
 }
 
+std::optional<Decision> leave_to_disturb(const CommandFacts& facts) {
+  using Type = rendering::Action::Type;
+  const auto& permission = facts.errand.permission;
+  if (!facts.memory.closed || permission.when == Permission::When::now) return std::nullopt;
+  const auto& prepared = *facts.memory.prepared;
+  const bool reboots = permission.may_reboot && (prepared.needs(Type::reboot) || facts.progress.is_reboot_pending);
+  return reboots || prepared.needs(Type::restart) ? std::optional<Decision>(Defer{}) : std::nullopt;
+}
+
 // The command holds the lock from its recovery to its commit. It lets go only for the hooks, and then starts again.
 Decision plan_and_apply(const CommandFacts& facts) {
   const auto& progress = facts.progress;
   const bool asks_hooks = facts.errand.permission.may_reboot && progress.planned.has_reboot_hooks;
-  const auto next = facts.memory.prepared ? before_commit(facts.memory, std::nullopt, asks_hooks) : Prepare{};
+  const auto next =
+      facts.memory.prepared ? before_commit(facts.memory, leave_to_disturb(facts), asks_hooks) : Prepare{};
   if (!progress.recovered) return next && is<RunHook>(*next) ? *next : Recover{};
   if (!facts.memory.prepared) return Prepare{};
   if (auto refusal = refusal_to_repeat(facts)) return std::move(*refusal);
-  return progress.planned.effect == Effect::nothing ? EndStage{} : next.value_or(Apply{});
+  return progress.planned.effect == Effect::nothing ? leave_to_disturb(facts).value_or(EndStage{})
+                                                    : next.value_or(Apply{});
 }
 
 // A daemon may be doing the same. The first verdict counts, since one is taken only for the trial that is still open.
@@ -53,7 +64,7 @@ Decision see_trial_through(const CommandFacts& facts) {
   if (disk.phase == Phase::on_trial) return Judge{*disk.trial};
   if (disk.phase != Phase::awaiting_reboot) return EndStage{};
   if (must_reboot_for_trial(disk)) {
-    return Reboot{disk.has_trial<Trial::Testing>() ? "a job has failed, and one more boot decides"
+    return Reboot{disk.has_trial<Trial::Testing>() ? "one more boot decides the trial"
                                                    : "going back from a failed update"};
   }
   // The OS was staged again or given up, on a node that is still drained from the first reboot.

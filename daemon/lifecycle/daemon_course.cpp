@@ -54,7 +54,8 @@ std::optional<Decision> tend_disk(const DaemonFacts& facts) {
   if (!memory.validation) return Validate{};
   if (memory.validation->is_repairable) return Repair{};
   if (disk.phase != Phase::on_trial) return std::nullopt;
-  return Judge{*disk.trial, cluster && cluster->is_ready && cluster->kubelet_boot_id == boot_id_of(disk.runtime)};
+  // After a soft reboot, the boot ID does not tell which kubelet has reported.
+  return Judge{*disk.trial, cluster && cluster->is_ready && Boot{cluster->kubelet_boot_id} == boot_of(disk.runtime)};
 }
 
 // Brings a node that is at rest to the config that its control plane wants.
@@ -134,14 +135,17 @@ class Course {
     if (!prepared || prepared->request != request) {
       return is_ordinary && memory_.is_held_up ? withdrawal().value_or(Prepare{request}) : Prepare{request};
     }
-    const Announce announce{request.target, !is_ordinary || is_scheduled()};
-    if (is_ordinary && (prepared->needs(Type::drain) || !announce.is_scheduled)) {
+    const bool may_wait =
+        is_ordinary && (prepared->needs(Type::drain) || (prepared->needs(Type::restart) && !prepared->windows.empty()));
+    const Announce announce{request.target, !is_ordinary || is_scheduled(), is_by_hand()};
+    if (may_wait || (is_ordinary && !announce.is_scheduled)) {
       if (const auto step = withdrawal()) return *step;
     }
     if (const auto blocked = obstacle(*prepared, announce.is_scheduled)) return give_way(*blocked);
     if (!is_announced(announce)) return announce;
-    if (auto step = before_commit(memory_, prepared->needs(Type::drain) ? drain(request.target) : std::nullopt, true))
-      return *step;
+    auto leave = may_wait ? leave_to_begin() : std::nullopt;
+    if (!leave && prepared->needs(Type::drain)) leave = drain(request.target);
+    if (auto step = before_commit(memory_, leave, true)) return *step;
     if (prepared->needs(Type::drain) && memory_.pool && memory_.pool->is_worth_another_try) return Wait{For::config};
     return once_written(Apply{});
   }
@@ -217,6 +221,30 @@ class Course {
     return disk_.is_after_update_due && !disk_.pending ? hook(Hook::after_update) : std::nullopt;
   }
 
+  bool is_pool_paused() const { return memory_.pool && memory_.pool->is_paused; }
+  bool has_drain_begun() const {
+    return cluster_.drain == DrainState::requested || cluster_.drain == DrainState::drained;
+  }
+
+  // The controller gives a paused pool's nodes no config.
+  bool is_by_hand() const {
+    if (cluster_.update && cluster_.update->target == desired_) return cluster_.update->is_by_hand;
+    return is_pool_paused() && !cluster_.is_controllers_choice;
+  }
+
+  // Nothing unless a pause or the windows keep the update from beginning. That may last for days, so meanwhile the
+  // hooks end whatever they have begun.
+  std::optional<Decision> leave_to_begin() const {
+    const bool is_paused = is_pool_paused() && !is_by_hand();
+    if (has_drain_begun()) {
+      // A node that waits for a hook has changed nothing yet.
+      const bool steps_back = is_paused && memory_.slow_hooks.contains(Hook::before_reboot);
+      return steps_back ? std::optional<Decision>(Uncordon{}) : std::nullopt;
+    }
+    if (!is_paused && !memory_.closed) return std::nullopt;
+    return after_update().value_or(Hold{is_paused ? Hold::By::pause : Hold::By::window});
+  }
+
   // Nothing once workloads allow a drain. A single node is never drained, so there they hold the update itself.
   std::optional<Decision> leave_to_drain() const { return cluster_.hold ? Hold{} : hook(Hook::before_drain); }
 
@@ -237,6 +265,8 @@ class Course {
     // The hooks agreed to the daemon's own update before its commit, so they are not asked again.
     if (is_drained && disk_.pending->committed_by == Initiator::daemon) return reboot_into(disk_);
     if (const Announce announce{held_, true}; !is_drained && !is_announced(announce)) return announce;
+    if (memory_.closed && disk_.pending->committed_by == Initiator::command && !has_drain_begun())
+      return Hold{Hold::By::window};
     if (const auto step = cluster_.drain == DrainState::drained ? std::nullopt : drain(held_)) return *step;
     return hook(Hook::before_reboot).value_or(reboot_into(disk_));
   }

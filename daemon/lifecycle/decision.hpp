@@ -57,9 +57,13 @@ struct Initialise {};
 struct Announce {
   TargetName target;
   bool is_scheduled = false;
+  bool is_by_hand = false;
 };
-// An administrator's annotation keeps the drain from beginning.
-struct Hold {};
+// An administrator keeps the update from beginning.
+struct Hold {
+  enum class By { annotation, window, pause };
+  By by = By::annotation;
+};
 struct Drain {
   TargetName target;
 };
@@ -78,6 +82,8 @@ struct Complete {};
 
 // Only a command's, for which `Blocked` is its failure.
 struct Report {};
+// The update is left for a window.
+struct Defer {};
 struct DropTrial {};
 struct ForgetFailure {};
 struct EndStage {
@@ -92,7 +98,7 @@ using Decision =
                  decision::Adopt, decision::Validate, decision::Repair, decision::TakeOverReboot, decision::Initialise,
                  decision::Announce, decision::Hold, decision::Drain, decision::Uncordon, decision::ReadPool,
                  decision::Withdraw, decision::Serve, decision::Acknowledge, decision::Complete, Blocked,
-                 decision::Report, decision::DropTrial, decision::ForgetFailure, decision::EndStage>;
+                 decision::Report, decision::Defer, decision::DropTrial, decision::ForgetFailure, decision::EndStage>;
 
 struct DaemonFacts {
   const std::optional<ClusterFacts>& cluster;

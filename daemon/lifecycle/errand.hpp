@@ -26,8 +26,10 @@ struct Permission {
     withdraw,  // As `refuse`, and to name another config gives the rejected one up.
     retry
   };
+  enum class When { now, in_a_window };
   bool may_reboot = false;
   Rejected rejected = Rejected::refuse;
+  When when = When::now;
 };
 
 struct Errand {

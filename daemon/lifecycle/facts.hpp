@@ -33,6 +33,8 @@ enum class DrainState {
 struct ScheduledUpdate {
   TargetName target;
   int failed_drains = 0;
+  // Its pool was paused when it began, so a person chose this node, and the pause does not stop it.
+  bool is_by_hand = false;
 };
 
 // What the control plane says of the node.
@@ -45,7 +47,8 @@ struct ClusterFacts {
   std::optional<ScheduledUpdate> update;
   std::string request;
   std::optional<std::string> hold;
-  std::string kubelet_boot_id;  // Of the last boot in which the kubelet reported; empty when it never has.
+  std::string kubelet_boot_id;         // Of the last boot in which the kubelet reported; empty when it never has.
+  bool is_controllers_choice = false;  // The node controller is known to have set `desired`.
   bool is_ready = false;
   bool is_single_node = false;
   bool runs_etcd = false;
@@ -124,8 +127,15 @@ struct Prepared {
   std::vector<rendering::Action> actions;
   bool needs_download = false;
   std::optional<Blocked> drift;  // That holds it up.
+  std::vector<plan::Window> windows;
 
   bool needs(rendering::Action::Type action) const { return has_action(actions, action); }
+};
+
+// The time is outside every window.
+struct Closed {
+  std::int64_t until = 0;  // In seconds since 1970.
+  std::chrono::seconds left{};
 };
 
 struct Failure {
@@ -141,7 +151,9 @@ struct Memory {
   std::optional<Prepared> prepared;
   bool has_reexamined = false;
   std::optional<UpdateRequest> downloaded;
-  std::set<Hook> passed_hooks;  // In this try at this update.
+  std::set<Hook> passed_hooks;   // In this try at this update.
+  std::set<Hook> slow_hooks;     // Those that have kept it waiting.
+  std::optional<Closed> closed;  // By the windows of that update, at this moment.
   bool has_asked_for_reboot = false;
 
   // The rest is the daemon's.

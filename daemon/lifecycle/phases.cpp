@@ -35,11 +35,45 @@ bool has_actions_due(const PendingUpdate& update) {
 step::StageOs stage_again(PendingUpdate update, const Runtime& runtime, std::string warning) {
   update.runtime = runtime;
   update.os->stage = ToStage();
+  update.reboot.rule_out_all("the last boot did not have the update's OS");
   return {.update = std::move(update), .warning = std::move(warning)};
+}
+
+step::AwaitFullReboot await_full_reboot(PendingUpdate update, const Runtime& runtime, const std::string& cause) {
+  update.reboot.rule_out_all("a fast reboot was not enough");
+  auto warning = fmt::format("{} needs a full reboot, as {}", update.target.config, cause);
+  return {after_actions(std::move(update), runtime), std::move(warning)};
+}
+
+// Nothing if the boot counts as a full one would. The agent may have asked for a fast one, and so may anyone else.
+std::optional<Step> judge_fast_boot(const State& state, const BootFacts& boot) {
+  const auto& update = *state.pending;
+  const bool is_soft = boot_id_of(update.runtime) == boot_id_of(boot.runtime);
+  const auto& trial = state.trial;
+  const bool is_own =
+      trial && trial->earns_full_boot() && (!trial->awaits_second_boot || is_same_boot(trial->boot, boot.runtime));
+  if (!update.reboots() || (!is_soft && !is_own)) return std::nullopt;
+  const bool has_left = update.os && boot.os.value().deployment != update.os->origin;
+  if (!update.os || !boot.os->mismatch) {
+    if (!is_soft || update.reboot.allows(plan::RebootMethod::soft)) return std::nullopt;
+    auto step = await_full_reboot(update, boot.runtime, "a soft reboot is not enough for it");
+    if (has_left) step.origin = update.os->origin;
+    step.update.os.reset();
+    return step;
+  }
+  const auto& booted = *boot.os;
+  if (booted.upstream_has_moved_on || !update.has_os<PendingOs::Staged>()) return std::nullopt;
+  if (has_left || (is_soft && is_own && booted.has_new_entry))
+    return await_full_reboot(update, boot.runtime, "after a fast one, " + *booted.mismatch);
+  // Its deployment is finalized by now, and would miss whatever is written in /etc until the full reboot.
+  if (!is_soft || booted.finalization_error) return std::nullopt;
+  return stage_again(update, boot.runtime,
+                     "a soft reboot has kept the old OS; staging " + update.target.config + " again");
 }
 
 // A boot has restarted every service, so only the OS can still be pending.
 Step judge_boot(const State& state, const BootFacts& boot) {
+  if (auto step = judge_fast_boot(state, boot)) return std::move(*step);
   const auto& update = *state.pending;
   if (!update.os) return step::Accept{};
   const auto& booted = boot.os.value();
@@ -91,6 +125,11 @@ Step count_boot(Trial trial, const BootFacts& boot) {
   if (setup.judge == TrialSetup::Judge::masked && trial.by == Initiator::command && !is_back)
     return step::RecordTrial{.why_dropped = "the host's judge is masked"};
   trial.boot = std::get<Boot>(boot.runtime);
+  // A fast boot does not count against the trial once a full one has followed.
+  if (trial.awaits_second_boot && trial.earns_full_boot()) {
+    trial.reboot = plan::RebootMethod::full;
+    trial.boots = std::max(trial.boots - 1, 0);
+  }
   trial.was_ready = trial.awaits_second_boot = false;
   trial.sick_peer.clear();
   // A boot in which nobody could have passed the trial does not count against it.
@@ -124,7 +163,12 @@ Step go_back(const Trial& trial, const TrialFacts& facts) {
 void inherit(PendingUpdate& update, const PendingUpdate& earlier) {
   if (update.reboots()) {
     update.actions = rendering::merge_actions(earlier.actions, update.actions);
+    for (const auto method : {plan::RebootMethod::soft, plan::RebootMethod::kexec}) {
+      if (earlier.reboots() && !earlier.reboot.allows(method))
+        update.reboot.rule_out(method, "an earlier update still needs more");
+    }
   } else {
+    update.reboot = earlier.reboot;
     // Not merged: a reboot that is put off must not hold up this update's reloads.
     update.actions.insert(update.actions.end(), earlier.actions.begin(), earlier.actions.end());
   }
@@ -193,7 +237,7 @@ Step next_step(const State& state, const BootFacts& boot) {
 bool leaves_pending(const State& state, const Runtime& runtime, Leave leave, const std::function<BootFacts()>& look) {
   const auto& update = state.pending;
   if (!update || leave == Leave::nothing) return false;
-  if (update->os) return leave != Leave::staging || !is<step::Accept>(next_step(state, look()));
+  if (update->os) return leave != Leave::staging || !is<step::Accept, step::AwaitFullReboot>(next_step(state, look()));
   // The services are ordered after the caller, so a restart of one in this boot would wait for the caller for ever.
   return leave == Leave::os_and_services && is<Boot>(runtime) && is_same_boot(update->runtime, runtime);
 }
@@ -215,6 +259,7 @@ CommitRecords after_commit(const State& state, const plan::Plan& plan, const Run
   const auto& earlier = state.pending;
   PendingUpdate update{plan.target.name(), runtime, plan.actions, plan.by};
   if (update.reboots()) update.rebooted_by = plan.by;
+  update.reboot = plan.reboot;
   if (earlier && earlier->rebooted_by == Initiator::daemon) update.rebooted_by = Initiator::daemon;
   // Only a reboot of the daemon's must not be taken for done by whichever boot is seen next.
   if (!is<Boot>(runtime)) update.runtime = update.rebooted_by == Initiator::daemon ? Runtime(Unreachable()) : Offline();

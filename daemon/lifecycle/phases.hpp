@@ -79,6 +79,12 @@ struct Accept {
   std::string warning;
   std::optional<std::string> origin;  // The deployment that the node has left.
 };
+// The boot was a fast one, and has not.
+struct AwaitFullReboot {
+  PendingUpdate update;
+  std::string warning;
+  std::optional<std::string> origin;
+};
 struct Revert {};
 using AbandonOs = PendingOs::GivenUp;
 // No value ends the trial.
@@ -101,8 +107,9 @@ struct Finish {};
 
 }  // namespace step
 
-using Step = std::variant<step::StageOs, step::RunActions, step::Accept, step::Revert, step::AbandonOs,
-                          step::RecordTrial, step::GoBackOs, step::GoBackFiles, step::KeepFailedUpdate, step::Finish>;
+using Step =
+    std::variant<step::StageOs, step::RunActions, step::Accept, step::AwaitFullReboot, step::Revert, step::AbandonOs,
+                 step::RecordTrial, step::GoBackOs, step::GoBackFiles, step::KeepFailedUpdate, step::Finish>;
 
 // The journal is recovered before any record is read, so the phase `interrupted` has no step.
 Step next_step(const State& state, const BootFacts& boot);

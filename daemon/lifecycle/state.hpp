@@ -7,6 +7,7 @@
 
 #include "daemon/os/system.hpp"
 #include "daemon/plan/intent.hpp"
+#include "daemon/plan/reboots.hpp"
 #include "daemon/runtime/variant.hpp"
 #include "fsops/transaction.hpp"
 
@@ -22,13 +23,16 @@ struct Offline {};
 // A machine that is running, and whose systemd the daemon cannot ask.
 struct Unreachable {};
 struct Boot {
-  std::string id;
+  std::string id;             // The kernel's, which the kubelet reports.
+  unsigned soft_reboots = 0;  // Each begins another boot of that kernel.
+  bool operator==(const Boot&) const = default;
 };
 using Runtime = std::variant<Offline, Unreachable, Boot>;
 
 // As the records and reports spell it, which is empty with no boot.
 inline std::string boot_id_of(const Runtime& runtime) { return is<Boot>(runtime) ? std::get<Boot>(runtime).id : ""; }
-inline bool is_same_boot(const Runtime& a, const Runtime& b) { return boot_id_of(a) == boot_id_of(b); }
+inline Boot boot_of(const Runtime& runtime) { return is<Boot>(runtime) ? std::get<Boot>(runtime) : Boot(); }
+inline bool is_same_boot(const Runtime& a, const Runtime& b) { return boot_of(a) == boot_of(b); }
 
 struct PendingOs {
   struct ToStage {};
@@ -55,6 +59,7 @@ struct PendingUpdate {
   Initiator committed_by = Initiator::command;
   Initiator rebooted_by = Initiator::command;  // The daemon only if the cluster asked for the reboot.
   std::optional<PendingOs> os;
+  plan::RebootChoice reboot;
 
   bool reboots() const { return has_action(actions, rendering::Action::Type::reboot); }
   template <typename Stage>
@@ -90,8 +95,9 @@ struct Trial {
   std::vector<rendering::Action> actions;  // They put the update into effect, and run again on the way back.
   std::set<std::string> working_units;     // These worked before the update, and so must after it.
   std::set<std::string> other_units;
-  std::set<std::string> ended_units;  // Those that worked and had ended. They are jobs, whatever their type.
-  std::set<std::string> quadlets;     // Those that worked, and that the new config still has a quadlet for.
+  std::set<std::string> ended_units;      // Those that worked and had ended. They are jobs, whatever their type.
+  std::set<std::string> restarted_units;  // Those that worked only after systemd had restarted them.
+  std::set<std::string> quadlets;         // Those that worked, and that the new config still has a quadlet for.
   bool is_second_try = false;
   std::string symptom;  // Of its failure. See Verdict.
 
@@ -106,13 +112,16 @@ struct Trial {
   // Jobs that have failed in one boot. The next decides, and the trial awaits that until it has counted it.
   std::set<std::string> doubted_jobs;
   bool awaits_second_boot = false;
+  // How the agent has rebooted into it. A fast reboot may itself be the cause of a failure, so a full one follows that.
+  plan::RebootMethod reboot = plan::RebootMethod::full;
 
   bool has_failed() const { return is<Failed, FallingBack>(stage); }
+  bool earns_full_boot() const { return is<Testing>(stage) && reboot != plan::RebootMethod::full; }
   bool has_had_second_boot() const { return !doubted_jobs.empty() && !awaits_second_boot; }
   // The same stage of one trial, in one boot.
   bool is_same_as(const Trial& other) const {
     return stage.index() == other.stage.index() && target == other.target && digest == other.digest &&
-           boot.id == other.boot.id;
+           boot == other.boot;
   }
 };
 

@@ -85,7 +85,10 @@ void begin_trial(CommitRecords& records, const State& state, const plan::Plan& p
       state.rejects(trial.target, trial.digest) && state.rejected->second_try == Rejection::SecondTry::due;
   if (const auto& update = records.pending) {
     trial.actions = rendering::merge_actions(trial.actions, update->actions);
-    if (update->reboots()) trial.boots = 0;
+    if (update->reboots()) {
+      trial.boots = 0;
+      trial.reboot = plan::RebootMethod::full;
+    }
   }
   trial.doubted_jobs.clear();
   trial.awaits_second_boot = false;
@@ -99,6 +102,7 @@ void begin_trial(CommitRecords& records, const State& state, const plan::Plan& p
   for (const auto& [name, unit] : look(named)) {
     const bool is_new = is_working(unit) && trial.working_units.insert(name).second;
     if (is_new && unit.activity == systemd::UnitState::Activity::ended) trial.ended_units.insert(name);
+    if (is_new && unit.restarts > 0) trial.restarted_units.insert(name);
     if (!trial.working_units.contains(name) && named.contains(name)) trial.other_units.insert(name);
   }
   trial.quadlets.clear();
@@ -122,6 +126,7 @@ CommitRecords after_going_back(const Trial& failed, const plan::Plan& way_back, 
                         .by = failed.by,
                         .working_units = failed.working_units,
                         .ended_units = failed.ended_units,
+                        .restarted_units = failed.restarted_units,
                         .symptom = failed.symptom,
                         .boot = boot,
                         .boots = failed.origin ? 1 : 0};

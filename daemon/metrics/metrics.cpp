@@ -17,7 +17,8 @@ struct Family {
 };
 
 constexpr Family drift_findings{"mcd_agent_drift_findings", "gauge", "Differences between the disk and the config."};
-constexpr Family update_hold{"mcd_agent_hold", "gauge", "1 while an annotation or a hook holds the update."};
+constexpr Family update_hold{"mcd_agent_hold", "gauge",
+                             "1 while an annotation, a hook, a window or a pause holds the update."};
 constexpr Family agent_info{"mcd_agent_info", "gauge", "The agent's version."};
 constexpr Family unknown_release{"mcd_agent_unknown_release", "gauge", "1 for a config of a newer OpenShift."};
 constexpr Family rolled_back{"mcd_agent_rollback", "gauge", "1 while the last update stands as failed and taken back."};
@@ -94,7 +95,8 @@ void Metrics::set_drift_findings(const DriftCounts& counts) {
 void Metrics::set_hold(Hold hold) {
   for (const auto& [each, name] :
        {std::pair(Hold::annotation, "annotation"), std::pair(Hold::before_drain, "before-drain"),
-        std::pair(Hold::before_reboot, "before-reboot")}) {
+        std::pair(Hold::before_reboot, "before-reboot"), std::pair(Hold::window, "window"),
+        std::pair(Hold::pause, "pause")}) {
     series_[update_hold.name][labels({{"by", name}})] = each == hold ? 1 : 0;
   }
 }

@@ -11,7 +11,7 @@
 namespace mcd::metrics {
 
 // What holds an update back.
-enum class Hold { nothing, annotation, before_drain, before_reboot };
+enum class Hold { nothing, annotation, before_drain, before_reboot, window, pause };
 
 struct Rollback {
   enum class Cause { apply, os, trial };

@@ -66,6 +66,16 @@ class RealChores final : public engine::Chores {
     return is_of_this_boot;
   }
 
+  std::vector<plan::Window> windows() override {
+    std::vector<plan::Window> valid;
+    log::warn_on_failure("follow the windows", [&] {
+      auto windows = plan::load_settings_or_defaults(root_).windows;
+      machine_.services().next_window(windows);
+      valid = std::move(windows);
+    });
+    return valid;
+  }
+
   void prepare_host(bool runs_etcd) override {
     log::warn_on_failure("protect the records", [&] {
       const auto lock = machine_.disk().lock(fsops::Lock::Mode::exclusive, std::nullopt);

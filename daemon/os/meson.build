@@ -7,8 +7,9 @@ ostree_helper = executable(
   'helper/deployments.cpp',
   'helper/enter.cpp',
   'helper/main.cpp',
+  'helper/next_boot.cpp',
   'helper/repository.cpp',
-  dependencies: [dependency('ostree-1', version: '>= 2020.1', include_type: 'system'), fsops, json, selinux],
+  dependencies: [dependency('ostree-1', version: '>= 2020.7', include_type: 'system'), fsops, json, selinux],
   # It runs with a host's libraries. Newer GLib headers would slip in calls that EL9's lacks, and a missing symbol must
   # stop it before it starts.
   cpp_args: ['-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68', '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68'],
@@ -29,6 +30,7 @@ os = declare_dependency(
     'image.cpp',
     'late_writes.cpp',
     'libostree_backend.cpp',
+    'next_boot.cpp',
     'next_units.cpp',
     'nic_names.cpp',
     'originals.cpp',

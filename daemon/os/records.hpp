@@ -32,6 +32,19 @@ struct DeploymentRecord {
   bool has_packages() const { return !packages.empty() || !removed_packages.empty() || !local_packages.empty(); }
 };
 
+// The deployment that boots next.
+struct NextBoot {
+  bool is_booted = false;
+  bool is_staged = false;
+  // Its boot entry. One that is staged has only the first.
+  std::string options;
+  std::string kernel;
+  std::string initramfs;
+  bool loads_more = false;
+  bool keeps_mounts = false;             // The host's libostree does so through a soft reboot.
+  std::vector<std::string> differences;  // From the booted one, in what only a new kernel puts into effect.
+};
+
 // What a new deployment is made of.
 struct DeployRequest {
   bool on_pending = false;  // Start from the pending deployment, and not the booted one.

@@ -106,6 +106,8 @@ DeploymentRecord Sysroot::booted() const {
   return *std::ranges::find_if(records, [](const auto& record) { return record.booted; });
 }
 
+NextBoot Sysroot::next_boot() const { return ask(*this, "next-boot"); }
+
 void Sysroot::fetch(const std::string& refspec, bool refresh) const {
   ask(*this, "fetch", {{"refspec", refspec}, {"refresh", refresh}});
 }

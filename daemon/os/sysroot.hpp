@@ -23,6 +23,7 @@ class Sysroot {
   // In boot order; exactly one is `booted`. Writes nothing.
   std::vector<DeploymentRecord> list() const;
   DeploymentRecord booted() const;
+  NextBoot next_boot() const;
 
   // Makes the commit of [REMOTE:]REF present and holds it. With `refresh` it asks the remote in any case.
   void fetch(const std::string& refspec, bool refresh) const;

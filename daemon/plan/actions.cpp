@@ -1,6 +1,7 @@
 // What a plan's changes ask of the running system.
 #include "daemon/plan/paths.hpp"
 #include "daemon/plan/plan.hpp"
+#include "fsops/path.hpp"
 
 namespace mcd::plan {
 namespace {
@@ -16,13 +17,17 @@ Change change_on_disk(const fsops::Root& root, const PathChange& change) {
     return {Subject::passwd, entry.account_edit->is_only_passwords ? "passwordHash" : "accounts"};
   }
   if (entry.role == Role::kernel_arguments) return {Subject::os, "kernelArguments"};
-  if (entry.path != rendering::registries_conf) return {Subject::path, entry.path};
+  if (entry.path != rendering::registries_conf && !is_sysctl_file(entry.path)) return {Subject::path, entry.path};
   const auto content_at = [&](const std::string& physical) {
     const bool is_file = !physical.empty() && root.inspect_physical(physical).type == fsops::Type::file;
     return is_file ? root.read(physical).value_or("") : "";
   };
   const bool leaves = change.verb == PathChange::Verb::restore || change.verb == PathChange::Verb::remove;
-  return {Subject::path, entry.path, content_at(change.physical),
+  // A new file in sysctl.d hides the OS's file of that name.
+  const bool may_hide = change.verb == PathChange::Verb::create && is_sysctl_file(entry.path);
+  return {Subject::path, entry.path,
+          content_at(may_hide ? root.resolve("/usr/lib/sysctl.d/" + fsops::name_of(entry.path), fsops::Follow::all)
+                              : change.physical),
           leaves ? content_at(change.original.source) : std::string(entry.text())};
 }
 

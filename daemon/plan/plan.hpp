@@ -95,6 +95,9 @@ struct Plan {
   rendering::OsSpec provisioned_os;  // What of a first config's OS Ignition may have applied.
   std::vector<rendering::Action> actions;
   std::optional<TrialTerms> trial;  // Unset for an update that is accepted however the node fares.
+  // These two are from the settings as they will be, so a config that corrects them can always arrive.
+  std::vector<Window> windows;
+  RebootChoice reboot;
 
   std::vector<std::string> warnings;
 

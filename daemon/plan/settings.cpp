@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
+#include <ctime>
 
 #include "daemon/plan/paths.hpp"
 #include "daemon/runtime/text.hpp"
@@ -32,8 +34,12 @@ class Reader {
         read_health(table(value, "health"), settings_.health);
       } else if (key == "hooks") {
         read_hooks(table(value, "hooks"), settings_.hooks);
+      } else if (key == "window") {
+        read_windows(value);
+      } else if (key == "reboot") {
+        read_reboot(table(value, "reboot"));
       } else {
-        pass_over(key, "", "drift health hooks");
+        pass_over(key, "", "drift health hooks window reboot");
       }
     }
     return std::move(settings_);
@@ -52,7 +58,8 @@ class Reader {
     settings_.warnings.push_back(fmt::format("{}: {}", source_, cause));
     // A path or a table's key that stands too high has lost its heading.
     const bool is_misplaced =
-        key.str().starts_with('/') || (heading.empty() && rendering::has_word("default paths", key.str()));
+        key.str().starts_with('/') ||
+        (heading.empty() && rendering::has_word("default paths methods days start length timezone", key.str()));
     if (nearest.distance > (nearest.word.size() + 1) / 3 && !is_misplaced) return;
     settings_.mistakes.push_back({.rule = rendering::Rule::unknown_key,
                                   .file = source_,
@@ -165,6 +172,92 @@ class Reader {
         policy.degrade_after = duration(key, value, 0);
       } else {
         pass_over(key, "hooks", "timeout degrade-after");
+      }
+    }
+  }
+
+  std::bitset<7> days(const toml::node& node) const {
+    constexpr std::array<std::string_view, 7> names{"sunday",   "monday", "tuesday", "wednesday",
+                                                    "thursday", "friday", "saturday"};
+    const char* cause = R"(days must be a list of one or more days, as in ["Sat", "Sun"])";
+    if (!node.is_array() || node.as_array()->empty()) refuse(node.source(), cause);
+    std::bitset<7> chosen;
+    for (const auto& item : *node.as_array()) {
+      const auto word = text::lowercase(item.value_or(std::string_view()));
+      const auto day =
+          std::ranges::find_if(names, [&](std::string_view name) { return word == name || word == name.substr(0, 3); });
+      if (day == names.end()) refuse(item.source(), cause);
+      chosen.set(day - names.begin());
+    }
+    return chosen;
+  }
+
+  std::chrono::minutes time_of_day(const toml::node& node) const {
+    const auto written = node.value_or(std::string());
+    std::tm time{};
+    const char* rest = ::strptime(written.c_str(), "%H:%M", &time);
+    if (rest != written.c_str() + written.size() || written.find(':') + 3 != written.size())
+      refuse(node.source(), R"(start must be a time from "00:00" to "23:59", in quotes)");
+    return std::chrono::hours(time.tm_hour) + std::chrono::minutes(time.tm_min);
+  }
+
+  std::string zone(const toml::node& node) const {
+    auto name = node.value_or(std::string());
+    const auto is_plain = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '/' || c == '_' || c == '-' || c == '+';
+    };
+    if (name.empty() || std::isalpha(static_cast<unsigned char>(name[0])) == 0 || !std::ranges::all_of(name, is_plain))
+      refuse(node.source(), R"(timezone must be the name of a time zone, as in "Europe/Paris")");
+    return name;
+  }
+
+  void read_windows(const toml::node& list) {
+    if (list.is_array() && list.as_array()->empty()) return;
+    if (!list.is_array_of_tables()) refuse(list.source(), "each window needs its own heading, which is [[window]]");
+    for (const auto& item : *list.as_array()) {
+      const auto& fields = *item.as_table();
+      Window& window = settings_.windows.emplace_back();
+      for (const auto& [key, value] : fields) {
+        if (key == "days") {
+          window.days = days(value);
+        } else if (key == "start") {
+          window.start = time_of_day(value);
+        } else if (key == "length") {
+          window.length = std::chrono::floor<std::chrono::seconds>(duration(key, value, 1));
+          if (window.length < std::chrono::minutes(1) || window.length > std::chrono::days(7))
+            refuse(value.source(), R"(length must be from "1m" to "7d")");
+        } else if (key == "timezone") {
+          window.timezone = zone(value);
+        } else {
+          // Without it the window would be another, and a node would reboot when nobody expects that.
+          refuse(key.source(),
+                 text::quoted(key.str()) + " is no key of a window, which has days, start, length and timezone");
+        }
+      }
+      if (!fields.contains("start") || !fields.contains("length"))
+        refuse(item.source(), R"(a window needs a start and a length, as in start = "23:30" and length = "4h")");
+    }
+  }
+
+  std::vector<RebootMethod> fast_methods(const toml::node& node) const {
+    const char* cause = R"(methods must be a list of one or more of "soft", "kexec" and "full")";
+    if (!node.is_array() || node.as_array()->empty()) refuse(node.source(), cause);
+    std::vector<RebootMethod> methods;
+    for (const auto& item : *node.as_array()) {
+      const auto name = std::ranges::find(reboot_method_names, item.value_or(std::string_view()));
+      if (name == reboot_method_names.end()) refuse(item.source(), cause);
+      methods.push_back(static_cast<RebootMethod>(name - reboot_method_names.begin()));
+    }
+    methods.erase(std::ranges::find(methods, RebootMethod::full), methods.end());
+    return methods;
+  }
+
+  void read_reboot(const toml::table& reboot) {
+    for (const auto& [key, value] : reboot) {
+      if (key == "methods") {
+        settings_.reboot.fast = fast_methods(value);
+      } else {
+        pass_over(key, "reboot", "methods");
       }
     }
   }

@@ -9,9 +9,11 @@
 #include <vector>
 
 #include "daemon/plan/entry.hpp"
+#include "daemon/plan/reboots.hpp"
+#include "daemon/plan/windows.hpp"
 #include "fsops/root.hpp"
 
-// config.toml. docs/configs.md and docs/health.md describe it.
+// config.toml. docs/settings.md describes it.
 namespace mcd::plan {
 
 // What to do when a managed path drifts.
@@ -45,6 +47,8 @@ struct Settings {
   DriftPolicy drift;
   HealthPolicy health;
   HookPolicy hooks;
+  std::vector<Window> windows;
+  RebootChoice reboot;
   // A fleet may mix releases, so a table or key that this one does not know is only a warning.
   std::vector<std::string> warnings;
   // Those of them that are near misses of a known key, and so no newer release's.

@@ -43,6 +43,10 @@ class Adviser {
         return fmt::format("{} {}", stuck ? "no sign of progress with the update to" : "updating to", desired_);
       case Cause::held:
         return "held back from the update to " + desired_;
+      case Cause::outside_window:
+        return "waiting for a window, to update to " + desired_;
+      case Cause::stopped_by_pause:
+        return "waiting for the pause to end, to update to " + desired_;
       case Cause::rebooting:
         return fmt::format("{} {}", stuck ? "not back from the reboot into" : "rebooting into", desired_);
       case Cause::uncordoning:
@@ -82,7 +86,7 @@ class Adviser {
   }
 
   Steps next() const {
-    if (!standing_.is_stuck) return {};
+    if (!standing_.is_stuck && standing_.cause != Cause::paused) return {};
     switch (standing_.cause) {
       case Cause::joining:
       case Cause::starting:
@@ -212,19 +216,15 @@ Advice advice_for(const Group& group, const std::string& pool) {
 }
 
 std::string_view to_string(Cause cause) {
-  constexpr std::array names{"updated",          "waiting",
-                             "failed-earlier",   "joining",
-                             "starting",         "held",
-                             "draining",         "applying",
-                             "rebooting",        "uncordoning",
-                             "not-ready",        "cordoned",
-                             "degraded",         "update-failed",
-                             "unreconcilable",   "paused",
-                             "rendering",        "render-failed",
-                             "building",         "build-failed",
-                             "invalid-selector", "invalid-max-unavailable",
-                             "other-pool",       "controller-idle",
-                             "uncounted"};
+  constexpr std::array names{"updated",        "waiting",          "failed-earlier",
+                             "joining",        "starting",         "held",
+                             "outside-window", "stopped-by-pause", "draining",
+                             "applying",       "rebooting",        "uncordoning",
+                             "not-ready",      "cordoned",         "degraded",
+                             "update-failed",  "unreconcilable",   "paused",
+                             "rendering",      "render-failed",    "building",
+                             "build-failed",   "invalid-selector", "invalid-max-unavailable",
+                             "other-pool",     "controller-idle",  "uncounted"};
   static_assert(names.size() == static_cast<std::size_t>(Cause::uncounted) + 1);
   return names.at(static_cast<std::size_t>(cause));
 }

@@ -67,6 +67,13 @@ PoolFacts pool_facts(const nlohmann::json& pool) {
   PoolFacts facts{.view = openshift::parse_pool(pool),
                   .conditions = conditions_of(pool),
                   .created = moment_at(pool, {"metadata", "creationTimestamp"})};
+  const auto names_in = [&](const char* part) {
+    std::vector<std::string> names;
+    for (const auto* each : kube::items_at(pool, {part, "configuration", "source"}))
+      names.push_back(kube::text_at(*each, {"name"}));
+    return names;
+  };
+  facts.sources = {names_in("spec"), kube::text_at(pool, {"status", "configuration", "name"}), names_in("status")};
   if (const auto& limit = kube::value_at(pool, {"spec", "maxUnavailable"}); !limit.is_null()) {
     facts.max_unavailable_is_text = limit.is_string();
     facts.max_unavailable = limit.is_string() ? limit.get<std::string>() : kube::serialized(limit);

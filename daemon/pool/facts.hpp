@@ -54,8 +54,16 @@ struct NodeFacts {
   Write write_of(const std::string& field) const;
 };
 
+// The names of the MachineConfigs that a pool's configs are rendered from.
+struct PoolSources {
+  std::vector<std::string> wanted;
+  std::string reached_config;  // The last that every node had.
+  std::vector<std::string> reached;
+};
+
 struct PoolFacts {
   openshift::PoolView view;
+  PoolSources sources;
   std::string max_unavailable = "1";  // As written: a number or a percentage.
   bool max_unavailable_is_text = false;
   Conditions conditions;

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
+#include "daemon/kube/json.hpp"
 #include "daemon/lifecycle/facts.hpp"
 
 namespace mcd::pool {
@@ -57,6 +59,7 @@ class NodeJudge {
   NodeJudge(const NodeFacts& node, const PoolTarget& target, std::int64_t now)
       : node_(node),
         view_(node.view),
+        target_(target),
         now_(now),
         state_(view_.annotation("state")),
         current_(view_.annotation("currentConfig")),
@@ -71,6 +74,7 @@ class NodeJudge {
     standing.reason = fit_to_show(standing.reason);
     standing.daemon = daemon_of(node_);
     standing.is_cordoned = view_.unschedulable;
+    standing.is_single_node = view_.annotation("controlPlaneTopology") == "SingleReplica";
     standing.current = current_;
     standing.current_image = view_.annotation("currentImage");
     standing.desired = desired_;
@@ -114,9 +118,22 @@ class NodeJudge {
     return {.cause = wants_target_ ? Cause::updated : Cause::waiting};
   }
 
+  // Once that is over, the daemon must pick the update up as it would a new one.
+  Standing wait(const std::string& until) const {
+    const bool is_for_pause = until == "pause";
+    const auto opens = kube::time_at(nlohmann::json(until), {});
+    const Moment end = is_for_pause ? target_.pause_changed : opens ? Moment(opens->count()) : std::nullopt;
+    if (is_for_pause ? !target_.is_paused : end <= now_) return {.cause = Cause::starting, .since = end};
+    return {.cause = is_for_pause ? Cause::stopped_by_pause : Cause::outside_window,
+            .reason = view_.annotation("reason"),
+            .since = node_.write_of(openshift::waits_annotation).time};
+  }
+
   // A Working node has a reason only while it waits: for a hold, a hook, a trial or the API.
   Standing work() const {
     const auto reason = view_.annotation("reason");
+    if (const auto until = view_.annotation(openshift::waits_annotation); !until.empty() && !reason.empty())
+      return wait(until);
     const bool is_held =
         view_.annotations.contains(lifecycle::hold_annotation) && !reason.empty() && !view_.unschedulable;
     return {.cause = is_held ? Cause::held : Cause::applying,
@@ -158,6 +175,7 @@ class NodeJudge {
 
   const NodeFacts& node_;
   const NodeView& view_;
+  const PoolTarget& target_;
   std::int64_t now_;
   std::string state_;
   std::string current_;

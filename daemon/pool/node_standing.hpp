@@ -16,6 +16,8 @@ enum class Cause {
   joining,
   starting,
   held,  // By an administrator's annotation.
+  outside_window,
+  stopped_by_pause,
   draining,
   applying,
   rebooting,
@@ -45,6 +47,8 @@ struct PoolTarget {
   std::string config;
   bool is_layered = false;
   std::optional<std::string> image;  // Of a layered pool; unset when unknown.
+  bool is_paused = false;
+  Moment pause_changed;
 };
 
 struct Standing {
@@ -56,6 +60,7 @@ struct Standing {
 
   Daemon daemon = Daemon::unknown;
   bool is_cordoned = false;
+  bool is_single_node = false;
   std::string current;
   std::string current_image;
   std::string desired;

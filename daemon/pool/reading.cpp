@@ -82,15 +82,35 @@ void read_release(kube::Client& client, ClusterFacts& facts) {
 
 }  // namespace
 
-ClusterFacts read_pools(const kube::Credentials& credentials, const std::string& wanted) {
-  kube::Client client([&] { return credentials; });
+Objects objects_of(kube::Client& client) {
+  const auto read = [&client](const openshift::Query& query) -> std::optional<std::string> {
+    try {
+      return client.call({.path = query.path});
+    } catch (const kube::Error& error) {
+      if (error.kind() == Failure::not_found || error.kind() == Failure::not_served) return std::nullopt;
+      throw std::runtime_error(fmt::format("cannot {}: {}", query.task, error.what()));
+    }
+  };
+  return {[read, known = std::map<std::string, std::string>()](const std::string& name) mutable -> const std::string& {
+            if (known.contains(name)) return known.at(name);
+            auto body = read(openshift::machine_config_query(name));
+            if (!body) throw std::runtime_error("the cluster has no MachineConfig " + name);
+            return known[name] = std::move(*body);
+          },
+          [read, known = std::optional<rendering::DisruptionPolicy>()]() mutable -> const rendering::DisruptionPolicy& {
+            if (!known) known = openshift::disruption_policy_in(read(openshift::disruption_policy_query())).policy;
+            return *known;
+          }};
+}
+
+ClusterFacts read_pools(kube::Client& client, const std::string& server, const std::string& wanted) {
   ClusterFacts facts;
   try {
     kube::list_each(client, openshift::pools_path, [&](const auto& pool) { facts.pools.push_back(pool_facts(pool)); });
-    expect_pool(facts.pools, wanted, credentials.server);
+    expect_pool(facts.pools, wanted, server);
     kube::list_each(client, openshift::nodes_path, [&](const auto& node) { facts.nodes.push_back(node_facts(node)); });
   } catch (const kube::Error& error) {
-    throw std::runtime_error(explained(error, credentials.server));
+    throw std::runtime_error(explained(error, server));
   }
 
   std::map<std::string, Conditions> steps;

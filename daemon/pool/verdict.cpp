@@ -37,7 +37,9 @@ std::optional<int> max_unavailable_of(const PoolFacts& pool, std::size_t node_co
 }
 
 PoolTarget target_of(const Members& members, const ClusterFacts& cluster) {
-  PoolTarget target{.config = members.pool->view.target};
+  PoolTarget target{.config = members.pool->view.target,
+                    .is_paused = members.pool->view.paused,
+                    .pause_changed = members.pool->paused};
   if (!cluster.images) {
     target.is_layered = std::ranges::any_of(
         members.nodes, [](const NodeFacts* node) { return node->view.annotations.contains("desiredImage"); });
@@ -56,8 +58,8 @@ class PoolJudge {
   PoolVerdict run() {
     PoolVerdict verdict{.name = pool_.view.name,
                         .target = members_.target,
-                        .is_paused = pool_.view.paused,
-                        .node_count = members_.nodes.size(),
+                        .sources = pool_.sources,
+                        .nodes = members_.standings,
                         .max_unavailable = max_unavailable_of(pool_, members_.nodes.size())};
     verdict.updated_count = std::ranges::count_if(members_.standings, &Standing::is_updated);
     find_own_faults(verdict);
@@ -69,7 +71,9 @@ class PoolJudge {
   }
 
  private:
-  static bool is_under_way(const Standing& standing) { return !standing.is_stuck && patience_with(standing.cause); }
+  static bool is_under_way(const Standing& standing) {
+    return !standing.is_stuck && (patience_with(standing.cause) || standing.cause == Cause::outside_window);
+  }
 
   // A node that reboots for some other reason must not hide what holds the pool up.
   static bool is_updating(const Standing& standing) {
@@ -80,8 +84,10 @@ class PoolJudge {
 
   State state_when(bool moves_on) const {
     if (std::ranges::any_of(own_, &Standing::is_stuck)) return State::stuck;
-    if (moves_on || !own_.empty() || members_.any(is_updating)) return State::progressing;
+    const bool is_paused = std::ranges::count(own_, Cause::paused, &Standing::cause) > 0;
+    if (moves_on || (!own_.empty() && !is_paused) || members_.any(is_updating)) return State::progressing;
     if (members_.any(&Standing::is_stuck)) return State::stuck;
+    if (is_paused) return State::paused;
     const bool has_more = members_.any([](const Standing& each) { return each.cause != Cause::updated; });
     return has_more ? State::progressing : State::done;
   }
@@ -106,9 +112,10 @@ class PoolJudge {
       add(Cause::rendering, is_overdue(Cause::rendering, pool_.created, now_), "", pool_.created);
     }
     add_condition(Cause::build_failed, "ImageBuildDegraded");
-    // A node that wants the target already goes on, paused or not.
-    const bool has_more = members_.any([](const Standing& each) { return !each.wants_target; });
-    if (pool_.view.paused && has_more && !pool_.view.target.empty()) add(Cause::paused, true, "", pool_.paused);
+    // A node that has begun its update goes on, paused or not.
+    const bool has_more =
+        members_.any([](const Standing& each) { return !each.wants_target || each.cause == Cause::stopped_by_pause; });
+    if (pool_.view.paused && has_more && !pool_.view.target.empty()) add(Cause::paused, false, "", pool_.paused);
   }
 
   Moment last_change(Moment latest) const {

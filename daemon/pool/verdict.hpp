@@ -8,12 +8,12 @@
 namespace mcd::pool {
 
 struct PoolVerdict {
-  enum class State { done, progressing, stuck };
+  enum class State { done, progressing, paused, stuck };
   std::string name;
   State state = State::done;
   PoolTarget target;
-  bool is_paused = false;
-  std::size_t node_count = 0;
+  PoolSources sources;
+  std::vector<Standing> nodes;
   std::size_t updated_count = 0;
   std::optional<int> max_unavailable;  // In nodes; unset when it is invalid.
   std::vector<Group> groups;
@@ -21,7 +21,7 @@ struct PoolVerdict {
 };
 
 // What the node controller will do with each pool if nobody steps in. A pool is stuck when it is not done and nothing
-// is under way or can start.
+// is under way or can start, unless only a pause is in the way.
 std::vector<PoolVerdict> judge_pools(const ClusterFacts& cluster, std::int64_t now);
 
 }  // namespace mcd::pool

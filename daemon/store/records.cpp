@@ -17,6 +17,7 @@ constexpr std::array<std::string_view, 3> outcome_names{"applied", "failed", "os
 // Earlier releases know no fourth stage, so a field of its own marks that.
 constexpr std::array<std::string_view, 4> stage_names{"testing", "failed", "gone-back", "testing"};
 constexpr std::array<std::string_view, 4> second_try_names{"", "on-recovery", "due", "spent"};
+constexpr std::array<std::string_view, 3> fast_reboot_names{"soft", "kexec", ""};
 
 void initiator_field(Fields& io, const char* name, Initiator& initiator, Need need = Need::required) {
   const bool is_daemon = io.stored(name, initiator == Initiator::daemon, need);
@@ -61,14 +62,35 @@ void action_fields(Fields& io, rendering::Action& action) {
   io("causes", action.causes);
 }
 
+void boot_fields(Fields& io, Boot& boot) {
+  io("bootId", boot.id);
+  io("softReboots", boot.soft_reboots, Need::sparse);
+}
+
+void reboot_fields(Fields& io, plan::RebootChoice& choice) {
+  const auto& names = plan::reboot_method_names;
+  std::vector<std::string> methods;
+  methods.reserve(choice.fast.size());
+  for (const auto method : std::exchange(choice.fast, {}))
+    methods.emplace_back(names.at(static_cast<std::size_t>(method)));
+  for (const auto& name : io.stored("fastReboots", methods, Need::sparse)) {
+    const auto known = std::ranges::find(names, name);
+    if (known != names.end()) choice.fast.push_back(static_cast<plan::RebootMethod>(known - names.begin()));
+  }
+  io("rebootObjections", choice.objections, Need::sparse);
+}
+
 void pending_fields(Fields& io, PendingUpdate& update) {
   target_fields(io, update.target);
   io.list("actions", update.actions, action_fields);
   initiator_field(io, "daemonReboots", update.rebooted_by);
   initiator_field(io, "byDaemon", update.committed_by, Need::optional);
   io.object("os", update.os, os_fields);
-  if (const auto id = io.stored("bootId", boot_id_of(update.runtime)); !id.empty()) {
-    update.runtime = Boot{id};
+  reboot_fields(io, update.reboot);
+  auto boot = boot_of(update.runtime);
+  boot_fields(io, boot);
+  if (!boot.id.empty()) {
+    update.runtime = boot;
   } else if (update.rebooted_by == Initiator::daemon) {
     update.runtime = Unreachable();
   }
@@ -89,7 +111,7 @@ void trial_fields(Fields& io, Trial& on_trial) {
   io.list("actions", on_trial.actions, action_fields);
   io("workingUnits", on_trial.working_units);
   io("otherUnits", on_trial.other_units);
-  io("bootId", on_trial.boot.id);
+  boot_fields(io, on_trial.boot);
   io("boots", on_trial.boots);
   io("wasReady", on_trial.was_ready);
   text_field(io, "origin", on_trial.origin);
@@ -98,6 +120,8 @@ void trial_fields(Fields& io, Trial& on_trial) {
   io("doubtedJobs", on_trial.doubted_jobs, Need::sparse);
   io("awaitsSecondBoot", on_trial.awaits_second_boot, Need::sparse);
   io("endedUnits", on_trial.ended_units, Need::sparse);
+  io("restartedUnits", on_trial.restarted_units, Need::sparse);
+  on_trial.reboot = io.named("fastReboot", on_trial.reboot, fast_reboot_names, Need::sparse);
   io("quadlets", on_trial.quadlets, Need::sparse);
   io("secondTry", on_trial.is_second_try, Need::sparse);
   io("symptom", on_trial.symptom, Need::sparse);

@@ -12,10 +12,10 @@
 namespace mcd::store {
 namespace {
 
-constexpr std::array<std::string_view, 6> trail_role_names{"unknown", "daemon", "command",
-                                                           "judge",   "boot",   "first-boot"};
-constexpr std::array<std::string_view, 7> trail_kind_names{"apply",    "repair", "rollback", "trial",
-                                                           "recovery", "drift",  "state"};
+constexpr std::array<std::string_view, 7> trail_role_names{"unknown", "daemon",     "command", "judge",
+                                                           "boot",    "first-boot", "shutdown"};
+constexpr std::array<std::string_view, 8> trail_kind_names{"apply",    "repair", "rollback", "trial",
+                                                           "recovery", "drift",  "state",    "reboot"};
 constexpr std::array<std::string_view, 15> trail_outcome_names{
     "committed", "booted",    "reverted",  "refused", "failed", "started",  "passed", "dropped",
     "undone",    "completed", "abandoned", "found",   "ended",  "degraded", "done"};
@@ -32,6 +32,7 @@ std::string describe_actor(const Actor& actor) {
   if (actor.role == Role::daemon) return ", by the daemon";
   if (actor.role == Role::judge) return ", by the host's judge";
   if (actor.role == Role::boot) return ", by the recovery at boot";
+  if (actor.role == Role::shutdown) return ", by the shutdown";
   return actor.role == Role::first_boot ? ", by first boot" : "";
 }
 

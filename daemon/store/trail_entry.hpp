@@ -14,7 +14,7 @@ namespace mcd::store {
 
 // Who asked.
 struct Actor {
-  enum class Role { unknown, daemon, command, judge, boot, first_boot };
+  enum class Role { unknown, daemon, command, judge, boot, first_boot, shutdown };
   Role role = Role::unknown;
   std::string command;  // Of a local command, without its arguments.
   std::string user;
@@ -23,7 +23,7 @@ struct Actor {
 
 // No field ever holds file content.
 struct TrailEntry {
-  enum class Kind { apply, repair, rollback, trial, recovery, drift, state };
+  enum class Kind { apply, repair, rollback, trial, recovery, drift, state, reboot };
   enum class Outcome {
     committed,  // The files are on stable storage. Restarts or a reboot may still follow.
     booted,

@@ -22,7 +22,7 @@ BuildRequires:  pkgconfig(libcrypto)
 BuildRequires:  pkgconfig(libcurl) >= 7.76
 BuildRequires:  pkgconfig(libselinux)
 BuildRequires:  pkgconfig(libsystemd)
-BuildRequires:  pkgconfig(ostree-1) >= 2020.1
+BuildRequires:  pkgconfig(ostree-1) >= 2020.7
 BuildRequires:  pkgconfig(yaml-0.1)
 BuildRequires:  pkgconfig(zlib)
 # Compiled in, since CoreOS has none of these libraries. On EL9 they come from CRB and EPEL.

@@ -161,6 +161,14 @@ bool has_placeholder(const Value& object) {
          });
 }
 
+std::vector<Value> documents_or_none(std::string_view text) {
+  try {
+    return rendering::parse_documents(text);
+  } catch (const rendering::ConfigError&) {
+    return {};
+  }
+}
+
 Unwrapped unwrap(Value wrapper) {
   Unwrapped found;
   take_objects(wrapper, found);

@@ -16,6 +16,9 @@ bool may_change_nodes(std::string_view text);
 // Whether the object waits for a program to fill values in.
 bool has_placeholder(const rendering::Value& object);
 
+// For a look ahead. Whoever reads the text in earnest says what is wrong with it.
+std::vector<rendering::Value> documents_or_none(std::string_view text);
+
 struct Unwrapped {
   std::vector<rendering::Value> objects;
   std::vector<rendering::Value> unreadable;  // What may change nodes too, in ways that only a cluster can tell.

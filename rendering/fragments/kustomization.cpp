@@ -51,8 +51,8 @@ Kustomization read_kustomization(const Value& object) {
     for (const Value& item : member.items) {
       if (lists_resources(member)) {
         read.resources.push_back(item.text);
-      } else if (member.key != "generators") {
-        add_names(item, read.others);
+      } else {
+        add_names(item, member.key == "generators" ? read.generators : read.others);
       }
     }
     if (member.key.starts_with("helmChart")) read.charts += json_text_of(member);

@@ -10,9 +10,10 @@
 namespace mcd::fragments {
 
 struct Kustomization {
-  std::vector<std::string> resources;  // Each a file, a folder or a URL.
-  std::vector<std::string> others;     // Whatever else in it could be a file's name.
-  std::string charts;                  // Its Helm charts, as text.
+  std::vector<std::string> resources;   // Each a file, a folder or a URL.
+  std::vector<std::string> others;      // Whatever else in it could be a file's name.
+  std::vector<std::string> generators;  // The files for its plugins, which are not run.
+  std::string charts;                   // Its Helm charts, as text.
   bool is_component = false;
   bool copies_values = false;  // From one object to another.
 };

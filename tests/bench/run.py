@@ -12,7 +12,9 @@ sys.path.insert(1, str(Path(__file__).resolve().parents[1]))
 import commands
 import daemons
 import endurance
+import gate
 import growth
+import reboots
 import rollout
 import trials
 import workload
@@ -20,7 +22,7 @@ from measuring import heading
 from rigs.kube import session_cluster
 from rigs.pools.stage import Options
 
-PARTS = ["commands", "daemon", "scaling", "growth", "fragments", "trial", "soak", "fleet", "rollout"]
+PARTS = ["commands", "daemon", "scaling", "growth", "fragments", "trial", "soak", "fleet", "rollout", "reboots"]
 
 
 def main() -> None:
@@ -34,7 +36,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=100, help="for the fleet")
     parser.add_argument("--storage", default="/var/tmp", help="a directory on ext4")
     options = parser.parse_args()
-    parts = options.only or [part for part in PARTS if part != "rollout" or options.controller]
+    parts = options.only or [part for part in PARTS if part != "reboots" and (part != "rollout" or options.controller)]
     if "rollout" in parts and not options.controller:
         parser.error("the rollout needs --controller")
 
@@ -58,6 +60,7 @@ def main() -> None:
             growth.run_growth(storage, min(options.runs, 3))
         if "fragments" in parts:
             commands.run_fragments(storage, options.runs)
+            gate.run_gate(storage, options.runs)
         if "trial" in parts:
             trials.run_trials(storage, min(options.runs, 3))
         if "soak" in parts:
@@ -66,6 +69,8 @@ def main() -> None:
             endurance.run_fleet(session_cluster(), storage, options.nodes)
         if "rollout" in parts:
             rollout.run_rollouts(Options(options.controller, options.peer, options.crds), min(options.runs, 3))
+        if "reboots" in parts:
+            reboots.run_reboots(storage, min(options.runs, 3))
 
 
 if __name__ == "__main__":

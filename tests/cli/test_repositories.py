@@ -174,9 +174,29 @@ CHART = {"chart/Chart.yaml": "name: c\n", "chart/templates/mc.yaml": "kind: Mach
 WITH_HELM = {"kustomization.yaml": {"helmCharts": [{"name": "c", "version": "1"}]}}
 
 
+def placed(label):
+    placement = thing("cluster.open-cluster-management.io/v1beta1", "Placement", "where", clusterSets=[label])
+    binding = thing("policy.open-cluster-management.io/v1", "PlacementBinding", "both")
+    binding |= {"placementRef": {"name": "where"}, "subjects": [{"name": "outer"}]}
+    return {"policy.yaml": acm_policy(config()), "placement.yaml": placement, "binding.yaml": binding}
+
+
+def application(path, server="east"):
+    return {"argo/app.yaml": thing("argoproj.io/v1alpha1", "Application", source={"path": path}, destination={"name": server})}
+
+
+NODES_AND_WEB = {"nodes/mc.yaml": config(), "web/app.yaml": thing("apps/v1", "Deployment")}
+GENERATOR = {"kind": "PolicyGenerator", "policies": [{"name": "p", "manifests": [{"path": "nodes"}]}]}
+
+
 @pytest.mark.parametrize(
     ("before", "after", "named"),
     [
+        (placed("east"), placed("west"), "placement"),
+        (placed("east"), {"binding.yaml": None}, "placement"),
+        (NODES_AND_WEB | application("web"), application("./nodes/"), "which clusters"),
+        (NODES_AND_WEB | {"generator.yaml": GENERATOR}, {"kustomization.yaml": {"generators": ["generator.yaml"]}}, "generator"),
+        ({".site/mc.yaml": config()}, {".site/mc.yaml": config("b")}, "hidden"),
         (CHART | {"chart/values.yaml": "spec: a\n"}, {"chart/values.yaml": "spec: b\n"}, "Helm chart"),
         (WITH_HELM, {"kustomization.yaml": {"helmCharts": [{"name": "c", "version": "2"}]}}, "Helm chart"),
         ({"mc.yaml.j2": "kind: MachineConfig\n"}, {"mc.yaml.j2": None}, "template"),
@@ -196,6 +216,29 @@ def test_what_differs_and_was_not_evaluated_cannot_pass(repository, before, afte
     repository.write(after)
     [gap] = json.loads(repository.gate("--output=json", status=2))["unchecked"]
     assert gap["reason"] == "not-evaluated" and named in gap["message"] and "cannot decide" in repository.errors
+
+
+def test_what_cannot_reach_a_node_is_not_mentioned(repository):
+    references = {"parts": [{"components": [{"allOf": [{"path": "mc.yaml"}]}]}]}
+    compared = {"compare/metadata.yaml": references, "compare/mc.yaml": "kind: MachineConfig\nspec: {{ .spec }}\n"}
+    after = {"compare/mc.yaml": "kind: MachineConfig\nspec: {{ .other }}\n", ".github/ci.yaml": "on: push\n"}
+    repository.change(NODES_AND_WEB | compared | application("web"), after | application("web", "west"))
+    assert repository.gate() == "no change reaches a node\n"
+
+
+@pytest.mark.parametrize("how", ["link", "untracked", "ignored", "assumed", "staged", "deleted"])
+def test_the_revision_shares_no_change_with_the_work_tree(repository, how):
+    repository.write({"a/other/app.yaml": thing("apps/v1", "Deployment"), "a/b/mc.yaml": config(), "data": config(name="98")})
+    (repository.top / "a/other/link.yaml").symlink_to("../../data")
+    repository.change({".gitignore": "ignored.yaml\n"}, {})
+    if how == "assumed":
+        repository.git("update-index", "--assume-unchanged", "a/b/mc.yaml")
+    new = config(name="97", path="/etc/new")
+    changes = {"link": {"data": config(name="98", path="/etc/new")}, "assumed": {"a/b/mc.yaml": config("b")}, "deleted": {"a/b/mc.yaml": config(path="/etc/b")}}
+    repository.write(changes.get(how, {f"a/b/{how}.yaml": new}))
+    if how in ("staged", "deleted"):
+        repository.git(*(["add", "--all"] if how == "staged" else ["rm", "-rf", "a/b", "a/other/link.yaml"]))
+    repository.gate(status=1)
 
 
 def patch(text):
@@ -283,6 +326,8 @@ def butane_source(text):
 BUTANE = """#!/usr/bin/python3
 import json, sys, yaml
 source = yaml.safe_load(open(sys.argv[-1]))
+for contents in (each["contents"] for each in source["storage"]["files"] if "local" in each["contents"]):
+    contents["source"] = "data:," + open(f"{sys.argv[2]}/{contents.pop('local')}").read()
 config = {"ignition": {"version": "3.4.0"}, "storage": source["storage"]}
 api = "machineconfiguration.openshift.io/v1"
 print(json.dumps({"apiVersion": api, "kind": "MachineConfig", "metadata": source["metadata"], "spec": {"config": config}}))
@@ -301,6 +346,10 @@ def test_a_butane_source_is_built_or_held_against_its_output(repository):
     (repository.tools / "butane").chmod(0o755)
     assert "out of date" in repository.run("lint", ".", status=1)
     repository.change({"own.yaml": None}, {"own.bu": butane_source("d")})
+    assert repository.needs(status=1) == {"worker": REBOOT}
+    including = butane_source("")
+    including["storage"]["files"][0]["contents"] = {"local": "files/chrony.conf"}
+    repository.change({"own.bu": including, "files/chrony.conf": "a"}, {"files/chrony.conf": "b"})
     assert repository.needs(status=1) == {"worker": REBOOT}
 
 

@@ -18,9 +18,10 @@ from hosts import Host
 
 from rigs import BUILD_DIR
 from rigs.kube import CRDS, MACHINE_CONFIG_NODES, NODES, PREFIX, Cluster, encoded, free_port, kubeconfig, wait_for
+from rigs.managed import Controller
 from rigs.needs import need_program
 from rigs.pools.upstream import schemaless_crd
-from rigs.scratch import Json
+from rigs.scratch import Json, file, machine_config
 
 POOLS = f"/apis/{PREFIX}v1/machineconfigpools"
 NOBODY = 65534
@@ -197,7 +198,7 @@ def test_the_next_step_frees_the_pool(pool: Pool, workstation: Workstation, caus
         "invalid-max-unavailable": (pool.path, {"maxUnavailable": "2"}),
     }[cause]
     pool.cluster.patch(path, {"spec": spec})
-    group = pool.report(workstation, 1)["groups"][0]
+    group = pool.report(workstation, 0 if cause == "paused" else 1)["groups"][0]
     assert group["cause"] == cause and (group["since"] is None) == (cause == "invalid-max-unavailable")
     run_advice(workstation, group["next"][0].replace("oc adm ", "oc "))
     assert pool.report(workstation, 0)["state"] == "progressing"
@@ -218,10 +219,56 @@ def test_a_large_pool_is_read_in_pages(pool: Pool, workstation: Workstation) -> 
     workstation.write(".kube/config", account(pool.cluster, "pages", ["machineconfigpools", "nodes"]))
     assert pool.report(workstation, 0)["groups"][0]["nodes"] == sorted(pool.nodes)
     asked = [each for each in pool.cluster.requests() if each["user"]["username"].endswith(":pages")]
-    assert {each["verb"] for each in asked} == {"list"}
+    assert {each["verb"] for each in asked if each["objectRef"]["resource"] != "machineconfigs"} == {"list"}
     assert sum(each["objectRef"]["resource"] == "nodes" for each in asked) >= 2
     assert "warning: some times" in workstation.errors and "forbidden" in workstation.errors
-    assert "and 110 more: waiting" in workstation.run("pool", pool.name)
+    said = workstation.run("pool", pool.name)
+    assert "and 110 more: waiting" in said and "pending for 120 nodes at old: unknown; cannot read MachineConfig old" in said
+
+
+def test_a_paused_pool_says_what_it_will_bring(pool: Pool, workstation: Workstation, controller: Controller) -> None:
+    def part(name: str, *files: Json, **spec: Any) -> Json:
+        return machine_config(name, files, **spec)
+
+    secret, same = file("/var/lib/kubelet/config.json", "planted-secret"), file("/etc/same", "a")
+    respelt = same | {"contents": {"source": "data:;base64,YQ=="}}
+    parts = [part("00-worker", file("/etc/chrony.conf", "a"), same, secret), part("99-chrony", file("/etc/chrony.conf", "b"), kernelArguments=["nosmt"])]
+    rendered = [
+        part("new", file("/etc/chrony.conf", "b"), same, secret, kernelArguments=["nosmt"]),
+        part("old", file("/etc/chrony.conf", "a"), file("/etc/gone"), same),
+        part("respelt", file("/etc/chrony.conf", "b"), respelt, secret, kernelArguments=["nosmt"]),
+    ]
+    for each in parts + rendered:
+        controller.publish(each)
+    wanted = {"source": [{"name": "00-worker"}, {"name": "99-chrony"}]}
+    pool.cluster.patch(pool.path, {"spec": {"paused": True, "configuration": wanted}})
+    pool.cluster.patch(pool.path + "/status", {"status": {"configuration": {"name": "old", "source": [{"name": "00-worker"}, {"name": "50-gone"}]}}})
+    nodes = [pool.add(name) for name in ("new", "old", "old", "respelt", "respelt")]
+    pool.annotate_as("mcd-agent", nodes[3], state="Done", reason="ours")
+
+    report = pool.report(workstation, 0)
+    old, other = report["pending"]
+    assert (report["state"], old["nodes"], old["rebootCount"], old["removedMachineConfigs"]) == ("paused", sorted(nodes[1:3]), 2, ["50-gone"])
+    assert {each["path"]: (each["change"], each["machineConfigs"]) for each in old["paths"]} == {
+        "/etc/chrony.conf": ("changed", ["99-chrony"]),
+        "/etc/gone": ("removed", []),
+        secret["path"]: ("added", ["00-worker"]),
+    }
+    assert (other["actions"], other["rebootCount"], other["upstreamActions"][-1]["type"]) == ([], 1, "reboot")
+    said = workstation.run("pool", pool.name)
+    assert "changed kernelArguments: added nosmt [99-chrony]" in said and "planted" not in said + json.dumps(report)
+
+
+def test_one_context_that_cannot_be_read_hides_no_other(pool: Pool, workstation: Workstation) -> None:
+    both = workstation.admin
+    both["clusters"].append({"name": "away", "cluster": workstation.server | {"server": f"https://127.0.0.1:{free_port()}"}})
+    both["contexts"].append({"name": "away", "context": both["contexts"][0]["context"] | {"cluster": "away"}})
+    workstation.write(".kube/config", yaml.safe_dump(both))
+    assert workstation.run("pool", pool.name, "--context=test", "--context=test").count(f"context test\npool {pool.name} is done") == 2
+    argv = [BUILD_DIR / "mcd-agent", "pool", "--context", "away", "--context", "test", pool.name, "--output=json"]
+    result = subprocess.run(argv, env={"HOME": workstation.home}, capture_output=True)
+    away, here = json.loads(result.stdout)["contexts"]
+    assert result.returncode == 2 and "check the network" in away["error"] and here["pools"][0]["state"] == "done"
 
 
 def account(cluster: Cluster, name: str, resources: list[str]) -> str:

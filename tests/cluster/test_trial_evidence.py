@@ -114,6 +114,13 @@ def test_an_ordering_cycle_that_only_a_generator_makes_goes_back(node: Node) -> 
     assert "sshd.service was never started" in reason(node)
 
 
+def test_a_start_that_someone_cancels_only_warns(node: Node) -> None:
+    stops = "[Unit]\nBefore=sshd.service\n[Service]\nType=oneshot\nExecStart=systemctl stop --no-block sshd.service\n"
+    apply_and_reboot(node, config("b", units=({"name": "stops.service", "enabled": True, "contents": stops + WANTED},)))
+    wait_for_verdict(node, boots=2)
+    assert reason(node) == "sshd.service was never started, but someone cancelled its start"
+
+
 def test_a_service_that_the_update_turns_off_is_not_missed(node: Node) -> None:
     unless = file("/etc/systemd/system/fstrim.service.d/off.conf", "[Unit]\nConditionPathExists=/nonexistent\n")
     off = ({"name": "sshd.service", "enabled": False}, {"name": "chrony-wait.service", "mask": True})

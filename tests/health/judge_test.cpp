@@ -19,6 +19,7 @@ struct OnTrial : host::Services, Probe {
   SystemState system = SystemState::running;
   Standing standing = Standing::ready;
   bool check_fails = false;
+  bool has_cycle = true;
   bool is_others_turn = false;
   bool stops_meanwhile = false;
   int checks_run = 0;
@@ -61,13 +62,16 @@ struct OnTrial : host::Services, Probe {
     return states;
   }
   std::set<std::string> wanted_units() const override { return wanted; }
+  bool has_ordering_cycle() const override { return has_cycle; }
+  std::optional<lifecycle::Closed> next_window(const std::vector<plan::Window>&) const override { return {}; }
+  std::optional<std::string> obstacle_to(plan::RebootMethod) const override { return {}; }
   lifecycle::TrialSetup trial_setup() const override { return {}; }
   std::vector<plan::Hazard> boot_hazards(const plan::Plan&) const override { return {}; }
   void leave_boot_units(const plan::Plan&) override { FAIL("a judge writes nothing"); }
   void start_judge() override { FAIL("a judge starts nothing"); }
   void stop_if_deleted(const rendering::Action&) override { FAIL("a judge stops nothing"); }
   void run(const rendering::Action&) override { FAIL("a judge restarts nothing"); }
-  void reboot(const std::string&) override { FAIL("a judge does not reboot"); }
+  void reboot(plan::RebootMethod, const std::string&) override { FAIL("a judge does not reboot"); }
 
   std::shared_ptr<void> take_turn() override { return is_others_turn ? nullptr : std::make_shared<int>(); }
   plan::HealthPolicy policy() override { return settings; }
@@ -204,6 +208,22 @@ TEST_CASE_METHOD(OnTrial, "a Node that has been Ready must not have ceased to be
   CHECK(failure().starts_with("the Node is not Ready"));
 }
 
+TEST_CASE_METHOD(OnTrial, "a kubelet that was steady and keeps exiting is not waited out, and any other service is") {
+  const auto crashes_for = [&](const std::string& unit) {
+    trial.working_units.insert(unit);
+    wanted.insert(unit);
+    units[unit] = {Activity::restarting};
+    while (!watch(10s)) ++units[unit].restarts;
+    return elapsed;
+  };
+  SECTION("the kubelet") { CHECK(crashes_for(kubelet_unit) < 45s); }
+  SECTION("one that needed restarts before too") {
+    trial.restarted_units = {kubelet_unit};
+    CHECK(crashes_for(kubelet_unit) >= 10min);
+  }
+  SECTION("another") { CHECK(crashes_for("app.service") >= 10min); }
+}
+
 TEST_CASE_METHOD(OnTrial, "a unit that has worked must start while it is wanted") {
   units["app.service"] = {.hindrance = "why", .is_meant_to_start = true};
   SECTION("nothing wants it") {
@@ -214,6 +234,12 @@ TEST_CASE_METHOD(OnTrial, "a unit that has worked must start while it is wanted"
   SECTION("a cycle has dropped it") {
     units["app.service"].hindrance.clear();
     CHECK(failure().starts_with("app.service was never started"));
+  }
+  SECTION("someone has cancelled its start") {
+    units["app.service"].hindrance.clear();
+    has_cycle = false;
+    CHECK(watch(1s).value().summary == "app.service was never started, but someone cancelled its start");
+    CHECK(passes());
   }
   SECTION("a condition or a conflict says no") {
     units["app.service"] = {};

@@ -6,6 +6,8 @@ test(
     'appended_test.cpp',
     'boot_hazards_test.cpp',
     'planner_test.cpp',
+    'reboots_test.cpp',
+    'windows_test.cpp',
     dependencies: [test_support, store],
     kwargs: test_program,
   ),

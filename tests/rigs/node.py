@@ -25,6 +25,7 @@ SomeNode = TypeVar("SomeNode", bound="Node")
 
 REBOOT_STATUS = 133
 CORE_ID = 1000
+UNITS = "usr/lib/systemd/system"
 ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root"}
 # They slow the boot, or wake up in the middle of a test.
 MASKED_UNITS = ["console-getty.service", "getty-static.service", "e2scrub_reap.service", "timers.target"]
@@ -119,6 +120,9 @@ class Node:
         for path, target in ((self.disk / "usr/local", "../var/usrlocal"), (self.disk / "home", "var/home")):
             shutil.move(str(path), var / Path(target).name)
             path.symlink_to(target)
+        if (self.disk / UNITS / "soft-reboot.target").exists():  # As ostree's generator does for its mounts.
+            (self.disk / UNITS / "var.mount.d").mkdir()
+            (self.disk / UNITS / "var.mount.d/keep.conf").write_text("[Unit]\nDefaultDependencies=no\n")
         add_core_user(self.disk / "etc")
         shorten_trials(self.disk / "etc")
         (var / "home/core").mkdir(mode=0o700)

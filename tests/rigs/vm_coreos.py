@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Iterator
 
 from rigs.images import in_store, run
-from rigs.node import CORE_ID, MASKED_UNITS, Argument, add_core_user
+from rigs.node import CORE_ID, MASKED_UNITS, Argument, add_core_user, install_executables
 from rigs.ostree import FIRST_REF, OSTREE_ENVIRONMENT, STATEROOT, write_files
 from rigs.vm import GUEST_FILES, GUEST_UNITS, SLOW_UNITS, UNITS, VM_ARGUMENTS, Vm, need_vm_tree
 
@@ -104,9 +104,9 @@ def _mounted(target: Path, *argv: Argument) -> Iterator[None]:
 
 
 class CoreosVm(Vm):
-    """`image` is in the store of rigs.images, and is copied to the node's."""
+    """`image` is in the store of rigs.images, and is copied to the node's. With none, the OS has the agent."""
 
-    def __init__(self, directory: Path, image: str) -> None:
+    def __init__(self, directory: Path, image: str = "") -> None:
         super().__init__(directory, need_vm_tree("MCD_VM_COREOS_TREE", "vm-coreos-tree.sh"), ["boot.img", "root.img"])
         self._image = image
         self._tools = Path()
@@ -157,6 +157,8 @@ class CoreosVm(Vm):
         with open(top / f"{CONTEXTS}.subs_dist", "a") as equivalents:
             equivalents.write(EQUIVALENTS)
         add_core_user(top / "etc")
+        if not self._image:
+            install_executables(top)
         self._tool("systemctl", "--root=/os", "enable", *GUEST_UNITS)
         self._tool("systemctl", "--root=/os", "mask", *MASKED_UNITS, *SLOW_UNITS, *NEEDLESS_UNITS)
         (top / "etc").rename(top / "usr/etc")
@@ -193,7 +195,8 @@ class CoreosVm(Vm):
         (var / "home/core").chmod(0o700)
         os.chown(var / "home/core", CORE_ID, CORE_ID)
         store = f"containers-storage:[overlay@{var}/lib/containers/storage+{self._tools}/run/containers]"
-        in_store("buildah", "push", self._image, store + self._image)
+        if self._image:
+            in_store("buildah", "push", self._image, store + self._image)
 
     def _install_grub(self) -> None:
         write_files(self._tools, {"disk/boot/grub/grub.cfg": GRUB_CONFIG})

@@ -12,7 +12,8 @@ void render(Spec& spec) {
   rendering::MachineConfig config{.name = spec.name, .units = {{service}}, .os = {.image = spec.os}, .json = spec.name};
   for (int path = 0; path < path_count; ++path) {
     const auto& name = path_names.at(path);
-    const auto content = std::to_string(spec.contents.at(path));
+    auto content = std::to_string(spec.contents.at(path));
+    if (path == reboots && spec.contents[reboots] == sets_the_kernel_up) content = "#!/bin/sh\nmodprobe one";
     config.files.push_back({name, content});
     spec.entries[name] = {.path = name, .data = plan::make_data(content)};
   }

@@ -27,6 +27,8 @@ inline constexpr int edited = -1;
 inline constexpr int broken = 9;
 // It starts on this, and then crashes again and again.
 inline constexpr int crashing = 8;
+// At the path that needs a reboot, a script whose effects outlast a soft one.
+inline constexpr int sets_the_kernel_up = 1;
 // These four are at the path that needs a reboot.
 inline constexpr int kubelet_fails = 20;
 inline constexpr int network_fails = 21;

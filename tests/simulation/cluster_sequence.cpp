@@ -56,6 +56,11 @@ class InCluster final : public World {
     if (!cluster_.is_scheduled) throw Violation{"it drained unasked"};
     if (cluster_.truth().hold || !node_.may_drain) throw Violation{"it drained a node that was held"};
     const auto& update = cluster_.truth().update;
+    const bool is_new =
+        !cluster_.truth().is_draining() && !disk_.is_forced && drain->target.config != files_.config->name;
+    if (is_new && node_.is_window_closed) throw Violation{"it began a drain outside the window"};
+    if (is_new && cluster_.pause_as_read && !(update && update->is_by_hand))
+      throw Violation{"it began a drain in a paused pool"};
     const bool is_retry = update && update->target == drain->target && update->failed_drains > 0;
     const bool is_unwanted =
         cluster_.target_as_read == nullptr || cluster_.target_as_read->name != drain->target.config;
@@ -91,6 +96,8 @@ class InCluster final : public World {
     const auto is_stale = [&](Path path) {
       return node_.in_effect.at(path) != spec.contents.at(path) && node_.in_effect.at(path) != edited;
     };
+    if (node_.has_stale_kernel && !has_run_a_command_ && !has_rebooted_unasked_)
+      throw Violation{"Done on a soft reboot that was not enough"};
     if (is_stale(reboots)) throw Violation{"Done with a reboot lost"};
     if (is_stale(restarts) || is_stale(drains)) throw Violation{"Done with a restart lost"};
   }
@@ -189,7 +196,9 @@ class InCluster final : public World {
   }
 
   void disturb() override {
-    const int choice = dice_.below(30);
+    const int choice = dice_.below(32);
+    if (choice == 30) return toggle_window();
+    if (choice == 31) return reboot(true, has_rebooted_unasked_ = true);
     if (choice < 7) return change_pool();
     if (choice < 17) return disturb_node();
     if (choice < 19) {
@@ -381,6 +390,7 @@ class InCluster final : public World {
   bool is_pod_ = true;
   bool has_run_a_command_ = false;
   bool has_accepted_ = false;
+  bool has_rebooted_unasked_ = false;
 };
 
 }  // namespace

@@ -38,6 +38,8 @@ struct Faults {
   bool reboot_fails = false;
   bool return_fails = false;
   bool read_fails = false;
+  bool fast_reboot_fails = false;  // Before the shutdown, or else at its end.
+  bool fast_boot_is_sick = false;
   bool job_is_unlucky = false;
   bool old_entry_is_chosen = false;  // By a person, in the boot menu.
 

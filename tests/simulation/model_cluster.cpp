@@ -68,6 +68,7 @@ bool ModelCluster::answer_daemon() {
     pool_answer_ =
         is_up_ ? lifecycle::PoolFacts{pool_target->name, is_paused} : lifecycle::PoolFacts{.error = "no answer"};
     target_as_read = is_up_ ? pool_target : nullptr;
+    pause_as_read = is_up_ && is_paused;
     pool_ = Question::answered;
   } else if (is_up_ && patch_) {
     deliver_patch();

@@ -29,6 +29,7 @@ class ModelCluster final : public engine::ControlPlane, private host::Events {
   bool is_scheduled = false;
   // What the daemon was last told.
   const Spec* target_as_read = nullptr;
+  bool pause_as_read = false;
 
   const lifecycle::ClusterFacts& truth() const { return truth_; }
   bool is_cordoned() const { return node_.unschedulable; }

@@ -62,6 +62,10 @@ plan::Plan ModelDisk::compare(plan::PlanRequest request, const plan::Config&) co
   auto plan = differences(request);
   const auto& name = request.target.config->name;
   plan.desired = spec_named(name).entries;
+  if (is<plan::intent::Apply>(request.intent)) {
+    plan.windows = settings.windows;
+    plan.reboot = settings.reboot;
+  }
   plan.by = request.in_cluster() ? plan::Initiator::daemon : plan::Initiator::command;
   plan.ledger = {name, request.in_cluster() || (plan.keeps_config() && came_from_cluster(files.ledger, name))};
   return plan;

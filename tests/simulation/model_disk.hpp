@@ -29,6 +29,7 @@ class ModelDisk final : public host::Disk, public store::Trail, public drift::Wa
   ModelDisk(Faults& faults, os::System& system) : faults_(faults), os_(system) {}
 
   Files files;
+  plan::Settings settings;  // Of every config.
   bool is_forced = false;
   bool is_provisioning = false;
   bool has_news = false;

@@ -25,7 +25,8 @@ lifecycle::UnitStates ModelNode::states_of(const std::set<std::string>& units) c
     if (unit == "chrony-wait.service") state = job(has_slow_clock, "timeout");
     if (unit == "job.service") state = job(has_unlucky_job || in_effect[reboots] == job_fails, "exit-code");
     if (unit == "sshd.service") {
-      state.activity = in_effect[reboots] == sshd_fails ? Activity::failed : Activity::running;
+      state.activity =
+          in_effect[reboots] == sshd_fails || is_sick_from_fast_boot ? Activity::failed : Activity::running;
       state.source = systemd::UnitState::Source::os;
     }
   }
@@ -44,10 +45,26 @@ void ModelNode::run(const rendering::Action&) {
   if (fails) throw std::runtime_error("the unit failed");
 }
 
-void ModelNode::reboot(const std::string&) {
+std::optional<lifecycle::Closed> ModelNode::next_window(const std::vector<plan::Window>& windows) const {
+  return !windows.empty() && is_window_closed ? std::optional(lifecycle::Closed{.left = std::chrono::hours(9)})
+                                              : std::nullopt;
+}
+
+std::optional<std::string> ModelNode::obstacle_to(plan::RebootMethod method) const {
+  return method == plan::RebootMethod::soft && !os.keeps_kernel() ? std::optional<std::string>("another kernel")
+                                                                  : std::nullopt;
+}
+
+void ModelNode::reboot(plan::RebootMethod method, const std::string&) {
   faults_.point();
+  if (method != plan::RebootMethod::full) {
+    if (!disk.files.trial || !is<lifecycle::Trial::Testing>(disk.files.trial->stage) ||
+        disk.files.trial->awaits_second_boot)
+      throw Violation{"it went back, or booted a second time, by a fast reboot"};
+    if (boots % 2 == 0 && strikes(faults_.fast_reboot_fails)) throw std::runtime_error("cannot prepare it");
+  }
   if (strikes(faults_.reboot_fails)) throw std::runtime_error("refused");
-  is_going_down = true;
+  if (!std::exchange(is_going_down, true)) shutdown = method;
   faults_.point();
 }
 

@@ -9,18 +9,17 @@ bool ModelOs::runs(const std::string& image) const {
   return booted_.image == image && flaw_of_os(image) != OsFlaw::boots_without_its_argument;
 }
 
-void ModelOs::boot(bool was_clean, bool takes_old_entry) {
+bool ModelOs::shut_down(bool is_clean) {
   finalization_error_.reset();
-  if (const auto staged = std::exchange(staged_, std::nullopt); staged && was_clean) {
+  if (const auto staged = std::exchange(staged_, std::nullopt); staged && is_clean) {
     if (flaw_of_os(staged->image) == OsFlaw::is_not_finalized || strikes(faults_.finalization_fails)) {
       finalization_error_ = "grub failed";
     } else {
       std::erase_if(entries_, [&](const auto& each) { return each.name != booted_.name && each.name != pinned_; });
       entries_.insert(entries_.begin(), *staged);
-      if (takes_old_entry) return;
     }
   }
-  booted_ = entries_.front();
+  return !finalization_error_;
 }
 
 std::optional<std::string> ModelOs::pending_deployment() {

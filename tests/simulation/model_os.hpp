@@ -13,8 +13,14 @@ class ModelOs final : public os::System {
 
   const std::string& booted() const { return booted_.image; }
   bool runs(const std::string& image) const;
-  // A clean shutdown finalizes the staged deployment.
-  void boot(bool was_clean, bool takes_old_entry);
+  // A clean shutdown finalizes the staged deployment. Returns whether the default entry is the one that was to boot.
+  bool shut_down(bool is_clean);
+  void boot_default() { booted_ = entries_.front(); }
+  // Only the second OS has a kernel of its own.
+  bool keeps_kernel() const {
+    return ((staged_ ? *staged_ : entries_.front()).image == "second") == (booted_.image == "second");
+  }
+  bool has_staged() const { return staged_.has_value(); }
   bool has_pin() const { return !pinned_.empty(); }
   bool is_booted_the_default() const { return entries_.front().name == booted_.name; }
 

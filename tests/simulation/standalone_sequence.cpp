@@ -38,7 +38,7 @@ class Standalone final : public World {
   void run_command() {
     if (command_ || node_.is_going_down) return;
     apply_.reset();
-    const Permission permission{dice_.one_in(2), static_cast<Permission::Rejected>(dice_.below(3))};
+    Permission permission{dice_.one_in(2), static_cast<Permission::Rejected>(dice_.below(3))};
     const int choice = dice_.below(12);
     if (choice == 0) return start_command(Errand::recover(permission, lifecycle::Leave::nothing));
     if (choice == 1) return start_command(Errand::change({}), nullptr, plan::intent::Repair());
@@ -49,6 +49,7 @@ class Standalone final : public World {
     }
     // A timer repeats its command.
     if (last_ == nullptr || choice > 5) last_ = &any_config();
+    if (!dice_.one_in(4)) permission.when = Permission::When::in_a_window;
     apply(*last_, permission);
   }
 
@@ -61,14 +62,16 @@ class Standalone final : public World {
 
   // The host's judge may have gone back from an update whose trial the command did not begin.
   void reported(const engine::CommandResult& result) override {
-    if (!apply_ || files_.config == apply_->spec) return;
+    if (!apply_ || files_.config == apply_->spec || result.outcome.waits) return;
     if (!files_.rejected || has_action(result.outcome.done, rendering::Action::Type::restart)) {
       throw Violation{"apply succeeds, and the node has another config"};
     }
   }
 
   void disturb() override {
-    const int choice = dice_.below(24);
+    const int choice = dice_.below(26);
+    if (choice == 24) return toggle_window();
+    if (choice == 25) return reboot(true, true);
     if (choice < 10) return run_command();
     if (choice < 19) return disturb_node();
     if (choice == 19) return edit(true);
@@ -138,6 +141,7 @@ class Standalone final : public World {
       const int read = node_.in_effect.at(path);
       if (read != goal.contents.at(path) && read != edited && !is_unjudged_) throw Violation{"an action was lost"};
     }
+    if (node_.has_stale_kernel && !is_unjudged_) throw Violation{"a soft reboot was taken for a full one"};
     if (!node_.os.is_booted_the_default()) throw Violation{"the next boot would have another OS"};
     if (node_.hooked_by) throw Violation{"the after-update hooks never ran"};
   }

@@ -29,6 +29,7 @@ void report_nothing(const engine::CommandResult&) {}
 
 Verdict World::run() {
   try {
+    choose_settings();
     begin();
     for (int round = dice_.below(12); round >= 0; --round) {
       disturb();
@@ -42,7 +43,21 @@ Verdict World::run() {
   return std::move(verdict_);
 }
 
+void World::choose_settings() {
+  using enum plan::RebootMethod;
+  const std::array<std::vector<plan::RebootMethod>, 4> methods{{{}, {}, {soft, kexec}, {kexec}}};
+  disk_.settings.reboot.fast = methods.at(dice_.below(methods.size()));
+  disk_.settings.windows.resize(dice_.one_in(4) ? 1 : 0);
+  if (dice_.one_in(2)) toggle_window();
+}
+
+void World::toggle_window() {
+  if (disk_.settings.windows.empty()) return;
+  note((node_.is_window_closed = !node_.is_window_closed) ? "the window closes" : "the window opens");
+}
+
 void World::stop_faults() {
+  node_.is_window_closed = false;
   faults_ = {};
   disk_.cuts_in = nullptr;
   probe_.check_fails = probe_.has_sick_peer = node_.upstream_runs = false;
@@ -83,10 +98,10 @@ void World::disturb_node() {
   if (choice < 5) {
     faults_.crash_in = 1 + dice_.below(24);
   } else if (choice < 8) {
-    constexpr std::array kinds{&Faults::write_fails,        &Faults::restart_fails,      &Faults::download_fails,
-                               &Faults::staging_fails,      &Faults::finalization_fails, &Faults::reboot_fails,
-                               &Faults::return_fails,       &Faults::read_fails,         &Faults::job_is_unlucky,
-                               &Faults::old_entry_is_chosen};
+    constexpr std::array kinds{&Faults::write_fails,         &Faults::restart_fails,      &Faults::download_fails,
+                               &Faults::staging_fails,       &Faults::finalization_fails, &Faults::reboot_fails,
+                               &Faults::return_fails,        &Faults::read_fails,         &Faults::job_is_unlucky,
+                               &Faults::old_entry_is_chosen, &Faults::fast_reboot_fails,  &Faults::fast_boot_is_sick};
     const int kind = dice_.below(kinds.size());
     faults_.*kinds.at(kind) = true;
     note("fault", std::to_string(kind));
@@ -118,8 +133,30 @@ void World::check_rejection() {
   if (spec_named(rejected->target.config).is_good()) throw Violation{"a good config failed its trial"};
 }
 
+// Returns whether it was a soft reboot.
+bool World::boot_os(bool was_clean, bool is_unasked) {
+  using enum plan::RebootMethod;
+  auto method = is_unasked ? soft : was_clean && node_.is_going_down ? node_.shutdown : full;
+  const bool had_staged = node_.os.has_staged();
+  const bool is_finalized = node_.os.shut_down(was_clean);
+  if (method != full && !is_unasked && (!is_finalized || strikes(faults_.fast_reboot_fails))) method = full;
+  // Only a full boot shows the boot menu.
+  const bool takes_old_entry = method == full && strikes(faults_.old_entry_is_chosen) && had_staged && was_clean;
+  if (!is_unasked && !takes_old_entry) node_.os.boot_default();
+  ++node_.boots;
+  node_.boot = method == soft ? lifecycle::Boot{node_.boot.id, node_.boot.soft_reboots + 1}
+                              : lifecycle::Boot{std::to_string(node_.boots)};
+  node_.is_sick_from_fast_boot = method != full && !is_unasked && strikes(faults_.fast_boot_is_sick);
+  const bool drops_script =
+      node_.in_effect[reboots] == sets_the_kernel_up && files_.contents[reboots] != sets_the_kernel_up;
+  node_.has_stale_kernel = method == soft && (node_.has_stale_kernel || drops_script);
+  note(is_unasked ? "a person's reboot:" : "the reboot:",
+       plan::reboot_method_names.at(static_cast<std::size_t>(method)));
+  return method == soft;
+}
+
 // The boot runs `recover --skip-os`, as the boot unit does, and the kubelet requires that.
-void World::reboot(bool was_clean) {
+void World::reboot(bool was_clean, bool is_unasked) {
   note_death();
   has_cause_to_fail_ = has_cause_to_fail_ || (files_.trial && files_.trial->boots > 1);
   going_down(was_clean);
@@ -127,16 +164,16 @@ void World::reboot(bool was_clean) {
   judge_.reset();
   disk_.cuts_in = nullptr;
   const auto deployment = node_.os.booted_deployment();
-  node_.os.boot(was_clean, strikes(faults_.old_entry_is_chosen));
-  has_cause_to_fail_ = has_cause_to_fail_ || !node_.os.is_booted_the_default();
-  ++node_.boots;
+  const bool keeps_run = boot_os(was_clean, is_unasked);
+  has_cause_to_fail_ = has_cause_to_fail_ || (!is_unasked && !node_.os.is_booted_the_default());
   node_.has_slow_clock = dice_.one_in(4);
   node_.has_unlucky_job = strikes(faults_.job_is_unlucky);
   const bool is_unlucky_twice = node_.has_unlucky_job && files_.trial && !files_.trial->doubted_jobs.empty();
   has_cause_to_fail_ = has_cause_to_fail_ || is_unlucky_twice;
   // A job that was failing before an update is no evidence against it.
   has_had_unlucky_job_ = has_had_unlucky_job_ || node_.has_unlucky_job;
-  node_.is_going_down = disk_.is_forced = node_.upstream_wrote_in_this_boot = false;
+  node_.is_going_down = node_.upstream_wrote_in_this_boot = false;
+  disk_.is_forced = disk_.is_forced && keeps_run;
   // A deployment whose staging was cut short may lack the config's files.
   const bool is_half_made = files_.pending && files_.pending->has_os<lifecycle::PendingOs::ToStage>();
   if (is_half_made && deployment != node_.os.booted_deployment()) files_.contents[quiet] = edited;

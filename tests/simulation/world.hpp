@@ -50,7 +50,9 @@ class World {
   void edit(bool is_noticed);
   void note_death();
   void check_rejection();
-  void reboot(bool was_clean);
+  // `is_unasked` is a person's soft reboot.
+  void reboot(bool was_clean, bool is_unasked = false);
+  void toggle_window();
   void start_command(lifecycle::Errand errand, const Spec* spec = nullptr, const plan::Intent& intent = {});
   static plan::intent::Apply local_apply() { return {.policy = disruption_policy(), .trial = plan::TrialTerms()}; }
   // Each returns whether it did anything.
@@ -72,6 +74,8 @@ class World {
   Verdict verdict_;
 
  private:
+  void choose_settings();
+  bool boot_os(bool was_clean, bool is_unasked);
   void stop_faults();
 
   bool traces_;

@@ -50,8 +50,10 @@ void install(const fsops::Root& root, Arguments& arguments) {
 void manage(const fsops::Root& root, Arguments& arguments) {
   using systemd::Manager;
   const std::map<std::string, void (Manager::*)(const std::string&)> operations{
-      {"start", &Manager::start},   {"stop", &Manager::stop},     {"restart", &Manager::restart},
-      {"reload", &Manager::reload}, {"reboot", &Manager::reboot},
+      {"start", &Manager::start},
+      {"stop", &Manager::stop},
+      {"restart", &Manager::restart},
+      {"reload", &Manager::reload},
   };
   Manager manager(root, std::chrono::seconds(std::stoi(take(arguments))));
   std::cout << std::boolalpha;
@@ -59,6 +61,8 @@ void manage(const fsops::Root& root, Arguments& arguments) {
     const auto word = take(arguments);
     if (word == "daemon-reload") {
       manager.daemon_reload();
+    } else if (word == "reboot") {
+      manager.reboot(take(arguments), Manager::Shutdown::reboot);
     } else if (word == "boot-id") {
       std::cout << manager.boot_id() << '\n';
     } else if (word == "is-running") {

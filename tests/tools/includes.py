@@ -37,7 +37,7 @@ USES: dict[str, list[str]] = {
     "daemon/secrets/of_node": ["daemon/sources/openshift"],
     "daemon/diff": ["daemon/secrets/of_node"],
     "daemon/doctor": ["daemon/diff", "daemon/tasks"],
-    "daemon/pool": ["daemon/sources/openshift"],
+    "daemon/pool": ["daemon/diff", "daemon/lint"],
     "daemon/cli": ["daemon/doctor", "daemon/pool", "daemon/sources/hypershift", "daemon/sources/local"],
 }
 # The node's logic must serve any control plane.

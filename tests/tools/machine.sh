@@ -11,7 +11,7 @@ declare -A apt_packages=(
     [build]="g++ meson ninja-build pkgconf libboost-filesystem-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
         libostree-dev libselinux1-dev libspdlog-dev libssl-dev libsystemd-dev libtomlplusplus-dev libyaml-dev
         libprotozero-dev nlohmann-json3-dev zlib1g-dev"
-    [unit]="catch2"
+    [unit]="catch2 tzdata"
     [test]="python3-pytest python3-grpcio python3-yaml acl attr ca-certificates curl debootstrap e2fsprogs etcd-server git iproute2 jq
         openssl ostree patch procps prometheus rpm strace systemd systemd-container xfsprogs containerd ignition passwd"
     [sanitize]="clang libclang-rt-dev lld llvm"
@@ -29,7 +29,7 @@ declare -A dnf_packages=(
     [build]="gcc-c++ meson ninja-build pkgconf-pkg-config findutils boost-devel boost-static cli11-devel fmt-devel
         json-devel libcurl-devel libselinux-devel libyaml-devel openssl-devel ostree-devel spdlog-devel systemd-devel
         protozero-devel tomlplusplus-devel zlib-devel"
-    [unit]="catch2-devel"
+    [unit]="catch2-devel tzdata"
     [test]="python3-pytest python3-grpcio python3-pyyaml acl attr debootstrap e2fsprogs etcd git-core golang-github-prometheus iproute
         jq openssl ostree patch procps-ng rpm-build strace systemd systemd-container util-linux xfsprogs containerd
         ignition-validate shadow-utils"

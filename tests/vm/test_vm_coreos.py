@@ -1,5 +1,6 @@
 """The shipped image, run privileged on a node with GRUB, composefs and SELinux enforcing. The host has no agent."""
 
+import contextlib
 import json
 import subprocess
 import time
@@ -8,6 +9,7 @@ from typing import Any, Iterator, Optional, Sequence
 import pytest
 
 from rigs.images import build_image
+from rigs.kube import wait_for
 from rigs.needs import need_shared
 from rigs.ostree import FIRST_REF
 from rigs.scratch import STATE, Json, file, machine_config
@@ -58,7 +60,7 @@ class Host:
         return result.stdout
 
     def update(self, config: Json, reboots: int) -> None:
-        """Waits for the verdict of the trial."""
+        """Waits for the verdict of the trial. `reboots` counts those that go through the firmware."""
         boots = self.node.boots + reboots
         result = self.agent("apply", "--reboot", config=config)
         assert result.returncode in (0, -1, 143), result.stdout + result.stderr
@@ -66,9 +68,21 @@ class Host:
         while self.node.boots < boots:
             assert time.monotonic() < deadline, f"too few reboots: {result.stderr}{self.trial_log()}"
             time.sleep(1)
+        while not self.is_judged():
+            assert time.monotonic() < deadline, f"no verdict: {result.stderr}{self.trial_log()}"
+            time.sleep(5)
         self.node.wait_boot()
-        self.node.run(["sh", "-c", f"while [ -e {OWN}/trial.json ]; do sleep 3; done"], timeout=BOOT_TIMEOUT)
         assert self.node.boots == boots, self.trial_log()
+
+    def is_judged(self) -> bool:
+        with contextlib.suppress(OSError):  # It is between two boots.
+            return self.node.run(["test", "!", "-e", f"{OWN}/trial.json"], check=False, timeout=60).returncode == 0
+        return False
+
+    def reboots(self) -> list[str]:
+        """What the trail says of each."""
+        trail = self.node.run([f"{OWN}/bin/mcd-agent", "log", "--kind=reboot", "--output=json"]).stdout
+        return [entry["reason"] for entry in json.loads(trail)["entries"]]
 
     def trial_log(self) -> str:
         return self.node.run(["journalctl", "--unit=mcd-agent-*", "--no-pager"], check=False).stdout
@@ -83,7 +97,7 @@ class Host:
 
 @pytest.fixture(scope="module")
 def host(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Host]:
-    """It has been updated to GOOD, and each test leaves it there."""
+    """It has been updated to GOOD, and each test leaves it there, but for the last."""
     image = build_image()
     with CoreosVm(tmp_path_factory.mktemp("vm"), image) as node:
         host = Host(node, image)
@@ -140,3 +154,40 @@ def test_a_failed_trial_is_rolled_back_by_what_the_pod_left(host: Host) -> None:
     assert host.mislabelled() == set()
     denials = node.run(["journalctl", "--grep=avc: +denied"], check=False).stdout.splitlines()
     assert [line for line in denials if "mcd-agent" in line] == []
+
+
+def test_each_update_takes_the_fastest_reboot_that_is_enough(host: Host) -> None:
+    node = host.node
+    settings = file("/etc/mcd-agent/config.toml", '[reboot]\nmethods = ["soft", "kexec", "full"]\n')
+
+    def update(name: str, image: str, arguments: list[str], reboots: int = 0) -> bool:
+        """Returns whether the kernel is a new one."""
+        before = node.boot_id()
+        host.update(full_size(name, settings, file(ORIGINAL, f"# {name}\n"), osImageURL=image, kernelArguments=arguments), reboots)
+        assert f"matches {name}" in node.run([f"{OWN}/bin/mcd-agent", "--once"]).stdout, host.trial_log()
+        return node.boot_id() != before
+
+    first = f"ostree://{FIRST_REF}"
+    assert not update("files", NEXT_IMAGE, [ARGUMENT]) and host.reboots()[-1] == "a soft reboot"
+    assert not update("image", first, [ARGUMENT]) and host.reboots()[-1] == "a soft reboot"
+    node.run(["test", "!", "-e", "/usr/share/marker"])
+
+    assert update("arguments", first, ["kexeced"]), host.trial_log()
+    assert host.reboots()[-1] == "a kexec; no soft reboot, as kernelArguments changes"
+    assert node.read("/proc/cmdline").startswith("BOOT_IMAGE=") and host.mislabelled() == set()
+
+    # As under Secure Boot, the kernel takes no other. Here it learns that only after the agent has asked.
+    refuses = "[Unit]\nAfter=basic.target\n[Service]\nRemainAfterExit=yes\nExecStart=true\n"
+    refuses += "ExecStop=sh -c 'echo 1 >/proc/sys/kernel/kexec_load_disabled'\n"
+    node.write("/run/systemd/system/refuses.service", refuses)
+    node.run(["systemctl", "start", "refuses"])
+    assert update("refused", first, ["in-full"], reboots=1)
+    assert host.reboots()[-1].startswith("a full reboot; no kexec, as cannot load")
+
+    # A deployment that is not finalized has none of the node's /etc, so no soft reboot may enter it.
+    node.run(["systemctl", "edit", "--runtime", "--stdin", "ostree-finalize-staged"], input="[Service]\nExecStop=\nExecStop=false\n")
+    boots = node.boots
+    host.agent("apply", "--reboot", config=full_size("lost", settings, osImageURL=NEXT_IMAGE, kernelArguments=["in-full"]))
+    wait_for(lambda: node.boots > boots, "a full reboot", BOOT_TIMEOUT)
+    node.wait_boot()
+    assert host.reboots()[-1].startswith("a full reboot; no soft reboot, as the root that is mounted for it")

@@ -7,6 +7,7 @@
 
 #include "daemon/os/helper/defaults.hpp"
 #include "daemon/os/helper/glib.hpp"
+#include "daemon/os/helper/next_boot.hpp"
 #include "fsops/durable.hpp"
 
 namespace mcd::os::helper {
@@ -155,6 +156,8 @@ std::vector<DeploymentRecord> Deployments::list() const {
   }
   return records;
 }
+
+NextBoot Deployments::next_boot() const { return compare_with_booted(repo(), all().front(), current()); }
 
 void Deployments::deploy(const DeployRequest& request) {
   check_round_trip(request.kernel_arguments);

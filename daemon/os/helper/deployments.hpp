@@ -18,6 +18,7 @@ class Deployments {
 
   OstreeRepo* repo() const { return ostree_sysroot_repo(sysroot_.get()); }
   std::vector<DeploymentRecord> list() const;
+  NextBoot next_boot() const;
   // Stages when booted, and deploys when offline.
   void deploy(const DeployRequest& request);
   // As DeployRequest::kept, for a deployment that another program has staged.

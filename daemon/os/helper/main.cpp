@@ -40,13 +40,14 @@ json serve(const json& request) {
   const std::string operation = request.at("operation");
   const std::string path = request.at("path");
   const bool booted = request.at("booted");
-  const bool writes = operation != "list";
+  const bool writes = operation != "list" && operation != "next-boot";
   if (booted) enter(path, writes);
   if (request.contains("loader_complaint"))
     check_foreign_libraries(request.at("loader_complaint"), operation == "deploy");
-  if (!writes) return list_without_lock(booted ? "/" : path, booted);
+  if (operation == "list") return list_without_lock(booted ? "/" : path, booted);
 
   Deployments deployments(booted ? "/" : path, booted, writes);
+  if (operation == "next-boot") return deployments.next_boot();
   if (operation == "deploy") {
     deployments.deploy(request.at("deployment").get<DeployRequest>());
   } else if (operation == "keep-in-etc") {

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 
 #include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/input.hpp"
 #include "daemon/sources/local/tools.hpp"
 #include "rendering/delta.hpp"
 #include "rendering/document.hpp"
@@ -15,15 +17,8 @@
 namespace mcd::local {
 namespace {
 
+using fragments::documents_or_none;
 using rendering::Value;
-
-std::vector<Value> documents_or_none(std::string_view text) {
-  try {
-    return rendering::parse_documents(text);
-  } catch (const rendering::ConfigError&) {
-    return {};
-  }
-}
 
 // A transformer may have changed its name.
 const Value& source_of(const Value& built, const std::vector<Value>& documents) {
@@ -70,6 +65,24 @@ Value machine_config_named(const std::string& name, const std::vector<fragments:
   return {};
 }
 
+// Of a tree, Butane also takes the links, and whether a file is executable.
+void add_included(const boost::filesystem::path& folder, const Value& value, bool is_a_name, std::string& content) {
+  namespace fs = boost::filesystem;
+  is_a_name = is_a_name || value.key == "local" || value.key.ends_with("_local");
+  for (const Value& item : value.items) add_included(folder, item, is_a_name, content);
+  if (!is_a_name || value.text.empty()) return;
+  const auto top = folder / value.text;
+  if (fs::is_regular_file(top)) content += read_input(top.string());
+  if (!fs::is_directory(top)) return;
+  for (const fs::path& path : std::set<fs::path>(fs::recursive_directory_iterator(top), {})) {
+    const auto status = fs::symlink_status(path);
+    content +=
+        fmt::format("{} {}\n", path.lexically_relative(top).string(), (status.permissions() & fs::owner_exe) != 0);
+    if (fs::is_symlink(status)) content += fs::read_symlink(path).string();
+    if (fs::is_regular_file(status)) content += read_input(path.string());
+  }
+}
+
 }  // namespace
 
 Build add_built_overlay(const Repository& repository, const std::string& key,
@@ -104,6 +117,17 @@ Build add_built_overlay(const Repository& repository, const std::string& key,
     files.push_back({.name = repository.name_of(source->first), .built = std::move(object)});
   }
   return {.is_partial = lacks_remotes || reach.has_charts};
+}
+
+std::string included_by_butane(const Repository& repository, const std::string& key) {
+  const std::string& bytes = repository.file(key).bytes;
+  std::string content;
+  if (bytes.find("variant") == std::string::npos || bytes.find("local") == std::string::npos) return content;
+  for (const Value& source : documents_or_none(bytes)) {
+    if (source["variant"])
+      add_included(boost::filesystem::path(repository.path_of(key)).parent_path(), source, false, content);
+  }
+  return content;
 }
 
 void add_built_butane(const Repository& repository, const std::vector<std::string>& keys,

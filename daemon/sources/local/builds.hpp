@@ -14,6 +14,9 @@ struct Build {
 };
 Build add_built_overlay(const Repository& repository, const std::string& key, std::vector<fragments::InputFile>& files);
 
+// All that a Butane source takes from other files, to tell whether any of it has changed. Empty for any other file.
+std::string included_by_butane(const Repository& repository, const std::string& key);
+
 // Replaces each Butane source for OpenShift among `files`, whose first ones are those of `keys`, with its output. A
 // source that has its output beside it stays, and is only checked against that if `butane` is on the PATH.
 void add_built_butane(const Repository& repository, const std::vector<std::string>& keys,

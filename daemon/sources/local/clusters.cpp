@@ -6,9 +6,8 @@
 
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/builds.hpp"
+#include "daemon/sources/local/deliveries.hpp"
 #include "daemon/sources/local/folders.hpp"
-#include "rendering/document.hpp"
-#include "rendering/error.hpp"
 #include "rendering/fragments/kinds.hpp"
 
 namespace mcd::local {
@@ -26,14 +25,6 @@ struct Part {
 };
 using Parts = std::map<std::pair<std::string, bool>, Part>;  // By its key, and whether that is an overlay's.
 
-std::vector<Value> objects_in(const InputFile& file) {
-  try {
-    return rendering::parse_documents(file.bytes);
-  } catch (const rendering::ConfigError&) {
-    return {};  // Whoever reads it in earnest says why.
-  }
-}
-
 // A cluster has one object of each name. So loose files that repeat one are for different clusters.
 struct Split {
   bool by_folder = false;
@@ -43,7 +34,7 @@ struct Split {
     std::map<std::string, std::set<std::string>> folders;
     for (const auto& key : repository.loose_files()) {
       if (!repository.may_change_nodes(key)) continue;
-      for (Value& document : objects_in(repository.file(key))) {
+      for (Value& document : fragments::documents_or_none(repository.file(key).bytes)) {
         const bool is_plain = fragments::can_change_nodes(document);
         for (const Value& object :
              is_plain ? std::vector{std::move(document)} : fragments::unwrap(std::move(document)).objects) {
@@ -61,40 +52,6 @@ struct Split {
     return by_file.contains(folder_of(key)) ? key : by_folder ? folder_of(key) : ".";
   }
 };
-
-// The entries of a PolicyGenerator or a PolicyGenTemplate that name a manifest which can change nodes.
-void add_generated(const Repository& repository, const Value& value, std::string& entries) {
-  const std::string& named = value[value["fileName"] ? "fileName" : "path"].text;
-  if (named.empty()) {
-    for (const Value& item : value.items) add_generated(repository, item, entries);
-    return;
-  }
-  const auto plain = key_in(".", named);
-  const auto tail = '/' + plain.substr(plain.rfind("../") == std::string::npos ? 0 : plain.rfind("../") + 3);
-  bool is_here = false;
-  bool matters = false;
-  for (const auto& key : repository.found_files()) {
-    if (('/' + key + '/').find(tail + '/') == std::string::npos) continue;
-    is_here = true;
-    matters = matters || repository.may_change_nodes(key);
-  }
-  if (matters || !is_here) entries += json_text_of(value);
-}
-
-// Returns whether the file is such a generator's.
-bool note_policy_generator(const Repository& repository, const std::string& key, Parts& parts) {
-  const InputFile& file = repository.file(key);
-  if (file.bytes.find("kind: PolicyGen") == std::string::npos) return false;
-  std::string entries;
-  const auto objects = objects_in(file);
-  for (const Value& object : objects) add_generated(repository, object[object["spec"] ? "spec" : "policies"], entries);
-  if (!entries.empty()) {
-    parts[{key, false}].unread.push_back(
-        {file.name, 0, "is for a generator of policies, which is not run; give its output", entries});
-  }
-  return !objects.empty() &&
-         std::ranges::all_of(objects, [](const Value& each) { return each["kind"].text.starts_with("PolicyGen"); });
-}
 
 Parts parts_of(const Repository& repository, bool has_structure, const Split& split) {
   Parts parts;
@@ -114,7 +71,7 @@ Parts parts_of(const Repository& repository, bool has_structure, const Split& sp
         {repository.name_of(key), 0, "is a Helm chart, which is not run; give its output", content});
   }
   for (const auto& key : repository.loose_files()) {
-    if (!note_policy_generator(repository, key, parts) && matters(key))
+    if (matters(key) && !is_generator_of_policies(repository.file(key)))
       parts[{split.cluster_of(key), false}].files.push_back(key);
   }
   return parts;
@@ -126,10 +83,13 @@ std::string content_of(const Repository& repository, const Part& part) {
   const auto add = [&](const std::string& key) {
     content += fmt::format("{}\n{}\n{}", key, repository.file(key).bytes.size(), repository.file(key).bytes);
   };
-  std::ranges::for_each(part.files, add);
+  for (const auto& key : part.files) {
+    add(key);
+    content += included_by_butane(repository, key);
+  }
   for (const auto& unread : part.unread) content += unread.content;
   if (part.overlay == nullptr) return content;
-  const auto& [files, changers, outside, copies_values, has_charts] = *part.overlay;
+  const auto& [files, changers, generators, outside, copies_values, has_charts] = *part.overlay;
   const auto matters = [&](const std::string& key) { return repository.may_change_nodes(key); };
   if (std::ranges::none_of(files, matters)) return outside;
   // A patch that has a target may be of any kind itself.
@@ -216,6 +176,16 @@ void for_each_changed_cluster(const Repository& before, const Repository& after,
     Inputs nothing;
     visit(name_for(id, now), nothing, only_unread);
   }
+}
+
+std::vector<fragments::Unread> unread_in(const Repository& repository) {
+  auto unread = find_deliveries(repository);
+  for (const auto& key : repository.hidden_files()) {
+    if (!repository.may_change_nodes(key)) continue;
+    unread.push_back({repository.name_of(key), 0, "is hidden, and is not counted; name it, or its folder",
+                      repository.file(key).bytes});
+  }
+  return unread;
 }
 
 void for_each_cluster_in(const std::vector<std::string>& paths,

@@ -18,6 +18,9 @@ void for_each_changed_cluster(
     const Repository& before, const Repository& after,
     const std::function<void(const std::string& name, fragments::Inputs& before, fragments::Inputs& after)>& visit);
 
+// What belongs to no one cluster, and may change the nodes of any.
+std::vector<fragments::Unread> unread_in(const Repository& repository);
+
 // For a command that takes any number of paths. One path is a repository, and several make up one cluster.
 void for_each_cluster_in(const std::vector<std::string>& paths,
                          const std::function<void(const std::string& name, fragments::Inputs&)>& visit);

@@ -6,10 +6,12 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "daemon/sources/local/input.hpp"
 #include "fsops/error.hpp"
 #include "rendering/document.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::local {
 namespace {
@@ -17,11 +19,12 @@ namespace {
 constexpr std::size_t most_files = 10'000;
 constexpr std::size_t most_names = 100'000;
 constexpr std::size_t most_levels = 32;
+constexpr std::string_view tools_folders = ".git .hg .svn .jj .cache .venv .tox .mypy_cache .terraform";
 
 // Paths are the caller's own, so links are followed wherever they lead.
 class FolderReader {
  public:
-  explicit FolderReader(Dangling dangling) : dangling_(dangling) {}
+  FolderReader(Dangling dangling, Hidden hidden) : dangling_(dangling), hidden_(hidden) {}
 
   void read_named(const std::string& path) {
     if (path == "-") return add(path, true);
@@ -30,7 +33,14 @@ class FolderReader {
     if (is_new(status)) S_ISDIR(status.st_mode) ? read_folder(path, 1) : add(path, true);
   }
 
-  std::vector<fragments::InputFile> take_files() { return std::move(files_); }
+  // The hidden ones come last, so that a file with two names keeps its plain one. An editor's lock is a broken link.
+  std::vector<fragments::InputFile> take_files() {
+    dangling_ = Dangling::pass_over;
+    while (!hidden_paths_.empty()) {
+      for (const auto& [path, level] : std::exchange(hidden_paths_, {})) read_found(path, level);
+    }
+    return std::move(files_);
+  }
 
  private:
   bool is_new(const struct stat& status) { return seen_.emplace(status.st_dev, status.st_ino).second; }
@@ -54,7 +64,11 @@ class FolderReader {
     check_limit(folder, names_ += names.size(), most_names, "names in all folders");
     const std::string prefix = folder == "." ? "" : folder.ends_with('/') ? folder : folder + '/';
     for (const std::string& name : names) {
-      if (!name.starts_with('.')) read_found(prefix + name, level);
+      if (!name.starts_with('.')) {
+        read_found(prefix + name, level);
+      } else if (hidden_ == Hidden::read && !name.starts_with("..") && !rendering::has_word(tools_folders, name)) {
+        hidden_paths_.emplace_back(prefix + name, level);
+      }
     }
   }
 
@@ -75,6 +89,8 @@ class FolderReader {
   }
 
   Dangling dangling_;
+  Hidden hidden_;
+  std::vector<std::pair<std::string, std::size_t>> hidden_paths_;  // With their levels.
   std::vector<fragments::InputFile> files_;
   std::set<std::pair<dev_t, ino_t>> seen_;
   std::size_t bytes_ = 0;
@@ -88,8 +104,8 @@ bool is_folder(const std::string& path) {
   return path != "-" && ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths, Dangling dangling) {
-  FolderReader reader(dangling);
+std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths, Dangling dangling, Hidden hidden) {
+  FolderReader reader(dangling, hidden);
   // A file that is named is held to more than one that is found.
   for (const bool folders : {false, true}) {
     for (const std::string& path : paths) {

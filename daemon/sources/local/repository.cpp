@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/filesystem/operations.hpp>
+#include <utility>
 
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/folders.hpp"
@@ -11,6 +12,31 @@
 #include "rendering/fragments/kinds.hpp"
 
 namespace mcd::local {
+
+namespace {
+
+void add_paths(const std::string& folder, const rendering::Value& value, std::set<std::string>& keys) {
+  if (value.key == "path") keys.insert(key_in(folder, value.text));
+  for (const auto& item : value.items) add_paths(folder, item, keys);
+}
+
+// `oc cluster-compare` holds a cluster against the templates that a metadata.yaml lists, and nothing applies those.
+std::set<std::string> references_in(const std::vector<std::string>& keys,
+                                    const std::map<std::string, fragments::InputFile>& files) {
+  std::set<std::string> references;
+  for (const auto& key : keys) {
+    if (key != "metadata.yaml" && !key.ends_with("/metadata.yaml")) continue;
+    for (const auto& document : fragments::documents_or_none(files.at(key).bytes)) {
+      if (!document["kind"]) add_paths(folder_of(key), document["parts"], references);
+    }
+  }
+  std::erase_if(references, [&](const auto& key) {
+    return !files.contains(key) || files.at(key).bytes.find("{{") == std::string::npos;
+  });
+  return references;
+}
+
+}  // namespace
 
 std::string folder_of(const std::string& key) {
   const auto slash = key.rfind('/');
@@ -29,8 +55,11 @@ Repository::Repository(std::string path, std::string shown, bool may_be_missing)
   const bool is_a_folder = is_folder(path_);
   const std::size_t prefix = path_ == "." ? 0 : path_.size() + (path_.ends_with('/') ? 0 : 1);
   const bool is_checkout = is_a_folder && boost::filesystem::exists(path_of(".git"));
-  for (auto& file : read_files({path_}, is_checkout || may_be_missing ? Dangling::pass_over : Dangling::refuse)) {
-    const auto& key = found_.emplace_back(is_a_folder ? file.name.substr(prefix) : ".");
+  for (auto& file :
+       read_files({path_}, is_checkout || may_be_missing ? Dangling::pass_over : Dangling::refuse, Hidden::read)) {
+    const auto key = is_a_folder ? file.name.substr(prefix) : ".";
+    const bool is_hidden = is_a_folder && (key.starts_with('.') || key.find("/.") != std::string::npos);
+    (is_hidden ? hidden_ : found_).push_back(key);
     file.name = name_of(key);
     files_[key] = std::move(file);
   }
@@ -49,11 +78,13 @@ Repository::Repository(std::string path, std::string shown, bool may_be_missing)
     std::set<std::string> seen;
     if (!taken.contains(key)) add_reach(key, seen, overlays_[key]);
   }
+  std::erase_if(hidden_, [&](const std::string& key) { return taken.contains(key); });
+  const auto references = references_in(found_, files_);
   for (const auto& key : found_) {
     const auto holds_it = [&](const auto& chart) { return chart.first == "." || key.starts_with(chart.first + '/'); };
     if (const auto chart = std::ranges::find_if(charts_, holds_it); chart != charts_.end()) {
       chart->second.push_back(key);
-    } else if (!taken.contains(key)) {
+    } else if (!taken.contains(key) && !references.contains(key)) {
       loose_.push_back(key);
     }
   }
@@ -69,6 +100,19 @@ bool Repository::may_change_nodes(const std::string& key) const {
   const auto [known, is_new] = matters_.try_emplace(key);
   if (is_new) known->second = fragments::may_change_nodes(file(key).bytes);
   return known->second;
+}
+
+std::set<std::string> Repository::kustomizations_for_nodes() const {
+  std::set<std::string> keys;
+  const auto matters = [&](const std::string& key) { return may_change_nodes(key); };
+  const auto is_known = [&](const std::string& key) { return keys.contains(key); };
+  for (std::optional<std::size_t> known; std::exchange(known, keys.size()) != keys.size();) {
+    for (const auto& [key, folder] : folders_) {
+      if (std::ranges::any_of(folder.own.files, matters) || std::ranges::any_of(folder.included, is_known))
+        keys.insert(key);
+    }
+  }
+  return keys;
 }
 
 // A kustomization may name any file, also one outside the folder.
@@ -102,6 +146,7 @@ const Repository::Folder* Repository::read_kustomization(const std::string& key)
   folder.own.copies_values = read.copies_values;
   folder.own.has_charts = !read.charts.empty();
   folder.own.outside += read.charts;
+  for (const auto& name : read.generators) folder.own.generators.insert(key_in(key, name));
   for (const auto* names : {&read.resources, &read.others}) {
     for (const auto& name : *names) {
       const auto named = key_in(key, name);
@@ -126,6 +171,7 @@ void Repository::add_reach(const std::string& key, std::set<std::string>& seen, 
   const Folder& folder = folders_.at(key);
   reach.files.insert(folder.own.files.begin(), folder.own.files.end());
   reach.changers.insert(folder.own.changers.begin(), folder.own.changers.end());
+  reach.generators.insert(folder.own.generators.begin(), folder.own.generators.end());
   reach.has_charts = reach.has_charts || folder.own.has_charts;
   reach.outside += folder.own.outside;
   reach.copies_values = reach.copies_values || folder.own.copies_values;

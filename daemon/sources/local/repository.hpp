@@ -21,7 +21,8 @@ class Repository {
   struct Reach {
     std::set<std::string> files;
     std::set<std::string> changers;  // The kustomizations, and the files that are no resources.
-    std::string outside;             // Its remote resources and Helm charts, as text.
+    std::set<std::string> generators;
+    std::string outside;  // Its remote resources and Helm charts, as text.
     bool copies_values = false;
     bool has_charts = false;
   };
@@ -35,6 +36,10 @@ class Repository {
   // In neither.
   const std::vector<std::string>& loose_files() const { return loose_; }
   const std::vector<std::string>& found_files() const { return found_; }
+  // These are not among those. Each has a name in its key that begins with a dot, and no kustomization reads it.
+  const std::vector<std::string>& hidden_files() const { return hidden_; }
+  // The keys of the folders, overlays or not, whose build may change nodes.
+  std::set<std::string> kustomizations_for_nodes() const;
 
   bool is_component(const std::string& key) const { return folders_.at(key).is_component; }
   const fragments::InputFile& file(const std::string& key) const { return files_.at(key); }
@@ -59,6 +64,7 @@ class Repository {
   std::map<std::string, fragments::InputFile> files_;
   mutable std::map<std::string, bool> matters_;
   std::vector<std::string> found_;
+  std::vector<std::string> hidden_;
   std::map<std::string, Folder> folders_;
   std::map<std::string, Reach> overlays_;
   std::map<std::string, std::vector<std::string>> charts_;

@@ -32,11 +32,12 @@ std::optional<std::string> find_tool(const std::string& name) {
   return std::nullopt;
 }
 
-runtime::Outcome run_tool(std::vector<std::string> argv, std::vector<std::string> environment) {
+runtime::Outcome run_tool(std::vector<std::string> argv, std::vector<std::string> environment, std::string input) {
   environment.push_back("PATH=" + callers_path());
-  return runtime::run(
-      fsops::Root("/"),
-      {.argv = std::move(argv), .environment = std::move(environment), .timeout = std::chrono::minutes(10)});
+  return runtime::run(fsops::Root("/"), {.argv = std::move(argv),
+                                         .environment = std::move(environment),
+                                         .input = std::move(input),
+                                         .timeout = std::chrono::minutes(10)});
 }
 
 ScratchFolder::ScratchFolder() : path_((fs::canonical(fs::temp_directory_path()) / "mcd-agent-XXXXXX").string()) {
@@ -54,29 +55,6 @@ void ScratchFolder::write(const std::string& name, const std::string& text) cons
   const fsops::Root root(path_);
   const auto directory = root.open_physical_directory(root.resolve("/" + fs::path(name).parent_path().string()));
   fsops::create_file({directory.get(), file.filename().string(), file.string()}, text, fsops::owned_by_us(0644));
-}
-
-std::string check_out(const std::string& revision, const std::string& path, const ScratchFolder& into) {
-  const auto program = find_tool("git");
-  if (!program) throw std::runtime_error("--against needs git on the PATH");
-  const auto whole = fs::weakly_canonical(fs::absolute(path));
-  auto folder = whole;
-  while (!fs::is_directory(folder)) folder = folder.parent_path();
-  const auto git = [&](std::vector<std::string> argv) {
-    argv.insert(argv.begin(), {*program, "-C", folder.string()});
-    const auto outcome = run_tool(std::move(argv), {"GIT_INDEX_FILE=" + into.path() + "/index"});
-    if (outcome.status == 0) return std::string(text::trimmed(outcome.output));
-    throw std::runtime_error(fmt::format("--against {}: git says: {}; in CI, fetch that revision first",
-                                         text::quoted(revision), text::printable(text::trimmed(outcome.errors))));
-  };
-  folder = git({"rev-parse", "--show-toplevel"});
-  // `git archive` would leave out what is marked export-ignore.
-  git({"read-tree", git({"rev-parse", "--verify", "--end-of-options", revision + "^{tree}"})});
-  git({"checkout-index", "--all", "--ignore-skip-worktree-bits", "--prefix=" + into.path() + "/tree/"});
-  return (fs::path(into.path()) / "tree" / whole.lexically_relative(folder))
-      .lexically_normal()
-      .remove_trailing_separator()
-      .string();
 }
 
 runtime::Outcome kustomize(const std::string& folder, const std::string& shown) {

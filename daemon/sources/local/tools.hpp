@@ -11,7 +11,8 @@ namespace mcd::local {
 
 std::optional<std::string> find_tool(const std::string& name);
 // `argv` begins with the program's path. It runs in /, so every path must be absolute.
-runtime::Outcome run_tool(std::vector<std::string> argv, std::vector<std::string> environment = {});
+runtime::Outcome run_tool(std::vector<std::string> argv, std::vector<std::string> environment = {},
+                          std::string input = "");
 
 // A new folder that goes with this object.
 class ScratchFolder {
@@ -27,9 +28,6 @@ class ScratchFolder {
  private:
   std::string path_;
 };
-
-// Writes a git revision of the repository that holds `path` into the folder, and returns where `path` is there.
-std::string check_out(const std::string& revision, const std::string& path, const ScratchFolder& into);
 
 // What kustomize makes of a folder, with no plugins. Throws only when there is no kustomize.
 runtime::Outcome kustomize(const std::string& folder, const std::string& shown);

@@ -131,6 +131,9 @@ class Cluster final : public ApiControlPlane {
     if (has_rebooted(node) && !uncordon.after_failure) conditions_.resumed();
     if (administrator_cordoned(node)) return log::info("the node stays cordoned, as it was before the drain");
     if (!node.unschedulable) return;
+    if (!uncordon.after_failure && desired_of(node).config != uncordon.config)
+      return events_.normal("Uncordon",
+                            fmt::format("The pool is paused, and the node is at {}; uncordoning", uncordon.config));
     events_.normal("Uncordon",
                    uncordon.after_failure
                        ? fmt::format("The update failed, and the node is at {}; uncordoning", uncordon.config)

@@ -1,5 +1,6 @@
 #include "daemon/sources/openshift/node_view.hpp"
 
+#include <nlohmann/json.hpp>
 #include <tuple>
 
 #include "daemon/kube/json.hpp"
@@ -54,6 +55,12 @@ NodeView parse_node(const nlohmann::json& node) {
     if (type != "Ready") continue;
     view.is_ready = holds;
     view.ready_reason = kube::text_at(*condition, {"message"});
+  }
+  const auto desired = "f:" + std::string(annotation_prefix) + "desiredConfig";
+  for (const auto* entry : kube::items_at(node, {"metadata", "managedFields"})) {
+    if (kube::text_at(*entry, {"manager"}) != "machine-config-controller") continue;
+    if (kube::value_at(*entry, {"fieldsV1", "f:metadata", "f:annotations", desired.c_str()}).is_object())
+      view.is_controllers_choice = true;
   }
   for (const auto& [name, value] : kube::texts_at(node, {"metadata", "annotations"})) {
     if (name.starts_with(annotation_prefix)) view.annotations.emplace(name.substr(annotation_prefix.size()), value);

@@ -10,6 +10,8 @@ namespace mcd::openshift {
 
 inline constexpr auto nodes_path = "/api/v1/nodes";
 inline constexpr std::string_view annotation_prefix = "machineconfiguration.openshift.io/";
+// While an update waits to begin: "pause", or the time of the next window.
+inline constexpr const char* waits_annotation = "mcd-agent-waits";
 
 using Labels = std::map<std::string, std::string, std::less<>>;
 
@@ -20,6 +22,7 @@ struct NodeView {
   std::map<std::string, std::string, std::less<>> annotations;  // Those under the prefix, named without it.
   Labels labels;
   bool unschedulable = false;
+  bool is_controllers_choice = false;  // The node controller was the last to write desiredConfig.
   std::string boot_id;  // Of the last boot in which the kubelet reported, as 32 hex digits; empty when it never has.
   bool is_ready = false;
   std::string ready_reason;

@@ -22,6 +22,8 @@ constexpr const char* answer_key = "lastAppliedDrain";
 constexpr const char* kept_cordon_key = "mcd-agent-keeps-cordon";
 // "<failed drains> <config>[ <image>]", while an update that the controller scheduled is not Done.
 constexpr const char* update_key = "mcd-agent-update";
+// The config of that update, if it began in a paused pool.
+constexpr const char* by_hand_key = "mcd-agent-by-hand";
 constexpr const char* finalization_key = "ostree-finalize-staged-failure";
 constexpr const char* action_key = "post-config-action";
 
@@ -49,6 +51,7 @@ std::optional<lifecycle::ScheduledUpdate> update_of(const NodeView& node) {
   lifecycle::ScheduledUpdate update{{words[1], words.size() > 2 ? words[2] : ""}};
   std::from_chars(words[0].data(), words[0].data() + words[0].size(), update.failed_drains);
   update.failed_drains = std::clamp(update.failed_drains, 0, lifecycle::max_failed_drains);
+  update.is_by_hand = node.annotation(by_hand_key) == update.target.config;
   return update;
 }
 
@@ -81,9 +84,9 @@ AnnotationPatch asking_for(const std::string& request, const NodeView& node) {
 }
 
 AnnotationPatch saying(const char* state, const std::string& reason, const NodeView& node) {
-  AnnotationPatch patch{{"state", state}, {"reason", reason}, {action_key, ""}};
+  AnnotationPatch patch{{"state", state}, {"reason", reason}, {action_key, ""}, {waits_annotation, std::nullopt}};
   patch[version_annotation] = fmt::format(MCD_VERSION " {}", rendering::newest_known_release);
-  if (!update_of(node)) patch[update_key] = std::nullopt;
+  if (!update_of(node)) patch[update_key] = patch[by_hand_key] = std::nullopt;
   return patch;
 }
 
@@ -102,6 +105,7 @@ NodePatch wanted(const message::Seed& seed, const NodeView& node) {
 NodePatch wanted(const message::Working& working, const NodeView& node) {
   auto patch = saying("Working", "", node);
   if (working.is_scheduled) patch[update_key] = text_of(update_to(working.target, node));
+  if (working.is_scheduled && working.is_by_hand) patch[by_hand_key] = working.target.config;
   if (working.is_rebooting) patch[action_key] = "Rebooting";
   return {std::move(patch)};
 }
@@ -110,7 +114,7 @@ NodePatch wanted(const message::Done& done, const NodeView& node) {
   NodePatch patch{saying("Done", "", node)};
   auto& annotations = patch.annotations;
   set_target(annotations, "current", done.target);
-  annotations[update_key] = std::nullopt;
+  annotations[update_key] = annotations[by_hand_key] = std::nullopt;
   annotations[finalization_key] = "";
   // The pool wants the image annotations absent and not empty, but the controller may be setting one right now.
   if (node.annotations.contains("desiredImage") && node.annotation("desiredImage").empty()) {
@@ -130,7 +134,10 @@ NodePatch wanted(const message::Failed& failed, const NodeView& node) {
   return {std::move(patch)};
 }
 
-NodePatch wanted(const message::Waiting& waiting, const NodeView&) { return {{{"reason", waiting.reason}}}; }
+NodePatch wanted(const message::Waiting& waiting, const NodeView&) {
+  return {{{"reason", waiting.reason},
+           {waits_annotation, waiting.until.empty() ? std::nullopt : std::optional(waiting.until)}}};
+}
 
 // Conditional, so that a cordon set at this very moment is still told from the drain's.
 NodePatch wanted(const message::Drain& drain, const NodeView& node) {
@@ -144,6 +151,7 @@ NodePatch wanted(const message::Drain& drain, const NodeView& node) {
   if (administrator_cordoned(node)) patch[kept_cordon_key] = "true";
   // What the drain had to wait for is over.
   if (state_of(node) == NodeState::working && !node.annotation("reason").empty()) patch["reason"] = "";
+  patch[waits_annotation] = std::nullopt;
   return {std::move(patch), true};
 }
 
@@ -197,6 +205,7 @@ lifecycle::ClusterFacts facts_of(const NodeView& node) {
                                 .request = node.annotation(lifecycle::request_annotation),
                                 .hold = hold_of(node),
                                 .kubelet_boot_id = node.boot_id,
+                                .is_controllers_choice = node.is_controllers_choice,
                                 .is_ready = node.is_ready,
                                 .is_single_node = node.annotation("controlPlaneTopology") == "SingleReplica",
                                 .runs_etcd = node.is_control_plane()};

@@ -21,7 +21,7 @@ spec:
               machineconfiguration.openshift.io/reason says why, and whether the node is back on its old config.
             runbook: docs/troubleshooting.md#mcdagentrollback
         - alert: MCDAgentLongHold
-          expr: max by (node) (last_over_time(mcd_agent_hold[15m])) > 0
+          expr: max by (node) (last_over_time(mcd_agent_hold{by!~"window|pause"}[15m])) > 0
           for: 1h
           labels:
             namespace: openshift-machine-config-operator

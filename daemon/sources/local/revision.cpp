@@ -1,0 +1,94 @@
+#include "daemon/sources/local/revision.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/filesystem/operations.hpp>
+#include <set>
+
+#include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/repository.hpp"
+
+namespace mcd::local {
+namespace {
+
+namespace fs = boost::filesystem;
+
+struct Layout {
+  std::string written;           // For git, with a NUL after each.
+  std::set<std::string> linked;  // Files and whole folders.
+};
+
+// `entries` are the revision's, as `git ls-tree` prints them.
+Layout layout_of(const std::vector<std::string>& entries, const std::vector<std::string>& changed) {
+  const auto path_of = [](const std::string& entry) { return entry.substr(entry.find('\t') + 1); };
+  std::set<std::string> own{"."};  // What cannot be a link, and the folders above it.
+  const auto keep_apart = [&](std::string path) {
+    while (own.insert(path).second) path = folder_of(path);
+  };
+  for (const auto& path : changed) keep_apart(key_in(".", path));
+  // A link must lead to the revision's file, and Butane copies a tree's links as links.
+  std::set<std::string> whole;
+  for (const auto& entry : entries) {
+    const bool is_butane = entry.ends_with(".bu") || entry.ends_with(".butane");
+    if (is_butane || entry.starts_with("120000 ")) keep_apart(path_of(entry));
+    if (is_butane) whole.insert(folder_of(path_of(entry)));
+  }
+  Layout layout;
+  for (const auto& entry : entries) {
+    const auto path = path_of(entry);
+    auto top = path;
+    while (!own.contains(top) && !own.contains(folder_of(top))) top = folder_of(top);
+    const auto holds_it = [&](const std::string& folder) { return folder == "." || path.starts_with(folder + '/'); };
+    if (own.contains(top) || std::ranges::any_of(whole, holds_it)) {
+      layout.written += path + '\0';
+    } else {
+      layout.linked.insert(top);
+    }
+  }
+  return layout;
+}
+
+}  // namespace
+
+std::string check_out(const std::string& revision, const std::string& path, const ScratchFolder& into) {
+  const auto program = find_tool("git");
+  if (!program) throw std::runtime_error("--against needs git on the PATH");
+  const auto whole = fs::weakly_canonical(fs::absolute(path));
+  auto folder = whole;
+  while (!fs::is_directory(folder)) folder = folder.parent_path();
+  const auto git = [&](std::vector<std::string> argv, std::vector<std::string> environment = {},
+                       std::string input = "") {
+    argv.insert(argv.begin(), {*program, "-C", folder.string()});
+    auto outcome = run_tool(std::move(argv), std::move(environment), std::move(input));
+    if (outcome.status == 0) return std::move(outcome.output);
+    throw std::runtime_error(fmt::format("--against {}: git says: {}; in CI, fetch that revision first",
+                                         text::quoted(revision), text::printable(text::trimmed(outcome.errors))));
+  };
+  const auto found =
+      text::split(git({"rev-parse", "--show-toplevel", "--verify", "--end-of-options", revision + "^{tree}"}), '\n');
+  folder = found.at(0);
+  const auto& tree = found.at(1);
+  // git does not look at a file that is marked as unchanged, and gives it another letter than H.
+  auto changed = text::split(git({"diff-index", "--name-only", "-z", tree}), '\0');
+  for (const auto& line : text::split(git({"ls-files", "-vz", "--cached", "--others", "--directory"}), '\0')) {
+    if (!line.starts_with("H ")) changed.push_back(line.substr(2));
+  }
+  const auto [written, linked] = layout_of(text::split(git({"ls-tree", "-rz", tree}), '\0'), changed);
+
+  // `git archive` would leave out what is marked export-ignore.
+  const auto copy = fs::path(into.path()) / "tree";
+  const std::vector index{"GIT_INDEX_FILE=" + into.path() + "/index"};
+  if (!written.empty()) {
+    git({"read-tree", tree}, index);
+    git({"checkout-index", "-z", "--stdin", "--ignore-skip-worktree-bits", "--prefix=" + copy.string() + "/"}, index,
+        written);
+  }
+  for (const auto& each : linked) {
+    fs::create_directories((copy / each).parent_path());
+    fs::create_symlink(folder / each, copy / each);
+  }
+  return (copy / whole.lexically_relative(folder)).lexically_normal().remove_trailing_separator().string();
+}
+
+}  // namespace mcd::local

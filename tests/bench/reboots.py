@@ -1,0 +1,58 @@
+"""How long each kind of reboot takes under qemu, on a node with GRUB, composefs and SELinux."""
+
+import contextlib
+import json
+import statistics
+import time
+from pathlib import Path
+
+from measuring import cells, heading
+from rigs.kube import wait_for
+from rigs.scratch import file, machine_config
+from rigs.vm import BOOT_TIMEOUT
+from rigs.vm_coreos import CoreosVm
+
+METHODS = ["full", "kexec", "soft"]
+# The node's clock does not outlast a reboot, so both ends are timed from outside, by its console.
+BEGINS, ENDS = b"the reboot begins", b"the kubelet runs"
+KUBELET = f"""[Unit]
+After=basic.target
+[Service]
+ExecStart=sh -c 'echo {ENDS.decode()} >/dev/ttyS0; exec sleep infinity'
+[Install]
+WantedBy=multi-user.target
+"""
+APPLY = f"mcd-agent apply --config=- && echo {BEGINS.decode()} >/dev/ttyS0 && mcd-agent recover --reboot"
+
+
+def is_judged(node: CoreosVm) -> bool:
+    with contextlib.suppress(OSError):
+        return node.run(["test", "!", "-e", "/var/lib/mcd-agent/trial.json"], check=False).returncode == 0
+    return False
+
+
+def reboot(node: CoreosVm, method: str) -> float:
+    settings = file("/etc/mcd-agent/config.toml", f'[health]\nwatch = "0s"\n[reboot]\nmethods = ["{method}"]\n')
+    units = [{"name": "kubelet.service", "enabled": True, "contents": KUBELET}]
+    node.write("/var/tmp/next", json.dumps(machine_config("bench", [settings, file("/etc/motd", str(time.time()))], units)))
+    seen, boots, kernel = len(node.console.read_bytes()), node.boots, node.boot_id()
+    node.run(["systemd-run", "sh", "-c", f"exec </var/tmp/next; {APPLY}"])
+    times = []
+    for mark in (BEGINS, ENDS):
+        while mark not in node.console.read_bytes()[seen:]:
+            time.sleep(0.1)
+        times.append(time.monotonic())
+    node.wait_boot()
+    wait_for(lambda: is_judged(node), "the verdict", BOOT_TIMEOUT)
+    assert method == ("full" if node.boots > boots else "soft" if node.boot_id() == kernel else "kexec")
+    return times[1] - times[0]
+
+
+def run_reboots(storage: Path, runs: int) -> None:
+    with CoreosVm(storage / "vm") as node:
+        node.run(["mcd-agent", "apply", "--config=-"], input=json.dumps(machine_config("first")))
+        samples = [[reboot(node, method) for method in reversed(METHODS)] for _ in range(runs)]
+    medians = [statistics.median(times) for times in zip(*samples)][::-1]
+    heading("From the request until the kubelet's unit runs", "Time", "Of a full reboot")
+    for method, seconds in zip(METHODS, medians):
+        cells(method, f"{seconds:.1f} s", f"{seconds / medians[0]:.0%}")
