@@ -4,7 +4,7 @@
 
 _mcd_agent() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=mcd-agent word words
-    local commands="status doctor log show plan apply repair rollback recover judge diff render lint pool start firstboot-complete-machineconfig version"
+    local commands="status doctor log show plan apply repair rollback recover judge finish-reboot diff render lint pool start firstboot-complete-machineconfig version"
     local with_values="--against --base --bundle --config --context --daemon --desired-configmap --fail-on --ignore --kind --kubeconfig --kubelet-healthz-endpoint --last --lock-timeout --machineconfig-file --metrics-url --name --node-name --once-from --output --payload-version --policy --pool --release --root --root-mount --since --sysroot --tls-cipher-suites --tls-min-version --v --with -n -o -v"
     local -A flags=(
         ["status"]="--help --root --config --name --sysroot --output --lock-timeout"
@@ -12,11 +12,12 @@ _mcd_agent() {
         ["log"]="--help --since --boot --kind --last --diff --show-secrets --root --output"
         ["show"]="--help --show-secrets --root --config --name --sysroot --output --lock-timeout"
         ["plan"]="--help --build-in-secrets --root --config --name --sysroot --output --lock-timeout --with --pool --policy --force"
-        ["apply"]="--help --reboot --retry --build-in-secrets --root --config --name --sysroot --output --lock-timeout --with --pool --policy --force"
+        ["apply"]="--help --reboot --now --retry --build-in-secrets --root --config --name --sysroot --output --lock-timeout --with --pool --policy --force"
         ["repair"]="--help --dry-run --root --config --name --sysroot --output --lock-timeout"
         ["rollback"]="--help --force --reboot --policy --root --config --name --sysroot --output --lock-timeout"
         ["recover"]="--help --reboot --skip-os --abandon --root --config --name --sysroot --output --lock-timeout"
         ["judge"]="--help --accept --root --config --name --sysroot --output --lock-timeout"
+        ["finish-reboot"]="--help"
         ["diff"]="--help --fail-on --against --daemon --name --stat --show-secrets --output --with --pool --policy --force"
         ["render"]="--help --pool --output"
         ["lint"]="--help --strict --ignore --base --name --pool --policy --output"
@@ -31,7 +32,7 @@ _mcd_agent() {
         ["status --output"]="text json"
         ["doctor -o"]="text json"
         ["doctor --output"]="text json"
-        ["log --kind"]="apply repair rollback trial recovery drift state"
+        ["log --kind"]="apply repair rollback reboot trial recovery drift state"
         ["log -o"]="text json"
         ["log --output"]="text json"
         ["show -o"]="text json"
