@@ -6,11 +6,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "daemon/os/arguments.hpp"
 #include "daemon/os/host_unit.hpp"
 #include "daemon/os/sysroot.hpp"
 #include "daemon/runtime/text.hpp"
 #include "fsops/error.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::os {
 namespace {
@@ -38,7 +38,7 @@ std::optional<std::string> obstacle_to_soft_reboot(const NextBoot& next) {
 
 std::optional<std::string> obstacle_to_kexec(const NextBoot& next) {
   if (next.loads_more) return "the boot entry has a device tree or a second initramfs";
-  for (const auto& argument : parse_command_line(next.options)) {
+  for (const auto& argument : rendering::split_kernel_arguments(next.options)) {
     if (argument != first_boot_variable && argument.find('$') != std::string::npos)
       return "a kernel argument has a variable that only the boot loader knows";
   }
@@ -47,7 +47,7 @@ std::optional<std::string> obstacle_to_kexec(const NextBoot& next) {
 
 // GRUB says where the kernel came from, and dracut and kdump look for it there.
 std::string command_line_for(const NextBoot& next, const std::string& running) {
-  auto arguments = parse_command_line(next.options);
+  auto arguments = rendering::split_kernel_arguments(next.options);
   std::erase(arguments, first_boot_variable);
   if (running.starts_with(image_argument)) {
     const auto device = running.substr(0, running.find_first_of("/ "));

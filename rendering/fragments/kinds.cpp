@@ -55,7 +55,9 @@ void take_objects(Value& wrapper, Unwrapped& found);
 // In a policy, braces are always a template's.
 void take_from_policy(Value& object, Unwrapped& found) {
   if (!can_change_nodes(object)) return take_objects(object, found);
-  const bool only_names_it = object["kind"].text == "MachineConfig" && !object["spec"];
+  // No running cluster can change it, so a policy that informs only checks it.
+  if (Value* spec = object.find("spec"); spec != nullptr && found.terms == "inform") spec->take("fips");
+  const bool only_names_it = object["kind"].text == "MachineConfig" && object["spec"].items.empty();
   if (only_names_it) return;
   const bool is_template = has_text(object, [](const std::string& text) { return contains(text, "{{"); });
   (is_template ? found.unreadable : found.objects).push_back(std::move(object));

@@ -45,6 +45,9 @@ def run_gate(storage: Path, runs: int) -> None:
         # No build is reached, so none is timed.
         os.truncate(top / "apps/1/1.yaml", 0)
         commands = [["diff", "--against=HEAD", str(top), "--fail-on=reboot"], ["--once", "--root", str(root.root)]]
-        samples = [[statistics.median(time for time, _ in time_outside(3, agent, *each)) for each in commands] for _ in range(runs)]
+        samples = [
+            [statistics.median(time for time, _ in time_outside(3, agent, *each)) for each in commands]
+            for _ in range(runs)
+        ]
         gate, once = (statistics.median(times) for times in zip(*samples))
         cells(f"{files:,}", f"{gate:,.1f} ms", f"{gate / once:.1f}")

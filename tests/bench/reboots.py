@@ -34,7 +34,9 @@ def is_judged(node: CoreosVm) -> bool:
 def reboot(node: CoreosVm, method: str) -> float:
     settings = file("/etc/mcd-agent/config.toml", f'[health]\nwatch = "0s"\n[reboot]\nmethods = ["{method}"]\n')
     units = [{"name": "kubelet.service", "enabled": True, "contents": KUBELET}]
-    node.write("/var/tmp/next", json.dumps(machine_config("bench", [settings, file("/etc/motd", str(time.time()))], units)))
+    node.write(
+        "/var/tmp/next", json.dumps(machine_config("bench", [settings, file("/etc/motd", str(time.time()))], units))
+    )
     seen, boots, kernel = len(node.console.read_bytes()), node.boots, node.boot_id()
     node.run(["systemd-run", "sh", "-c", f"exec </var/tmp/next; {APPLY}"])
     times = []

@@ -182,7 +182,11 @@ def placed(label):
 
 
 def application(path, server="east"):
-    return {"argo/app.yaml": thing("argoproj.io/v1alpha1", "Application", source={"path": path}, destination={"name": server})}
+    return {
+        "argo/app.yaml": thing(
+            "argoproj.io/v1alpha1", "Application", source={"path": path}, destination={"name": server}
+        )
+    }
 
 
 NODES_AND_WEB = {"nodes/mc.yaml": config(), "web/app.yaml": thing("apps/v1", "Deployment")}
@@ -195,7 +199,11 @@ GENERATOR = {"kind": "PolicyGenerator", "policies": [{"name": "p", "manifests": 
         (placed("east"), placed("west"), "placement"),
         (placed("east"), {"binding.yaml": None}, "placement"),
         (NODES_AND_WEB | application("web"), application("./nodes/"), "which clusters"),
-        (NODES_AND_WEB | {"generator.yaml": GENERATOR}, {"kustomization.yaml": {"generators": ["generator.yaml"]}}, "generator"),
+        (
+            NODES_AND_WEB | {"generator.yaml": GENERATOR},
+            {"kustomization.yaml": {"generators": ["generator.yaml"]}},
+            "generator",
+        ),
         ({".site/mc.yaml": config()}, {".site/mc.yaml": config("b")}, "hidden"),
         (CHART | {"chart/values.yaml": "spec: a\n"}, {"chart/values.yaml": "spec: b\n"}, "Helm chart"),
         (WITH_HELM, {"kustomization.yaml": {"helmCharts": [{"name": "c", "version": "2"}]}}, "Helm chart"),
@@ -228,13 +236,19 @@ def test_what_cannot_reach_a_node_is_not_mentioned(repository):
 
 @pytest.mark.parametrize("how", ["link", "untracked", "ignored", "assumed", "staged", "deleted"])
 def test_the_revision_shares_no_change_with_the_work_tree(repository, how):
-    repository.write({"a/other/app.yaml": thing("apps/v1", "Deployment"), "a/b/mc.yaml": config(), "data": config(name="98")})
+    repository.write(
+        {"a/other/app.yaml": thing("apps/v1", "Deployment"), "a/b/mc.yaml": config(), "data": config(name="98")}
+    )
     (repository.top / "a/other/link.yaml").symlink_to("../../data")
     repository.change({".gitignore": "ignored.yaml\n"}, {})
     if how == "assumed":
         repository.git("update-index", "--assume-unchanged", "a/b/mc.yaml")
     new = config(name="97", path="/etc/new")
-    changes = {"link": {"data": config(name="98", path="/etc/new")}, "assumed": {"a/b/mc.yaml": config("b")}, "deleted": {"a/b/mc.yaml": config(path="/etc/b")}}
+    changes = {
+        "link": {"data": config(name="98", path="/etc/new")},
+        "assumed": {"a/b/mc.yaml": config("b")},
+        "deleted": {"a/b/mc.yaml": config(path="/etc/b")},
+    }
     repository.write(changes.get(how, {f"a/b/{how}.yaml": new}))
     if how in ("staged", "deleted"):
         repository.git(*(["add", "--all"] if how == "staged" else ["rm", "-rf", "a/b", "a/other/link.yaml"]))
@@ -267,6 +281,22 @@ def test_each_overlay_is_a_cluster_and_a_finding_names_its_source(repository):
     [problem] = json.loads(repository.run("lint", ".", "--output=json", status=1))["problems"]
     assert problem["file"] == "base/mc.yaml"
     assert "mode: 644" in (repository.top / "base/mc.yaml").read_text().splitlines()[problem["line"] - 1]
+
+
+def test_a_change_that_breaks_a_build_is_refused_and_its_mending_is_not_guessed(repository):
+    broken = {"base/kustomization.yaml": {"resources": ["mc.yaml", "typo.yaml"]}}
+    repository.change(OVERLAYS, broken)
+    assert (
+        "is refused" in repository.gate(status=2) and 'base/kustomization.yaml: lists "typo.yaml"' in repository.errors
+    )
+    repository.change(broken, OVERLAYS)
+    assert "not evaluated" in repository.gate(status=2)
+
+
+def test_a_policy_that_only_checks_for_fips_changes_nothing(repository):
+    check = thing(MCO, "MachineConfig", "99-worker-fips", fips=True)
+    repository.change({"own.yaml": config()}, {"check.yaml": acm_policy(check, "inform")})
+    repository.gate()
 
 
 def test_kustomize_is_needed_only_for_an_overlay_that_the_change_reaches(repository):

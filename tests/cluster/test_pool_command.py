@@ -223,7 +223,10 @@ def test_a_large_pool_is_read_in_pages(pool: Pool, workstation: Workstation) -> 
     assert sum(each["objectRef"]["resource"] == "nodes" for each in asked) >= 2
     assert "warning: some times" in workstation.errors and "forbidden" in workstation.errors
     said = workstation.run("pool", pool.name)
-    assert "and 110 more: waiting" in said and "pending for 120 nodes at old: unknown; cannot read MachineConfig old" in said
+    assert (
+        "and 110 more: waiting" in said
+        and "pending for 120 nodes at old: unknown; cannot read MachineConfig old" in said
+    )
 
 
 def test_a_paused_pool_says_what_it_will_bring(pool: Pool, workstation: Workstation, controller: Controller) -> None:
@@ -232,7 +235,10 @@ def test_a_paused_pool_says_what_it_will_bring(pool: Pool, workstation: Workstat
 
     secret, same = file("/var/lib/kubelet/config.json", "planted-secret"), file("/etc/same", "a")
     respelt = same | {"contents": {"source": "data:;base64,YQ=="}}
-    parts = [part("00-worker", file("/etc/chrony.conf", "a"), same, secret), part("99-chrony", file("/etc/chrony.conf", "b"), kernelArguments=["nosmt"])]
+    parts = [
+        part("00-worker", file("/etc/chrony.conf", "a"), same, secret),
+        part("99-chrony", file("/etc/chrony.conf", "b"), kernelArguments=["nosmt"]),
+    ]
     rendered = [
         part("new", file("/etc/chrony.conf", "b"), same, secret, kernelArguments=["nosmt"]),
         part("old", file("/etc/chrony.conf", "a"), file("/etc/gone"), same),
@@ -242,13 +248,21 @@ def test_a_paused_pool_says_what_it_will_bring(pool: Pool, workstation: Workstat
         controller.publish(each)
     wanted = {"source": [{"name": "00-worker"}, {"name": "99-chrony"}]}
     pool.cluster.patch(pool.path, {"spec": {"paused": True, "configuration": wanted}})
-    pool.cluster.patch(pool.path + "/status", {"status": {"configuration": {"name": "old", "source": [{"name": "00-worker"}, {"name": "50-gone"}]}}})
+    pool.cluster.patch(
+        pool.path + "/status",
+        {"status": {"configuration": {"name": "old", "source": [{"name": "00-worker"}, {"name": "50-gone"}]}}},
+    )
     nodes = [pool.add(name) for name in ("new", "old", "old", "respelt", "respelt")]
     pool.annotate_as("mcd-agent", nodes[3], state="Done", reason="ours")
 
     report = pool.report(workstation, 0)
     old, other = report["pending"]
-    assert (report["state"], old["nodes"], old["rebootCount"], old["removedMachineConfigs"]) == ("paused", sorted(nodes[1:3]), 2, ["50-gone"])
+    assert (report["state"], old["nodes"], old["rebootCount"], old["removedMachineConfigs"]) == (
+        "paused",
+        sorted(nodes[1:3]),
+        2,
+        ["50-gone"],
+    )
     assert {each["path"]: (each["change"], each["machineConfigs"]) for each in old["paths"]} == {
         "/etc/chrony.conf": ("changed", ["99-chrony"]),
         "/etc/gone": ("removed", []),
@@ -261,10 +275,17 @@ def test_a_paused_pool_says_what_it_will_bring(pool: Pool, workstation: Workstat
 
 def test_one_context_that_cannot_be_read_hides_no_other(pool: Pool, workstation: Workstation) -> None:
     both = workstation.admin
-    both["clusters"].append({"name": "away", "cluster": workstation.server | {"server": f"https://127.0.0.1:{free_port()}"}})
+    both["clusters"].append(
+        {"name": "away", "cluster": workstation.server | {"server": f"https://127.0.0.1:{free_port()}"}}
+    )
     both["contexts"].append({"name": "away", "context": both["contexts"][0]["context"] | {"cluster": "away"}})
     workstation.write(".kube/config", yaml.safe_dump(both))
-    assert workstation.run("pool", pool.name, "--context=test", "--context=test").count(f"context test\npool {pool.name} is done") == 2
+    assert (
+        workstation.run("pool", pool.name, "--context=test", "--context=test").count(
+            f"context test\npool {pool.name} is done"
+        )
+        == 2
+    )
     argv = [BUILD_DIR / "mcd-agent", "pool", "--context", "away", "--context", "test", pool.name, "--output=json"]
     result = subprocess.run(argv, env={"HOME": workstation.home}, capture_output=True)
     away, here = json.loads(result.stdout)["contexts"]

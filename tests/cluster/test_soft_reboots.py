@@ -25,7 +25,10 @@ APP = "[Unit]\nRequires=base.service\nAfter=base.service\n[Service]\nExecStart=s
 
 
 def edge(motd: str, *more: Json) -> Json:
-    units = [{"name": "app.service", "enabled": True, "contents": APP + WANTED}, {"name": "base.service", "contents": BASE}]
+    units = [
+        {"name": "app.service", "enabled": True, "contents": APP + WANTED},
+        {"name": "base.service", "contents": BASE},
+    ]
     return machine_config("edge", [file(REBOOTS, motd), file(POLICY, SETTINGS), *more], units)
 
 
@@ -47,7 +50,9 @@ def node(unbooted: Node) -> Node:
 
 def soft_reboots(node: Node) -> str:
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        return node.run(["systemctl", "show", "--value", "--property=SoftRebootsCount"], check=False, timeout=10).stdout.strip()
+        return node.run(
+            ["systemctl", "show", "--value", "--property=SoftRebootsCount"], check=False, timeout=10
+        ).stdout.strip()
     return ""
 
 
@@ -87,7 +92,9 @@ def test_it_takes_the_first_method_that_is_enough(node: Node) -> None:
     assert reason.startswith("; ".join(["a full reboot", objections[0]])) and node.boots == 2
 
     node.run(["sh", "-c", "rm -r /usr/lib/systemd/system/var.mount.d && systemctl daemon-reload"])
-    assert "as var.mount has no unit file" in agent(node, "plan", given=edge("c", file("/etc/modprobe.d/a.conf"))).stdout
+    assert (
+        "as var.mount has no unit file" in agent(node, "plan", given=edge("c", file("/etc/modprobe.d/a.conf"))).stdout
+    )
 
 
 def test_a_failure_gets_a_full_boot_before_the_update_is_blamed(node: Node) -> None:
@@ -102,22 +109,35 @@ def test_a_failure_gets_a_full_boot_before_the_update_is_blamed(node: Node) -> N
 
 
 def test_a_unit_that_ran_only_before_the_soft_reboot_is_missed(node: Node) -> None:
-    needs = file("/etc/systemd/system/app.service.d/needs.conf", "[Unit]\nRequisite=rescue.service\nAfter=rescue.service\n")
+    needs = file(
+        "/etc/systemd/system/app.service.d/needs.conf", "[Unit]\nRequisite=rescue.service\nAfter=rescue.service\n"
+    )
     assert "app.service cannot start" in update(node, edge("a", needs))[1]
     assert not node.path(needs["path"]).exists()
 
 
-def test_the_daemon_waits_for_a_kubelet_of_the_new_boot(unbooted: Node, controller: Controller, cleanup: contextlib.ExitStack) -> None:
+def test_the_daemon_waits_for_a_kubelet_of_the_new_boot(
+    unbooted: Node, controller: Controller, cleanup: contextlib.ExitStack
+) -> None:
     node, cluster = unbooted, controller.cluster
     write_files(node.path(), {"/usr/lib/systemd/system/kubelet.service": "[Service]\nExecStart=sleep infinity\n"})
-    node.path("/etc/systemd/system/multi-user.target.wants/kubelet.service").symlink_to("/usr/lib/systemd/system/kubelet.service")
+    node.path("/etc/systemd/system/multi-user.target.wants/kubelet.service").symlink_to(
+        "/usr/lib/systemd/system/kubelet.service"
+    )
     lay_down(node.path(), A)
     controller.provision(node.path(), A)
     node.start()
     status = {"conditions": [{"type": "Ready", "status": "True"}], "nodeInfo": {"bootID": node.boot_id()}}
     cluster.patch(f"{NODES}/{controller.name}/status", {"status": status})
     metadata = {"name": controller.name, "namespace": "kube-node-lease"}
-    cluster.create({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
+    cluster.create(
+        {
+            "apiVersion": "coordination.k8s.io/v1",
+            "kind": "Lease",
+            "metadata": metadata,
+            "spec": {"renewTime": "2020-01-01T00:00:00.000000Z"},
+        }
+    )
     cleanup.enter_context(Service(controller, node))
     controller.wait_done(A)
 

@@ -142,7 +142,9 @@ def test_apply_says_until_when_it_waits_and_going_back_never_does(live: Live) ->
 
     rebooting = config("rebooting", {POLICY: closed, "/etc/motd": "b"})
     for _ in ("before its files are there", "and after"):
-        assert f"the update waits until the next window opens, at {opening}" in live.agent("apply", "--reboot", config=rebooting, check=False)
+        assert f"the update waits until the next window opens, at {opening}" in live.agent(
+            "apply", "--reboot", config=rebooting, check=False
+        )
         live.agent("apply", config=rebooting)
     assert node.boots == 1
     lost = config("lost", {POLICY: window(0, "Mars/Olympus")[0]})

@@ -258,10 +258,10 @@ TEST_CASE("maxUnavailable is read as the controller reads it") {
   for (const char* invalid : {"3", "%", "1.5%", "half", ""}) CHECK(limit(invalid, true) == -1);
 }
 
-TEST_CASE("a pause holds a pool up only while a node has yet to be given the target") {
+TEST_CASE("a pool is paused, and not stuck, while a node has yet to be given the target") {
   Rollout rollout(1);
   rollout.pool().view.paused = true;
-  CHECK(rollout.state() == State::stuck);
+  CHECK(rollout.state() == State::paused);
   CHECK_THAT(rollout.next(), Contains(R"(oc patch mcp worker --type merge -p '{"spec":{"paused":false}}')"));
   rollout.set(0, {{"desiredConfig", "new"}, {"state", "Working"}});
   CHECK(rollout.state() == State::progressing);

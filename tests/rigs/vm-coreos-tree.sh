@@ -8,9 +8,11 @@ packages="systemd systemd-sysv dbus udev kmod login passwd iproute2 attr rpm dra
     grub-pc-bin grub2-common policycoreutils selinux-utils podman crun openssh-server xfsprogs libcurl4t64 libyaml-0-2"
 policy=selinux-policy-default
 kernel=linux-image-cloud-amd64
+# Debian's policy knows these permissions and grants them to nobody, so nothing could load a kernel.
+rules="(allow domain file_type (system (kexec_image_load kexec_initramfs_load)))"
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/mcd-agent
-tree=$cache/vm-coreos-tree-$(echo "$packages $policy $kernel" | sha256sum | cut -c1-12)
+tree=$cache/vm-coreos-tree-$(echo "$packages $policy $kernel $rules" | sha256sum | cut -c1-12)
 
 logged() {
     "$@" >>"$tree.log" 2>&1 || {
@@ -49,6 +51,8 @@ if [ ! -d "$tree" ]; then
         sed -i '/notdefault=/s/\blikewise\b//' var/lib/dpkg/info/$policy.postinst
         logged inside dpkg --configure -a
     fi
+    echo "$rules" >tmp/kexec.cil
+    logged inside semodule --noreload --store=default --install=/tmp/kexec.cil
     # The rig makes its own initramfs, and needs only dracut's tools for that.
     rm -f etc/kernel/postinst.d/dracut
     logged inside apt-get install -y --no-install-recommends $kernel

@@ -163,7 +163,10 @@ def test_each_update_takes_the_fastest_reboot_that_is_enough(host: Host) -> None
     def update(name: str, image: str, arguments: list[str], reboots: int = 0) -> bool:
         """Returns whether the kernel is a new one."""
         before = node.boot_id()
-        host.update(full_size(name, settings, file(ORIGINAL, f"# {name}\n"), osImageURL=image, kernelArguments=arguments), reboots)
+        host.update(
+            full_size(name, settings, file(ORIGINAL, f"# {name}\n"), osImageURL=image, kernelArguments=arguments),
+            reboots,
+        )
         assert f"matches {name}" in node.run([f"{OWN}/bin/mcd-agent", "--once"]).stdout, host.trial_log()
         return node.boot_id() != before
 
@@ -185,9 +188,14 @@ def test_each_update_takes_the_fastest_reboot_that_is_enough(host: Host) -> None
     assert host.reboots()[-1].startswith("a full reboot; no kexec, as cannot load")
 
     # A deployment that is not finalized has none of the node's /etc, so no soft reboot may enter it.
-    node.run(["systemctl", "edit", "--runtime", "--stdin", "ostree-finalize-staged"], input="[Service]\nExecStop=\nExecStop=false\n")
+    node.run(
+        ["systemctl", "edit", "--runtime", "--stdin", "ostree-finalize-staged"],
+        input="[Service]\nExecStop=\nExecStop=false\n",
+    )
     boots = node.boots
-    host.agent("apply", "--reboot", config=full_size("lost", settings, osImageURL=NEXT_IMAGE, kernelArguments=["in-full"]))
+    host.agent(
+        "apply", "--reboot", config=full_size("lost", settings, osImageURL=NEXT_IMAGE, kernelArguments=["in-full"])
+    )
     wait_for(lambda: node.boots > boots, "a full reboot", BOOT_TIMEOUT)
     node.wait_boot()
     assert host.reboots()[-1].startswith("a full reboot; no soft reboot, as the root that is mounted for it")

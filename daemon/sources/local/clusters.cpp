@@ -89,7 +89,7 @@ std::string content_of(const Repository& repository, const Part& part) {
   }
   for (const auto& unread : part.unread) content += unread.content;
   if (part.overlay == nullptr) return content;
-  const auto& [files, changers, generators, outside, copies_values, has_charts] = *part.overlay;
+  const auto& [files, changers, generators, missing, outside, copies_values, has_charts] = *part.overlay;
   const auto matters = [&](const std::string& key) { return repository.may_change_nodes(key); };
   if (std::ranges::none_of(files, matters)) return outside;
   // A patch that has a target may be of any kind itself.
@@ -173,6 +173,12 @@ void for_each_changed_cluster(const Repository& before, const Repository& after,
     }
     // To compare with nothing would show every MachineConfig as added or removed.
     Inputs only_unread{.unread = has_built_old ? std::move(is.unread) : std::move(was.unread)};
+    if (has_built_old && !part.overlay->missing.empty()) {
+      const auto& [key, name] = *part.overlay->missing.begin();
+      only_unread.unread.clear();
+      only_unread.problems.add(rendering::Rule::syntax, after.name_of(key), 0,
+                               fmt::format("lists {}, which does not exist", text::quoted(name)));
+    }
     Inputs nothing;
     visit(name_for(id, now), nothing, only_unread);
   }

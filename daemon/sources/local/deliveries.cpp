@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "daemon/runtime/text.hpp"
 #include "rendering/document.hpp"
 #include "rendering/fragments/kinds.hpp"
 
@@ -149,7 +150,7 @@ class DeliveryFinder {
     }
   }
 
-  // A policy that is new or gone is judged by what it holds.
+  // A policy that is new or gone is judged by what it holds. To place one that only informs applies nothing.
   void note_placements() {
     std::map<const Placed*, std::string> placements;
     for (const auto& [name, binding] : policies_) {
@@ -165,7 +166,10 @@ class DeliveryFinder {
       if (policy.object["kind"].text != "Policy" || !repository_.may_change_nodes(policy.key)) continue;
       const auto held = fragments::unwrap(policy.object);
       if (held.objects.empty() && held.unreadable.empty()) continue;
-      note(policy.key, policy.object, "has a policy whose placement changes", placements[&policy], policy.key + name);
+      const auto& where = placements[&policy];
+      const bool only_informs = held.terms == "inform" && text::lowercase(where).find("enforce") == std::string::npos;
+      note(policy.key, policy.object, "has a policy whose placement changes", only_informs ? "" : where,
+           policy.key + name);
     }
   }
 

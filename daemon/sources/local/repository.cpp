@@ -160,6 +160,8 @@ const Repository::Folder* Repository::read_kustomization(const std::string& key)
         (names == &read.resources ? folder.included : folder.mentioned).push_back(named);
       } else if (names == &read.resources && fragments::is_remote(name)) {
         folder.own.outside += name + '\n';
+      } else if (names == &read.resources && !boost::filesystem::exists(path_of(named))) {
+        folder.own.missing.emplace(own, name);
       }
     }
   }
@@ -172,6 +174,7 @@ void Repository::add_reach(const std::string& key, std::set<std::string>& seen, 
   reach.files.insert(folder.own.files.begin(), folder.own.files.end());
   reach.changers.insert(folder.own.changers.begin(), folder.own.changers.end());
   reach.generators.insert(folder.own.generators.begin(), folder.own.generators.end());
+  reach.missing.insert(folder.own.missing.begin(), folder.own.missing.end());
   reach.has_charts = reach.has_charts || folder.own.has_charts;
   reach.outside += folder.own.outside;
   reach.copies_values = reach.copies_values || folder.own.copies_values;
