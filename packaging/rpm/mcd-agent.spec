@@ -7,7 +7,7 @@
 %global _lto_cflags %{nil}
 
 Name:           mcd-agent
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Node agent that validates and applies OpenShift machine configuration
 
@@ -96,6 +96,13 @@ echo "$findings" | grep /etc/chrony.conf
 %{_datadir}/bash-completion/completions/%{name}
 
 %changelog
+* Fri Jan 01 2027 The mcd-agent project - 0.3.0-1
+- Read "Before you upgrade" in CHANGELOG.md first
+- Watch every service of the boot in a trial
+- Add maintenance windows, soft reboots and kexec
+- Follow a cluster's upgrades, and say what a pool has pending
+- Judge kustomize repositories with diff and lint
+
 * Sat Dec 26 2026 The mcd-agent project - 0.2.0-1
 - Put an update on trial, and roll it back if it breaks the node
 - Add the render, lint, pool, log and judge commands

@@ -52,7 +52,8 @@ build_agent() {
 
 build_sanitized() {
     local flags="-gline-tables-only -fno-sanitize-recover=all '-fsanitize-ignorelist=$PWD/tests/tools/unchecked.txt'"
-    CXX=clang++ CXX_LD=lld configure build-sanitize -Dunity=on -Doptimization=0 -Dfuzz=true \
+    # Each of UBSan's checks has pointers, which a position-independent program would relocate at every start.
+    CXX=clang++ CXX_LD=lld configure build-sanitize -Dunity=on -Doptimization=0 -Dfuzz=true -Db_pie=false \
         -Db_sanitize=address,undefined -Db_lundef=false "-Dcpp_args=$flags" &&
         compile_everything build-sanitize
 }

@@ -68,6 +68,13 @@ if [ "${1:-}" = --quick ]; then
     exec "$reports" summary "${failed_steps[@]}"
 fi
 
+# The other steps leave a core idle now and then, and these get only that time.
+if [ $# = 0 ]; then
+    meanwhile sanitize build_sanitized
+    meanwhile each-file check_each_file
+    if $lints; then configure_build && meanwhile lint tests/tools/lint.sh; fi
+fi
+
 # The rigs' parts mostly wait for the network, so they are fetched while the compiler runs.
 timed "the RPM and its test programs" build_shipped &
 compiler=$!
@@ -87,10 +94,6 @@ if [ $# -gt 0 ]; then
     exec "$reports" summary "${failed_steps[@]}"
 fi
 
-# The suites spend much of their time waiting, and these steps get only that time.
-meanwhile sanitize build_sanitized
-meanwhile each-file check_each_file
-if $lints; then configure_build && meanwhile lint tests/tools/lint.sh; fi
 # Many more suites at once than cores would slow each other towards their timeouts.
 timed "the suites" meson_test $shipped --suite pytest --suite simulation --num-processes $(($(nproc) + 2))
 if finish sanitize "the sanitizer build"; then

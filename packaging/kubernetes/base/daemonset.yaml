@@ -34,7 +34,7 @@ spec:
       terminationGracePeriodSeconds: 600
       containers:
         - name: mcd-agent
-          image: localhost/mcd-agent:0.2.0
+          image: localhost/mcd-agent:0.3.0
           command: [/usr/bin/mcd-agent]
           args: [start]
           env:
