@@ -20,7 +20,9 @@ ExitCode run_rollback(const Common& common, const RollbackOptions& options) {
     const auto current = local::current_target(machine);
     const auto previous = store::previous_in_history(root, current);
     if (!previous) throw std::runtime_error("the history holds no config from before " + current.config->name);
-    return engine::make_plan(machine.parts(), store::load_from_history(root, *previous), intent);
+    auto plan = engine::make_plan(machine.parts(), store::load_from_history(root, *previous), intent);
+    plan.reboot.rule_out_all("the node goes back");
+    return plan;
   };
   run_update(machine, common, lifecycle::Errand::change({options.reboot}), {make_plan});
   return exit_ok;

@@ -4,7 +4,6 @@
 
 #include "daemon/cli/output.hpp"
 #include "daemon/runtime/text.hpp"
-#include "daemon/secrets/of_node/secret_files.hpp"
 #include "daemon/sources/local/clusters.hpp"
 #include "daemon/sources/local/folders.hpp"
 #include "daemon/sources/local/input.hpp"

@@ -44,7 +44,7 @@ void print_text(const UpdateReport& report) {
   if (!is_done) {
     print_actions(plan.is_repair ? "it would restart nothing, and these may be needed:" : "it would then need:",
                   plan.actions, sources);
-    if (plan.reboot.was_open()) {
+    if (has_action(plan.actions, rendering::Action::Type::reboot) && plan.reboot.was_open()) {
       const bool may_change = plan.os && !plan.reboot.fast.empty();
       print_line(fmt::format("{}it would be {}", may_change ? "unless the staged OS needs more, " : "",
                              describe(plan.reboot)));

@@ -34,6 +34,7 @@ struct Failed {
   std::string reason;
   std::string finalization_error;
   bool ends_update = false;  // Nothing is left of the update that was scheduled.
+  bool is_by_hand = false;
 };
 // A reason that leaves the state as it is.
 struct Waiting {

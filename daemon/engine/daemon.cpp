@@ -230,7 +230,8 @@ void Daemon::before_stop() {
   log::warn_on_failure("reboot", [&] {
     doubt();
     const bool is_drained = cluster_->is_single_node || cluster_->drain == DrainState::drained;
-    if (look().held && disk_.daemon_reboots() && is_drained) reboot(reboot_into(disk_).why);
+    const bool is_due = look().held && disk_.daemon_reboots() && disk_.pending->committed_by == Initiator::daemon;
+    if (is_due && is_drained) reboot(reboot_into(disk_).why);
   });
 }
 

@@ -103,8 +103,8 @@ class Daemon final : public Engine {
   plan::Intent intent_;                       // Of `update_`.
   std::optional<plan::TargetName> valid_os_;  // An OS cannot change under a running process, so it is checked once.
   bool is_upstreams_ = false;
-  bool was_pool_paused_ = false;  // When it could last be read.
-  bool has_disagreed_ = false;    // The last check before an update, with `findings_`.
+  std::optional<bool> was_pool_paused_;  // When it could last be read.
+  bool has_disagreed_ = false;           // The last check before an update, with `findings_`.
   bool has_applied_ = false;
   bool has_accepted_boot_ = false;
   // What has been said, so that it is not said again.

@@ -65,7 +65,7 @@ Engine::Next Daemon::take(const ReadPool&) {
   memory_.pool = control_plane_.pool();
   if (!memory_.pool) return Rest{};
   if (memory_.pool->error.empty()) was_pool_paused_ = memory_.pool->is_paused;
-  memory_.pool->is_paused = was_pool_paused_;
+  memory_.pool->is_paused = was_pool_paused_.value_or(cluster_->shows_pause);
   pool_timer_.was_read(environment_.now());
   return std::nullopt;
 }
@@ -161,7 +161,7 @@ bool Daemon::report_failure(const Blocked& blocked) {
   const bool ends_update = cluster_ && cluster_->current == desired_ && disk_.held && held == desired_ &&
                            !is_unfinished && !disk_.is_forced && !disk_.daemon_reboots() && !cluster_->is_draining();
   const message::Failed failed{blocked.state, blocked.reason, disk_.rejected ? disk_.rejected->finalization_error : "",
-                               ends_update};
+                               ends_update, cluster_ && looks_set_by_hand(*cluster_, memory_)};
   if (!reporter_.failed(failed, blocked.next, desired_)) return false;
   const bool is_refusal = blocked.state == NodeState::unreconcilable;
   node_.trail.record({is_refusal ? TrailEntry::Kind::apply : TrailEntry::Kind::state,

@@ -106,7 +106,7 @@ class Planning {
 
   void choose_reboot() {
     auto& choice = plan_.reboot;
-    if (!has_action(plan_.actions, Action::Type::reboot)) choice = {};
+    if (!has_action(plan_.actions, Action::Type::reboot)) return;
     if (current() == nullptr || plan_.keeps_config()) choice.rule_out_all("there is no other config to go back to");
     if (choice.fast.empty()) return;
     auto changes = changes_;

@@ -110,6 +110,10 @@ class Course {
            (pending->committed_by == Initiator::command || pending->os);
   }
 
+  bool has_taken_over_reboot() const {
+    return disk_.daemon_reboots() && disk_.pending->committed_by == Initiator::command;
+  }
+
   // Upstream records the config before it restarts or reboots anything.
   bool upstream_left_in_the_middle() const {
     return disk_.held->record == Held::Record::by_upstream_now &&
@@ -135,8 +139,9 @@ class Course {
     if (!prepared || prepared->request != request) {
       return is_ordinary && memory_.is_held_up ? withdrawal().value_or(Prepare{request}) : Prepare{request};
     }
-    const bool may_wait =
-        is_ordinary && (prepared->needs(Type::drain) || (prepared->needs(Type::restart) && !prepared->windows.empty()));
+    // The commit would make a command's reboot the daemon's own, which waits for nothing.
+    const bool disrupts = prepared->needs(Type::drain) || prepared->needs(Type::restart) || has_taken_over_reboot();
+    const bool may_wait = is_ordinary && disrupts;
     const Announce announce{request.target, !is_ordinary || is_scheduled(), is_by_hand()};
     if (may_wait || (is_ordinary && !announce.is_scheduled)) {
       if (const auto step = withdrawal()) return *step;
@@ -226,10 +231,9 @@ class Course {
     return cluster_.drain == DrainState::requested || cluster_.drain == DrainState::drained;
   }
 
-  // The controller gives a paused pool's nodes no config.
   bool is_by_hand() const {
     if (cluster_.update && cluster_.update->target == desired_) return cluster_.update->is_by_hand;
-    return is_pool_paused() && !cluster_.is_controllers_choice;
+    return looks_set_by_hand(cluster_, memory_);
   }
 
   // Nothing unless a pause or the windows keep the update from beginning. That may last for days, so meanwhile the
@@ -241,8 +245,10 @@ class Course {
       const bool steps_back = is_paused && memory_.slow_hooks.contains(Hook::before_reboot);
       return steps_back ? std::optional<Decision>(Uncordon{}) : std::nullopt;
     }
-    if (!is_paused && !memory_.closed) return std::nullopt;
-    return after_update().value_or(Hold{is_paused ? Hold::By::pause : Hold::By::window});
+    if (is_paused || memory_.closed)
+      return after_update().value_or(Hold{is_paused ? Hold::By::pause : Hold::By::window});
+    const bool may_be_paused = memory_.pool && memory_.pool->is_worth_another_try;
+    return may_be_paused ? std::optional<Decision>(Wait{For::config}) : std::nullopt;
   }
 
   // Nothing once workloads allow a drain. A single node is never drained, so there they hold the update itself.
@@ -264,9 +270,9 @@ class Course {
     const bool is_drained = cluster_.is_single_node || cluster_.drain == DrainState::drained;
     // The hooks agreed to the daemon's own update before its commit, so they are not asked again.
     if (is_drained && disk_.pending->committed_by == Initiator::daemon) return reboot_into(disk_);
-    if (const Announce announce{held_, true}; !is_drained && !is_announced(announce)) return announce;
-    if (memory_.closed && disk_.pending->committed_by == Initiator::command && !has_drain_begun())
-      return Hold{Hold::By::window};
+    if (has_taken_over_reboot() && !memory_.pool) return ReadPool{};
+    if (const Announce announce{held_, true, is_by_hand()}; !is_drained && !is_announced(announce)) return announce;
+    if (const auto step = has_taken_over_reboot() ? leave_to_begin() : std::nullopt) return *step;
     if (const auto step = cluster_.drain == DrainState::drained ? std::nullopt : drain(held_)) return *step;
     return hook(Hook::before_reboot).value_or(reboot_into(disk_));
   }
@@ -318,6 +324,11 @@ bool is_untouched_and_well(const DaemonFacts& facts) {
   if (!memory.validation || memory.validation->drift || has_failed) return false;
   return cluster->drain == DrainState::none && !disk.pending && cluster->current == disk.held->name &&
          cluster->desired != disk.held->name;
+}
+
+// The controller gives a paused pool's nodes no config.
+bool looks_set_by_hand(const ClusterFacts& cluster, const Memory& memory) {
+  return memory.pool && memory.pool->is_paused && !cluster.is_controllers_choice;
 }
 
 bool kubelet_has_reported(const ClusterFacts& cluster, const DiskFacts& disk) {

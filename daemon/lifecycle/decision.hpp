@@ -127,6 +127,7 @@ std::optional<Decision> before_commit(const Memory& memory, const std::optional<
 decision::Reboot reboot_into(const DiskFacts& disk);
 // Whether a node that waits to begin an update can say Done at the config that it holds, as after drift is mended.
 bool is_untouched_and_well(const DaemonFacts& facts);
+bool looks_set_by_hand(const ClusterFacts& cluster, const Memory& memory);
 // A daemon that runs as a service of the host cannot assume that the kubelet works, so it asks whether that has
 // reported from this boot. This is also true when the kubelet has never reported, or the boot is unknown.
 bool kubelet_has_reported(const ClusterFacts& cluster, const DiskFacts& disk);

@@ -49,6 +49,7 @@ struct ClusterFacts {
   std::optional<std::string> hold;
   std::string kubelet_boot_id;         // Of the last boot in which the kubelet reported; empty when it never has.
   bool is_controllers_choice = false;  // The node controller is known to have set `desired`.
+  bool shows_pause = false;            // The Node says that it waits for its pool's pause to end.
   bool is_ready = false;
   bool is_single_node = false;
   bool runs_etcd = false;

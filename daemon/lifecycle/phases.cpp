@@ -168,7 +168,10 @@ void inherit(PendingUpdate& update, const PendingUpdate& earlier) {
         update.reboot.rule_out(method, "an earlier update still needs more");
     }
   } else {
-    update.reboot = earlier.reboot;
+    const auto listed = std::exchange(update.reboot, earlier.reboot);
+    for (const auto method : earlier.reboot.fast) {
+      if (!listed.allows(method)) update.reboot.rule_out(method, "the settings no longer list it");
+    }
     // Not merged: a reboot that is put off must not hold up this update's reloads.
     update.actions.insert(update.actions.end(), earlier.actions.begin(), earlier.actions.end());
   }
@@ -269,6 +272,7 @@ CommitRecords after_commit(const State& state, const plan::Plan& plan, const Run
   const bool is_way_back = earlier && earlier->has_os<PendingOs::GivenUp>();
   const bool inherits = earlier && !is_way_back && (earlier->os || is<Boot>(earlier->runtime));
   if (inherits) inherit(update, *earlier);
+  if (!update.reboots()) update.reboot = {};
 
   CommitRecords records{.result = {Result::Outcome::applied, update.target}};
   using Fallback = CommitRecords::Fallback;

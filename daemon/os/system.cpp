@@ -12,7 +12,6 @@
 #include "daemon/os/next_units.hpp"
 #include "daemon/os/nic_names.hpp"
 #include "daemon/os/originals.hpp"
-#include "daemon/os/programs.hpp"
 #include "daemon/os/release.hpp"
 #include "daemon/os/words.hpp"
 #include "daemon/runtime/log.hpp"

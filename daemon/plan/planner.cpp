@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "daemon/plan/accounts/stray_keys.hpp"
-#include "daemon/plan/coverage/scope.hpp"
 #include "daemon/plan/image/os_image.hpp"
 #include "daemon/plan/unit_links.hpp"
 #include "fsops/error.hpp"

@@ -18,12 +18,12 @@ using Subject = Change::Subject;
 using Objection = std::optional<std::string>;
 
 // Each row lists the beginnings of names in /etc, /usr/lib and the like.
-struct Place {
+struct Area {
   std::string_view names;
   std::string_view why;
 };
 
-constexpr std::array kernel_places = std::to_array<Place>({
+constexpr std::array kernel_areas = std::to_array<Area>({
     {"modprobe modules depmod firmware", "bears on kernel modules, which would stay loaded"},
     {"udev systemd/network", "bears on devices, which would not be found again"},
     {"selinux audit ima keys/ system-fips", "bears on the kernel's security policy"},
@@ -35,21 +35,22 @@ constexpr std::array kernel_places = std::to_array<Place>({
      "has settings that the kernel or /run would keep"},
     {"dracut kernel ostree/prepare-root.conf pivot machine-id", "is for early boot"},
 });
-constexpr Place boot_loader_place{"default/grub grub zipl fwupd", "is for the boot loader or the firmware"};
+constexpr Area boot_loader_area{"default/grub grub zipl fwupd", "is for the boot loader or the firmware"};
 
 // What a unit or a script has done with these outlasts a soft reboot.
 constexpr std::string_view kernel_tools =
-    "/sys/ sysctl modprobe insmod rmmod iptables ip6tables nft ip tc ethtool nmcli ovs-vsctl setsebool semodule "
-    "semanage mount swapon losetup dmsetup udevadm driverctl";
+    "/sys/ /proc/irq/ sysctl modprobe insmod rmmod iptables ip6tables nft ip tc ethtool nmcli ovs-vsctl setsebool "
+    "semodule "
+    "semanage mount swapon losetup dmsetup udevadm driverctl ipset ebtables auditctl tuned-adm nmstatectl";
 // What it does with these takes effect in the firmware or the boot loader.
 constexpr std::string_view firmware_tools = "mlxconfig mstconfig fwupdmgr efibootmgr mokutil grubby grub2-editenv";
 // The kernel takes only one change of such a setting, or applies it only to what is made later.
-constexpr std::string_view lasting_sysctls = "_disabled ptrace_scope .default.";
+constexpr std::string_view lasting_sysctls = "_disabled ptrace_scope .default. default_qdisc";
 
-bool is_in(const Place& place, std::string_view path) {
+bool is_in_area(const Area& area, std::string_view path) {
   for (const std::string_view top : {"/etc/", "/usr/lib/", "/usr/local/lib/", "/usr/local/etc/", "/var/lib/"}) {
     if (!path.starts_with(top)) continue;
-    return std::ranges::any_of(rendering::words_of(place.names),
+    return std::ranges::any_of(rendering::words_of(area.names),
                                [&](std::string_view name) { return path.substr(top.size()).starts_with(name); });
   }
   return false;
@@ -124,10 +125,10 @@ Objection objection_to_kexec(const Change& change, const MachineConfig& to) {
   constexpr std::string_view fields = "osImageURL baseOSExtensionsContainerImage extensions kernelArguments kernelType";
   if (change.subject == Subject::os)
     return rendering::has_word(fields, change.name) ? Objection() : "asks for a full reboot";
-  if (fsops::is_within(change.name, "/boot") || is_in(boot_loader_place, change.name))
-    return std::string(boot_loader_place.why);
+  if (fsops::is_within(change.name, "/boot") || is_in_area(boot_loader_area, change.name))
+    return std::string(boot_loader_area.why);
   const auto tool = tool_in(program_of(to, change), firmware_tools);
-  return tool ? Objection(fmt::format("runs {}, which {}", *tool, boot_loader_place.why)) : std::nullopt;
+  return tool ? Objection(fmt::format("runs {}, which {}", *tool, boot_loader_area.why)) : std::nullopt;
 }
 
 Objection objection_to_soft_reboot(const Change& change, const MachineConfig& from, const MachineConfig& to) {
@@ -137,8 +138,8 @@ Objection objection_to_soft_reboot(const Change& change, const MachineConfig& fr
     const auto of_configs = objection_of_sysctls(content_at(from, name), content_at(to, name));
     return of_configs ? of_configs : objection_of_sysctls(change.before, change.after);
   }
-  for (const Place& place : kernel_places) {
-    if (is_in(place, name)) return std::string(place.why);
+  for (const Area& area : kernel_areas) {
+    if (is_in_area(area, name)) return std::string(area.why);
   }
   if (name.starts_with("/run/")) return "is in /run, which would stay";
   for (const std::string_view type : {".mount", ".automount", ".swap", ".slice", ".device"}) {

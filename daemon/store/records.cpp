@@ -14,7 +14,7 @@ using plan::target_fields;
 using Need = Fields::Need;
 
 constexpr std::array<std::string_view, 3> outcome_names{"applied", "failed", "os-failed"};
-// Earlier releases know no fourth stage, so a field of its own marks that.
+// A fallback may boot an image with an older agent, which knows no fourth stage. So a field of its own marks that.
 constexpr std::array<std::string_view, 4> stage_names{"testing", "failed", "gone-back", "testing"};
 constexpr std::array<std::string_view, 4> second_try_names{"", "on-recovery", "due", "spent"};
 constexpr std::array<std::string_view, 3> fast_reboot_names{"soft", "kexec", ""};

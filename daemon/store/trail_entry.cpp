@@ -7,7 +7,6 @@
 #include <map>
 
 #include "daemon/runtime/text.hpp"
-#include "daemon/store/steps.hpp"
 
 namespace mcd::store {
 namespace {

@@ -87,7 +87,11 @@ def test_a_pause_stops_a_node_that_waits_and_not_one_that_was_set_by_hand(
 
     canary = config("canary", {DRAINS: "canary"})
     pool_wants(canary, paused=True)
-    host.update(canary)
+    host.replace(QUIET, "drift")
+    controller.desire(canary)
+    controller.wait(lambda seen: "mcd-agent-by-hand" in seen.annotations, "the canary to be held up by drift")
+    host.replace(QUIET, "a")
+    controller.wait_done(canary)
 
 
 def test_in_a_paused_pool_the_controllers_late_word_begins_nothing(

@@ -95,6 +95,10 @@ TEST_CASE_METHOD(Node, "a reboot that a local command left pending waits for the
   be_working(DrainState::none);
   disk.phase = Phase::awaiting_reboot;
   disk.pending = PendingUpdate{.actions = {{Type::reboot}}, .rebooted_by = Initiator::daemon};
+  CHECK(does<ReadPool>());
+  memory.pool = PoolFacts{"a", true};
+  CHECK(std::get<Hold>(next()).by == Hold::By::pause);
+  memory.pool->is_paused = false;
   cluster->hold = "";
   CHECK(does<Hold>());
   cluster->hold.reset();
@@ -107,6 +111,24 @@ TEST_CASE_METHOD(Node, "a reboot that a local command left pending waits for the
     disk.trial = Trial{.stage = Trial::GoneBack()};
     CHECK(does<Reboot>());
   }
+}
+
+TEST_CASE_METHOD(Node, "whatever would disrupt the node waits for its pool and its window") {
+  prepare("b", false);
+  be_working(DrainState::none);
+  SECTION("a drain") { memory.prepared->actions = {{Type::drain}}; }
+  SECTION("a restart") { memory.prepared->actions = {{Type::restart, "crio.service"}}; }
+  SECTION("a command's reboot, which the update would inherit") {
+    disk.phase = Phase::awaiting_reboot;
+    disk.pending = PendingUpdate{.actions = {{Type::reboot}}, .rebooted_by = Initiator::daemon};
+  }
+  memory.pool->is_paused = true;
+  CHECK(std::get<Hold>(next()).by == Hold::By::pause);
+  memory.pool = PoolFacts{.error = "too many requests", .is_worth_another_try = true};
+  CHECK(does<Wait>());
+  memory.pool = PoolFacts{"b"};
+  memory.closed = Closed();
+  CHECK(std::get<Hold>(next()).by == Hold::By::window);
 }
 
 TEST_CASE_METHOD(Node, "the disk is tended with no control plane, but an OS is not staged") {

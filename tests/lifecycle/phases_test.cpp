@@ -213,6 +213,15 @@ TEST_CASE("a commit inherits what is pending") {
   CHECK_FALSE(after_commit({}, plan_to("c", {}), first, "").pending);
 }
 
+TEST_CASE("a pending reboot loses a method that a later config takes out of the settings") {
+  auto earlier = staged_update();
+  earlier.reboot.fast = {plan::RebootMethod::soft, plan::RebootMethod::kexec};
+  auto later = plan_to("c", {});
+  later.reboot.fast = {plan::RebootMethod::kexec};
+  CHECK(describe(after_commit({.pending = earlier}, later, first, "").pending->reboot) ==
+        "a kexec; no soft reboot, as the settings no longer list it");
+}
+
 TEST_CASE("a rejection outlasts the way back and an adoption, and no other commit") {
   State state{.rejected = Rejection{{"b"}, "it failed"}};
   CHECK_FALSE(after_commit(state, plan_to("c", {}), first, "").rejected);

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 import pytest
-from walkthrough import Shell, Walkthrough, in_directory, on_node
+from walkthrough import Shell, Walkthrough, at_workstation, in_directory, on_node
 
 from rigs import BUILD_DIR, CHECKOUT
 from rigs.kube import NAMESPACE
@@ -45,13 +45,7 @@ def pool() -> Iterator[Pool]:
 
 @pytest.fixture(scope="module")
 def workstation(pool: Pool, tmp_path_factory: pytest.TempPathFactory) -> Shell:
-    """kubectl stands in for oc."""
-    home = tmp_path_factory.mktemp("workstation")
-    (home / "bin").mkdir()
-    (home / "bin/oc").symlink_to(need_program("kubectl"))
-    (home / "bin/kubectl-mcd").symlink_to(BUILD_DIR / "mcd-agent")
-    shutil.copytree(CHECKOUT / "packaging/kubernetes", home / "mcd-agent/packaging/kubernetes")
-    return in_directory(home, KUBECONFIG=str(pool.stage.admin_file))
+    return at_workstation(tmp_path_factory.mktemp("workstation"), pool.stage.admin_file)
 
 
 def test_a_degraded_node(pool: Pool, workstation: Shell) -> None:

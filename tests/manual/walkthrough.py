@@ -7,6 +7,7 @@ for any number of lines. Commands that cannot run in a test are written as inden
 
 import os
 import re
+import shutil
 import subprocess
 import time
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Callable, Optional
 
 from rigs import BUILD_DIR, CHECKOUT
+from rigs.needs import need_program
 from rigs.node import Node
 
 # Gives the command line that runs a script in the right place.
@@ -28,6 +30,15 @@ def in_directory(directory: Path, **variables: str) -> Shell:
     variables |= {"PATH": f"{directory}/bin:{BUILD_DIR}:{os.environ['PATH']}", "HOME": str(directory)}
     settings = [f"{name}={value}" for name, value in variables.items()]
     return lambda script: ["env", "--chdir", str(directory), *settings, "sh", "-ec", script]
+
+
+def at_workstation(home: Path, kubeconfig: Path) -> Shell:
+    """kubectl stands in for oc."""
+    (home / "bin").mkdir()
+    (home / "bin/oc").symlink_to(need_program("kubectl"))
+    (home / "bin/kubectl-mcd").symlink_to(BUILD_DIR / "mcd-agent")
+    shutil.copytree(CHECKOUT / "packaging/kubernetes", home / "mcd-agent/packaging/kubernetes")
+    return in_directory(home, KUBECONFIG=str(kubeconfig))
 
 
 def on_node(node: Node) -> Shell:

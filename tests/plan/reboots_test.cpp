@@ -49,6 +49,8 @@ TEST_CASE("a file needs the reboot that has it read afresh") {
       {"/usr/local/bin/a", "#!/bin/sh\n/usr/sbin/ip link add a", "#!/bin/sh\n",
        "a kexec; no soft reboot, as /usr/local/bin/a has used ip"},
       {"/usr/local/bin/a", "#!/bin/sh\necho 1 >/sys/a", "", "a kexec"},
+      {"/usr/local/bin/a", "#!/bin/sh\necho 1 >/proc/irq/9/smp_affinity", "", "a kexec"},
+      {"/etc/sysctl.d/a.conf", "", "net.core.default_qdisc = fq", "a kexec"},
       {"/usr/local/bin/a", "", "#!/bin/sh\nmlxconfig set a", "a full reboot"},
       {"/boot/grub2/user.cfg", "", "a",
        "a full reboot; no soft reboot, as /boot/grub2/user.cfg is for the boot loader"},

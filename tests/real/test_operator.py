@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 import pytest
-from manual.walkthrough import Shell, Walkthrough, in_directory, on_node
+from manual.walkthrough import Shell, Walkthrough, at_workstation, in_directory, on_node
 
 from rigs import BUILD_DIR, CHECKOUT
 from rigs.kube import CONFIG_MAPS, MACHINE_CONFIG_POOLS, NODES, PREFIX
@@ -61,13 +61,7 @@ def stage(cluster: Stage, request: pytest.FixtureRequest) -> Iterator[Stage]:
 
 @pytest.fixture(scope="module")
 def workstation(cluster: Stage, tmp_path_factory: pytest.TempPathFactory) -> Shell:
-    """kubectl stands in for oc."""
-    home = tmp_path_factory.mktemp("workstation")
-    (home / "bin").mkdir()
-    (home / "bin/oc").symlink_to(need_program("kubectl"))
-    (home / "bin/kubectl-mcd").symlink_to(BUILD_DIR / "mcd-agent")
-    shutil.copytree(CHECKOUT / "packaging/kubernetes", home / "mcd-agent/packaging/kubernetes")
-    return in_directory(home, KUBECONFIG=str(cluster.admin_file))
+    return at_workstation(tmp_path_factory.mktemp("workstation"), cluster.admin_file)
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,6 @@ class ModelOs final : public os::System {
     return ((staged_ ? *staged_ : entries_.front()).image == "second") == (booted_.image == "second");
   }
   bool has_staged() const { return staged_.has_value(); }
-  bool has_pin() const { return !pinned_.empty(); }
   bool is_booted_the_default() const { return entries_.front().name == booted_.name; }
 
   bool is_booted() const override { return true; }

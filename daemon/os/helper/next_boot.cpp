@@ -9,19 +9,11 @@ namespace {
 
 // What the kernel, the initramfs or early boot takes from an image, and a soft reboot does not take back. CoreOS keeps
 // the compiled SELinux policy in /etc.
-constexpr std::array early_parts{"usr/etc/selinux",
-                                 "usr/lib/modules",
-                                 "usr/lib/firmware",
-                                 "usr/lib/modprobe.d",
-                                 "usr/etc/modprobe.d",
-                                 "usr/lib/modules-load.d",
-                                 "usr/lib/sysctl.d",
-                                 "usr/etc/modules-load.d",
-                                 "usr/etc/sysctl.d",
-                                 "usr/lib/udev/rules.d",
-                                 "usr/etc/udev/rules.d",
-                                 "usr/lib/systemd/network",
-                                 "usr/lib/ostree/prepare-root.conf"};
+constexpr std::array early_parts{"usr/etc/selinux",      "usr/lib/modules",         "usr/lib/firmware",
+                                 "usr/lib/modprobe.d",   "usr/etc/modprobe.d",      "usr/lib/modules-load.d",
+                                 "usr/lib/sysctl.d",     "usr/etc/modules-load.d",  "usr/etc/sysctl.d",
+                                 "usr/etc/sysctl.conf",  "usr/etc/systemd/network", "usr/lib/udev/rules.d",
+                                 "usr/etc/udev/rules.d", "usr/lib/systemd/network", "usr/lib/ostree/prepare-root.conf"};
 
 std::string entry_field(OstreeDeployment* deployment, const char* key) {
   auto* entry = ostree_deployment_get_bootconfig(deployment);

@@ -284,7 +284,7 @@ void AccountPlan::report_to(Plan& plan) const {
       if (request_.is_os_image && hash.find('$') != std::string::npos) hash = "*";
     }
   }
-  // Earlier releases look for it there.
+  // Format 1 has core's hash there.
   if (auto core = record.originals[user_hashes].extract(core_user)) plan.ledger.original_password_hash = core.mapped();
   std::erase_if(record.originals, [](const auto& field) { return field.second.empty(); });
   const bool has_accounts = !config_.users.empty() || !config_.groups.empty();

@@ -9,7 +9,6 @@
 #include "daemon/secrets/credentials.hpp"
 #include "daemon/secrets/keys.hpp"
 #include "daemon/secrets/pull_secrets.hpp"
-#include "fsops/path.hpp"
 #include "rendering/error.hpp"
 
 namespace mcd::plan {

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "daemon/kube/json.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/milestones.hpp"
 #include "daemon/sources/openshift/api_control_plane.hpp"

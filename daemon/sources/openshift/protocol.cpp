@@ -128,6 +128,7 @@ NodePatch wanted(const message::Failed& failed, const NodeView& node) {
   auto patch = saying(failed.state == NodeState::unreconcilable ? "Unreconcilable" : "Degraded", failed.reason, node);
   if (current_of(node) != desired_of(node) && !update_of(node) && !desired_of(node).config.empty()) {
     patch[update_key] = text_of({desired_of(node)});
+    if (failed.is_by_hand) patch[by_hand_key] = desired_of(node).config;
   }
   if (failed.ends_update) patch[update_key] = std::nullopt;
   if (!failed.finalization_error.empty()) patch[finalization_key] = failed.finalization_error;
@@ -206,6 +207,7 @@ lifecycle::ClusterFacts facts_of(const NodeView& node) {
                                 .hold = hold_of(node),
                                 .kubelet_boot_id = node.boot_id,
                                 .is_controllers_choice = node.is_controllers_choice,
+                                .shows_pause = node.annotation(waits_annotation) == "pause",
                                 .is_ready = node.is_ready,
                                 .is_single_node = node.annotation("controlPlaneTopology") == "SingleReplica",
                                 .runs_etcd = node.is_control_plane()};
