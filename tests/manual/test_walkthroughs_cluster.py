@@ -1,16 +1,14 @@
 """The walkthroughs that need a cluster. They share one pool of two booted nodes, and each leaves it Updated."""
 
-import shutil
 import subprocess
 from pathlib import Path
 from typing import Iterator, Sequence
 
 import pytest
-from walkthrough import Shell, Walkthrough, at_workstation, in_directory, on_node
+from walkthrough import Shell, Walkthrough, at_workstation, on_node
 
-from rigs import BUILD_DIR, CHECKOUT
 from rigs.kube import NAMESPACE
-from rigs.needs import need_program, need_tree
+from rigs.needs import need_tree
 from rigs.node import Argument, Node
 from rigs.pools.base_config import BROKEN, KUBELET_CONFIG
 from rigs.pools.pool import Pool

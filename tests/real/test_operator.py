@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 import pytest
-from manual.walkthrough import Shell, Walkthrough, at_workstation, in_directory, on_node
+from manual.walkthrough import Shell, Walkthrough, at_workstation, on_node
 
-from rigs import BUILD_DIR, CHECKOUT
+from rigs import CHECKOUT
 from rigs.kube import CONFIG_MAPS, MACHINE_CONFIG_POOLS, NODES, PREFIX
-from rigs.needs import given, need_given, need_program, need_tree
+from rigs.needs import given, need_given, need_tree
 from rigs.openshift import installer
 from rigs.openshift.installer import CONFIG, resource
 from rigs.openshift.machine import Machine
