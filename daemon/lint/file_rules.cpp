@@ -38,6 +38,8 @@ const std::array file_rules = std::to_array<FileRule>({
      "cannot run, so a node refuses it; give it mode 0755", Rule::node},
     {own_programs, [](const FileFacts& file) { return !is_backup(file) && !is_program(file); },
      "cannot run, since its first line does not begin with #!"},
+    {dispatcher, [](const FileFacts& file) { return cannot_run(file) && !is_idle_script(file); },
+     "is skipped, since nobody may run it; give it mode 0755 and a first line with #!"},
     {dispatcher, [](const FileFacts& file) { return (file.mode & 0022) != 0; },
      "is skipped, since others than root may write it; give it mode 0755"},
     {"/usr/local/bin/ /usr/local/sbin/ /etc/NetworkManager/dispatcher.d/",

@@ -15,6 +15,7 @@
 #include "daemon/os/release.hpp"
 #include "daemon/os/words.hpp"
 #include "daemon/runtime/log.hpp"
+#include "daemon/runtime/process.hpp"
 #include "daemon/runtime/text.hpp"
 #include "rendering/error.hpp"
 #include "systemd/manager.hpp"

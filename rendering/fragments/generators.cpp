@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "rendering/delta.hpp"
+#include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/selection.hpp"
 #include "rendering/message.hpp"
 #include "rendering/metadata.hpp"
@@ -113,12 +115,26 @@ void add_registries(const Value& object, Registries& settings, Registries& mirro
   }
 }
 
-std::string said_by(const Value& object, const Effect& effect) {
+// A profile may include those of other Tuned objects.
+void add_included_profiles(const Inputs& inputs, std::string& said) {
+  std::set<std::string> added;
+  for (std::size_t size = 0; std::exchange(size, said.size()) != said.size();) {
+    for (const Generator& generator : inputs.generators) {
+      for (const Value& profile : generator.object["spec"]["profile"].items) {
+        const std::string& name = profile["name"].text;
+        if (said.find(name) != std::string::npos && added.insert(name).second) said += boot_settings_of(profile);
+      }
+    }
+  }
+}
+
+std::string said_by(const Value& object, const Effect& effect, const Inputs& inputs) {
   std::string said;
   for (const auto field : rendering::words_of(effect.fields)) {
     const Value& value = value_at(object, field);
     if (effect.kind == "Tuned") {
       for (const Value& profile : value.items) said += profile["name"].text + '\n' + boot_settings_of(profile);
+      add_included_profiles(inputs, said);
       said += json_text_of(object["spec"]["recommend"]);
     } else if (value && (value.type != Value::Type::text || !value.text.empty())) {
       said += fmt::format("{}={}\n", field, json_text_of(value));
@@ -147,9 +163,8 @@ std::optional<std::set<std::string>> pools_selected_by(const Generator& generato
     if (term.key.starts_with(pool_label) && !term.is_negated) pools.insert(term.key.substr(pool_label.size()));
     if (term.key == rendering::role_label && !term.is_negated) pools.insert(term.values.begin(), term.values.end());
   }
-  constexpr std::string_view node_role = "node-role.kubernetes.io/";
   for (const Value& label : spec["nodeSelector"].items) {
-    if (pools.empty() && label.key.starts_with(node_role)) pools.insert(label.key.substr(node_role.size()));
+    if (pools.empty() && label.key.starts_with(node_role_label)) pools.insert(label.key.substr(node_role_label.size()));
   }
   return pools.empty() ? std::nullopt : std::optional(pools);
 }
@@ -174,8 +189,9 @@ std::map<std::string, Generated> generated_for(const Inputs& inputs, const std::
                          : effect.scope == Scope::workers ? std::optional(std::set<std::string>{"worker"})
                                                           : std::optional(std::set{pool});
       if (pools && !pools->contains(pool) && !(pools->contains("worker") && inherits_from_workers(pool))) continue;
-      const auto said = said_by(object, effect);
+      auto said = said_by(object, effect, inputs);
       if (said.empty()) continue;
+      if (!pools) said += json_text_of(object["spec"]["machineConfigPoolSelector"]);
       const auto part = fmt::format("{} {}\n{}", effect.kind, rendering::in_quotes(name), said);
       generated[effect.subject].parts[part] = {generator.file, generator.line, name};
       if (!pools) generated[effect.subject].guessed.insert(part);

@@ -192,6 +192,12 @@ class InputReader {
     } else if (is_our_api && has_config) {
       report(Rule::object, object.place.line,
              fmt::format("kind: {} should be MachineConfig", rendering::in_quotes(kind)));
+    } else if (is_cluster_node(object)) {
+      for (const auto& role : roles_of(object)) {
+        inputs_.unread.push_back({file_->name, object.place.line,
+                                  subject_of(object) + " gains or loses a role, and may move to another pool",
+                                  subject_of(object) + role});
+      }
     } else if (can_change_nodes(object)) {
       add_generator(object);
     } else if (!kind.empty()) {
@@ -231,6 +237,8 @@ class InputReader {
       inputs_.unread.push_back({pool.file, pool.line, subject + " selects other nodes, which may move to or from it",
                                 json_text_of(nodes), subject});
     }
+    if (value["spec"]["paused"].is_true())
+      inputs_.pauses[pool.name] = {pool.file, pool.line, subject + " is unpaused, so what it has pending goes ahead"};
     if (const Value& stream = value["spec"]["osImageStream"])
       inputs_.unread.push_back(
           {pool.file, pool.line, subject + " chooses its OS image", subject + json_text_of(stream)});
@@ -257,14 +265,15 @@ class InputReader {
   void read_wrapped(Value& wrapper) {
     const auto subject = subject_of(wrapper);
     const auto line = wrapper.place.line;
-    auto [objects, unreadable, terms] = unwrap(std::move(wrapper));
+    auto [objects, unreadable, actions] = unwrap(std::move(wrapper));
     for (const Value& each : unreadable) {
       leave_unread(each.place.line,
                    subject + " wraps an object that can change nodes, and it cannot be taken out; give it unwrapped",
                    json_text_of(each));
     }
-    if (!objects.empty())
-      inputs_.unread.push_back({file_->name, line, subject + " is enforced on other terms", terms, subject});
+    for (const auto& [inner, action] : actions)
+      inputs_.unread.push_back(
+          {file_->name, line, subject + " is enforced on other terms", action, "in a policy: " + inner});
     for (Value& object : objects) read_object(object);
   }
 
@@ -291,6 +300,8 @@ class InputReader {
           Rule::object, fragment.place(),
           fmt::format("the name {} is also used at {}:{}, and a cluster keeps only one of the two",
                       rendering::in_quotes(name), rendering::escaped(first->second->origin.file), first->second->line));
+      inputs_.unread.push_back({file_->name, fragment.line, "has a name twice, and the cluster may have either",
+                                name + json_text_of(fragment.spec)});
     }
   }
 

@@ -73,6 +73,7 @@ struct Inputs {
   std::map<std::string, std::map<std::string, std::string>> pool_labels;
   std::vector<Generator> generators;
   std::vector<Unread> unread;
+  std::map<std::string, Unread> pauses;               // By the pool: what to say when its pause ends.
   std::map<std::string, std::string> texts;           // Of each MachineConfig, by its name, if `may_hold_templates`.
   std::map<std::string, ButanePair> butane_pairs;     // By the MachineConfig's name.
   std::optional<rendering::DisruptionPolicy> policy;  // Of a MachineConfiguration.

@@ -50,15 +50,23 @@ void fill_in(Value& value, const Value& parameters) {
   }
 }
 
-void take_objects(Value& wrapper, Unwrapped& found);
+// `action` is that of the policy around it.
+void take_objects(Value& wrapper, Unwrapped& found, std::string action = "");
+
+void note_action(const Value& object, const std::string& action, Unwrapped& found) {
+  found.actions[object["kind"].text + ' ' + object["metadata"]["name"].text] += action;
+}
 
 // In a policy, braces are always a template's.
-void take_from_policy(Value& object, Unwrapped& found) {
-  if (!can_change_nodes(object)) return take_objects(object, found);
+void take_from_policy(Value& object, const std::string& action, Unwrapped& found) {
+  if (!can_change_nodes(object)) return take_objects(object, found, action);
+  // Nothing may rely on a disruption policy that is only checked for.
+  if (object["kind"].text == "MachineConfiguration" && action != "enforce") return;
   // No running cluster can change it, so a policy that informs only checks it.
-  if (Value* spec = object.find("spec"); spec != nullptr && found.terms == "inform") spec->take("fips");
+  if (Value* spec = object.find("spec"); spec != nullptr && action == "inform") spec->take("fips");
   const bool only_names_it = object["kind"].text == "MachineConfig" && object["spec"].items.empty();
   if (only_names_it) return;
+  note_action(object, action, found);
   const bool is_template = has_text(object, [](const std::string& text) { return contains(text, "{{"); });
   (is_template ? found.unreadable : found.objects).push_back(std::move(object));
 }
@@ -74,6 +82,7 @@ void take_from_template(Value& wrapper, Unwrapped& found) {
     if (!holds_node_object(object)) continue;
     fill_in(object, parameters);
     if (has_text(object, lacks_a_value)) {
+      object.set("parameters", parameters);
       found.unreadable.push_back(std::move(object));
     } else if (can_change_nodes(object)) {
       found.objects.push_back(std::move(object));
@@ -98,7 +107,7 @@ void take_from_config_map(const Value& wrapper, Unwrapped& found) {
   }
 }
 
-void take_objects(Value& wrapper, Unwrapped& found) {
+void take_objects(Value& wrapper, Unwrapped& found, std::string action) {
   if (!holds_node_object(wrapper)) return;
   const std::string kind = wrapper["kind"].text;
   if (kind == "Template") return take_from_template(wrapper, found);
@@ -106,23 +115,37 @@ void take_objects(Value& wrapper, Unwrapped& found) {
   Value* spec = wrapper.find("spec");
   const bool is_policy = wrapper["apiVersion"].text.starts_with("policy.open-cluster-management.io/") &&
                          (kind == "Policy" || kind == "ConfigurationPolicy");
-  if (!is_policy || spec == nullptr || (*spec)["object-templates-raw"])
-    return found.unreadable.push_back(std::move(wrapper));
+  if (!is_policy || spec == nullptr) return found.unreadable.push_back(std::move(wrapper));
   if ((*spec)["disabled"].is_true()) return;
   // A policy's own setting overrides those of its templates.
-  if (found.terms.empty()) found.terms = rendering::lowercase((*spec)["remediationAction"].text);
+  if (action.empty()) action = rendering::lowercase((*spec)["remediationAction"].text);
+  if ((*spec)["object-templates-raw"]) {
+    note_action(wrapper, action, found);
+    return found.unreadable.push_back(std::move(wrapper));
+  }
   for (Value& entry : spec->items_of(kind == "Policy" ? "policy-templates" : "object-templates")) {
     Value* object = entry.find("objectDefinition");
     if (object == nullptr || !holds_node_object(*object)) continue;
     if (rendering::lowercase(entry["complianceType"].text) == "mustnothave") {
+      note_action(*object, action, found);
       found.unreadable.push_back(std::move(entry));
     } else {
-      take_from_policy(*object, found);
+      take_from_policy(*object, action, found);
     }
   }
 }
 
 }  // namespace
+
+bool is_cluster_node(const Value& object) { return object["kind"].text == "Node" && object["apiVersion"].text == "v1"; }
+
+std::set<std::string> roles_of(const Value& node) {
+  std::set<std::string> roles;
+  for (const Value& label : node["metadata"]["labels"].items) {
+    if (label.key.starts_with(node_role_label)) roles.insert(label.key);
+  }
+  return roles;
+}
 
 bool can_change_nodes(const Value& object) {
   const std::string& kind = object["kind"].text;
@@ -131,6 +154,8 @@ bool can_change_nodes(const Value& object) {
     if (kind == "Secret") return metadata["name"].text == "pull-secret";
     if (kind == "ConfigMap") return static_cast<bool>(object["data"]["ca-bundle.crt"]);
   }
+  if (kind == "ClusterVersion") return static_cast<bool>(object["spec"]["desiredUpdate"]);
+  if (is_cluster_node(object)) return !roles_of(object).empty();
   return has_word(node_kinds, kind) ||
          (object["apiVersion"].text.starts_with(settings_api) && has_word(setting_kinds, kind));
 }
@@ -145,6 +170,8 @@ bool may_change_nodes(std::string_view text) {
     const auto rest = text.substr(std::min(text.find_first_not_of("\"': \t", at + 4), text.size()));
     const std::string_view kind(rest.begin(),
                                 std::ranges::find_if_not(rest, [](unsigned char c) { return std::isalpha(c); }));
+    if (kind == "Node" ? contains(text, node_role_label) : kind == "ClusterVersion" && contains(text, "desiredUpdate"))
+      return true;
     if (!kind.empty() &&
         (has_word(node_kinds, kind) || (has_word(setting_kinds, kind) && contains(text, settings_api))))
       return true;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +10,12 @@
 
 // Which Kubernetes objects can change a node's config, and how to get them out of those that wrap them.
 namespace mcd::fragments {
+
+inline constexpr std::string_view node_role_label = "node-role.kubernetes.io/";
+
+// Kubernetes's Node, and not OpenShift's setting of that name.
+bool is_cluster_node(const rendering::Value& object);
+std::set<std::string> roles_of(const rendering::Value& node);
 
 // A MachineConfig, a pool, the disruption policy, or an object of which a controller makes MachineConfigs.
 bool can_change_nodes(const rendering::Value& object);
@@ -21,8 +29,8 @@ std::vector<rendering::Value> documents_or_none(std::string_view text);
 
 struct Unwrapped {
   std::vector<rendering::Value> objects;
-  std::vector<rendering::Value> unreadable;  // What may change nodes too, in ways that only a cluster can tell.
-  std::string terms;                         // What decides whether the objects are applied.
+  std::vector<rendering::Value> unreadable;    // What may change nodes too, in ways that only a cluster can tell.
+  std::map<std::string, std::string> actions;  // A policy's remediationAction for each, by its kind and name.
 };
 
 // For an object that cannot change nodes by itself. An ACM policy, an OpenShift Template and a ConfigMap give theirs

@@ -10,13 +10,6 @@ namespace {
 
 using rendering::Value;
 
-// A generator of ConfigMaps names a file as KEY=FILE.
-void add_names(const Value& value, std::vector<std::string>& names) {
-  if (!value.text.empty() && value.text.find('\n') == std::string::npos)
-    names.push_back(value.text.substr(value.text.find('=') + 1));
-  for (const Value& item : value.items) add_names(item, names);
-}
-
 bool lists_resources(const Value& member) {
   return member.key == "resources" || member.key == "bases" || member.key == "components";
 }
@@ -44,6 +37,13 @@ bool is_kustomization_name(std::string_view name) {
   return name == "kustomization.yaml" || name == "kustomization.yml" || name == "Kustomization";
 }
 
+// A generator of ConfigMaps names a file as KEY=FILE.
+void add_file_names(const Value& value, std::vector<std::string>& names) {
+  if (!value.text.empty() && value.text.find('\n') == std::string::npos)
+    names.push_back(value.text.substr(value.text.find('=') + 1));
+  for (const Value& item : value.items) add_file_names(item, names);
+}
+
 Kustomization read_kustomization(const Value& object) {
   Kustomization read{.is_component = object["kind"].text == "Component",
                      .copies_values = object["replacements"] || object["vars"]};
@@ -52,7 +52,7 @@ Kustomization read_kustomization(const Value& object) {
       if (lists_resources(member)) {
         read.resources.push_back(item.text);
       } else {
-        add_names(item, member.key == "generators" ? read.generators : read.others);
+        add_file_names(item, member.key == "generators" ? read.generators : read.others);
       }
     }
     if (member.key.starts_with("helmChart")) read.charts += json_text_of(member);

@@ -19,6 +19,8 @@ struct Kustomization {
 };
 
 bool is_kustomization_name(std::string_view name);
+// Adds whatever in it could be one.
+void add_file_names(const rendering::Value& value, std::vector<std::string>& names);
 Kustomization read_kustomization(const rendering::Value& object);
 bool is_remote(std::string_view resource);
 

@@ -74,7 +74,7 @@ def test_the_log_tells_what_was_done_and_by_whom(node):
     append(node, stored())
     assert len(entries(node, "--since", "2023-11-14")) == 6 and len(entries(node, "--since", "1h")) == 5
     assert node.run("log", "--since", "2100-01-01T00:00:00Z").stdout == "no entries\n"
-    for flag in ("--since=yesterday", "--since=2026-02-30", "--kind=reboot", "--boot", "--show-secrets", "--last=-1"):
+    for flag in ("--since=yesterday", "--since=2026-02-30", "--kind=restart", "--boot", "--show-secrets", "--last=-1"):
         assert flag.split("=")[0] in node.run("log", flag, status=2).stderr
 
 

@@ -125,6 +125,7 @@ def kubelet(pods, selector=MASTERS):
         (kubelet(1), kubelet(2), {"master": REBOOT}),
         (kubelet(1), None, {"master": REBOOT}),
         (None, kubelet(1, {"matchLabels": {"by": "hand"}}), dict.fromkeys(BOTH, REBOOT)),
+        (kubelet(1, {"matchLabels": {"a": "b"}}), kubelet(1, {"matchLabels": {"a": "c"}}), dict.fromkeys(BOTH, REBOOT)),
         (
             None,
             thing(
@@ -181,12 +182,47 @@ def placed(label):
     return {"policy.yaml": acm_policy(config()), "placement.yaml": placement, "binding.yaml": binding}
 
 
-def application(path, server="east"):
+def application(path, server="east", file="argo/app.yaml", **source):
+    source["path"] = path
+    return {file: thing("argoproj.io/v1alpha1", "Application", source=source, destination={"name": server})}
+
+
+def listing(*resources, folder=".", **more):
+    return {f"{folder}/kustomization.yaml": {"resources": list(resources), **more}}
+
+
+def two_policies(action):
+    both = acm_policy(config(name="98", path="/etc/other"))
+    del both["spec"]["remediationAction"]
+    both["spec"]["policy-templates"] += acm_policy(config())["spec"]["policy-templates"]
+    for entry, own in zip(both["spec"]["policy-templates"], ("inform", action)):
+        entry["objectDefinition"]["spec"]["remediationAction"] = own
+    return {"p.yaml": both}
+
+
+def numbered(mode):
     return {
-        "argo/app.yaml": thing(
-            "argoproj.io/v1alpha1", "Application", source={"path": path}, destination={"name": server}
-        )
+        "t.yaml": template("a") | {"objects": [config(mode="${{M}}")], "parameters": [{"name": "M", "value": mode}]}
     }
+
+
+def site(**data):
+    return {"site.yaml": thing("v1", "ConfigMap", "site") | {"data": data}}
+
+
+def node(*roles):
+    labels = {f"node-role.kubernetes.io/{role}": "" for role in roles}
+    return {"n.yaml": {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "labels": labels}}}
+
+
+def version(number):
+    return {"v.yaml": thing(CONFIG, "ClusterVersion", desiredUpdate={"version": number})}
+
+
+LOOKS_UP = {"p.yaml": acm_policy(config('{{hub fromConfigMap "" "site" (printf "%s-ntp" .ManagedClusterName) hub}}'))}
+MOVES = [{"target": {"kind": "Placement"}, "patch": "- {op: add, path: /spec/clusterSets/-, value: west}"}]
+PAUSED = pool("worker")
+PAUSED["spec"]["paused"] = True
 
 
 NODES_AND_WEB = {"nodes/mc.yaml": config(), "web/app.yaml": thing("apps/v1", "Deployment")}
@@ -207,6 +243,23 @@ GENERATOR = {"kind": "PolicyGenerator", "policies": [{"name": "p", "manifests": 
         ({".site/mc.yaml": config()}, {".site/mc.yaml": config("b")}, "hidden"),
         (CHART | {"chart/values.yaml": "spec: a\n"}, {"chart/values.yaml": "spec: b\n"}, "Helm chart"),
         (WITH_HELM, {"kustomization.yaml": {"helmCharts": [{"name": "c", "version": "2"}]}}, "Helm chart"),
+        (CHART | {"east/values.yaml": "spec: a\n"}, {"east/values.yaml": "spec: b\n"}, "has values"),
+        (CHART | {"chart/templates/a.tpl": "{{ .Files.Get `a` }}", "chart/a": "a"}, {"chart/a": "b"}, "Helm chart"),
+        ({"mc.j2": "kind: MachineConfig\n{{ ntp }}", "all.yml": "ntp: a"}, {"all.yml": "ntp: b"}, "has values"),
+        (LOOKS_UP | site(**{"east-ntp": "a"}), site(**{"east-ntp": "b"}), "has values"),
+        (numbered("420"), numbered("384"), "wraps"),
+        (two_policies("inform"), two_policies("enforce"), "enforced"),
+        (placed("a") | listing(*placed("a")), listing(*placed("a"), patches=MOVES), "placement"),
+        (placed("a") | listing("policy.yaml", "placement.yaml"), listing(*placed("a")), "placement"),
+        ({"a/b/mc.yaml": config()}, application("a", directory={"recurse": True}), "which clusters"),
+        (
+            NODES_AND_WEB | application("nodes") | listing("app.yaml", folder="argo") | listing("../argo", folder="a"),
+            listing("../argo", folder="b"),
+            "which clusters",
+        ),
+        (node("worker"), node("worker", "infra"), "another pool"),
+        ({"p.yaml": PAUSED}, {"p.yaml": pool("worker")}, "unpaused"),
+        (version("4.20.1"), version("4.21.0"), "ClusterVersion"),
         ({"mc.yaml.j2": "kind: MachineConfig\n"}, {"mc.yaml.j2": None}, "template"),
         ({"p.yaml": acm_policy(config("{{hub a hub}}"))}, {"p.yaml": acm_policy(config("{{hub b hub}}"))}, "wraps"),
         ({"p.yaml": acm_policy(config(), "inform")}, {"p.yaml": acm_policy(config())}, "enforced"),
@@ -226,10 +279,72 @@ def test_what_differs_and_was_not_evaluated_cannot_pass(repository, before, afte
     assert gap["reason"] == "not-evaluated" and named in gap["message"] and "cannot decide" in repository.errors
 
 
+def included(arguments):
+    profiles = [{"name": "common", "data": f"[bootloader]\ncmdline={arguments}\n"}]
+    return {"common.yaml": thing("tuned.openshift.io/v1", "Tuned", "common", profile=profiles)}
+
+
+def appends(argument):
+    return {"patch.yaml": [{"op": "add", "path": "/spec/kernelArguments", "value": [argument]}]}
+
+
+TRANSFORMER = {"apiVersion": "builtin", "kind": "PatchTransformer", "metadata": {"name": "t"}, "path": "patch.yaml"}
+TRANSFORMED = listing("mc.yaml", transformers=["t.yaml"]) | {"mc.yaml": config()}
+TRANSFORMED["t.yaml"] = TRANSFORMER | {"target": {"kind": "MachineConfig"}}
+
+
+@pytest.mark.parametrize("east, west", [("clusters/east", "clusters/west"), ("east", "west")])
+def test_plain_folders_for_two_clusters_are_judged_apart(repository, east, west):
+    before = {f"{east}/mc.yaml": config(), f"{east}/b.yaml": mirrors(), f"{west}/policy.yaml": policy()}
+    if east == "east":
+        before |= application(east) | application(west, "west", "argo/west.yaml")
+    repository.change(before, {f"{east}/mc.yaml": None, f"{west}/mc.yaml": config()})
+    assert repository.needs(status=1) == {f"{east}/worker": REBOOT, f"{west}/worker": ["restart"]}
+
+
+def test_a_change_is_followed_to_wherever_it_leads(repository):
+    repository.change({"t.yaml": tuned("[main]\ninclude=common\n")} | included("a"), included("b"))
+    assert repository.needs(status=1) == {"master": REBOOT}
+    repository.change({"common.yaml": None} | TRANSFORMED | appends("a"), appends("b"))
+    assert repository.needs(status=1) == {"worker": REBOOT}
+    repository.run("diff", "--against=HEAD", "kustomization.yaml", "--fail-on=reboot", status=1)
+
+
+def test_an_overlay_that_is_deployed_counts_though_another_includes_it(repository):
+    before = OVERLAYS | application("base") | {"overlays/west/kustomization.yaml": None}
+    repository.change(before, {"base/mc.yaml": config("b")})
+    assert repository.needs(status=1) == {"base/worker": REBOOT}
+
+
+@pytest.mark.parametrize("link, target", [("b/more.yaml", "../a/more.yaml"), ("c", "a")])
+def test_a_new_link_gives_another_cluster_the_config(repository, link, target):
+    repository.change(
+        {"a/mc.yaml": config(), "b/mc.yaml": config(), "a/more.yaml": config(name="1", path="/etc/1")}, {}
+    )
+    (repository.top / "a/again.yaml").symlink_to("mc.yaml")
+    (repository.top / link).symlink_to(target)
+    assert repository.needs(status=1) == {f"{link[0]}/worker": REBOOT}
+
+
+def test_a_submodule_is_compared_with_its_old_commit(repository):
+    repository.write({"vendor/mc.yaml": config()})
+    for step in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message=first"]):
+        repository.git("-C", "vendor", *step)
+    repository.change({}, {"vendor/README.md": "news"})
+    for status, after in ((0, {}), (1, {"vendor/mc.yaml": None})):
+        repository.write(after)
+        repository.git("-C", "vendor", "add", "--all")
+        repository.git("-C", "vendor", "commit", "--quiet", "--message=next")
+        repository.gate(status=status)
+
+
 def test_what_cannot_reach_a_node_is_not_mentioned(repository):
     references = {"parts": [{"components": [{"allOf": [{"path": "mc.yaml"}]}]}]}
     compared = {"compare/metadata.yaml": references, "compare/mc.yaml": "kind: MachineConfig\nspec: {{ .spec }}\n"}
     after = {"compare/mc.yaml": "kind: MachineConfig\nspec: {{ .other }}\n", ".github/ci.yaml": "on: push\n"}
+    after |= listing(folder="unused", kind="Component", patches=[{"path": "patch.yaml"}]) | {
+        "unused/patch.yaml": config()
+    }
     repository.change(NODES_AND_WEB | compared | application("web"), after | application("web", "west"))
     assert repository.gate() == "no change reaches a node\n"
 
@@ -291,6 +406,8 @@ def test_a_change_that_breaks_a_build_is_refused_and_its_mending_is_not_guessed(
     )
     repository.change(broken, OVERLAYS)
     assert "not evaluated" in repository.gate(status=2)
+    repository.write({"base/mc.yaml": yaml.safe_dump(config()) + "a: ["})
+    assert "base/mc.yaml:" in repository.run("lint", ".", status=1)
 
 
 def test_a_policy_that_only_checks_for_fips_changes_nothing(repository):
@@ -382,6 +499,11 @@ def test_a_butane_source_is_built_or_held_against_its_output(repository):
     repository.change({"own.bu": including, "files/chrony.conf": "a"}, {"files/chrony.conf": "b"})
     assert repository.needs(status=1) == {"worker": REBOOT}
 
+    built = config("b")
+    built["spec"]["config"] = {"ignition": {"version": "3.4.0"}, "storage": built["spec"]["config"]["storage"]}
+    repository.change({"own.yaml": built} | listing("own.yaml"), {"files/chrony.conf": "c"})
+    assert "out of date" in repository.run("lint", ".", status=1)
+
 
 def with_extensions(*names):
     made = config()
@@ -415,6 +537,8 @@ def test_it_relies_only_on_a_policy_that_the_cluster_would_use(repository):
     for refused in (policy("chronyd"), policy(name="mine")):
         repository.write({"policy.yaml": refused})
         repository.gate(status=2)
+    repository.write({"policy.yaml": acm_policy(policy(), "inform")})
+    repository.gate(status=1)
     status = {"nodeDisruptionPolicyStatus": {"clusterPolicies": policy()["spec"]["nodeDisruptionPolicy"]}}
     repository.write({"policy.yaml": policy() | {"spec": {"managementState": "Managed"}, "status": status}})
     repository.gate(status=1)
@@ -470,6 +594,7 @@ def unit(name, contents=None, dropin=None):
         ([config(path="/etc/NetworkManager/system-connections/a.nmconnection")], "warning", "mode 0600"),
         ([config("%23!/bin/sh", path="/etc/mcd-agent/hooks.d/before-drain/a")], "error", "cannot run"),
         ([config("%23!/bin/sh%0D%0A", path="/usr/local/bin/a", mode=0o755)], "warning", "carriage return"),
+        ([config(path="/etc/NetworkManager/dispatcher.d/10-a")], "warning", "nobody may run"),
         ([config(path="/etc/udev/rules.d/a.conf")], "warning", ".rules"),
     ],
 )

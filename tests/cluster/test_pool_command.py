@@ -286,7 +286,7 @@ def test_one_context_that_cannot_be_read_hides_no_other(pool: Pool, workstation:
         )
         == 2
     )
-    argv = [BUILD_DIR / "mcd-agent", "pool", "--context", "away", "--context", "test", pool.name, "--output=json"]
+    argv = [f"{BUILD_DIR}/mcd-agent", "pool", "--context", "away", "--context", "test", pool.name, "--output=json"]
     result = subprocess.run(argv, env={"HOME": workstation.home}, capture_output=True)
     away, here = json.loads(result.stdout)["contexts"]
     assert result.returncode == 2 and "check the network" in away["error"] and here["pools"][0]["state"] == "done"

@@ -25,7 +25,7 @@ APP = "[Unit]\nRequires=base.service\nAfter=base.service\n[Service]\nExecStart=s
 
 
 def edge(motd: str, *more: Json) -> Json:
-    units = [
+    units: list[Json] = [
         {"name": "app.service", "enabled": True, "contents": APP + WANTED},
         {"name": "base.service", "contents": BASE},
     ]

@@ -55,10 +55,17 @@ bool means_the_same(const Value& a, const Value& b) {
   }
 }
 
-Value machine_config_named(const std::string& name, const std::vector<fragments::InputFile>& files) {
-  for (const auto& file : files) {
-    if (file.bytes.find(name) == std::string::npos) continue;
-    for (Value& each : documents_or_none(file.bytes)) {
+Value butane_source_in(const std::string& bytes) {
+  auto source = bytes.find("variant") == std::string::npos ? std::vector<Value>() : documents_or_none(bytes);
+  return source.size() == 1 && source[0]["variant"].text == "openshift" ? std::move(source[0]) : Value();
+}
+
+template <typename Keys>
+Value output_of(const Value& source, const Repository& repository, const Keys& keys) {
+  const std::string& name = source["metadata"]["name"].text;
+  for (const auto& key : keys) {
+    if (repository.file(key).bytes.find(name) == std::string::npos) continue;
+    for (Value& each : documents_or_none(repository.file(key).bytes)) {
       if (each["kind"].text == "MachineConfig" && each["metadata"]["name"].text == name) return std::move(each);
     }
   }
@@ -97,7 +104,8 @@ Build add_built_overlay(const Repository& repository, const std::string& key,
   const bool lacks_remotes = outcome.status != 0 && !reach.outside.empty();
   if (lacks_remotes) outcome = build_copy(repository, key, top, fragments::Remotes::leave_out);
   // Its messages can quote a file, which may be secret.
-  if (outcome.status != 0) return {"kustomize cannot build it without plugins and Helm; `kustomize build` says why"};
+  if (outcome.status != 0)
+    return {"kustomize cannot build it; `kustomize build`, with no plugins and no Helm, says why"};
   std::map<std::string, std::vector<Value>> sources;
   for (Value& object : rendering::parse_documents(outcome.output)) {
     if (!fragments::can_change_nodes(object) && !fragments::may_change_nodes(json_text_of(object))) continue;
@@ -130,14 +138,20 @@ std::string included_by_butane(const Repository& repository, const std::string& 
   return content;
 }
 
+bool has_output_among(const Repository& repository, const std::string& key, const std::set<std::string>& others) {
+  const Value source = butane_source_in(repository.file(key).bytes);
+  return source && output_of(source, repository, others);
+}
+
 void add_built_butane(const Repository& repository, const std::vector<std::string>& keys,
-                      std::vector<fragments::InputFile>& files, rendering::Diagnostics& problems) {
+                      const std::set<std::string>& others, std::vector<fragments::InputFile>& files,
+                      rendering::Diagnostics& problems) {
   for (std::size_t index = 0; index < keys.size(); ++index) {
     auto& file = files[index];
-    const auto source =
-        file.bytes.find("variant") == std::string::npos ? std::vector<Value>() : documents_or_none(file.bytes);
-    if (source.size() != 1 || source[0]["variant"].text != "openshift") continue;
-    const Value saved = machine_config_named(source[0]["metadata"]["name"].text, files);
+    const Value source = butane_source_in(file.bytes);
+    if (!source) continue;
+    Value saved = output_of(source, repository, keys);
+    if (!saved) saved = output_of(source, repository, others);
     const auto program = find_tool("butane");
     if (!program && saved) continue;
     if (!program)
@@ -152,7 +166,7 @@ void add_built_butane(const Repository& repository, const std::vector<std::strin
     } else if (!saved) {
       fragments::take_lines(built[0], {});
       if (Value* spec = built[0].find("spec"); spec != nullptr && spec->find("config") != nullptr)
-        fragments::take_lines(*spec->find("config"), source[0]);
+        fragments::take_lines(*spec->find("config"), source);
       file.built = std::move(built[0]);
     } else if (!means_the_same(saved, built[0])) {
       problems.add(rendering::Rule::object, file.name, 0,

@@ -17,9 +17,14 @@ Build add_built_overlay(const Repository& repository, const std::string& key, st
 // All that a Butane source takes from other files, to tell whether any of it has changed. Empty for any other file.
 std::string included_by_butane(const Repository& repository, const std::string& key);
 
+// Whether `key` is a Butane source, and a MachineConfig of its name is among those files.
+bool has_output_among(const Repository& repository, const std::string& key, const std::set<std::string>& others);
+
 // Replaces each Butane source for OpenShift among `files`, whose first ones are those of `keys`, with its output. A
-// source that has its output beside it stays, and is only checked against that if `butane` is on the PATH.
+// source that has its output among `keys` or `others` stays, and is only checked against that if `butane` is on the
+// PATH.
 void add_built_butane(const Repository& repository, const std::vector<std::string>& keys,
-                      std::vector<fragments::InputFile>& files, rendering::Diagnostics& problems);
+                      const std::set<std::string>& others, std::vector<fragments::InputFile>& files,
+                      rendering::Diagnostics& problems);
 
 }  // namespace mcd::local

@@ -3,12 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/filesystem/operations.hpp>
 
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/builds.hpp"
 #include "daemon/sources/local/deliveries.hpp"
 #include "daemon/sources/local/folders.hpp"
+#include "daemon/sources/local/template_values.hpp"
+#include "rendering/document.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/tree_builder.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::local {
 namespace {
@@ -25,20 +30,34 @@ struct Part {
 };
 using Parts = std::map<std::pair<std::string, bool>, Part>;  // By its key, and whether that is an overlay's.
 
-// A cluster has one object of each name. So loose files that repeat one are for different clusters.
+// "clusters/east" for a file beneath it, and otherwise ".".
+std::string cluster_folder_of(const std::string& key) {
+  for (auto folder = folder_of(key); folder != "."; folder = folder_of(folder)) {
+    const auto above = folder_of(folder);
+    if (rendering::has_word("clusters environments envs sites", above.substr(above.rfind('/') + 1))) return folder;
+  }
+  return ".";
+}
+
+// A cluster has one object of each name. So loose files that repeat one are for different clusters, and so may be the
+// folders that Applications deliver apart.
 struct Split {
   bool by_folder = false;
   std::set<std::string> by_file;  // Folders.
 
   void take_in(const Repository& repository) {
     std::map<std::string, std::set<std::string>> folders;
+    std::set<std::string> delivered;
     for (const auto& key : repository.loose_files()) {
       if (!repository.may_change_nodes(key)) continue;
+      if (repository.is_delivered(folder_of(key))) delivered.insert(folder_of(key));
+      by_folder = by_folder || delivered.size() > 1;
       for (Value& document : fragments::documents_or_none(repository.file(key).bytes)) {
         const bool is_plain = fragments::can_change_nodes(document);
         for (const Value& object :
              is_plain ? std::vector{std::move(document)} : fragments::unwrap(std::move(document)).objects) {
-          auto& others = folders[object["kind"].text + ' ' + object["metadata"]["name"].text];
+          auto& others =
+              folders[cluster_folder_of(key) + ' ' + object["kind"].text + ' ' + object["metadata"]["name"].text];
           by_folder = by_folder || !others.empty();
           // Two MachineConfigs of one name, side by side, are more likely a mistake.
           const bool is_mistake = is_plain && object["kind"].text == "MachineConfig";
@@ -49,14 +68,21 @@ struct Split {
   }
 
   std::string cluster_of(const std::string& key) const {
-    return by_file.contains(folder_of(key)) ? key : by_folder ? folder_of(key) : ".";
+    return by_file.contains(folder_of(key)) ? key : by_folder ? folder_of(key) : cluster_folder_of(key);
   }
 };
 
 Parts parts_of(const Repository& repository, bool has_structure, const Split& split) {
   Parts parts;
+  // A cluster gets a file once, by however many links.
+  std::set<std::pair<std::string, std::string>> added;
+  const auto add_loose = [&](const std::string& cluster, const std::string& key) {
+    const auto identity = key == "." ? key : boost::filesystem::canonical(repository.path_of(key)).string();
+    if (added.emplace(cluster, identity).second) parts[{cluster, false}].files.push_back(key);
+  };
   if (!has_structure) {
-    parts[{".", false}].files = repository.loose_files();
+    parts[{".", false}];
+    for (const auto& key : repository.loose_files()) add_loose(".", key);
     return parts;
   }
   const auto matters = [&](const std::string& key) { return repository.may_change_nodes(key); };
@@ -67,12 +93,20 @@ Parts parts_of(const Repository& repository, bool has_structure, const Split& sp
     if (std::ranges::none_of(files, matters)) continue;
     std::string content;
     for (const auto& file : files) content += file + '\n' + repository.file(file).bytes;
+    if (content.find(".Files") != std::string::npos) content = text_of_folder(repository.path_of(key));
     parts[{key, false}].unread.push_back(
         {repository.name_of(key), 0, "is a Helm chart, which is not run; give its output", content});
   }
   for (const auto& key : repository.loose_files()) {
-    if (matters(key) && !is_generator_of_policies(repository.file(key)))
-      parts[{split.cluster_of(key), false}].files.push_back(key);
+    if (!matters(key) || is_generator_of_policies(repository.file(key))) continue;
+    // A Butane source belongs where its output does.
+    bool has_place = false;
+    for (auto& [id, part] : parts) {
+      if (part.overlay == nullptr || !has_output_among(repository, key, part.overlay->files)) continue;
+      part.files.push_back(key);
+      has_place = true;
+    }
+    if (!has_place) add_loose(split.cluster_of(key), key);
   }
   return parts;
 }
@@ -121,11 +155,36 @@ bool read_part(const Repository& repository, const std::string& key, const Part&
     unread.push_back({repository.name_of(key), 0,
                       "has a Helm chart, or a remote resource that cannot be fetched; give its output", content});
   }
-  add_built_butane(repository, part.files, files, inputs.problems);
+  add_built_butane(repository, part.files, part.overlay != nullptr ? part.overlay->files : std::set<std::string>(),
+                   files, inputs.problems);
   read_inputs(files, inputs);
-  for (const auto& each : unread) inputs.problems.add(rendering::Rule::note, each.file, 0, each.cause);
+  // With no plugin, chart or remote to blame, the overlay itself is most likely at fault.
+  const bool is_at_fault = !failure.empty() && part.overlay->outside.empty() && part.overlay->generators.empty();
+  for (const auto& each : unread)
+    inputs.problems.add(is_at_fault ? rendering::Rule::passed_over : rendering::Rule::note, each.file, 0, each.cause);
   inputs.unread.insert(inputs.unread.end(), unread.begin(), unread.end());
   return failure.empty();
+}
+
+// What can be seen to be wrong with an overlay that kustomize has refused. Returns whether there is any.
+bool add_faults(const Repository& repository, const Repository::Reach& overlay, rendering::Diagnostics& problems) {
+  const auto known = problems.all().size();
+  for (const auto& [key, name] : overlay.missing) {
+    problems.add(rendering::Rule::syntax, repository.name_of(key), 0,
+                 fmt::format("lists {}, which does not exist", text::quoted(name)));
+  }
+  for (const auto& key : overlay.files) {
+    if (!repository.may_change_nodes(key) || overlay.changers.contains(key)) continue;
+    try {
+      rendering::parse_documents(repository.file(key).bytes);
+    } catch (const rendering::LineError& error) {
+      problems.add(rendering::Rule::syntax, repository.name_of(key), static_cast<std::uint32_t>(error.line),
+                   error.cause);
+    } catch (const rendering::ConfigError& error) {
+      problems.add(rendering::Rule::syntax, repository.name_of(key), 0, error.what());
+    }
+  }
+  return problems.all().size() > known;
 }
 
 std::string name_for(const Parts::key_type& id, const Parts& parts) {
@@ -143,7 +202,7 @@ void for_each_cluster(const Repository& repository, const std::function<void(con
     // What a remote base holds is for its own repository to check.
     if (part.overlay != nullptr && content_of(repository, part) == part.overlay->outside) continue;
     Inputs inputs{.may_hold_templates = repository.has_structure()};
-    read_part(repository, id.first, part, inputs);
+    if (!read_part(repository, id.first, part, inputs)) add_faults(repository, *part.overlay, inputs.problems);
     visit(name_for(id, parts), inputs);
   }
 }
@@ -173,12 +232,7 @@ void for_each_changed_cluster(const Repository& before, const Repository& after,
     }
     // To compare with nothing would show every MachineConfig as added or removed.
     Inputs only_unread{.unread = has_built_old ? std::move(is.unread) : std::move(was.unread)};
-    if (has_built_old && !part.overlay->missing.empty()) {
-      const auto& [key, name] = *part.overlay->missing.begin();
-      only_unread.unread.clear();
-      only_unread.problems.add(rendering::Rule::syntax, after.name_of(key), 0,
-                               fmt::format("lists {}, which does not exist", text::quoted(name)));
-    }
+    if (has_built_old && add_faults(after, *part.overlay, only_unread.problems)) only_unread.unread.clear();
     Inputs nothing;
     visit(name_for(id, now), nothing, only_unread);
   }
@@ -186,6 +240,7 @@ void for_each_changed_cluster(const Repository& before, const Repository& after,
 
 std::vector<fragments::Unread> unread_in(const Repository& repository) {
   auto unread = find_deliveries(repository);
+  std::ranges::move(find_template_values(repository), std::back_inserter(unread));
   for (const auto& key : repository.hidden_files()) {
     if (!repository.may_change_nodes(key)) continue;
     unread.push_back({repository.name_of(key), 0, "is hidden, and is not counted; name it, or its folder",

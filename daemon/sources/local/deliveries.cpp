@@ -21,11 +21,17 @@ class DeliveryFinder {
 
   std::vector<fragments::Unread> run() && {
     for (const auto& [key, reach] : repository_.overlays()) {
-      for (const auto& generator : reach.generators) users_[generator] += key + '\n';
+      for (const auto* files : {&reach.generators, &reach.files}) {
+        for (const auto& file : *files) users_[file].insert(key);
+      }
     }
     targets_ = repository_.kustomizations_for_nodes();
     for (const auto& key : repository_.loose_files()) {
       if (repository_.may_change_nodes(key)) targets_.insert(folder_of(key));
+    }
+    const auto matters = [&](const std::string& key) { return repository_.may_change_nodes(key); };
+    for (const auto& [key, files] : repository_.charts()) {
+      if (std::ranges::any_of(files, matters)) targets_.insert(key);
     }
     for (const auto& key : repository_.found_files()) read(key);
     note_placements();
@@ -69,27 +75,60 @@ class DeliveryFinder {
     }
   }
 
-  bool is_target(std::string_view path) const {
+  // Which overlays have the object, and what their patches may do to it.
+  std::string uses_of(const std::string& key, const Value& object) {
+    std::string uses;
+    for (const auto& overlay : users_[key]) {
+      uses += overlay + '\n';
+      for (const auto& patch : patches_of(overlay)) {
+        const auto has = [&](const std::string& part) { return patch.find(part) != std::string::npos; };
+        if (has(object["kind"].text) && (has(object["metadata"]["name"].text) || !has("name"))) uses += patch;
+      }
+    }
+    return uses;
+  }
+
+  const std::vector<std::string>& patches_of(const std::string& overlay) {
+    const auto [patches, is_new] = patches_.try_emplace(overlay);
+    if (!is_new) return patches->second;
+    const auto& changers = repository_.overlays().at(overlay).changers;
+    for (const auto& key : changers) {
+      if (!fragments::is_kustomization_name(key)) continue;
+      for (const Value& kustomization : fragments::documents_or_none(repository_.file(key).bytes)) {
+        for (const char* list :
+             {"patches", "patchesJson6902", "patchesStrategicMerge", "replacements", "transformers"}) {
+          for (const Value& patch : kustomization[list].items) {
+            const auto named = key_in(folder_of(key), patch["path"] ? patch["path"].text : patch.text);
+            patches->second.push_back(json_text_of(patch) +
+                                      (changers.contains(named) ? repository_.file(named).bytes : ""));
+          }
+        }
+      }
+    }
+    return patches->second;
+  }
+
+  bool is_target(std::string_view path, bool recurses) const {
     // The rest of a path that an ApplicationSet fills in may be any folder's.
     const auto open = path.find_first_of("*{");
     const auto fixed = key_in(".", std::string(path.substr(0, open)));
-    if (fixed == "." || fixed.empty()) return false;
-    const auto first = targets_.lower_bound(fixed);
-    return first != targets_.end() && (open == path.npos ? *first == fixed : first->starts_with(fixed));
+    if (fixed == "." || fixed.empty()) return recurses && path.starts_with('.') && !targets_.empty();
+    const auto has_one_in = [&](const std::string& start) {
+      const auto first = targets_.lower_bound(start);
+      return first != targets_.end() && first->starts_with(start);
+    };
+    return open != path.npos ? has_one_in(fixed) : targets_.contains(fixed) || (recurses && has_one_in(fixed + '/'));
   }
 
   bool names_a_target(std::string_view bytes) const {
-    for (auto at = bytes.find("path"); at != bytes.npos; at = bytes.find("path", at + 1)) {
-      const auto rest = bytes.substr(std::min(bytes.find_first_not_of("\"': \t", at + 4), bytes.size()));
-      if (!rest.starts_with('/') && is_target(rest.substr(0, rest.find_first_of("\"', \t\r\n}")))) return true;
-    }
-    return false;
+    const bool may_recurse = bytes.find("recurse") != bytes.npos;
+    return std::ranges::any_of(paths_named_in(bytes), [&](const auto& path) { return is_target(path, may_recurse); });
   }
 
   // Whatever has such a `path`: an Application's source, a Flux Kustomization, or the values of a chart that makes
   // them.
   void note_applications(const std::string& key, const Value& object, const Value& value) {
-    if (!is_target(value["path"].text)) {
+    if (!is_target(value["path"].text, value["directory"]["recurse"].is_true())) {
       for (const Value& item : value.items) note_applications(key, object, item);
       return;
     }
@@ -97,7 +136,7 @@ class DeliveryFinder {
     const auto content =
         fmt::format("{}\n{}{}{}{}", folder_of(key), json_text_of(value), json_text_of(spec["destination"]),
                     json_text_of(spec["generators"]), json_text_of(spec["template"]["spec"]["destination"]));
-    note(key, value, "decides which clusters get objects that change nodes", content);
+    note(key, value, "decides which clusters get objects that change nodes", content + uses_of(key, object));
   }
 
   void add_entries(const Value& value, std::string& entries) const {
@@ -129,7 +168,7 @@ class DeliveryFinder {
     add_entries(object[object["spec"] ? "spec" : "policies"], entries);
     if (entries.empty()) return;
     note(key, object, "is for a generator of policies, which is not run; give its output",
-         entries + terms_of(object["policyDefaults"]) + users_[key]);
+         entries + terms_of(object["policyDefaults"]) + uses_of(key, object));
   }
 
   // A file's own objects come first, since a collection of examples repeats its names.
@@ -157,9 +196,10 @@ class DeliveryFinder {
       if (binding.object["kind"].text != "PlacementBinding") continue;
       std::set<const Placed*> bound;
       for (const Value& subject : binding.object["subjects"].items) add_policies(subject["name"], binding.key, bound);
-      std::string where = "bound " + json_text_of(binding.object["bindingOverrides"]);
+      std::string where =
+          "bound " + json_text_of(binding.object["bindingOverrides"]) + uses_of(binding.key, binding.object);
       for (const Placed* each : named(binding.object["placementRef"]["name"], "Placement", binding.key))
-        where += json_text_of(each->object["spec"]);
+        where += json_text_of(each->object["spec"]) + uses_of(each->key, each->object);
       for (const Placed* policy : bound) placements[policy] += where;
     }
     for (const auto& [name, policy] : policies_) {
@@ -167,17 +207,20 @@ class DeliveryFinder {
       const auto held = fragments::unwrap(policy.object);
       if (held.objects.empty() && held.unreadable.empty()) continue;
       const auto& where = placements[&policy];
-      const bool only_informs = held.terms == "inform" && text::lowercase(where).find("enforce") == std::string::npos;
+      const bool only_informs =
+          std::ranges::all_of(held.actions, [](const auto& each) { return each.second == "inform"; }) &&
+          text::lowercase(where).find("enforce") == std::string::npos;
       note(policy.key, policy.object, "has a policy whose placement changes", only_informs ? "" : where,
            policy.key + name);
     }
   }
 
   const Repository& repository_;
-  std::map<std::string, bool> places_;           // Whether anything there may change nodes.
-  std::set<std::string> targets_;                // The folders that may.
-  std::map<std::string, std::string> users_;     // The overlays of each generator.
-  std::multimap<std::string, Placed> policies_;  // With their sets, placements and bindings, by name.
+  std::map<std::string, bool> places_;                       // Whether anything there may change nodes.
+  std::set<std::string> targets_;                            // The folders that may.
+  std::map<std::string, std::set<std::string>> users_;       // The overlays of each file.
+  std::map<std::string, std::vector<std::string>> patches_;  // Of each overlay.
+  std::multimap<std::string, Placed> policies_;              // With their sets, placements and bindings, by name.
   std::vector<fragments::Unread> found_;
 };
 

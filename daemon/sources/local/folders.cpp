@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <boost/filesystem/directory.hpp>
+#include <boost/filesystem/operations.hpp>
 #include <set>
 #include <utility>
 
@@ -24,18 +26,19 @@ constexpr std::string_view tools_folders = ".git .hg .svn .jj .cache .venv .tox 
 // Paths are the caller's own, so links are followed wherever they lead.
 class FolderReader {
  public:
-  FolderReader(Dangling dangling, Hidden hidden) : dangling_(dangling), hidden_(hidden) {}
+  FolderReader(Dangling dangling, Extras extras) : dangling_(dangling), extras_(extras) {}
 
   void read_named(const std::string& path) {
     if (path == "-") return add(path, true);
     struct stat status {};
     fsops::must("read", path, [&] { return ::stat(path.c_str(), &status); });
-    if (is_new(status)) S_ISDIR(status.st_mode) ? read_folder(path, 1) : add(path, true);
+    if (is_new(status)) S_ISDIR(status.st_mode) ? read_folder(path, status, 1) : add(path, true);
   }
 
   // The hidden ones come last, so that a file with two names keeps its plain one. An editor's lock is a broken link.
   std::vector<fragments::InputFile> take_files() {
     dangling_ = Dangling::pass_over;
+    is_in_hidden_ = true;
     while (!hidden_paths_.empty()) {
       for (const auto& [path, level] : std::exchange(hidden_paths_, {})) read_found(path, level);
     }
@@ -43,7 +46,12 @@ class FolderReader {
   }
 
  private:
-  bool is_new(const struct stat& status) { return seen_.emplace(status.st_dev, status.st_ino).second; }
+  using Identity = std::pair<dev_t, ino_t>;
+
+  bool is_new(const struct stat& status) {
+    const Identity identity(status.st_dev, status.st_ino);
+    return seen_.insert(identity).second || (extras_ == Extras::read && !is_in_hidden_ && !above_.contains(identity));
+  }
 
   static void check_limit(const std::string& path, std::size_t count, std::size_t most, const char* what) {
     if (count > most) throw std::runtime_error(fmt::format("{}: is past the limit of {} {}", path, most, what));
@@ -55,7 +63,8 @@ class FolderReader {
     check_limit(path, bytes_ += files_.back().bytes.size(), rendering::max_input_bytes, "bytes in all files");
   }
 
-  void read_folder(const std::string& folder, std::size_t level) {
+  void read_folder(const std::string& folder, const struct stat& status, std::size_t level) {
+    above_.emplace(status.st_dev, status.st_ino);
     check_limit(folder, level, most_levels, "levels of folders");
     const fsops::Fd directory(
         fsops::must("read", folder, [&] { return ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
@@ -66,10 +75,11 @@ class FolderReader {
     for (const std::string& name : names) {
       if (!name.starts_with('.')) {
         read_found(prefix + name, level);
-      } else if (hidden_ == Hidden::read && !name.starts_with("..") && !rendering::has_word(tools_folders, name)) {
+      } else if (extras_ == Extras::read && !name.starts_with("..") && !rendering::has_word(tools_folders, name)) {
         hidden_paths_.emplace_back(prefix + name, level);
       }
     }
+    above_.erase({status.st_dev, status.st_ino});
   }
 
   void read_found(const std::string& path, std::size_t level) {
@@ -80,7 +90,7 @@ class FolderReader {
       if (!leads_nowhere || (is_input && dangling_ == Dangling::refuse))
         fsops::fail(leads_nowhere ? "follow the link" : "read", path);
     } else if (S_ISDIR(status.st_mode)) {
-      if (is_new(status)) read_folder(path, level + 1);
+      if (is_new(status)) read_folder(path, status, level + 1);
     } else if (is_input && is_new(status)) {
       // Reading it could wait for ever.
       if (!S_ISREG(status.st_mode)) throw std::runtime_error(path + ": is a device, FIFO or socket");
@@ -89,10 +99,12 @@ class FolderReader {
   }
 
   Dangling dangling_;
-  Hidden hidden_;
+  Extras extras_;
+  bool is_in_hidden_ = false;
+  std::set<Identity> above_;                                       // The folders that are being read.
   std::vector<std::pair<std::string, std::size_t>> hidden_paths_;  // With their levels.
   std::vector<fragments::InputFile> files_;
-  std::set<std::pair<dev_t, ino_t>> seen_;
+  std::set<Identity> seen_;
   std::size_t bytes_ = 0;
   std::size_t names_ = 0;
 };
@@ -104,8 +116,8 @@ bool is_folder(const std::string& path) {
   return path != "-" && ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths, Dangling dangling, Hidden hidden) {
-  FolderReader reader(dangling, hidden);
+std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths, Dangling dangling, Extras extras) {
+  FolderReader reader(dangling, extras);
   // A file that is named is held to more than one that is found.
   for (const bool folders : {false, true}) {
     for (const std::string& path : paths) {
@@ -113,6 +125,18 @@ std::vector<fragments::InputFile> read_files(const std::vector<std::string>& pat
     }
   }
   return reader.take_files();
+}
+
+std::string text_of_folder(const std::string& folder) {
+  namespace fs = boost::filesystem;
+  std::string text;
+  for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(folder), {})) {
+    if (path.filename().string().starts_with('.')) continue;
+    text += path.filename().string() + '\n';
+    if (fs::is_regular_file(path)) text += read_input(path.string());
+    if (fs::is_directory(path)) text += text_of_folder(path.string());
+  }
+  return text;
 }
 
 void read_paths(const std::vector<std::string>& paths, fragments::Inputs& inputs) {

@@ -11,14 +11,16 @@ bool is_folder(const std::string& path);
 
 // What a link that leads nowhere gets.
 enum class Dangling { refuse, pass_over };
-// What has a name that begins with a dot.
-enum class Hidden { pass_over, read };
+// What has a name that begins with a dot, or a second name through a link.
+enum class Extras { pass_over, read };
 
-// Reads the files, and those in the folders and beneath them, each once. "-" is standard input. Throws when one cannot
+// Reads the files, and those in the folders and beneath them. "-" is standard input. Throws when one cannot
 // be read, or they pass a limit.
 std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths,
-                                             Dangling dangling = Dangling::refuse, Hidden hidden = Hidden::pass_over);
-// The same, as they are: no program is run on them.
+                                             Dangling dangling = Dangling::refuse, Extras extras = Extras::pass_over);
+// The names and contents of all that a folder shows, to tell whether any of it has changed.
+std::string text_of_folder(const std::string& folder);
+// The same as read_files, and as they are: no program is run on them.
 void read_paths(const std::vector<std::string>& paths, fragments::Inputs& inputs);
 
 }  // namespace mcd::local

@@ -9,6 +9,7 @@ local = declare_dependency(
     'repository.cpp',
     'request.cpp',
     'revision.cpp',
+    'template_values.cpp',
     'tools.cpp',
     'unit_checks.cpp',
     override_options: optimised_for_size,

@@ -38,6 +38,15 @@ std::set<std::string> references_in(const std::vector<std::string>& keys,
 
 }  // namespace
 
+std::vector<std::string> paths_named_in(std::string_view text) {
+  std::vector<std::string> paths;
+  for (auto at = text.find("path"); at != text.npos; at = text.find("path", at + 1)) {
+    const auto rest = text.substr(std::min(text.find_first_not_of("\"': \t", at + 4), text.size()));
+    if (!rest.starts_with('/')) paths.emplace_back(rest.substr(0, rest.find_first_of("\"', \t\r\n}")));
+  }
+  return paths;
+}
+
 std::string folder_of(const std::string& key) {
   const auto slash = key.rfind('/');
   return slash == std::string::npos ? "." : key.substr(0, slash);
@@ -51,12 +60,16 @@ std::string key_in(const std::string& folder, const std::string& name) {
 
 Repository::Repository(std::string path, std::string shown, bool may_be_missing)
     : path_(std::move(path)), shown_(std::move(shown)) {
+  if (fragments::is_kustomization_name(path_)) {
+    path_ = folder_of(path_);
+    shown_ = folder_of(shown_);
+  }
   if (may_be_missing && !boost::filesystem::exists(path_)) return;
   const bool is_a_folder = is_folder(path_);
   const std::size_t prefix = path_ == "." ? 0 : path_.size() + (path_.ends_with('/') ? 0 : 1);
   const bool is_checkout = is_a_folder && boost::filesystem::exists(path_of(".git"));
   for (auto& file :
-       read_files({path_}, is_checkout || may_be_missing ? Dangling::pass_over : Dangling::refuse, Hidden::read)) {
+       read_files({path_}, is_checkout || may_be_missing ? Dangling::pass_over : Dangling::refuse, Extras::read)) {
     const auto key = is_a_folder ? file.name.substr(prefix) : ".";
     const bool is_hidden = is_a_folder && (key.starts_with('.') || key.find("/.") != std::string::npos);
     (is_hidden ? hidden_ : found_).push_back(key);
@@ -66,6 +79,8 @@ Repository::Repository(std::string path, std::string shown, bool may_be_missing)
   for (const auto& key : found_) {
     if (fragments::is_kustomization_name(key)) read_kustomization(folder_of(key));
     if (key == key_in(folder_of(key), "Chart.yaml")) charts_[folder_of(key)];
+    if (file(key).bytes.find("kind: Application") == std::string::npos) continue;
+    for (const auto& named : paths_named_in(file(key).bytes)) delivered_.insert(key_in(".", named));
   }
   has_structure_ = !folders_.empty() || !charts_.empty() || is_checkout;
 
@@ -76,15 +91,20 @@ Repository::Repository(std::string path, std::string shown, bool may_be_missing)
   }
   for (const auto& [key, folder] : folders_) {
     std::set<std::string> seen;
-    if (!taken.contains(key)) add_reach(key, seen, overlays_[key]);
+    if (!taken.contains(key) || is_delivered(key)) add_reach(key, seen, overlays_[key]);
   }
+  // Patches do nothing until an overlay takes them up.
+  std::erase_if(overlays_, [&](const auto& each) {
+    const auto& [key, reach] = each;
+    return is_component(key) && reach.files == reach.changers && reach.outside.empty();
+  });
   std::erase_if(hidden_, [&](const std::string& key) { return taken.contains(key); });
-  const auto references = references_in(found_, files_);
+  references_ = references_in(found_, files_);
   for (const auto& key : found_) {
     const auto holds_it = [&](const auto& chart) { return chart.first == "." || key.starts_with(chart.first + '/'); };
     if (const auto chart = std::ranges::find_if(charts_, holds_it); chart != charts_.end()) {
       chart->second.push_back(key);
-    } else if (!taken.contains(key) && !references.contains(key)) {
+    } else if (!taken.contains(key) && !is_reference(key)) {
       loose_.push_back(key);
     }
   }
@@ -147,6 +167,12 @@ const Repository::Folder* Repository::read_kustomization(const std::string& key)
   folder.own.has_charts = !read.charts.empty();
   folder.own.outside += read.charts;
   for (const auto& name : read.generators) folder.own.generators.insert(key_in(key, name));
+  // One of kustomize's own transformers names its patches from this folder too.
+  for (const auto& name : std::vector(read.others)) {
+    if (!load(key_in(key, name)) || file(key_in(key, name)).bytes.find("builtin") == std::string::npos) continue;
+    for (const auto& each : fragments::documents_or_none(file(key_in(key, name)).bytes))
+      fragments::add_file_names(each, read.others);
+  }
   for (const auto* names : {&read.resources, &read.others}) {
     for (const auto& name : *names) {
       const auto named = key_in(key, name);

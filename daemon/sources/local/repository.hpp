@@ -30,7 +30,7 @@ class Repository {
 
   // It has kustomizations or charts, or is the top of a checkout. So it may serve several clusters.
   bool has_structure() const { return has_structure_; }
-  // By the folder's key: the kustomizations that no other includes.
+  // By the folder's key: the kustomizations that no other includes, or that an Argo CD Application names.
   const std::map<std::string, Reach>& overlays() const { return overlays_; }
   // By the folder's key: the files of each Helm chart.
   const std::map<std::string, std::vector<std::string>>& charts() const { return charts_; }
@@ -42,6 +42,8 @@ class Repository {
   // The keys of the folders, overlays or not, whose build may change nodes.
   std::set<std::string> kustomizations_for_nodes() const;
 
+  bool is_delivered(const std::string& key) const { return delivered_.contains(key); }
+  bool is_reference(const std::string& key) const { return references_.contains(key); }
   bool is_component(const std::string& key) const { return folders_.at(key).is_component; }
   const fragments::InputFile& file(const std::string& key) const { return files_.at(key); }
   bool may_change_nodes(const std::string& key) const;
@@ -70,9 +72,13 @@ class Repository {
   std::map<std::string, Reach> overlays_;
   std::map<std::string, std::vector<std::string>> charts_;
   std::vector<std::string> loose_;
+  std::set<std::string> delivered_;  // What Applications name.
+  std::set<std::string> references_;
   bool has_structure_ = false;
 };
 
+// The relative value of each `path` key, found with no parsing.
+std::vector<std::string> paths_named_in(std::string_view text);
 // "a/b" for "a/b/c", and "." for "c".
 std::string folder_of(const std::string& key);
 std::string key_in(const std::string& folder, const std::string& name);

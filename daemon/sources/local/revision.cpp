@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/filesystem/operations.hpp>
+#include <map>
 #include <set>
 
 #include "daemon/runtime/text.hpp"
@@ -14,9 +15,12 @@ namespace {
 
 namespace fs = boost::filesystem;
 
+constexpr std::string_view submodule = "160000 commit ";
+
 struct Layout {
-  std::string written;           // For git, with a NUL after each.
-  std::set<std::string> linked;  // Files and whole folders.
+  std::string written;                            // For git, with a NUL after each.
+  std::set<std::string> linked;                   // Files and whole folders.
+  std::map<std::string, std::string> submodules;  // The commit of each that has changed.
 };
 
 // `entries` are the revision's, as `git ls-tree` prints them.
@@ -40,7 +44,9 @@ Layout layout_of(const std::vector<std::string>& entries, const std::vector<std:
     auto top = path;
     while (!own.contains(top) && !own.contains(folder_of(top))) top = folder_of(top);
     const auto holds_it = [&](const std::string& folder) { return folder == "." || path.starts_with(folder + '/'); };
-    if (own.contains(top) || std::ranges::any_of(whole, holds_it)) {
+    if (own.contains(top) && entry.starts_with(submodule)) {
+      layout.submodules[path] = entry.substr(submodule.size(), entry.find('\t') - submodule.size());
+    } else if (own.contains(top) || std::ranges::any_of(whole, holds_it)) {
       layout.written += path + '\0';
     } else {
       layout.linked.insert(top);
@@ -49,13 +55,10 @@ Layout layout_of(const std::vector<std::string>& entries, const std::vector<std:
   return layout;
 }
 
-}  // namespace
-
-std::string check_out(const std::string& revision, const std::string& path, const ScratchFolder& into) {
+// Copies the revision of the checkout that `folder` is in, and returns the top of that checkout.
+fs::path copy_revision(const std::string& revision, fs::path folder, const fs::path& copy, const ScratchFolder& into) {
   const auto program = find_tool("git");
   if (!program) throw std::runtime_error("--against needs git on the PATH");
-  const auto whole = fs::weakly_canonical(fs::absolute(path));
-  auto folder = whole;
   while (!fs::is_directory(folder)) folder = folder.parent_path();
   const auto git = [&](std::vector<std::string> argv, std::vector<std::string> environment = {},
                        std::string input = "") {
@@ -74,10 +77,9 @@ std::string check_out(const std::string& revision, const std::string& path, cons
   for (const auto& line : text::split(git({"ls-files", "-vz", "--cached", "--others", "--directory"}), '\0')) {
     if (!line.starts_with("H ")) changed.push_back(line.substr(2));
   }
-  const auto [written, linked] = layout_of(text::split(git({"ls-tree", "-rz", tree}), '\0'), changed);
+  const auto [written, linked, submodules] = layout_of(text::split(git({"ls-tree", "-rz", tree}), '\0'), changed);
 
   // `git archive` would leave out what is marked export-ignore.
-  const auto copy = fs::path(into.path()) / "tree";
   const std::vector index{"GIT_INDEX_FILE=" + into.path() + "/index"};
   if (!written.empty()) {
     git({"read-tree", tree}, index);
@@ -88,7 +90,19 @@ std::string check_out(const std::string& revision, const std::string& path, cons
     fs::create_directories((copy / each).parent_path());
     fs::create_symlink(folder / each, copy / each);
   }
-  return (copy / whole.lexically_relative(folder)).lexically_normal().remove_trailing_separator().string();
+  for (const auto& [path, commit] : submodules) copy_revision(commit, folder / path, copy / path, into);
+  return folder;
+}
+
+}  // namespace
+
+std::string check_out(const std::string& revision, const std::string& path, const ScratchFolder& into) {
+  const auto whole = fs::weakly_canonical(fs::absolute(path));
+  const auto copy = fs::path(into.path()) / "tree";
+  return (copy / whole.lexically_relative(copy_revision(revision, whole, copy, into)))
+      .lexically_normal()
+      .remove_trailing_separator()
+      .string();
 }
 
 }  // namespace mcd::local
