@@ -232,9 +232,6 @@ void compare_cluster(const Common& common, const DiffOptions& options, const std
   refuse_only_rendered(options.configs.front(), old);
   refuse_only_rendered(options.configs.back(), now);
   std::ranges::move(differing(unread_of(old), unread_of(now)), std::back_inserter(compared.unread));
-  for (const auto& [pool, ending] : old.pauses) {
-    if (!now.pauses.contains(pool)) compared.unread.push_back(ending);
-  }
   add_stale_outputs(old, now);
   check_pools(now);
   std::set<std::string> pools;

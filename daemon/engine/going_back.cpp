@@ -32,6 +32,8 @@ void Updater::note_origin(const std::string& deployment) {
   if (!state_.trial) return;
   auto& trial = *state_.trial;
   if (!trial.origin) {
+    // An update with no trial may have left it unpinned, and then a second one has replaced it.
+    if (!os_->has_boot_entry(deployment)) return;
     trial.origin = deployment;
     trial.origin_config = state_.pending->target.config;
     disk_.save_trial(trial);

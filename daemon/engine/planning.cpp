@@ -192,7 +192,9 @@ class Planning {
     plan_.os_mismatches = system->mismatches(transition);
     for (const auto& mismatch : plan_.os_mismatches) changes_.push_back({Subject::os, field_of(mismatch)});
     // A deployment that something else left pending would be booted by this update's reboot, or by any later one.
-    if (!plan_.os_mismatches.empty() || earlier || (plan_.by == Initiator::daemon && system->has_pending())) {
+    const bool names_image = !transition.to.image.empty() && !plan_.keeps_config() && system->is_booted();
+    const bool owns_os = plan_.by == Initiator::daemon || names_image;
+    if (!plan_.os_mismatches.empty() || earlier || (owns_os && system->has_pending())) {
       system->check(transition);
       plan_.os = transition;
       // Staging links the units that the new OS brings.

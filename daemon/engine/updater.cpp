@@ -365,7 +365,9 @@ bool Updater::take(const step::AwaitFullReboot& step) {
   if (!state_.has_trial<Trial::Testing>()) return true;
   auto& trial = *state_.trial;
   trial.boot = boot_of(runtime_);
-  trial.awaits_second_boot = trial.awaits_second_boot || trial.earns_full_boot();
+  // This boot may have broken the kubelet, and then no daemon comes back for the reboot that it had begun.
+  const bool has_begun = step.update.committed_by == Initiator::daemon;
+  trial.awaits_second_boot = trial.awaits_second_boot || trial.earns_full_boot() || has_begun;
   finish_journal();
   disk_.save_trial(trial);
   return true;

@@ -63,8 +63,11 @@ std::optional<Step> judge_fast_boot(const State& state, const BootFacts& boot) {
   }
   const auto& booted = *boot.os;
   if (booted.upstream_has_moved_on || !update.has_os<PendingOs::Staged>()) return std::nullopt;
-  if (has_left || (is_soft && is_own && booted.has_new_entry))
-    return await_full_reboot(update, boot.runtime, "after a fast one, " + *booted.mismatch);
+  if (has_left || (is_soft && is_own && booted.has_new_entry)) {
+    auto step = await_full_reboot(update, boot.runtime, "after a fast one, " + *booted.mismatch);
+    if (has_left) step.origin = update.os->origin;
+    return step;
+  }
   // Its deployment is finalized by now, and would miss whatever is written in /etc until the full reboot.
   if (!is_soft || booted.finalization_error) return std::nullopt;
   return stage_again(update, boot.runtime,

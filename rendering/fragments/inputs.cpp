@@ -237,8 +237,9 @@ class InputReader {
       inputs_.unread.push_back({pool.file, pool.line, subject + " selects other nodes, which may move to or from it",
                                 json_text_of(nodes), subject});
     }
-    if (value["spec"]["paused"].is_true())
-      inputs_.pauses[pool.name] = {pool.file, pool.line, subject + " is unpaused, so what it has pending goes ahead"};
+    const bool is_paused = value["spec"]["paused"].is_true();
+    inputs_.unread.push_back({pool.file, pool.line, subject + " is unpaused, so what it has pending goes ahead",
+                              is_paused ? "paused" : "", "the pause of " + subject, is_paused});
     if (const Value& stream = value["spec"]["osImageStream"])
       inputs_.unread.push_back(
           {pool.file, pool.line, subject + " chooses its OS image", subject + json_text_of(stream)});
@@ -319,6 +320,8 @@ class InputReader {
 std::vector<Unread> differing(const std::vector<Unread>& before, const std::vector<Unread>& after) {
   std::vector<Unread> found;
   std::set<std::string> causes;
+  std::map<std::string_view, bool> ends_inert;  // By the owner.
+  for (const Unread& each : after) ends_inert.try_emplace(each.owner, true).first->second &= each.is_inert;
   for (const auto& [own, other] : {std::pair(&after, &before), std::pair(&before, &after)}) {
     std::set<std::pair<std::string_view, std::string_view>> contents;
     std::set<std::string_view> owners{""};
@@ -327,7 +330,8 @@ std::vector<Unread> differing(const std::vector<Unread>& before, const std::vect
       owners.insert(each.owner);
     }
     for (const Unread& each : *own) {
-      if (!owners.contains(each.owner) || contents.contains({each.owner, each.content})) continue;
+      if (!owners.contains(each.owner) || ends_inert[each.owner] || contents.contains({each.owner, each.content}))
+        continue;
       // The two sides' folders have different names.
       const bool is_news = causes.insert(each.file.substr(each.file.rfind('/') + 1) + each.cause).second;
       if (is_news || own == &after) found.push_back(each);

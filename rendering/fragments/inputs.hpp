@@ -50,7 +50,8 @@ struct Unread {
   std::uint32_t line = 0;
   std::string cause;
   std::string content;
-  std::string owner;  // If set, this is a setting of that object, and counts only where both sides have the object.
+  std::string owner;      // If set, this is a setting of that object, and counts only where both sides have the object.
+  bool is_inert = false;  // To change the setting to this changes no node.
 };
 
 // Those that only one side has, or that differ.
@@ -73,7 +74,6 @@ struct Inputs {
   std::map<std::string, std::map<std::string, std::string>> pool_labels;
   std::vector<Generator> generators;
   std::vector<Unread> unread;
-  std::map<std::string, Unread> pauses;               // By the pool: what to say when its pause ends.
   std::map<std::string, std::string> texts;           // Of each MachineConfig, by its name, if `may_hold_templates`.
   std::map<std::string, ButanePair> butane_pairs;     // By the MachineConfig's name.
   std::optional<rendering::DisruptionPolicy> policy;  // Of a MachineConfiguration.

@@ -221,6 +221,8 @@ def version(number):
 
 LOOKS_UP = {"p.yaml": acm_policy(config('{{hub fromConfigMap "" "site" (printf "%s-ntp" .ManagedClusterName) hub}}'))}
 MOVES = [{"target": {"kind": "Placement"}, "patch": "- {op: add, path: /spec/clusterSets/-, value: west}"}]
+PRUNES = acm_policy(config())
+PRUNES["spec"]["policy-templates"][0]["objectDefinition"]["spec"]["pruneObjectBehavior"] = "DeleteAll"
 PAUSED = pool("worker")
 PAUSED["spec"]["paused"] = True
 
@@ -233,7 +235,8 @@ GENERATOR = {"kind": "PolicyGenerator", "policies": [{"name": "p", "manifests": 
     ("before", "after", "named"),
     [
         (placed("east"), placed("west"), "placement"),
-        (placed("east"), {"binding.yaml": None}, "placement"),
+        (placed("east") | {"binding.yaml": None}, placed("east"), "placement"),
+        (placed("east") | {"policy.yaml": PRUNES}, {"binding.yaml": None}, "placement"),
         (NODES_AND_WEB | application("web"), application("./nodes/"), "which clusters"),
         (
             NODES_AND_WEB | {"generator.yaml": GENERATOR},
@@ -338,6 +341,11 @@ def test_a_submodule_is_compared_with_its_old_commit(repository):
         repository.gate(status=status)
 
 
+def test_to_pause_a_pool_or_unbind_a_policy_changes_no_node(repository):
+    repository.change(placed("east") | {"p.yaml": pool("worker")}, {"binding.yaml": None, "p.yaml": PAUSED})
+    repository.gate()
+
+
 def test_what_cannot_reach_a_node_is_not_mentioned(repository):
     references = {"parts": [{"components": [{"allOf": [{"path": "mc.yaml"}]}]}]}
     compared = {"compare/metadata.yaml": references, "compare/mc.yaml": "kind: MachineConfig\nspec: {{ .spec }}\n"}
@@ -406,6 +414,8 @@ def test_a_change_that_breaks_a_build_is_refused_and_its_mending_is_not_guessed(
     )
     repository.change(broken, OVERLAYS)
     assert "not evaluated" in repository.gate(status=2)
+    repository.write(broken | {"base/typo.yaml": config(name="1", path="/etc/1")})
+    repository.gate(status=1)
     repository.write({"base/mc.yaml": yaml.safe_dump(config()) + "a: ["})
     assert "base/mc.yaml:" in repository.run("lint", ".", status=1)
 

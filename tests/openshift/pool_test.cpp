@@ -332,7 +332,7 @@ TEST_CASE("a node in two custom pools is named, and counts in none") {
   rollout.node(0).view.labels = {{"a", ""}, {"b", ""}};
   CHECK(rollout.verdict(0).ambiguous.empty());
   CHECK(rollout.verdict(1).ambiguous == Names{"n0"});
-  CHECK(rollout.verdict(1).nodes.size() == 0);
+  CHECK(rollout.verdict(1).nodes.empty());
 }
 
 TEST_CASE("reasons that differ only in the node's own name are one group") {

@@ -32,8 +32,12 @@ const Value& source_of(const Value& built, const std::vector<Value>& documents) 
 
 // Builds a copy, since the kustomizations are changed. It lies deep enough for the files outside the repository.
 runtime::Outcome build_copy(const Repository& repository, const std::string& key, const std::string& top,
-                            fragments::Remotes remotes) {
+                            fragments::Remotes remotes, Missing missing) {
   const ScratchFolder scratch;
+  for (const auto& [kustomization, name] : repository.overlays().at(key).missing) {
+    const auto named = key_in(folder_of(kustomization), name);
+    if (missing == Missing::leave_out && !named.starts_with("..")) scratch.write(key_in(top, named), "");
+  }
   for (const auto& each : repository.overlays().at(key).files) {
     const std::string& bytes = repository.file(each).bytes;
     scratch.write(key_in(top, each),
@@ -92,7 +96,7 @@ void add_included(const boost::filesystem::path& folder, const Value& value, boo
 
 }  // namespace
 
-Build add_built_overlay(const Repository& repository, const std::string& key,
+Build add_built_overlay(const Repository& repository, const std::string& key, Missing missing,
                         std::vector<fragments::InputFile>& files) {
   const auto& reach = repository.overlays().at(key);
   std::string top = "copy";
@@ -100,9 +104,9 @@ Build add_built_overlay(const Repository& repository, const std::string& key,
   for (const auto& each : reach.files) {
     for (; each.starts_with(above); above += "../") top += fmt::format("/level-{}", above.size());
   }
-  auto outcome = build_copy(repository, key, top, fragments::Remotes::keep);
+  auto outcome = build_copy(repository, key, top, fragments::Remotes::keep, missing);
   const bool lacks_remotes = outcome.status != 0 && !reach.outside.empty();
-  if (lacks_remotes) outcome = build_copy(repository, key, top, fragments::Remotes::leave_out);
+  if (lacks_remotes) outcome = build_copy(repository, key, top, fragments::Remotes::leave_out, missing);
   // Its messages can quote a file, which may be secret.
   if (outcome.status != 0)
     return {"kustomize cannot build it; `kustomize build`, with no plugins and no Helm, says why"};

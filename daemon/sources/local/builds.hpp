@@ -12,7 +12,10 @@ struct Build {
   std::string failure;      // Empty if the overlay was built.
   bool is_partial = false;  // It lacks the objects of a Helm chart, or of a remote resource that cannot be fetched.
 };
-Build add_built_overlay(const Repository& repository, const std::string& key, std::vector<fragments::InputFile>& files);
+// What a resource that does not exist gets.
+enum class Missing { refuse, leave_out };
+Build add_built_overlay(const Repository& repository, const std::string& key, Missing missing,
+                        std::vector<fragments::InputFile>& files);
 
 // All that a Butane source takes from other files, to tell whether any of it has changed. Empty for any other file.
 std::string included_by_butane(const Repository& repository, const std::string& key);

@@ -140,13 +140,18 @@ std::string content_of(const Repository& repository, const Part& part) {
 }
 
 // Returns false if an overlay cannot be built.
-bool read_part(const Repository& repository, const std::string& key, const Part& part, Inputs& inputs) {
+bool read_part(const Repository& repository, const std::string& key, const Part& part, Inputs& inputs,
+               Missing missing = Missing::refuse) {
   std::vector<InputFile> files;
   files.reserve(part.files.size());
   for (const auto& each : part.files) files.push_back(repository.file(each));
   auto unread = part.unread;
-  const auto [failure, is_partial] = part.overlay != nullptr ? add_built_overlay(repository, key, files) : Build();
+  const auto [failure, is_partial] =
+      part.overlay != nullptr ? add_built_overlay(repository, key, missing, files) : Build();
   if (!failure.empty()) unread.push_back({repository.name_of(key), 0, failure, content_of(repository, part)});
+  if (failure.empty() && part.overlay != nullptr && !part.overlay->missing.empty())
+    unread.push_back(
+        {repository.name_of(key), 0, "could not be built before, so its cluster may have an older state", key});
   if (is_partial) {
     // A patch may be for one of the objects that are missing.
     auto content = part.overlay->outside;
@@ -225,7 +230,7 @@ void for_each_changed_cluster(const Repository& before, const Repository& after,
     if (has_structure && content_of(before, old[id]) == content_of(after, part)) continue;
     Inputs was{.may_hold_templates = has_structure};
     Inputs is{.may_hold_templates = has_structure};
-    const bool has_built_old = read_part(before, id.first, old[id], was);
+    const bool has_built_old = read_part(before, id.first, old[id], was, Missing::leave_out);
     if (read_part(after, id.first, part, is) && has_built_old) {
       visit(name_for(id, now), was, is);
       continue;

@@ -212,6 +212,9 @@ class DeliveryFinder {
           text::lowercase(where).find("enforce") == std::string::npos;
       note(policy.key, policy.object, "has a policy whose placement changes", only_informs ? "" : where,
            policy.key + name);
+      // A cluster that loses a policy keeps its objects, unless the policy prunes them.
+      found_.back().is_inert =
+          where.empty() && json_text_of(policy.object).find("pruneObjectBehavior") == std::string::npos;
     }
   }
 

@@ -22,8 +22,8 @@ class Repository {
     std::set<std::string> files;
     std::set<std::string> changers;  // The kustomizations, and the files that are no resources.
     std::set<std::string> generators;
-    std::map<std::string, std::string> missing;  // A resource that is not there, by its kustomization.
-    std::string outside;                         // Its remote resources and Helm charts, as text.
+    std::set<std::pair<std::string, std::string>> missing;  // A kustomization, and a resource that it lacks.
+    std::string outside;                                    // Its remote resources and Helm charts, as text.
     bool copies_values = false;
     bool has_charts = false;
   };
