@@ -1,8 +1,9 @@
 #!/usr/bin/python3
-"""tidy.py BUILD_DIRECTORY [SOURCE...]: runs clang-tidy on all that the build compiles, and on those sources.
+"""tidy.py BUILD_DIRECTORY [FUZZ_TARGET...]: runs clang-tidy on all that the build compiles, and on those sources.
 
 clang-tidy spends most of its time in the system's headers, and spends it again for each unit. Each library has its own
-namespace, so all of them are joined into one unit. So are the Catch2 programs, which have no main().
+namespace, so all of them are joined into one unit. So are the Catch2 programs, which have no main(), and the fuzz
+targets, whose entry points are renamed.
 """
 
 import json
@@ -17,6 +18,7 @@ from pathlib import Path
 
 # meson compiles each target in a directory of its own, whose name says what kind of target it is.
 JOINED = {"libraries": r"(?!tests/).*/lib\w+\.a\.p/", "tests": r"tests/.*-test\.p/"}
+INCLUDE = '#define fuzz fuzz_{}  // NOLINT\n#include "{}"\n#undef fuzz\n'
 
 
 @dataclass
@@ -41,9 +43,9 @@ def units_of(build: Path) -> dict[str, Unit]:
 
 def is_tidy(build: Path, name: str, unit: Unit) -> bool:
     source = unit.sources[0]
-    if name in JOINED:
+    if len(unit.sources) > 1:
         source = build / f"tidy-{name}.cpp"
-        source.write_text("".join(f'#include "{each}"\n' for each in unit.sources))
+        source.write_text("".join(INCLUDE.format(number, each) for number, each in enumerate(unit.sources)))
     argv = ["clang-tidy", "--quiet", str(source), "--", *unit.flags]
     result = subprocess.run(argv, cwd=build, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     print(re.sub(r"(?m)^\d+ warnings? generated\.\n", "", result.stdout), end="", flush=True)
@@ -53,8 +55,8 @@ def is_tidy(build: Path, name: str, unit: Unit) -> bool:
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     units = units_of(build)
-    for source in sys.argv[2:]:
-        units[source] = Unit([Path(source).resolve()], ["-std=c++20", "-I.."])
+    if targets := [Path(source).resolve() for source in sys.argv[2:]]:
+        units["fuzz"] = Unit(targets, ["-std=c++20", "-I.."])
     largest_first = sorted(units.items(), key=lambda item: -len(item[1].sources))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda item: is_tidy(build, *item), largest_first))
