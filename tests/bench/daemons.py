@@ -102,7 +102,7 @@ def measure(cluster: Cluster, storage: Path, peer: Optional[Path], runs: int) ->
         controller.publish(config)
         for number in range(OLD_CONFIGS):
             controller.publish(workload.variant(config, number))
-        node.run([AGENT, "apply", "--config", CONFIG])
+        node.run([AGENT, "apply", "--force", "--config", CONFIG])
         node.run(["rm", "-r", "/var/lib/mcd-agent"])
         cluster.provision(node.path(), controller.name)
         node.path("/root/kubeconfig").write_text(cluster.admin_kubeconfig() if peer else cluster.account_kubeconfig())
