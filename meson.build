@@ -10,7 +10,8 @@ project(
     'optimization=2',
     'debug=false',
     'b_pie=true',
-    # With -Dunity=on each library is one unit. That suits a build from nothing, since headers are most of the time.
+    # Each library is one unit. That suits a build from nothing, since headers are most of the time.
+    'unity=on',
     'unity_size=1000',
   ],
 )

@@ -12,10 +12,10 @@ from typing import Any, Callable, Iterator, Optional, Sequence, TypeVar
 from disks import Disk
 from injection import Call, Command, Habit
 from rigs.fragments import GENERATED
+from rigs.needs import EXHAUSTIVE
 from rigs.scratch import CORE_ID, STATE, TRAIL, Json, Scratch, file, machine_config, service, snapshot
 from trees import Saved, Tree, assert_same, fingerprint
 
-EXHAUSTIVE = os.environ.get("MCD_EXHAUSTIVE") == "1"
 
 OWN = "/var/lib/mcd-agent"
 JOURNALS = [f"{OWN}/journal.{phase}" for phase in ("scratch", "undo", "committed")]

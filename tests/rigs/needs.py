@@ -10,6 +10,7 @@ import pytest
 from rigs import SHARED
 
 SUITES = ["bookworm", "trixie"]
+EXHAUSTIVE = os.environ.get("MCD_EXHAUSTIVE") == "1"
 
 
 def need_box() -> None:
