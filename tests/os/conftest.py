@@ -16,7 +16,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         return
     turn = zlib.crc32(metafunc.definition.name.encode()) % len(SUITES)
     takes_turns = metafunc.definition.path.stem in ("test_os_cluster", "test_os_trials") and not EXHAUSTIVE
-    metafunc.parametrize("tree", [SUITES[turn]] if takes_turns else SUITES, indirect=True)
+    suites: list[str] = [SUITES[turn]] if takes_turns else SUITES
+    metafunc.parametrize("tree", suites, indirect=True)
 
 
 @pytest.fixture
