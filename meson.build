@@ -38,8 +38,9 @@ if get_option('fuzz')
 endif
 
 top = include_directories('.')
-# For libraries that mostly wait, for a server or for systemd.
-optimised_for_size = get_option('optimization') == '2' ? ['optimization=s'] : []
+# For libraries that mostly wait, for a server or for systemd. A packager's level is among the flags, not an option.
+is_optimised = get_option('optimization') == '2' or '-O2' in get_option('cpp_args')
+optimised_for_size = is_optimised ? ['-Os'] : []
 
 crypto = dependency('libcrypto')
 curl = dependency('libcurl', version: '>= 7.76')

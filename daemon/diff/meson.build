@@ -4,7 +4,7 @@ diff = declare_dependency(
     'config_difference.cpp',
     'difference.cpp',
     'unified_diff.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [crypto, node_secrets],
   ),
   dependencies: [node_secrets],

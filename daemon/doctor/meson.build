@@ -10,7 +10,7 @@ doctor = declare_dependency(
     'logs.cpp',
     'node_log.cpp',
     'survey.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [crypto, diff, tasks, zlib],
   ),
   dependencies: [diff, tasks],

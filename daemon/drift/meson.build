@@ -10,7 +10,7 @@ drift = declare_dependency(
     'watch.cpp',
     'watched_paths.cpp',
     'writer_watch.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [host, metrics],
   ),
   dependencies: [host, metrics],

@@ -12,7 +12,7 @@ engine = declare_dependency(
     'reporter.cpp',
     'timers.cpp',
     'updater.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [drift, health],
   ),
   dependencies: [drift, health],

@@ -6,7 +6,7 @@ health = declare_dependency(
     'probe.cpp',
     'programs.cpp',
     'units.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [host, json],
   ),
   dependencies: [host],

@@ -8,7 +8,7 @@ host = declare_dependency(
     'preflight.cpp',
     'rebooting.cpp',
     'services.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [store],
   ),
   dependencies: [store],

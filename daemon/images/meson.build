@@ -10,7 +10,7 @@ images = declare_dependency(
     'puller.cpp',
     'release_registry.cpp',
     'releases.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [host, kube],
   ),
   dependencies: [host, kube],

@@ -15,7 +15,7 @@ kube = declare_dependency(
     'url.cpp',
     'user_config.cpp',
     'watch.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [curl.partial_dependency(compile_args: true, includes: true), runtime, json, rendering],
   ),
   dependencies: [runtime, json, rendering],

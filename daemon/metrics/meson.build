@@ -4,7 +4,7 @@ metrics = declare_dependency(
     'kubelet_probe.cpp',
     'metrics.cpp',
     'server.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [kube],
   ),
   dependencies: [kube],

@@ -9,7 +9,7 @@ pool = declare_dependency(
     'reading.cpp',
     'upgrade.cpp',
     'verdict.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [diff, lint],
   ),
   dependencies: [diff, lint],

@@ -9,7 +9,7 @@ tasks = declare_dependency(
     'release_keeper.cpp',
     'server_ca.cpp',
     'tasks.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [crypto, openshift],
   ),
   dependencies: [openshift],

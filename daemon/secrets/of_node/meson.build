@@ -3,7 +3,7 @@ node_secrets = declare_dependency(
     'node_secrets',
     'node_secrets.cpp',
     'secret_files.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [openshift],
   ),
   dependencies: [openshift],

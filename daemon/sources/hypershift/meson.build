@@ -4,7 +4,7 @@ hypershift = declare_dependency(
     'configs.cpp',
     'hosted_cluster.cpp',
     'protocol.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [openshift],
   ),
   dependencies: [openshift],

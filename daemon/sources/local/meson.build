@@ -12,7 +12,7 @@ local = declare_dependency(
     'template_values.cpp',
     'tools.cpp',
     'unit_checks.cpp',
-    override_options: optimised_for_size,
+    cpp_args: optimised_for_size,
     dependencies: [engine, kube, lint],
   ),
   dependencies: [engine, kube, lint],
