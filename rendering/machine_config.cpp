@@ -202,4 +202,9 @@ MachineConfig salvage_machine_config(std::string_view bytes, std::string_view so
   return read_machine_config(bytes, source, {.name = name, .is_new = true, .fetcher = fetcher}, Form::any, errors);
 }
 
+const File* MachineConfig::file_at(std::string_view path) const {
+  const auto file = std::ranges::lower_bound(files, path, {}, &File::path);
+  return file != files.end() && file->path == path ? &*file : nullptr;
+}
+
 }  // namespace mcd::rendering

@@ -186,6 +186,9 @@ struct MachineConfig {
   // The whole object as `currentconfig` stores it: compact, without managedFields, bare Ignition wrapped. If
   // anything was fetched, it has the merged config, with data: URLs for sources.
   std::string json;
+
+  // Null if it has none.
+  const File* file_at(std::string_view path) const;
 };
 
 // Only a caller that never writes a config to a node may accept one with redacted or unfetched contents.

@@ -9,6 +9,7 @@ namespace mcd::rendering {
 
 // Of ASCII letters, since the agent never sets a locale.
 std::string lowercase(std::string_view text);
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 // Of a list that has a space between its words.
 std::vector<std::string_view> words_of(std::string_view list);
 bool has_word(std::string_view list, std::string_view word);

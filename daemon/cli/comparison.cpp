@@ -263,10 +263,13 @@ void compare_cluster(const Common& common, const DiffOptions& options, const std
 Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
                                  const local::Repository& after) {
   Comparisons compared;
-  for_each_changed_cluster(before, after, [&](const std::string& name, Inputs& old, Inputs& now) {
+  local::Sides sides(before, after);
+  for_each_changed_cluster(sides, [&](const std::string& name, Inputs& old, Inputs& now) {
     compare_cluster(common, options, name, old, now, compared);
   });
-  std::ranges::move(differing(unread_in(before), unread_in(after)), std::back_inserter(compared.unread));
+  std::ranges::move(changed_outside_clusters(sides), std::back_inserter(compared.unread));
+  // One overlay that cannot be built leaves several questions open.
+  compared.unread = fragments::each_once(std::move(compared.unread));
   return compared;
 }
 

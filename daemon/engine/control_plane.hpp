@@ -7,7 +7,7 @@
 #include <variant>
 
 #include "daemon/host/events.hpp"
-#include "daemon/lifecycle/facts.hpp"
+#include "daemon/lifecycle/decision.hpp"
 #include "daemon/runtime/loop.hpp"
 #include "rendering/disruption.hpp"
 
@@ -38,15 +38,20 @@ struct Failed {
 };
 // A reason that leaves the state as it is.
 struct Waiting {
+  struct ForUnpause {};
+  struct ForWindow {
+    std::int64_t opens = 0;
+  };
   std::string reason;
-  std::string until;  // For `pool`: "pause", the time of the next window, or empty for any other wait.
+  std::variant<std::monostate, ForUnpause, ForWindow> wait;  // `pool` tells these two from every other.
 };
 struct Drain {
   plan::TargetName target;
 };
 struct Uncordon {
+  using Cause = lifecycle::decision::Uncordon::Cause;
   std::string config;
-  bool after_failure = false;
+  Cause cause = Cause::completion;
 };
 struct Withdraw {
   plan::TargetName held;

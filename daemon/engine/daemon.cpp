@@ -134,9 +134,8 @@ void Daemon::take_in_cluster() {
 
 // A reboot that the daemon has taken over from a local command has no plan.
 void Daemon::take_in_windows() {
-  const bool has_taken_over = disk_.daemon_reboots() && disk_.pending->committed_by == Initiator::command;
   const auto& prepared = memory_.prepared;
-  if (!prepared && !has_taken_over) return;
+  if (!prepared && !disk_.has_taken_over_reboot()) return;
   const bool was_closed = memory_.closed.has_value();
   memory_.closed = node_.services.next_window(prepared ? prepared->windows : chores_.windows());
   if (was_closed && !memory_.closed) forget_pool();
@@ -230,7 +229,7 @@ void Daemon::before_stop() {
   log::warn_on_failure("reboot", [&] {
     doubt();
     const bool is_drained = cluster_->is_single_node || cluster_->drain == DrainState::drained;
-    const bool is_due = look().held && disk_.daemon_reboots() && disk_.pending->committed_by == Initiator::daemon;
+    const bool is_due = look().held && disk_.daemon_reboots() && !disk_.has_taken_over_reboot();
     if (is_due && is_drained) reboot(reboot_into(disk_).why);
   });
 }

@@ -40,11 +40,12 @@ Engine::Next Daemon::take(const Hold& hold) {
                           cluster_->update && (disk_.last_result->was_reverted || cluster_->update->failed_drains > 0);
   if (!has_failed && std::exchange(memory_.is_retry, false)) return std::nullopt;
   if (hold.by == Hold::By::pause) {
-    if (!has_failed) reporter_.waiting({advice::paused(desired_), "pause"});
+    if (!has_failed) reporter_.waiting({advice::paused(desired_), message::Waiting::ForUnpause{}});
     return Rest{};
   }
   const auto& closed = *memory_.closed;
-  if (!has_failed) reporter_.waiting({advice::outside_windows(desired_, closed), text::timestamp(closed.until)});
+  if (!has_failed)
+    reporter_.waiting({advice::outside_windows(desired_, closed), message::Waiting::ForWindow{closed.until}});
   // Someone may set the clock meanwhile.
   return Rest{environment_.now() + std::min<Clock::duration>(closed.left, 30s)};
 }
@@ -53,12 +54,12 @@ Engine::Next Daemon::take(const Drain& drain) { return send(message::Drain{drain
 
 Engine::Next Daemon::take(const Uncordon& uncordon) {
   // The force file has had its try, and would otherwise drain the node for ever.
-  if (uncordon.after_failure && disk_.is_forced) {
+  if (uncordon.cause == Uncordon::Cause::failure && disk_.is_forced) {
     doubt();
     node_.disk.clear(host::Disk::Mark::force);
     return std::nullopt;
   }
-  return send(message::Uncordon{disk_.held->name.config, uncordon.after_failure});
+  return send(message::Uncordon{disk_.held->name.config, uncordon.cause});
 }
 
 Engine::Next Daemon::take(const ReadPool&) {

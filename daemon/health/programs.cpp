@@ -80,9 +80,8 @@ void refuse_programs_that_cannot_run(const plan::Plan& plan) {
         change.verb == plan::PathChange::Verb::create || change.verb == plan::PathChange::Verb::change;
     if (!is_program || !is_written || entry.type != fsops::Type::file || entry.hard_link) continue;
     // A node that has it already must be able to go on.
-    const auto& files = plan.target.config->files;
-    const auto file = std::ranges::find(files, entry.path, &rendering::File::path);
-    if (plan.previous && file != files.end() && std::ranges::count(plan.previous->config->files, *file) > 0) continue;
+    const auto* file = plan.target.config->file_at(entry.path);
+    if (plan.previous && file != nullptr && std::ranges::count(plan.previous->config->files, *file) > 0) continue;
     if (const auto objection = objection_to(entry.metadata)) {
       throw rendering::Unreconcilable(fmt::format("{}: {} would never run: it {}; give it to root, with `mode: 0755`",
                                                   text::printable(plan.target.config->name), text::quoted(entry.path),

@@ -110,10 +110,6 @@ class Course {
            (pending->committed_by == Initiator::command || pending->os);
   }
 
-  bool has_taken_over_reboot() const {
-    return disk_.daemon_reboots() && disk_.pending->committed_by == Initiator::command;
-  }
-
   // Upstream records the config before it restarts or reboots anything.
   bool upstream_left_in_the_middle() const {
     return disk_.held->record == Held::Record::by_upstream_now &&
@@ -140,7 +136,8 @@ class Course {
       return is_ordinary && memory_.is_held_up ? withdrawal().value_or(Prepare{request}) : Prepare{request};
     }
     // The commit would make a command's reboot the daemon's own, which waits for nothing.
-    const bool disrupts = prepared->needs(Type::drain) || prepared->needs(Type::restart) || has_taken_over_reboot();
+    const bool disrupts =
+        prepared->needs(Type::drain) || prepared->needs(Type::restart) || disk_.has_taken_over_reboot();
     const bool may_wait = is_ordinary && disrupts;
     const Announce announce{request.target, !is_ordinary || is_scheduled(), is_by_hand()};
     if (may_wait || (is_ordinary && !announce.is_scheduled)) {
@@ -202,7 +199,7 @@ class Course {
       if (const auto step = after_update()) return *step;
       return withdrawal().value_or(std::move(blocked));
     }
-    if (cluster_.shows_failure() && kubelet_has_reported(cluster_, disk_)) return Uncordon{.after_failure = true};
+    if (cluster_.shows_failure() && kubelet_has_reported(cluster_, disk_)) return Uncordon{Uncordon::Cause::failure};
     return blocked;
   }
 
@@ -243,7 +240,7 @@ class Course {
     if (has_drain_begun()) {
       // A node that waits for a hook has changed nothing yet.
       const bool steps_back = is_paused && memory_.slow_hooks.contains(Hook::before_reboot);
-      return steps_back ? std::optional<Decision>(Uncordon{}) : std::nullopt;
+      return steps_back ? std::optional<Decision>(Uncordon{Uncordon::Cause::pause}) : std::nullopt;
     }
     if (is_paused || memory_.closed)
       return after_update().value_or(Hold{is_paused ? Hold::By::pause : Hold::By::window});
@@ -270,9 +267,9 @@ class Course {
     const bool is_drained = cluster_.is_single_node || cluster_.drain == DrainState::drained;
     // The hooks agreed to the daemon's own update before its commit, so they are not asked again.
     if (is_drained && disk_.pending->committed_by == Initiator::daemon) return reboot_into(disk_);
-    if (has_taken_over_reboot() && !memory_.pool) return ReadPool{};
+    if (disk_.has_taken_over_reboot() && !memory_.pool) return ReadPool{};
     if (const Announce announce{held_, true, is_by_hand()}; !is_drained && !is_announced(announce)) return announce;
-    if (const auto step = has_taken_over_reboot() ? leave_to_begin() : std::nullopt) return *step;
+    if (const auto step = disk_.has_taken_over_reboot() ? leave_to_begin() : std::nullopt) return *step;
     if (const auto step = cluster_.drain == DrainState::drained ? std::nullopt : drain(held_)) return *step;
     return hook(Hook::before_reboot).value_or(reboot_into(disk_));
   }

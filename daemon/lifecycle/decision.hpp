@@ -68,7 +68,8 @@ struct Drain {
   TargetName target;
 };
 struct Uncordon {
-  bool after_failure = false;
+  enum class Cause { completion, failure, pause };
+  Cause cause = Cause::completion;
 };
 struct ReadPool {};
 // Makes the config that the node holds the desired one.

@@ -54,20 +54,21 @@ std::optional<Step> judge_fast_boot(const State& state, const BootFacts& boot) {
       trial && trial->earns_full_boot() && (!trial->awaits_second_boot || is_same_boot(trial->boot, boot.runtime));
   if (!update.reboots() || (!is_soft && !is_own)) return std::nullopt;
   const bool has_left = update.os && boot.os.value().deployment != update.os->origin;
+  const auto full_reboot = [&](const std::string& cause) {
+    auto step = await_full_reboot(update, boot.runtime, cause);
+    if (has_left) step.origin = update.os->origin;
+    return step;
+  };
   if (!update.os || !boot.os->mismatch) {
     if (!is_soft || update.reboot.allows(plan::RebootMethod::soft)) return std::nullopt;
-    auto step = await_full_reboot(update, boot.runtime, "a soft reboot is not enough for it");
-    if (has_left) step.origin = update.os->origin;
+    auto step = full_reboot("a soft reboot is not enough for it");
     step.update.os.reset();
     return step;
   }
   const auto& booted = *boot.os;
   if (booted.upstream_has_moved_on || !update.has_os<PendingOs::Staged>()) return std::nullopt;
-  if (has_left || (is_soft && is_own && booted.has_new_entry)) {
-    auto step = await_full_reboot(update, boot.runtime, "after a fast one, " + *booted.mismatch);
-    if (has_left) step.origin = update.os->origin;
-    return step;
-  }
+  if (has_left || (is_soft && is_own && booted.has_new_entry))
+    return full_reboot("after a fast one, " + *booted.mismatch);
   // Its deployment is finalized by now, and would miss whatever is written in /etc until the full reboot.
   if (!is_soft || booted.finalization_error) return std::nullopt;
   return stage_again(update, boot.runtime,

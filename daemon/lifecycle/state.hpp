@@ -161,6 +161,8 @@ struct State {
   std::optional<Trial> trial;
 
   bool daemon_reboots() const { return pending && pending->rebooted_by == Initiator::daemon && pending->reboots(); }
+  // A local command made the update, and the daemon has been asked for its reboot.
+  bool has_taken_over_reboot() const { return daemon_reboots() && pending->committed_by == Initiator::command; }
   template <typename Stage>
   bool has_trial() const {
     return trial && is<Stage>(trial->stage);

@@ -18,13 +18,13 @@ struct FileRule {
   Rule rule = Rule::no_effect;
 };
 
-bool holds(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+using rendering::contains;
 bool cannot_run(const FileFacts& file) { return (file.mode & 0111) == 0; }
 bool is_idle_script(const FileFacts& file) { return file.content.starts_with("#!") && cannot_run(file); }
 bool is_program(const FileFacts& file) { return file.content.starts_with("#!") || file.content.starts_with("\177ELF"); }
 
 bool is_backup(const FileFacts& file) {
-  return file.name.starts_with('.') || file.name.ends_with('~') || holds(file.name, ".rpm");
+  return file.name.starts_with('.') || file.name.ends_with('~') || contains(file.name, ".rpm");
 }
 
 constexpr std::string_view own_programs = "/etc/mcd-agent/health.d/ /etc/mcd-agent/hooks.d/*/";
@@ -56,14 +56,14 @@ const std::array file_rules = std::to_array<FileRule>({
      "is not read unless it ends in .rules"},
     {"/etc/containers/registries.d/", [](const FileFacts& file) { return !file.name.ends_with(".yaml"); },
      "is not read unless it ends in .yaml"},
-    {"/etc/sudoers.d/", [](const FileFacts& file) { return holds(file.name, "."); },
+    {"/etc/sudoers.d/", [](const FileFacts& file) { return contains(file.name, "."); },
      "is not read, since sudo skips a name with a dot"},
     {"/etc/sudoers.d/", [](const FileFacts& file) { return (file.mode & 0002) != 0; },
      "is not read, since anyone may write it; give it mode 0440"},
     {"/etc/NetworkManager/system-connections/", [](const FileFacts& file) { return (file.mode & 0077) != 0; },
      "is ignored, since others than root may read it; give it mode 0600"},
     {"/etc/ssh/sshd_config",
-     [](const FileFacts& file) { return !holds(rendering::lowercase(file.content), "sshd_config.d"); },
+     [](const FileFacts& file) { return !contains(rendering::lowercase(file.content), "sshd_config.d"); },
      "has no `Include /etc/ssh/sshd_config.d/*.conf`, so sshd will not find the core user's keys", Rule::content},
 });
 

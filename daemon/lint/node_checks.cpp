@@ -100,9 +100,8 @@ void check_settings(const Value& file, const std::string& content, Diagnostics& 
 }  // namespace
 
 const std::string* content_of(const rendering::MachineConfig& config, const std::string& path) {
-  const auto file = std::ranges::lower_bound(config.files, path, {}, &rendering::File::path);
-  if (file == config.files.end() || file->path != path) return nullptr;
-  return file->keeps_content || file->redacted_length ? nullptr : &file->content;
+  const auto* file = config.file_at(path);
+  return file == nullptr || file->keeps_content || file->redacted_length ? nullptr : &file->content;
 }
 
 void add_node_errors(const Value& spec, const rendering::MachineConfig& config, Diagnostics& problems) {

@@ -39,9 +39,8 @@ constexpr Area boot_loader_area{"default/grub grub zipl fwupd", "is for the boot
 
 // What a unit or a script has done with these outlasts a soft reboot.
 constexpr std::string_view kernel_tools =
-    "/sys/ /proc/irq/ sysctl modprobe insmod rmmod iptables ip6tables nft ip tc ethtool nmcli ovs-vsctl setsebool "
-    "semodule "
-    "semanage mount swapon losetup dmsetup udevadm driverctl ipset ebtables auditctl tuned-adm nmstatectl";
+    "/sys/ /proc/irq/ sysctl modprobe insmod rmmod iptables ip6tables nft ip tc ethtool nmcli ovs-vsctl setsebool"
+    " semodule semanage mount swapon losetup dmsetup udevadm driverctl ipset ebtables auditctl tuned-adm nmstatectl";
 // What it does with these takes effect in the firmware or the boot loader.
 constexpr std::string_view firmware_tools = "mlxconfig mstconfig fwupdmgr efibootmgr mokutil grubby grub2-editenv";
 // The kernel takes only one change of such a setting, or applies it only to what is made later.
@@ -69,8 +68,8 @@ std::optional<std::string_view> tool_in(std::string_view program, std::string_vi
 }
 
 std::string content_at(const MachineConfig& config, const std::string& path) {
-  const auto file = std::ranges::find(config.files, path, &rendering::File::path);
-  return file != config.files.end() ? file->content : "";
+  const auto* file = config.file_at(path);
+  return file != nullptr ? file->content : "";
 }
 
 // The text of a script, or of a unit with its drop-ins and the config's scripts that they name.

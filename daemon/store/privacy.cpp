@@ -22,8 +22,8 @@ namespace {
 using Logins = std::set<std::string>;
 
 Logins logins_of(const rendering::MachineConfig& config) {
-  const auto file = std::ranges::find(config.files, secrets::kubelet_pull_secret, &rendering::File::path);
-  return file == config.files.end() ? Logins() : secrets::logins_of_pull_secret(file->content);
+  const auto* file = config.file_at(secrets::kubelet_pull_secret);
+  return file == nullptr ? Logins() : secrets::logins_of_pull_secret(file->content);
 }
 
 // The rest of the file may be an administrator's own logins, so it stays.

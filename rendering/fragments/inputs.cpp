@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "rendering/document.hpp"
 #include "rendering/field.hpp"
@@ -338,6 +339,12 @@ std::vector<Unread> differing(const std::vector<Unread>& before, const std::vect
     }
   }
   return found;
+}
+
+std::vector<Unread> each_once(std::vector<Unread> unread) {
+  std::set<std::tuple<std::string, std::uint32_t, std::string>> seen;
+  std::erase_if(unread, [&](const Unread& each) { return !seen.emplace(each.file, each.line, each.cause).second; });
+  return unread;
 }
 
 void check_alone(const Fragment& fragment, Diagnostics& diagnostics) {

@@ -56,6 +56,8 @@ struct Unread {
 
 // Those that only one side has, or that differ.
 std::vector<Unread> differing(const std::vector<Unread>& before, const std::vector<Unread>& after);
+// Without those that would read the same as an earlier one.
+std::vector<Unread> each_once(std::vector<Unread> unread);
 
 // The side of a Butane source that has its output among the inputs.
 struct ButanePair {

@@ -11,6 +11,7 @@
 namespace mcd::fragments {
 namespace {
 
+using rendering::contains;
 using rendering::has_word;
 using rendering::Value;
 
@@ -20,9 +21,10 @@ constexpr std::string_view node_kinds =
     " InternalReleaseImage NUMAResourcesOperator SriovNetworkPoolConfig";
 // Other APIs have kinds of these names too.
 constexpr std::string_view setting_kinds = "Image ImagePolicy Proxy Node FeatureGate APIServer Infrastructure";
+constexpr std::string_view carrying_kinds =
+    "Template Policy ConfigurationPolicy PolicySet Placement PlacementRule PlacementBinding Application ApplicationSet"
+    " Kustomization";
 constexpr std::string_view settings_api = "config.openshift.io";
-
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 template <typename Test>
 bool has_text(const Value& value, Test test) {
@@ -177,6 +179,10 @@ bool may_change_nodes(std::string_view text) {
       return true;
   }
   return false;
+}
+
+bool may_bear_on_nodes(std::string_view kind) {
+  return has_word(node_kinds, kind) || has_word(setting_kinds, kind) || has_word(carrying_kinds, kind);
 }
 
 // Scripts and units have braces and dollars of their own.

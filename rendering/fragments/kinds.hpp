@@ -21,6 +21,8 @@ std::set<std::string> roles_of(const rendering::Value& node);
 bool can_change_nodes(const rendering::Value& object);
 // Whether a file may hold such an object, in any wrapping. It needs no parsing, so it also serves for a template.
 bool may_change_nodes(std::string_view text);
+// Whether objects of the kind may be such, or wrap them, or decide which clusters get them.
+bool may_bear_on_nodes(std::string_view kind);
 // Whether the object waits for a program to fill values in.
 bool has_placeholder(const rendering::Value& object);
 

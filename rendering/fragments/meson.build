@@ -5,6 +5,7 @@ fragments = declare_dependency(
     'inputs.cpp',
     'kinds.cpp',
     'kustomization.cpp',
+    'placeholders.cpp',
     'pool_checks.cpp',
     'selection.cpp',
     'sources.cpp',

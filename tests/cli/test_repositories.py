@@ -282,6 +282,158 @@ def test_what_differs_and_was_not_evaluated_cannot_pass(repository, before, afte
     assert gap["reason"] == "not-evaluated" and named in gap["message"] and "cannot decide" in repository.errors
 
 
+def operation(path, value, **target):
+    return {"target": target, "patch": json.dumps([{"op": "add", "path": path, "value": value}])}
+
+
+def over(base, **edits):
+    """An overlay of a base that has these files."""
+    files = {f"base/{name}": content for name, content in base.items()}
+    return files | listing(*base, folder="base") | listing("../base", folder="hub", **edits)
+
+
+def in_space(files):
+    return {name: each | {"metadata": each["metadata"] | {"namespace": "hub"}} for name, each in files.items()}
+
+
+def renamed(policy, name):
+    return policy | {"metadata": {"name": name}}
+
+
+def bound(name, place):
+    files = {f"{name}-{file}": each for file, each in placed(place).items() if file != "policy.yaml"}
+    files[f"{name}-placement.yaml"]["metadata"]["name"] = place
+    files[f"{name}-binding.yaml"] |= {"placementRef": {"name": place}, "subjects": [{"name": name}]}
+    return files
+
+
+def managed(**labels):
+    made = thing("cluster.open-cluster-management.io/v1", "ManagedCluster", "east")
+    return {"cluster.yaml": made | {"metadata": {"name": "east", "labels": labels}}}
+
+
+def flux(path, cluster="east"):
+    made = {"path": path, "sourceRef": {"name": "own"}, "kubeConfig": {"secretRef": {"name": cluster}}}
+    return {"flux.yaml": thing("kustomize.toolkit.fluxcd.io/v1", "Kustomization", **made)}
+
+
+def generator(**placement):
+    defaults = {"policyDefaults": {"remediationAction": "enforce", "placement": placement}}
+    return NODES_AND_WEB | {"generator.yaml": GENERATOR | defaults}
+
+
+def looking_up(call):
+    return {"p.yaml": acm_policy(config("{{hub " + call + " hub}}"))}
+
+
+def generated_site(value):
+    return listing(folder="hub", configMapGenerator=[{"name": "site", "literals": [f"east-ntp={value}"]}])
+
+
+HUB, WEST = in_space(placed("east")), ("/spec/clusterSets/-", "west")
+BY_LABEL = placed("east")
+BY_LABEL["placement.yaml"]["spec"]["predicates"] = [{"labelSelector": {"matchLabels": {"env": "prod"}}}]
+TWO_PLACES = bound("outer", "east") | bound("other", "west") | {"p.yaml": acm_policy(config())}
+APART = listing("policy.yaml", folder="a", namePrefix="a-") | {"a/policy.yaml": acm_policy(config())}
+APP, WEB_APP = application("nodes", file="app.yaml"), application("web", file="app.yaml")
+SERVER = ("/spec/destination/name", "west")
+COPIES = {"source": {"kind": "ConfigMap", "fieldPath": "data.server"}}
+COPIES["targets"] = [{"select": {"kind": "Application"}, "fieldPaths": ["spec.destination.name"]}]
+ANY_KIND = [{"path": "patch.yaml", "target": {"name": "where"}}]
+REMOTE = "https://git.invalid/base"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "named"),
+    [
+        (over(HUB), over(HUB, patches=[operation(*WEST, kind="Placement", namespace="hub")]), "placement"),
+        (over(HUB), over(HUB, patches=[operation(*WEST, name="wh.*")]), "placement"),
+        (over(HUB), over(HUB, namespace="other"), "placement"),
+        (over(placed("east"), namePrefix="a-"), over(placed("east")), "placement"),
+        (
+            over(HUB, patches=ANY_KIND) | {"hub/patch.yaml": thing("v1", "Any", clusterSets=["a"])},
+            {"hub/patch.yaml": thing("v1", "Any", clusterSets=["b"])},
+            "placement",
+        ),
+        (TWO_PLACES, {"p.yaml": renamed(acm_policy(config()), "other")}, "placement"),
+        (placed("east"), placed("west") | {"policy.yaml": None, "moved.yaml": acm_policy(config())}, "placement"),
+        (APART, bound("a-outer", "east"), "placement"),
+        (BY_LABEL | managed(env="dev"), managed(env="prod"), "placement"),
+        (generator(placementName="where") | placed("a") | {"policy.yaml": None}, {"placement.yaml": placed("b")["placement.yaml"]}, "placement"),
+        (generator(placementPath="placement.yaml") | placed("a") | {"policy.yaml": None}, {"placement.yaml": placed("b")["placement.yaml"]}, "generator"),
+        (
+            generator() | listing(generators=["generator.yaml"]),
+            listing(generators=["generator.yaml"], patches=[operation(*WEST, kind="Placement")]),
+            "generator",
+        ),
+        (NODES_AND_WEB | over(APP), over(APP, patches=[operation(*SERVER, kind="Application", namespace=".*")]), "which clusters"),
+        (
+            NODES_AND_WEB | over(WEB_APP),
+            over(WEB_APP, patches=[operation("/spec/source/path", "nodes", kind="Application")]),
+            "which clusters",
+        ),
+        (
+            NODES_AND_WEB | over(APP | site(server="a"), replacements=[COPIES]),
+            over(APP | site(server="b"), replacements=[COPIES]),
+            "which clusters",
+        ),
+        (NODES_AND_WEB | over(APP), over(APP, patches=[operation("/spec/no/such", 1, kind="Application")]), "cannot build"),
+        ({"a/b/mc.yaml": config()} | flux("./a"), flux("./a", "west"), "which clusters"),
+        (listing(REMOTE), listing(REMOTE, patches=[operation("/spec/kernelType", "realtime", name="99-own")]), "remote"),
+        (looking_up('fromConfigMap "" "site" .ManagedClusterName') | site(east="a"), site(east="b"), "has values"),
+        (looking_up('.ManagedClusterName | fromConfigMap "" "site"') | site(east="a"), site(east="b"), "has values"),
+        (looking_up('(lookup "v1" "ConfigMap" "" "site").data.a') | site(a="a"), site(a="b"), "has values"),
+        (LOOKS_UP | generated_site("a"), generated_site("b"), "has values"),
+        (
+            LOOKS_UP | over(site(**{"east-ntp": "a"})),
+            over(site(**{"east-ntp": "a"}), patches=[operation("/data/east-ntp", "b", kind="ConfigMap")]),
+            "has values",
+        ),
+        ({"a.yaml": config("a"), "b.yaml": config("b")}, {"a.yaml": config("b"), "b.yaml": config("a")}, "twice"),
+    ],
+)
+def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, after, named):
+    repository.change(before, after)
+    gaps = json.loads(repository.gate("--output=json", status=2))["unchecked"]
+    assert any(named in gap["message"] for gap in gaps)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (over(HUB), over(HUB, patches=[operation(*WEST, kind="Placement", name="other")])),
+        (over(HUB), over(HUB, commonAnnotations={"team": "a"})),
+        (NODES_AND_WEB | over(WEB_APP), over(WEB_APP, patches=[operation(*SERVER, kind="Application")])),
+        (BY_LABEL | managed(env="dev", owner="a"), managed(env="dev", owner="b")),
+        (listing(REMOTE), listing(REMOTE, patches=[operation("/spec/replicas", 2, kind="Deployment")])),
+        (LOOKS_UP | site(**{"east-ntp": "a", "east-dns": "a"}), site(**{"east-ntp": "a", "east-dns": "b"})),
+    ],
+)
+def test_an_edit_that_moves_nothing_for_nodes_passes(repository, before, after):
+    repository.change(before, after)
+    repository.gate()
+
+
+def test_no_overlay_is_built_twice_and_none_that_the_change_cannot_reach(repository):
+    kubectl = repository.tools / "kubectl"
+    real, log = kubectl.resolve(), repository.tools / "built"
+    kubectl.unlink()
+    kubectl.write_text(f'#!/bin/sh\n/bin/cat "$2/kustomization.yaml" >>{log}\nexec {real} "$@"\n')
+    kubectl.chmod(0o755)
+    base = HUB | APP
+    before = NODES_AND_WEB | over(base) | listing("../base", folder="other")
+    repository.change(before, over(base, patches=[operation(*WEST, kind="Placement")]))
+    repository.gate(status=2)
+    assert log.read_text().count("resources") == log.read_text().count("/hub") == 2
+
+
+def test_an_applications_path_starts_at_the_top_of_the_checkout(repository):
+    file = "site/argo/app.yaml"
+    before = {"site/nodes/mc.yaml": config()} | listing("mc.yaml", folder="site/nodes")
+    repository.change(before | application("site/nodes", file=file), application("site/nodes", "west", file))
+    assert "which clusters" in repository.run("diff", "--against=HEAD", "site", "--fail-on=reboot", status=2)
+
+
 def included(arguments):
     profiles = [{"name": "common", "data": f"[bootloader]\ncmdline={arguments}\n"}]
     return {"common.yaml": thing("tuned.openshift.io/v1", "Tuned", "common", profile=profiles)}
@@ -313,8 +465,9 @@ def test_a_change_is_followed_to_wherever_it_leads(repository):
     repository.run("diff", "--against=HEAD", "kustomization.yaml", "--fail-on=reboot", status=1)
 
 
-def test_an_overlay_that_is_deployed_counts_though_another_includes_it(repository):
-    before = OVERLAYS | application("base") | {"overlays/west/kustomization.yaml": None}
+@pytest.mark.parametrize("delivery", [application, flux])
+def test_an_overlay_that_is_deployed_counts_though_another_includes_it(repository, delivery):
+    before = OVERLAYS | delivery("base") | {"overlays/west/kustomization.yaml": None}
     repository.change(before, {"base/mc.yaml": config("b")})
     assert repository.needs(status=1) == {"base/worker": REBOOT}
 
@@ -418,6 +571,16 @@ def test_a_change_that_breaks_a_build_is_refused_and_its_mending_is_not_guessed(
     repository.gate(status=1)
     repository.write({"base/mc.yaml": yaml.safe_dump(config()) + "a: ["})
     assert "base/mc.yaml:" in repository.run("lint", ".", status=1)
+
+
+@pytest.mark.parametrize("member", ["resources", "components"])
+def test_to_add_the_folder_that_an_overlay_lacked_cannot_pass(repository, member):
+    overlay = {"resources": ["mc.yaml"]}
+    overlay.setdefault(member, []).append("more")
+    more = {"more/app.yaml": thing("apps/v1", "Deployment")}
+    more |= listing("app.yaml", folder="more", kind="Component" if member == "components" else "Kustomization")
+    repository.change({"kustomization.yaml": overlay, "mc.yaml": config()}, more)
+    assert "not evaluated" in repository.gate(status=2)
 
 
 def test_a_policy_that_only_checks_for_fips_changes_nothing(repository):

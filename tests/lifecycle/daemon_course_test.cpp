@@ -72,7 +72,7 @@ TEST_CASE_METHOD(Node, "an update goes step by step") {
   cluster->kubelet_boot_id = "boot";
   CHECK(std::get<Wait>(next()).what == Wait::For::kubelet);
   cluster->kubelet_boot_id = "next";
-  CHECK_FALSE(std::get<Uncordon>(next()).after_failure);
+  CHECK(std::get<Uncordon>(next()).cause == Uncordon::Cause::completion);
   cluster->drain = DrainState::none;
   disk.is_after_update_due = true;
   CHECK(std::get<RunHook>(next()).hook == Hook::after_update);
@@ -148,7 +148,7 @@ TEST_CASE_METHOD(Node, "a failure after the drain is reported, and then the node
   memory.failure = Failure{.blocked = {"it failed"}};
   CHECK(std::get<Blocked>(next()).reason == "it failed");
   cluster->state = NodeState::degraded;
-  CHECK(std::get<Uncordon>(next()).after_failure);
+  CHECK(std::get<Uncordon>(next()).cause == Uncordon::Cause::failure);
 
   SECTION("but not before a reboot that makes it whole") {
     disk.phase = Phase::awaiting_reboot;

@@ -64,13 +64,8 @@ bool has_password(const WantedAccounts& accounts) {
   return std::ranges::any_of(accounts.users, [](const auto& user) { return user.password_hash.has_value(); });
 }
 
-const rendering::File* file_at(const MachineConfig& config, const std::string& path) {
-  const auto file = std::ranges::find(config.files, path, &rendering::File::path);
-  return file == config.files.end() ? nullptr : &*file;
-}
-
 bool writes_whole(const MachineConfig& config, const std::string& path) {
-  const auto* file = file_at(config, path);
+  const auto* file = config.file_at(path);
   return file != nullptr ? !file->keeps_content : std::ranges::count(config.links, path, &rendering::Link::path) != 0;
 }
 
@@ -117,7 +112,7 @@ void AccountPlan::read_files() {
     if (!writes_whole(config_, path)) read(path);
   }
   for (const char* path : AccountFiles::writable) {
-    const auto* file = file_at(config_, path);
+    const auto* file = config_.file_at(path);
     if (file != nullptr && file->keeps_content) before_.appended.emplace(path, file->content);
   }
   const auto setting = [&](const char* path) {

@@ -6,9 +6,12 @@
 #include <boost/filesystem/operations.hpp>
 
 #include "daemon/runtime/text.hpp"
-#include "daemon/sources/local/builds.hpp"
-#include "daemon/sources/local/deliveries.hpp"
+#include "daemon/sources/local/applications.hpp"
+#include "daemon/sources/local/butane.hpp"
 #include "daemon/sources/local/folders.hpp"
+#include "daemon/sources/local/overlay_content.hpp"
+#include "daemon/sources/local/placements.hpp"
+#include "daemon/sources/local/policy_generators.hpp"
 #include "daemon/sources/local/template_values.hpp"
 #include "rendering/document.hpp"
 #include "rendering/fragments/kinds.hpp"
@@ -93,68 +96,61 @@ Parts parts_of(const Repository& repository, bool has_structure, const Split& sp
     if (std::ranges::none_of(files, matters)) continue;
     std::string content;
     for (const auto& file : files) content += file + '\n' + repository.file(file).bytes;
-    if (content.find(".Files") != std::string::npos) content = text_of_folder(repository.path_of(key));
+    if (content.find(".Files") != std::string::npos) content = text_of_tree(repository.path_of(key), Links::follow);
     parts[{key, false}].unread.push_back(
         {repository.name_of(key), 0, "is a Helm chart, which is not run; give its output", content});
   }
   for (const auto& key : repository.loose_files()) {
     if (!matters(key) || is_generator_of_policies(repository.file(key))) continue;
     // A Butane source belongs where its output does.
-    bool has_place = false;
-    for (auto& [id, part] : parts) {
-      if (part.overlay == nullptr || !has_output_among(repository, key, part.overlay->files)) continue;
-      part.files.push_back(key);
-      has_place = true;
-    }
-    if (!has_place) add_loose(split.cluster_of(key), key);
+    const auto overlays = overlays_with_output_of(repository, key);
+    for (const auto& overlay : overlays) parts.at({overlay, true}).files.push_back(key);
+    if (overlays.empty()) add_loose(split.cluster_of(key), key);
   }
   return parts;
 }
 
-// All that could bear on what the part gives a node. An object of another kind cannot, unless values are copied.
+// What of the overlay is in the repository.
+std::string own_content_of(const Repository& repository, const Repository::Reach& overlay) {
+  return content_of(repository, overlay, [&](const std::string& key) { return repository.may_change_nodes(key); });
+}
+
+// What it takes from elsewhere, and may do to that.
+std::string outside_content_of(const Repository& repository, const Repository::Reach& overlay) {
+  return overlay.outside.empty() ? "" : overlay.outside + edits_of(repository, overlay);
+}
+
+// All that could bear on what the part gives a node.
 std::string content_of(const Repository& repository, const Part& part) {
   std::string content;
-  const auto add = [&](const std::string& key) {
-    content += fmt::format("{}\n{}\n{}", key, repository.file(key).bytes.size(), repository.file(key).bytes);
-  };
   for (const auto& key : part.files) {
-    add(key);
-    content += included_by_butane(repository, key);
+    const std::string& bytes = repository.file(key).bytes;
+    content += fmt::format("{}\n{}\n{}{}", key, bytes.size(), bytes, included_by_butane(repository, key));
   }
   for (const auto& unread : part.unread) content += unread.content;
   if (part.overlay == nullptr) return content;
-  const auto& [files, changers, generators, missing, outside, copies_values, has_charts] = *part.overlay;
-  const auto matters = [&](const std::string& key) { return repository.may_change_nodes(key); };
-  if (std::ranges::none_of(files, matters)) return outside;
-  // A patch that has a target may be of any kind itself.
-  const bool has_aimed_patch = std::ranges::any_of(changers, matters);
-  for (const auto& key : files) {
-    const std::string& bytes = repository.file(key).bytes;
-    const bool is_other_object =
-        !matters(key) && !fragments::is_kustomization_name(key) && bytes.find("apiVersion") != std::string::npos &&
-        bytes.find("builtin") == std::string::npos && bytes.find("kind: Secret") == std::string::npos &&
-        bytes.find("ca-bundle.crt") == std::string::npos;
-    if (copies_values || !is_other_object || (has_aimed_patch && changers.contains(key))) add(key);
-  }
-  return content + outside;
+  return content + own_content_of(repository, *part.overlay) + outside_content_of(repository, *part.overlay);
 }
 
 // Returns false if an overlay cannot be built.
-bool read_part(const Repository& repository, const std::string& key, const Part& part, Inputs& inputs,
-               Missing missing = Missing::refuse) {
+bool read_part(Builder& builder, const std::string& key, const Part& part, Inputs& inputs) {
+  const Repository& repository = builder.repository();
+  const auto matters = [](const Value& object) {
+    return fragments::can_change_nodes(object) || fragments::may_change_nodes(json_text_of(object));
+  };
+  auto [failure, is_partial, manifests] = part.overlay != nullptr ? builder.build(key, matters) : Build();
   std::vector<InputFile> files;
-  files.reserve(part.files.size());
+  files.reserve(part.files.size() + manifests.size());
   for (const auto& each : part.files) files.push_back(repository.file(each));
+  for (auto& each : manifests) files.push_back({.name = each.file, .built = std::move(each.object)});
   auto unread = part.unread;
-  const auto [failure, is_partial] =
-      part.overlay != nullptr ? add_built_overlay(repository, key, missing, files) : Build();
   if (!failure.empty()) unread.push_back({repository.name_of(key), 0, failure, content_of(repository, part)});
   if (failure.empty() && part.overlay != nullptr && !part.overlay->missing.empty())
     unread.push_back(
         {repository.name_of(key), 0, "could not be built before, so its cluster may have an older state", key});
   if (is_partial) {
     // A patch may be for one of the objects that are missing.
-    auto content = part.overlay->outside;
+    auto content = outside_content_of(repository, *part.overlay);
     for (const auto& each : part.overlay->changers)
       content += repository.may_change_nodes(each) ? repository.file(each).bytes : "";
     unread.push_back({repository.name_of(key), 0,
@@ -197,6 +193,16 @@ std::string name_for(const Parts::key_type& id, const Parts& parts) {
   return key != "." ? key : parts.size() == 1 ? "" : is_overlay ? key : "the other files";
 }
 
+std::vector<fragments::Unread> hidden_in(const Repository& repository) {
+  std::vector<fragments::Unread> hidden;
+  for (const auto& key : repository.hidden_files()) {
+    if (!repository.may_change_nodes(key)) continue;
+    hidden.push_back({repository.name_of(key), 0, "is hidden, and is not counted; name it, or its folder",
+                      repository.file(key).bytes});
+  }
+  return hidden;
+}
+
 }  // namespace
 
 void for_each_cluster(const Repository& repository, const std::function<void(const std::string&, Inputs&)>& visit) {
@@ -205,15 +211,17 @@ void for_each_cluster(const Repository& repository, const std::function<void(con
   const auto parts = parts_of(repository, repository.has_structure(), split);
   for (const auto& [id, part] : parts) {
     // What a remote base holds is for its own repository to check.
-    if (part.overlay != nullptr && content_of(repository, part) == part.overlay->outside) continue;
+    if (part.overlay != nullptr && own_content_of(repository, *part.overlay).empty()) continue;
     Inputs inputs{.may_hold_templates = repository.has_structure()};
-    if (!read_part(repository, id.first, part, inputs)) add_faults(repository, *part.overlay, inputs.problems);
+    Builder builder(repository, Missing::refuse);
+    if (!read_part(builder, id.first, part, inputs)) add_faults(repository, *part.overlay, inputs.problems);
     visit(name_for(id, parts), inputs);
   }
 }
 
-void for_each_changed_cluster(const Repository& before, const Repository& after,
-                              const std::function<void(const std::string&, Inputs&, Inputs&)>& visit) {
+void for_each_changed_cluster(Sides& sides, const std::function<void(const std::string&, Inputs&, Inputs&)>& visit) {
+  const Repository& before = sides.before.repository();
+  const Repository& after = sides.after.repository();
   const bool has_structure = before.has_structure() || after.has_structure();
   Split split;
   if (has_structure) {
@@ -230,8 +238,8 @@ void for_each_changed_cluster(const Repository& before, const Repository& after,
     if (has_structure && content_of(before, old[id]) == content_of(after, part)) continue;
     Inputs was{.may_hold_templates = has_structure};
     Inputs is{.may_hold_templates = has_structure};
-    const bool has_built_old = read_part(before, id.first, old[id], was, Missing::leave_out);
-    if (read_part(after, id.first, part, is) && has_built_old) {
+    const bool has_built_old = read_part(sides.before, id.first, old[id], was);
+    if (read_part(sides.after, id.first, part, is) && has_built_old) {
       visit(name_for(id, now), was, is);
       continue;
     }
@@ -243,15 +251,11 @@ void for_each_changed_cluster(const Repository& before, const Repository& after,
   }
 }
 
-std::vector<fragments::Unread> unread_in(const Repository& repository) {
-  auto unread = find_deliveries(repository);
-  std::ranges::move(find_template_values(repository), std::back_inserter(unread));
-  for (const auto& key : repository.hidden_files()) {
-    if (!repository.may_change_nodes(key)) continue;
-    unread.push_back({repository.name_of(key), 0, "is hidden, and is not counted; name it, or its folder",
-                      repository.file(key).bytes});
-  }
-  return unread;
+std::vector<fragments::Unread> changed_outside_clusters(Sides& sides) {
+  auto found = differing(hidden_in(sides.before.repository()), hidden_in(sides.after.repository()));
+  for (const auto changed : {changed_applications, changed_placements, changed_template_values})
+    std::ranges::move(changed(sides), std::back_inserter(found));
+  return found;
 }
 
 void for_each_cluster_in(const std::vector<std::string>& paths,

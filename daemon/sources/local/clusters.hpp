@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "daemon/sources/local/repository.hpp"
+#include "daemon/sources/local/sides.hpp"
 
 // A repository may serve many clusters. Each overlay is judged as one, and so are the files that no overlay has.
 namespace mcd::local {
@@ -15,11 +15,11 @@ void for_each_cluster(const Repository& repository,
 
 // The same for two repositories, without the overlays that their differences cannot reach.
 void for_each_changed_cluster(
-    const Repository& before, const Repository& after,
+    Sides& sides,
     const std::function<void(const std::string& name, fragments::Inputs& before, fragments::Inputs& after)>& visit);
 
-// What belongs to no one cluster, and may change the nodes of any.
-std::vector<fragments::Unread> unread_in(const Repository& repository);
+// What differs, belongs to no one cluster, and may change the nodes of any.
+std::vector<fragments::Unread> changed_outside_clusters(Sides& sides);
 
 // For a command that takes any number of paths. One path is a repository, and several make up one cluster.
 void for_each_cluster_in(const std::vector<std::string>& paths,

@@ -23,6 +23,10 @@ constexpr std::size_t most_names = 100'000;
 constexpr std::size_t most_levels = 32;
 constexpr std::string_view tools_folders = ".git .hg .svn .jj .cache .venv .tox .mypy_cache .terraform";
 
+void check_limit(const std::string& path, std::size_t count, std::size_t most, const char* what) {
+  if (count > most) throw std::runtime_error(fmt::format("{}: is past the limit of {} {}", path, most, what));
+}
+
 // Paths are the caller's own, so links are followed wherever they lead.
 class FolderReader {
  public:
@@ -51,10 +55,6 @@ class FolderReader {
   bool is_new(const struct stat& status) {
     const Identity identity(status.st_dev, status.st_ino);
     return seen_.insert(identity).second || (extras_ == Extras::read && !is_in_hidden_ && !above_.contains(identity));
-  }
-
-  static void check_limit(const std::string& path, std::size_t count, std::size_t most, const char* what) {
-    if (count > most) throw std::runtime_error(fmt::format("{}: is past the limit of {} {}", path, most, what));
   }
 
   void add(const std::string& path, bool is_named) {
@@ -127,14 +127,29 @@ std::vector<fragments::InputFile> read_files(const std::vector<std::string>& pat
   return reader.take_files();
 }
 
-std::string text_of_folder(const std::string& folder) {
+std::string text_of_tree(const std::string& path, Links links) {
   namespace fs = boost::filesystem;
+  if (!is_folder(path)) return fs::is_regular_file(path) ? read_input(path) : "";
+  std::set<fs::path> found;
+  const auto options = links == Links::follow ? fs::directory_options::follow_directory_symlink |
+                                                    fs::directory_options::skip_dangling_symlinks
+                                              : fs::directory_options::none;
+  for (fs::recursive_directory_iterator at(path, options), end; at != end; ++at) {
+    check_limit(path, static_cast<std::size_t>(at.depth()), most_levels, "levels of folders");
+    check_limit(path, found.size(), most_names, "names in all folders");
+    if (rendering::has_word(tools_folders, at->path().filename().string())) {
+      at.disable_recursion_pending();
+    } else {
+      found.insert(at->path());
+    }
+  }
   std::string text;
-  for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(folder), {})) {
-    if (path.filename().string().starts_with('.')) continue;
-    text += path.filename().string() + '\n';
-    if (fs::is_regular_file(path)) text += read_input(path.string());
-    if (fs::is_directory(path)) text += text_of_folder(path.string());
+  for (const fs::path& each : found) {
+    const auto status = links == Links::follow ? fs::status(each) : fs::symlink_status(each);
+    text += fmt::format("{} {}\n", each.lexically_relative(path).string(), (status.permissions() & fs::owner_exe) != 0);
+    if (fs::is_symlink(status)) text += fs::read_symlink(each).string();
+    if (fs::is_regular_file(status)) text += read_input(each.string());
+    check_limit(path, text.size(), rendering::max_input_bytes, "bytes in all files");
   }
   return text;
 }

@@ -18,9 +18,13 @@ enum class Extras { pass_over, read };
 // be read, or they pass a limit.
 std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths,
                                              Dangling dangling = Dangling::refuse, Extras extras = Extras::pass_over);
-// The names and contents of all that a folder shows, to tell whether any of it has changed.
-std::string text_of_folder(const std::string& folder);
 // The same as read_files, and as they are: no program is run on them.
 void read_paths(const std::vector<std::string>& paths, fragments::Inputs& inputs);
+
+// What a link in a tree stands for: what it leads to, or itself.
+enum class Links { follow, keep };
+// The names, contents and execute bits of a file, or of all in a folder, to tell whether any of it has changed. It has
+// the limits of read_files.
+std::string text_of_tree(const std::string& path, Links links);
 
 }  // namespace mcd::local

@@ -12,8 +12,9 @@
 #include "rendering/fragments/kinds.hpp"
 
 namespace mcd::local {
-
 namespace {
+
+using rendering::contains;
 
 void add_paths(const std::string& folder, const rendering::Value& value, std::set<std::string>& keys) {
   if (value.key == "path") keys.insert(key_in(folder, value.text));
@@ -36,14 +37,35 @@ std::set<std::string> references_in(const std::vector<std::string>& keys,
   return references;
 }
 
+std::string path_in_checkout(const std::string& path) {
+  namespace fs = boost::filesystem;
+  const auto whole = fs::weakly_canonical(fs::absolute(path));
+  for (auto top = whole; !top.empty(); top = top.parent_path()) {
+    if (fs::exists(top / ".git")) return key_in(".", whole.lexically_relative(top).string());
+  }
+  return ".";
+}
+
+bool patches_a_path(std::string_view text) { return contains(text, "/spec/source") || contains(text, "/spec/path"); }
+
+void add_values(std::string_view text, std::string_view key, std::vector<std::string>& values) {
+  for (auto at = text.find(key); at != text.npos; at = text.find(key, at + 1)) {
+    const auto rest = text.substr(std::min(text.find_first_not_of("\"': \t", at + key.size()), text.size()));
+    if (!rest.starts_with('/')) values.emplace_back(rest.substr(0, rest.find_first_of("\"', \t\r\n}")));
+  }
+}
+
 }  // namespace
+
+bool may_deliver(std::string_view text) {
+  return (contains(text, "argoproj.io/") && contains(text, "Application")) ||
+         contains(text, "kustomize.toolkit.fluxcd.io/") || patches_a_path(text);
+}
 
 std::vector<std::string> paths_named_in(std::string_view text) {
   std::vector<std::string> paths;
-  for (auto at = text.find("path"); at != text.npos; at = text.find("path", at + 1)) {
-    const auto rest = text.substr(std::min(text.find_first_not_of("\"': \t", at + 4), text.size()));
-    if (!rest.starts_with('/')) paths.emplace_back(rest.substr(0, rest.find_first_of("\"', \t\r\n}")));
-  }
+  add_values(text, "path", paths);
+  if (patches_a_path(text)) add_values(text, "value", paths);
   return paths;
 }
 
@@ -64,6 +86,7 @@ Repository::Repository(std::string path, std::string shown, bool may_be_missing)
     path_ = folder_of(path_);
     shown_ = folder_of(shown_);
   }
+  from_top_ = path_in_checkout(shown_);
   if (may_be_missing && !boost::filesystem::exists(path_)) return;
   const bool is_a_folder = is_folder(path_);
   const std::size_t prefix = path_ == "." ? 0 : path_.size() + (path_.ends_with('/') ? 0 : 1);
@@ -79,8 +102,10 @@ Repository::Repository(std::string path, std::string shown, bool may_be_missing)
   for (const auto& key : found_) {
     if (fragments::is_kustomization_name(key)) read_kustomization(folder_of(key));
     if (key == key_in(folder_of(key), "Chart.yaml")) charts_[folder_of(key)];
-    if (file(key).bytes.find("kind: Application") == std::string::npos) continue;
-    for (const auto& named : paths_named_in(file(key).bytes)) delivered_.insert(key_in(".", named));
+    if (!may_deliver(file(key).bytes)) continue;
+    for (const auto& named : paths_named_in(file(key).bytes)) {
+      if (!named.empty()) delivered_.insert(key_of_delivered(named));
+    }
   }
   has_structure_ = !folders_.empty() || !charts_.empty() || is_checkout;
 
@@ -114,6 +139,13 @@ std::string Repository::path_of(const std::string& key) const { return key == ".
 
 std::string Repository::name_of(const std::string& key) const {
   return key == "." ? name_of_input(shown_) : key_in(shown_, key);
+}
+
+// The folder may also be a copy of a whole repository, within another.
+std::string Repository::key_of_delivered(const std::string& path) const {
+  const auto plain = key_in(".", path);
+  if (plain == from_top_) return ".";
+  return plain.starts_with(from_top_ + '/') ? plain.substr(from_top_.size() + 1) : plain;
 }
 
 bool Repository::may_change_nodes(const std::string& key) const {

@@ -30,7 +30,7 @@ class Repository {
 
   // It has kustomizations or charts, or is the top of a checkout. So it may serve several clusters.
   bool has_structure() const { return has_structure_; }
-  // By the folder's key: the kustomizations that no other includes, or that an Argo CD Application names.
+  // By the folder's key: the kustomizations that no other includes, or that an Application or the like names.
   const std::map<std::string, Reach>& overlays() const { return overlays_; }
   // By the folder's key: the files of each Helm chart.
   const std::map<std::string, std::vector<std::string>>& charts() const { return charts_; }
@@ -43,6 +43,8 @@ class Repository {
   std::set<std::string> kustomizations_for_nodes() const;
 
   bool is_delivered(const std::string& key) const { return delivered_.contains(key); }
+  // For a path that an Application names, which starts at the top of the checkout.
+  std::string key_of_delivered(const std::string& path) const;
   bool is_reference(const std::string& key) const { return references_.contains(key); }
   bool is_component(const std::string& key) const { return folders_.at(key).is_component; }
   const fragments::InputFile& file(const std::string& key) const { return files_.at(key); }
@@ -64,6 +66,7 @@ class Repository {
 
   std::string path_;
   std::string shown_;
+  std::string from_top_;  // The folder's path in its checkout, if it has one.
   std::map<std::string, fragments::InputFile> files_;
   mutable std::map<std::string, bool> matters_;
   std::vector<std::string> found_;
@@ -77,7 +80,9 @@ class Repository {
   bool has_structure_ = false;
 };
 
-// The relative value of each `path` key, found with no parsing.
+// Whether the text may hold or patch an Argo CD Application or a Flux Kustomization.
+bool may_deliver(std::string_view text);
+// The relative value of each `path` key, and each that a JSON patch may give it, found with no parsing.
 std::vector<std::string> paths_named_in(std::string_view text);
 // "a/b" for "a/b/c", and "." for "c".
 std::string folder_of(const std::string& key);

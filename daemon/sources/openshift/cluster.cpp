@@ -127,16 +127,14 @@ class Cluster final : public ApiControlPlane {
   }
 
   void shown(const message::Uncordon& uncordon, const NodeView& node) {
-    if (has_rebooted(node) && !uncordon.after_failure) conditions_.resumed();
+    using Cause = message::Uncordon::Cause;
+    if (has_rebooted(node) && uncordon.cause != Cause::failure) conditions_.resumed();
     if (administrator_cordoned(node)) return log::info("the node stays cordoned, as it was before the drain");
     if (!node.unschedulable) return;
-    if (!uncordon.after_failure && desired_of(node).config != uncordon.config)
-      return events_.normal("Uncordon",
-                            fmt::format("The pool is paused, and the node is at {}; uncordoning", uncordon.config));
-    events_.normal("Uncordon",
-                   uncordon.after_failure
-                       ? fmt::format("The update failed, and the node is at {}; uncordoning", uncordon.config)
-                       : fmt::format("Update completed for config {}; uncordoning", uncordon.config));
+    const char* what = uncordon.cause == Cause::pause     ? "The pool is paused, and the node is at"
+                       : uncordon.cause == Cause::failure ? "The update failed, and the node is at"
+                                                          : "Update completed for config";
+    events_.normal("Uncordon", fmt::format("{} {}; uncordoning", what, uncordon.config));
   }
 
   void shown(const message::Withdraw& withdraw, const NodeView& node) {

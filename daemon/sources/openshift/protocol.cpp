@@ -136,8 +136,11 @@ NodePatch wanted(const message::Failed& failed, const NodeView& node) {
 }
 
 NodePatch wanted(const message::Waiting& waiting, const NodeView&) {
-  return {{{"reason", waiting.reason},
-           {waits_annotation, waiting.until.empty() ? std::nullopt : std::optional(waiting.until)}}};
+  using Waiting = message::Waiting;
+  std::optional<std::string> until;
+  if (is<Waiting::ForUnpause>(waiting.wait)) until = "pause";
+  if (const auto* window = std::get_if<Waiting::ForWindow>(&waiting.wait)) until = text::timestamp(window->opens);
+  return {{{"reason", waiting.reason}, {waits_annotation, until}}};
 }
 
 // Conditional, so that a cordon set at this very moment is still told from the drain's.
@@ -161,7 +164,7 @@ NodePatch wanted(const message::Uncordon& uncordon, const NodeView& node) {
   const bool stays_cordoned = administrator_cordoned(node);
   if (!node.annotation(request_key).starts_with("drain-")) return {};
   auto patch = asking_for(request, node);
-  if (uncordon.after_failure) {
+  if (uncordon.cause == message::Uncordon::Cause::failure) {
     auto update = update_of(node).value_or(lifecycle::ScheduledUpdate{desired_of(node)});
     ++update.failed_drains;
     patch[update_key] = text_of(update);

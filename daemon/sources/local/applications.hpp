@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "daemon/sources/local/sides.hpp"
+
+// An Argo CD Application, a Flux Kustomization or the like decides which clusters get a folder. That cannot be
+// evaluated without the clusters.
+namespace mcd::local {
+
+// Those that differ, and whose folder may change nodes.
+std::vector<fragments::Unread> changed_applications(Sides& sides);
+
+}  // namespace mcd::local

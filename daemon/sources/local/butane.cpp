@@ -1,0 +1,106 @@
+#include "daemon/sources/local/butane.hpp"
+
+#include <boost/filesystem/operations.hpp>
+
+#include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/folders.hpp"
+#include "daemon/sources/local/tools.hpp"
+#include "rendering/delta.hpp"
+#include "rendering/error.hpp"
+#include "rendering/fragments/kinds.hpp"
+
+namespace mcd::local {
+namespace {
+
+using fragments::documents_or_none;
+using rendering::Value;
+
+bool means_the_same(const Value& a, const Value& b) {
+  try {
+    return delta_between(rendering::parse_machine_config(json_text_of(a), ""),
+                         rendering::parse_machine_config(json_text_of(b), ""))
+        .is_empty();
+  } catch (const rendering::ConfigError&) {
+    return json_text_of(a["spec"]) == json_text_of(b["spec"]);
+  }
+}
+
+Value butane_source_in(const std::string& bytes) {
+  auto source = bytes.find("variant") == std::string::npos ? std::vector<Value>() : documents_or_none(bytes);
+  return source.size() == 1 && source[0]["variant"].text == "openshift" ? std::move(source[0]) : Value();
+}
+
+template <typename Keys>
+Value output_of(const Value& source, const Repository& repository, const Keys& keys) {
+  const std::string& name = source["metadata"]["name"].text;
+  for (const auto& key : keys) {
+    if (repository.file(key).bytes.find(name) == std::string::npos) continue;
+    for (Value& each : documents_or_none(repository.file(key).bytes)) {
+      if (each["kind"].text == "MachineConfig" && each["metadata"]["name"].text == name) return std::move(each);
+    }
+  }
+  return {};
+}
+
+void add_included(const boost::filesystem::path& folder, const Value& value, bool is_a_name, std::string& content) {
+  is_a_name = is_a_name || value.key == "local" || value.key.ends_with("_local");
+  for (const Value& item : value.items) add_included(folder, item, is_a_name, content);
+  if (is_a_name && !value.text.empty()) content += text_of_tree((folder / value.text).string(), Links::keep);
+}
+
+}  // namespace
+
+std::string included_by_butane(const Repository& repository, const std::string& key) {
+  const std::string& bytes = repository.file(key).bytes;
+  std::string content;
+  if (bytes.find("variant") == std::string::npos || bytes.find("local") == std::string::npos) return content;
+  for (const Value& source : documents_or_none(bytes)) {
+    if (source["variant"])
+      add_included(boost::filesystem::path(repository.path_of(key)).parent_path(), source, false, content);
+  }
+  return content;
+}
+
+std::vector<std::string> overlays_with_output_of(const Repository& repository, const std::string& key) {
+  std::vector<std::string> overlays;
+  const Value source = butane_source_in(repository.file(key).bytes);
+  if (!source) return overlays;
+  for (const auto& [overlay, reach] : repository.overlays()) {
+    if (output_of(source, repository, reach.files)) overlays.push_back(overlay);
+  }
+  return overlays;
+}
+
+void add_built_butane(const Repository& repository, const std::vector<std::string>& keys,
+                      const std::set<std::string>& others, std::vector<fragments::InputFile>& files,
+                      rendering::Diagnostics& problems) {
+  for (std::size_t index = 0; index < keys.size(); ++index) {
+    auto& file = files[index];
+    const Value source = butane_source_in(file.bytes);
+    if (!source) continue;
+    Value saved = output_of(source, repository, keys);
+    if (!saved) saved = output_of(source, repository, others);
+    const auto program = find_tool("butane");
+    if (!program && saved) continue;
+    if (!program)
+      throw std::runtime_error(text::printable(file.name) + " is a Butane source, and butane is not on the PATH");
+    const auto path = boost::filesystem::absolute(repository.path_of(keys[index]));
+    const auto outcome = run_tool({*program, "--files-dir", path.parent_path().string(), path.string()});
+    auto built = outcome.status == 0 ? documents_or_none(outcome.output) : std::vector<Value>();
+    if (built.size() != 1 && saved) continue;  // Its files may be in a folder that only its author knows.
+    if (built.size() != 1) {
+      problems.add(rendering::Rule::syntax, file.name, 0,
+                   "butane refuses it, and says why if you run it with this file's folder as --files-dir");
+    } else if (!saved) {
+      fragments::take_lines(built[0], {});
+      if (Value* spec = built[0].find("spec"); spec != nullptr && spec->find("config") != nullptr)
+        fragments::take_lines(*spec->find("config"), source);
+      file.built = std::move(built[0]);
+    } else if (!means_the_same(saved, built[0])) {
+      problems.add(rendering::Rule::object, file.name, 0,
+                   "its output among these files is out of date; run butane again");
+    }
+  }
+}
+
+}  // namespace mcd::local

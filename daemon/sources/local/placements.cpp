@@ -1,0 +1,220 @@
+#include "daemon/sources/local/placements.hpp"
+
+#include <algorithm>
+
+#include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/overlay_content.hpp"
+#include "daemon/sources/local/policy_generators.hpp"
+#include "rendering/fragments/kinds.hpp"
+
+namespace mcd::local {
+namespace {
+
+using fragments::Unread;
+using rendering::contains;
+using rendering::Value;
+
+const std::string& kind_of(const Manifest& manifest) { return manifest.object["kind"].text; }
+const std::string& name_of(const Manifest& manifest) { return manifest.object["metadata"]["name"].text; }
+const std::string& namespace_of(const Manifest& manifest) { return manifest.object["metadata"]["namespace"].text; }
+
+// The texts beneath each member that has one of these keys.
+void add_texts(const Value& value, std::string_view keys, bool is_beneath, std::vector<std::string>& texts) {
+  is_beneath = is_beneath || (!value.key.empty() && rendering::has_word(keys, value.key));
+  if (is_beneath && !value.text.empty()) texts.push_back(value.text);
+  for (const Value& item : value.items) add_texts(item, keys, is_beneath, texts);
+}
+
+std::vector<std::string> texts_in(const Value& value, std::string_view keys) {
+  std::vector<std::string> texts;
+  add_texts(value, keys, false, texts);
+  return texts;
+}
+
+// Policies, sets, placements and bindings refer to each other by name, whatever file or overlay each is in.
+class Hub {
+ public:
+  explicit Hub(const std::vector<Manifest>& manifests) : all_(manifests) {
+    for (const Manifest& each : manifests) {
+      if (kind_of(each).starts_with("ManagedCluster")) clusters_.push_back(&each);
+      if (!kind_of(each).starts_with("PolicyGen")) {
+        by_name_.emplace(name_of(each), &each);
+        continue;
+      }
+      // A generator stands for the policies and the sets that it makes.
+      for (const auto& name : texts_in(each.object, "name policySets")) by_name_.emplace(name, &each);
+    }
+    for (const Manifest& each : manifests) bind(each);
+  }
+
+  // Whether nothing elsewhere can take part in these bindings.
+  bool is_closed() const { return !has_loose_end_ && clusters_.empty(); }
+
+  // A policy that is new or gone is judged by what it holds. To place one that only informs applies nothing.
+  std::vector<Unread> unread() {
+    std::vector<Unread> found;
+    for (const Manifest& each : all_) {
+      const auto& where = places_[&each];
+      // A cluster that loses a policy keeps its objects, unless the policy prunes them.
+      const auto add = [&](const std::string& owner, bool only_informs) {
+        const bool applies = !only_informs || contains(text::lowercase(where), "enforce");
+        found.push_back({each.file, each.object.place.line, "has a policy whose placement changes",
+                         applies ? where : "", owner,
+                         where.empty() && !contains(json_text_of(each.object), "pruneObjectBehavior")});
+      };
+      if (kind_of(each).starts_with("PolicyGen"))
+        add(each.key + name_of(each), !contains(text::lowercase(json_text_of(each.object)), "enforce"));
+      if (kind_of(each) != "Policy") continue;
+      const auto held = fragments::unwrap(each.object);
+      if (held.objects.empty() && held.unreadable.empty()) continue;
+      const bool only_informs =
+          std::ranges::all_of(held.actions, [](const auto& one) { return one.second == "inform"; });
+      add(each.overlay + ' ' + each.key + ' ' + name_of(each), only_informs);
+      // An object can move to another policy, and a policy can get another name or file.
+      for (const auto& [object, action] : held.actions) add(each.overlay + ' ' + object, action == "inform");
+    }
+    return found;
+  }
+
+ private:
+  // A collection of examples repeats its names, so the nearest ones count.
+  std::vector<const Manifest*> named(const std::string& name, std::string_view kinds, const Manifest& from) {
+    std::map<int, std::vector<const Manifest*>> by_distance;
+    for (auto [at, end] = by_name_.equal_range(name); at != end; ++at) {
+      const Manifest& each = *at->second;
+      const bool is_elsewhere =
+          !namespace_of(each).empty() && !namespace_of(from).empty() && namespace_of(each) != namespace_of(from);
+      if (!rendering::has_word(kinds, kind_of(each)) || is_elsewhere) continue;
+      by_distance[each.overlay != from.overlay ? 2 : each.key != from.key ? 1 : 0].push_back(&each);
+    }
+    has_loose_end_ = has_loose_end_ || by_distance.empty();
+    return by_distance.empty() ? std::vector<const Manifest*>() : by_distance.begin()->second;
+  }
+
+  void add_policies(const std::string& name, const Manifest& from, std::set<const Manifest*>& all) {
+    for (const Manifest* each : named(name, "Policy PolicySet PolicyGenerator", from)) {
+      if (!all.insert(each).second) continue;
+      for (const Value& member : each->object["spec"]["policies"].items) add_policies(member.text, *each, all);
+    }
+  }
+
+  // What decides which clusters a placement has: its terms, its namespace's sets, and the labels that it asks about.
+  std::string placement_named(const std::string& name, const Manifest& from) {
+    std::string text;
+    for (const Manifest* placement : named(name, "Placement PlacementRule", from))
+      text += placement->overlay + ' ' + namespace_of(*placement) + json_text_of(placement->object["spec"]);
+    std::set<std::string> clusters;
+    for (const Manifest* each : clusters_) {
+      if (kind_of(*each) != "ManagedCluster" && (namespace_of(*each).empty() || contains(text, namespace_of(*each))))
+        clusters.insert(name_of(*each) + json_text_of(each->object["spec"]));
+      for (const Value& label : each->object["metadata"]["labels"].items) {
+        if (contains(text, '"' + label.key + '"') || label.key.ends_with("/clusterset"))
+          clusters.insert(name_of(*each) + ' ' + label.key + '=' + label.text);
+      }
+    }
+    // Another repository may have the placement.
+    return (text.empty() ? name : text) + text::joined({clusters.begin(), clusters.end()}, "\n");
+  }
+
+  void bind(const Manifest& each) {
+    if (kind_of(each) == "PolicyGenerator") {
+      for (const auto& name : texts_in(each.object, "placementName placementRuleName"))
+        places_[&each] += placement_named(name, each);
+    }
+    if (kind_of(each) != "PlacementBinding") return;
+    std::set<const Manifest*> bound;
+    for (const Value& subject : each.object["subjects"].items) add_policies(subject["name"].text, each, bound);
+    // A file that no overlay lists may be applied by nothing.
+    const auto where = each.overlay + json_text_of(each.object["bindingOverrides"]) + each.object["subFilter"].text +
+                       placement_named(each.object["placementRef"]["name"].text, each);
+    for (const Manifest* policy : bound) places_[policy] += where;
+  }
+
+  const std::vector<Manifest>& all_;
+  std::multimap<std::string, const Manifest*> by_name_;
+  std::vector<const Manifest*> clusters_;  // With their sets, and the bindings of those.
+  std::map<const Manifest*, std::string> places_;
+  bool has_loose_end_ = false;
+};
+
+const Topic& hub_objects() {
+  static const Topic topic{
+      [](std::string_view text) {
+        return contains(text, "open-cluster-management.io/") || contains(text, "Placement") ||
+               contains(text, "PolicySet");
+      },
+      [](const Value& object) {
+        return rendering::has_word(
+            "Policy PolicySet Placement PlacementRule PlacementBinding ManagedCluster ManagedClusterSet"
+            " ManagedClusterSetBinding",
+            object["kind"].text);
+      }};
+  return topic;
+}
+
+// All but the contents of the objects that the policies hold.
+std::multiset<std::string> outline_of(const std::vector<Manifest>& manifests) {
+  std::multiset<std::string> outline;
+  for (const Manifest& each : manifests) {
+    std::string line = each.overlay + ' ' + each.key + ' ';
+    if (kind_of(each) == "Policy") {
+      const auto held = fragments::unwrap(each.object);
+      if (held.objects.empty() && held.unreadable.empty()) continue;
+      line += namespace_of(each) + ' ' + name_of(each);
+      for (const auto& [object, action] : held.actions) line += object + action;
+    } else {
+      line += json_text_of(each.object);
+    }
+    outline.insert(std::move(line));
+  }
+  return outline;
+}
+
+// Whether its sources show that its bindings have nothing to do with another overlay's objects.
+bool keeps_to_itself(const Repository& repository, const std::string& overlay) {
+  const auto& reach = repository.overlays().at(overlay);
+  Share sources;
+  for (const auto& key : reach.files) sources.add_file(repository, key, hub_objects());
+  const auto edits = edits_of(repository, reach);
+  return Hub(sources.manifests).is_closed() && !contains(edits, "placementRef") && !contains(edits, "subjects") &&
+         !contains(edits, "/policies") && !contains(edits, "policies:");
+}
+
+bool has_policy_for_nodes(const Repository& repository) {
+  return std::ranges::any_of(repository.found_files(), [&](const std::string& key) {
+    return contains(repository.file(key).bytes, "open-cluster-management.io/") && repository.may_change_nodes(key);
+  });
+}
+
+}  // namespace
+
+std::vector<Unread> changed_placements(Sides& sides) {
+  const Repository& before = sides.before.repository();
+  const Repository& after = sides.after.repository();
+  const auto old_generators = find_policy_generators(before);
+  const auto generators = find_policy_generators(after);
+  auto found = differing(unread_of(old_generators), unread_of(generators));
+  if (old_generators.empty() && generators.empty() && !has_policy_for_nodes(before) && !has_policy_for_nodes(after))
+    return found;
+
+  Shares shares(sides, hub_objects());
+  const bool is_the_same = outline_of(shares.before.manifests) == outline_of(shares.after.manifests);
+  for (const auto& each : old_generators) shares.before.manifests.push_back(each.manifest);
+  for (const auto& each : generators) shares.after.manifests.push_back(each.manifest);
+  const bool is_closed = Hub(shares.before.manifests).is_closed() && Hub(shares.after.manifests).is_closed();
+  for (const auto& overlay : shares.unchanged) {
+    if (is_the_same || (is_closed && keeps_to_itself(after, overlay))) continue;
+    Share both;
+    both.add_overlay(sides.after, overlay, hub_objects());
+    // Its sources are the next best thing.
+    for (const auto& key : both.unread.empty() ? std::set<std::string>() : after.overlays().at(overlay).files)
+      both.add_file(after, key, hub_objects());
+    for (Share* share : {&shares.before, &shares.after})
+      share->manifests.insert(share->manifests.end(), both.manifests.begin(), both.manifests.end());
+  }
+  std::ranges::move(shares.differing([](const auto& manifests) { return Hub(manifests).unread(); }),
+                    std::back_inserter(found));
+  return found;
+}
+
+}  // namespace mcd::local

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "daemon/sources/local/builds.hpp"
+
+namespace mcd::local {
+
+// The two repositories of a comparison.
+struct Sides {
+  Sides(const Repository& old, const Repository& now) : before(old, Missing::leave_out), after(now, Missing::refuse) {}
+  Builder before;
+  Builder after;
+};
+
+// Objects that may be in any file, in any overlay.
+struct Topic {
+  std::function<bool(std::string_view)> may_be_in;  // A file's text.
+  std::function<bool(const rendering::Value&)> is_one;
+};
+
+// What one side has of a topic.
+struct Share {
+  std::vector<Manifest> manifests;
+  std::vector<fragments::Unread> unread;
+
+  void add_file(const Repository& repository, const std::string& key, const Topic& topic);
+  void add_overlay(Builder& builder, const std::string& overlay, const Topic& topic);
+};
+
+// From the files that no overlay has, and from kustomize's output of each overlay in which they may differ.
+struct Shares {
+  Shares(Sides& sides, const Topic& topic);
+
+  // `note` gives what one side's manifests leave unread.
+  std::vector<fragments::Unread> differing(
+      const std::function<std::vector<fragments::Unread>(const std::vector<Manifest>&)>& note) const;
+
+  Share before;
+  Share after;
+  std::vector<std::string> unchanged;  // The other overlays that may have any.
+};
+
+}  // namespace mcd::local

@@ -1,0 +1,130 @@
+#include "rendering/fragments/placeholders.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+namespace mcd::fragments {
+namespace {
+
+using rendering::Value;
+
+constexpr std::string_view spaces = " \t\r\n";
+
+// ACM's functions. One with no kind here takes an API version and a kind before the namespace, the name and the key.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> lookup_functions{{
+    {"fromConfigMap", "ConfigMap"},
+    {"copyConfigMapData", "ConfigMap"},
+    {"fromSecret", "Secret"},
+    {"copySecretData", "Secret"},
+    {"lookup", ""},
+}};
+
+bool is_of_a_name(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; }
+
+// Takes a call's next argument off `rest`. It is empty after the last.
+std::string_view take_argument(std::string_view& rest) {
+  rest.remove_prefix(std::min(rest.find_first_not_of(spaces), rest.size()));
+  std::size_t end = 0;
+  bool is_quoted = false;
+  for (int depth = 0; end < rest.size(); ++end) {
+    const char c = rest[end];
+    is_quoted = is_quoted != (c == '"' || c == '`');
+    if (is_quoted) continue;
+    if (depth == 0 && (spaces.find(c) != spaces.npos || c == ')' || c == '|')) break;
+    depth += c == '(' ? 1 : c == ')' ? -1 : 0;
+  }
+  const auto argument = rest.substr(0, end);
+  rest.remove_prefix(end);
+  return argument;
+}
+
+// Of a string, or of printf's format. A pipe may make anything of either.
+std::vector<std::string> parts_of(std::string_view argument) {
+  const auto first = argument.find('"');
+  if (first == argument.npos || argument.find('|') != argument.npos) return {};
+  // YAML may have escaped the quotes.
+  const auto before = argument.substr(0, first);
+  if (before.find_first_not_of('\\') != before.npos && !before.starts_with("(printf")) return {};
+  std::vector<std::string> parts;
+  auto text = argument.substr(first + 1, argument.find_first_of("\\\"", first + 1) - first - 1);
+  for (; !text.empty(); text.remove_prefix(std::min(text.find_first_of("sdvq", text.find('%')), text.size() - 1) + 1)) {
+    if (!text.starts_with('%')) parts.emplace_back(text.substr(0, text.find('%')));
+  }
+  return parts;
+}
+
+bool fits(std::string_view text, const std::vector<std::string>& parts) {
+  return std::ranges::all_of(parts, [&](const std::string& part) { return text.find(part) != text.npos; });
+}
+
+}  // namespace
+
+void TemplateNeeds::add(std::string_view text) {
+  for (const auto& [opening, closing] : {std::pair("{{", "}}"), std::pair("{%", "%}")}) {
+    for (auto at = text.find(opening); at != text.npos; at = text.find(opening, at)) {
+      const auto end = text.find(closing, at);
+      if (end == text.npos) break;
+      add_variables(text.substr(at, end - at));
+      add_lookups(text.substr(at, end - at));
+      at = end;
+    }
+  }
+}
+
+void TemplateNeeds::add_variables(std::string_view placeholder) {
+  for (std::size_t at = 0; at < placeholder.size(); ++at) {
+    const auto before = placeholder.substr(0, at);
+    const std::string name(placeholder.begin() + at,
+                           std::find_if_not(placeholder.begin() + at, placeholder.end(), is_of_a_name));
+    at += name.size();
+    const bool is_quoted = !before.empty() && std::string_view("\"'`%").find(before.back()) != before.npos;
+    if (!is_quoted && !name.empty() && (!before.ends_with('.') || before.ends_with(".Values.")))
+      variables_.insert(name);
+  }
+}
+
+void TemplateNeeds::add_lookups(std::string_view placeholder) {
+  for (const auto& [function, kind] : lookup_functions) {
+    for (auto at = placeholder.find(function); at != placeholder.npos; at = placeholder.find(function, at + 1)) {
+      auto rest = placeholder.substr(at + function.size());
+      // Ansible's lookup(...) reads no cluster.
+      if (rest.empty() || spaces.find(rest.front()) == spaces.npos) continue;
+      if (kind.empty()) take_argument(rest);
+      Lookup lookup{.kind = kind.empty() ? parts_of(take_argument(rest)) : Parts{std::string(kind)}};
+      lookup.space = parts_of(take_argument(rest));
+      lookup.name = parts_of(take_argument(rest));
+      if (function.starts_with("from")) lookup.key = parts_of(take_argument(rest));
+      if (std::ranges::count(lookups_, lookup) == 0) lookups_.push_back(std::move(lookup));
+    }
+  }
+}
+
+bool TemplateNeeds::may_look_into(std::string_view text) const {
+  return std::ranges::any_of(lookups_, [&](const Lookup& lookup) {
+    // kustomize has a configMapGenerator and a secretGenerator, and may add to a name.
+    const bool has_kind = lookup.kind.empty() || fits(text, {lookup.kind.front().substr(1)});
+    return has_kind && (fits(text, lookup.name) || (!lookup.key.empty() && fits(text, lookup.key)));
+  });
+}
+
+std::string TemplateNeeds::values_in(const Value& object) const {
+  const std::string& kind = object["kind"].text;
+  const Value& metadata = object["metadata"];
+  std::string values;
+  for (const Lookup& lookup : lookups_) {
+    const bool is_in_space = !metadata["namespace"] || fits(metadata["namespace"].text, lookup.space);
+    if ((!lookup.kind.empty() && lookup.kind != Parts{kind}) || !is_in_space ||
+        !fits(metadata["name"].text, lookup.name))
+      continue;
+    if (kind != "ConfigMap" && kind != "Secret") return json_text_of(object);
+    for (const char* member : {"data", "stringData"}) {
+      for (const Value& entry : object[member].items) {
+        if (fits(entry.key, lookup.key)) values += metadata["name"].text + ' ' + entry.key + json_text_of(entry);
+      }
+    }
+  }
+  return values;
+}
+
+}  // namespace mcd::fragments
