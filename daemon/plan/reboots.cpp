@@ -17,7 +17,7 @@ using rendering::MachineConfig;
 using Subject = Change::Subject;
 using Objection = std::optional<std::string>;
 
-// Each row lists the beginnings of names in /etc, /usr/lib and the like.
+// Each row lists the beginnings of names in /etc, /usr/lib and the like, which are also those of their units.
 struct Area {
   std::string_view names;
   std::string_view why;
@@ -26,10 +26,11 @@ struct Area {
 constexpr std::array kernel_areas = std::to_array<Area>({
     {"modprobe modules depmod firmware", "bears on kernel modules, which would stay loaded"},
     {"udev systemd/network", "bears on devices, which would not be found again"},
-    {"selinux audit ima keys/ system-fips", "bears on the kernel's security policy"},
+    {"selinux audit ima/ keys/ system-fips usbguard", "bears on the kernel's security policy"},
     {"fstab crypttab veritytab integritytab multipath lvm mdadm iscsi nvme systemd/zram containers/storage.conf",
      "bears on storage, which would stay as it is set up"},
-    {"NetworkManager nmstate openvswitch hostname sysconfig/network nftables sysconfig/nftables sysconfig/ip firewalld",
+    {"NetworkManager nmstate openvswitch ovs ipsec hostname sysconfig/network nftables sysconfig/nftables iptables"
+     " ip6tables sysconfig/ip firewalld",
      "bears on the network, which the kernel would keep as it is"},
     {"tuned tmpfiles.d binfmt.d vconsole.conf kdump sysconfig/kdump systemd/system.conf",
      "has settings that the kernel or /run would keep"},
@@ -42,12 +43,14 @@ constexpr std::string_view kernel_tools =
     "/sys/ /proc/irq/ sysctl modprobe insmod rmmod iptables ip6tables nft ip tc ethtool nmcli ovs-vsctl setsebool"
     " semodule semanage mount swapon losetup dmsetup udevadm driverctl ipset ebtables auditctl tuned-adm nmstatectl";
 // What it does with these takes effect in the firmware or the boot loader.
-constexpr std::string_view firmware_tools = "mlxconfig mstconfig fwupdmgr efibootmgr mokutil grubby grub2-editenv";
+constexpr std::string_view firmware_tools =
+    "mlxconfig mstconfig fwupdmgr efibootmgr mokutil grubby grub2-editenv clevis systemd-cryptenroll";
 // The kernel takes only one change of such a setting, or applies it only to what is made later.
 constexpr std::string_view lasting_sysctls = "_disabled ptrace_scope .default. default_qdisc";
 
 bool is_in_area(const Area& area, std::string_view path) {
-  for (const std::string_view top : {"/etc/", "/usr/lib/", "/usr/local/lib/", "/usr/local/etc/", "/var/lib/"}) {
+  for (const std::string_view top : {"/etc/systemd/system/systemd-", "/etc/systemd/system/", "/etc/", "/usr/lib/",
+                                     "/usr/local/lib/", "/usr/local/etc/", "/var/lib/"}) {
     if (!path.starts_with(top)) continue;
     return std::ranges::any_of(rendering::words_of(area.names),
                                [&](std::string_view name) { return path.substr(top.size()).starts_with(name); });
@@ -61,7 +64,9 @@ std::optional<std::string_view> tool_in(std::string_view program, std::string_vi
     for (auto at = program.find(tool); at != program.npos; at = program.find(tool, at + 1)) {
       const bool begins_word = at == 0 || separators.find(program[at - 1]) != separators.npos;
       const auto next = program.substr(at + tool.size(), 1);
-      if (tool.starts_with('/') || (begins_word && (next == " " || next == "-"))) return tool;
+      // A script may keep a tool's path in a variable.
+      const bool is_its_path = program.substr(0, at).ends_with("bin/") && separators.find(next) != separators.npos;
+      if (tool.starts_with('/') || is_its_path || (begins_word && (next == " " || next == "-"))) return tool;
     }
   }
   return std::nullopt;
@@ -138,7 +143,8 @@ Objection objection_to_soft_reboot(const Change& change, const MachineConfig& fr
     return of_configs ? of_configs : objection_of_sysctls(change.before, change.after);
   }
   for (const Area& area : kernel_areas) {
-    if (is_in_area(area, name)) return std::string(area.why);
+    if (is_in_area(area, change.subject == Subject::unit ? "/etc/systemd/system/" + name : name))
+      return std::string(area.why);
   }
   if (name.starts_with("/run/")) return "is in /run, which would stay";
   for (const std::string_view type : {".mount", ".automount", ".swap", ".slice", ".device"}) {

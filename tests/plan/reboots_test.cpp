@@ -52,6 +52,12 @@ TEST_CASE("a file needs the reboot that has it read afresh") {
       {"/usr/local/bin/a", "#!/bin/sh\necho 1 >/proc/irq/9/smp_affinity", "", "a kexec"},
       {"/etc/sysctl.d/a.conf", "", "net.core.default_qdisc = fq", "a kexec"},
       {"/usr/local/bin/a", "", "#!/bin/sh\nmlxconfig set a", "a full reboot"},
+      {"/usr/local/bin/a", "", "#!/bin/sh\nBIND=/usr/bin/clevis\n$BIND luks", "a full reboot"},
+      {"/usr/local/bin/a", "#!/bin/sh\nIP=\"/usr/sbin/ip\"\n$IP link add a", "", "a kexec"},
+      {"/usr/local/bin/a", "#!/bin/sh\n/usr/bin/ipcalc a", "", "a soft reboot"},
+      {"/etc/systemd/system/ovs-vswitchd.service.d/a.conf", "", "a", "a kexec"},
+      {"/etc/ipsec.d/a.conf", "a", "", "a kexec"},
+      {"/etc/image-cache.conf", "a", "b", "a soft reboot"},
       {"/boot/grub2/user.cfg", "", "a",
        "a full reboot; no soft reboot, as /boot/grub2/user.cfg is for the boot loader"},
   }));
@@ -64,6 +70,8 @@ TEST_CASE("so does a unit, a setting, and a file that no config had") {
                                         .units = {{.name = "a.service", .contents = "ExecStart=/usr/local/bin/tune"}}};
   CHECK(reboot_for({Subject::unit, "a.service"}, {}, tuning) == "a soft reboot");
   CHECK(reboot_for({Subject::unit, "a.service"}, tuning, {}).starts_with("a kexec"));
+  for (const char* unit : {"multipathd.service", "nftables.service", "systemd-modules-load.service"})
+    CHECK(reboot_for({Subject::unit, unit}).starts_with("a kexec"));
   CHECK(reboot_for({Subject::unit, "a.swap"}).starts_with("a kexec"));
   CHECK(reboot_for({Subject::path, "/etc/sysctl.d/50-default.conf", "vm.a = 1", ""}).starts_with("a kexec"));
   CHECK(reboot_for({Subject::os, "osImageURL"}) == "a soft reboot");
