@@ -38,7 +38,7 @@ if get_option('fuzz')
 endif
 
 top = include_directories('.')
-# For libraries that mostly wait, for a server or for systemd. A packager's level is among the flags, not an option.
+# For code that mostly waits, for a server, a program or the disk. A packager's level is among the flags, not an option.
 is_optimised = get_option('optimization') == '2' or '-O2' in get_option('cpp_args')
 optimised_for_size = is_optimised ? ['-Os'] : []
 
@@ -70,7 +70,7 @@ subdir('rendering')
 subdir('systemd')
 subdir('daemon')
 
-agent = executable('mcd-agent', 'daemon/cli/main.cpp', dependencies: cli, install: true)
+agent = executable('mcd-agent', 'daemon/cli/main.cpp', cpp_args: optimised_for_size, dependencies: cli, install: true)
 
 subdir('packaging')
 if get_option('tests')

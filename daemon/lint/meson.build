@@ -8,6 +8,7 @@ lint = declare_dependency(
     'policy_advice.cpp',
     'upstream.cpp',
     'warnings.cpp',
+    cpp_args: optimised_for_size,
     dependencies: [fragments, json, plan],
   ),
   dependencies: [fragments, plan],

@@ -12,7 +12,11 @@ ostree_helper = executable(
   dependencies: [dependency('ostree-1', version: '>= 2020.7', include_type: 'system'), fsops, json, selinux],
   # It runs with a host's libraries. Newer GLib headers would slip in calls that EL9's lacks, and a missing symbol must
   # stop it before it starts.
-  cpp_args: ['-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68', '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68'],
+  cpp_args: [
+    '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68',
+    '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68',
+    optimised_for_size,
+  ],
   link_args: '-Wl,-z,now',
   install: true,
   install_dir: helper_directory,
@@ -42,7 +46,7 @@ os = declare_dependency(
     'rpm_ostree_backend.cpp',
     'sysroot.cpp',
     'system.cpp',
-    cpp_args: '-DMCD_HELPER_DIRECTORY="@0@"'.format(get_option('prefix') / helper_directory),
+    cpp_args: ['-DMCD_HELPER_DIRECTORY="@0@"'.format(get_option('prefix') / helper_directory), optimised_for_size],
     dependencies: [runtime, json, rendering, secrets, systemd],
   ),
   dependencies: [runtime, rendering, secrets, systemd],

@@ -9,6 +9,7 @@ store = declare_dependency(
     'trail.cpp',
     'trail_entry.cpp',
     'unmanaged.cpp',
+    cpp_args: optimised_for_size,
     dependencies: [json, lifecycle],
   ),
   dependencies: [lifecycle],

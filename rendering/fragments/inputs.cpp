@@ -27,8 +27,15 @@ bool ends_with_any(std::string_view name, std::initializer_list<std::string_view
   return std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
 }
 
+// Those need no ending.
+bool is_of_ansibles_variables(std::string_view path) {
+  const auto slash = path.rfind('/');
+  return slash != path.npos && ends_with_any(path.substr(0, slash), {"group_vars", "host_vars"});
+}
+
 bool is_template_name(std::string_view name) {
-  return ends_with_any(name, {".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".template", ".gotmpl", ".erb", ".in"});
+  return ends_with_any(name, {".j2", ".jsonnet", ".libsonnet", ".jinja", ".jinja2", ".tpl", ".tmpl", ".template",
+                              ".gotmpl", ".erb", ".in"});
 }
 
 std::vector<std::uint32_t> placeholder_lines_in(std::string_view text) {
@@ -247,8 +254,13 @@ class InputReader {
     if (!pool.selector.empty()) inputs_.pools.push_back(std::move(pool));
   }
 
-  void add_generator(const Value& object) {
-    const std::string& kind = object["kind"].text;
+  void add_generator(Value& object) {
+    const std::string kind = object["kind"].text;
+    // To scale a hosted cluster's pool leaves the nodes that stay as they are.
+    if (Value* spec = object.find("spec"); spec != nullptr && kind == "NodePool") {
+      spec->take("replicas");
+      spec->take("autoScaling");
+    }
     if (inputs_.dialect != rendering::Dialect::cluster || !is_modelled(kind)) {
       return leave_unread(
           object.place.line,
@@ -359,7 +371,7 @@ void check_alone(const Fragment& fragment, Diagnostics& diagnostics) {
 
 bool is_input_name(std::string_view name) {
   return ends_with_any(rendering::lowercase(name), {".yaml", ".yml", ".json", ".ign", ".bu", ".butane"}) ||
-         is_template_name(name) || is_kustomization_name(name);
+         is_template_name(name) || is_kustomization_name(name) || is_of_ansibles_variables(name);
 }
 
 void read_inputs(const std::vector<InputFile>& files, Inputs& inputs) {

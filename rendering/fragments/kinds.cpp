@@ -23,7 +23,8 @@ constexpr std::string_view node_kinds =
 constexpr std::string_view setting_kinds = "Image ImagePolicy Proxy Node FeatureGate APIServer Infrastructure";
 constexpr std::string_view carrying_kinds =
     "Template Policy ConfigurationPolicy PolicySet Placement PlacementRule PlacementBinding Application ApplicationSet"
-    " Kustomization";
+    " Kustomization HelmRelease ClusterVersion ClusterGroupUpgrade NodePool";
+constexpr std::string_view hypershift_api = "hypershift.openshift.io/";
 constexpr std::string_view settings_api = "config.openshift.io";
 
 template <typename Test>
@@ -31,15 +32,19 @@ bool has_text(const Value& value, Test test) {
   return test(value.text) || std::ranges::any_of(value.items, [&](const Value& item) { return has_text(item, test); });
 }
 
-bool is_object(const Value& value) { return value["kind"] && (value["metadata"] || value["spec"]); }
-
-bool holds_node_object(const Value& value) {
-  // A schema or a rule may name a kind too, but on one line.
-  const bool is_manifest =
-      contains(value.text, "\n") && contains(value.text, "apiVersion") && may_change_nodes(value.text);
-  return is_manifest || (is_object(value) && can_change_nodes(value)) ||
-         std::ranges::any_of(value.items, holds_node_object);
+// The value of each such key, if it is a word, found with no parsing.
+std::vector<std::string_view> words_after(std::string_view text, std::string_view key) {
+  std::vector<std::string_view> words;
+  for (auto at = text.find(key); at != text.npos; at = text.find(key, at + 1)) {
+    const auto rest = text.substr(std::min(text.find_first_not_of("\"': \t\r\n", at + key.size()), text.size()));
+    const std::string_view word(rest.begin(),
+                                std::ranges::find_if_not(rest, [](unsigned char c) { return std::isalpha(c); }));
+    if (!word.empty()) words.push_back(word);
+  }
+  return words;
 }
+
+bool is_object(const Value& value) { return value["kind"] && (value["metadata"] || value["spec"]); }
 
 void fill_in(Value& value, const Value& parameters) {
   for (Value& item : value.items) fill_in(item, parameters);
@@ -149,6 +154,23 @@ std::set<std::string> roles_of(const Value& node) {
   return roles;
 }
 
+std::vector<std::pair<std::string, std::string>> cluster_labels_of(const Value& object) {
+  std::vector<std::pair<std::string, std::string>> all;
+  const auto add = [&](const Value& cluster, const Value& labels) {
+    for (const Value& label : labels.items) all.emplace_back(label.key, cluster.text + ' ' + label.text);
+  };
+  const std::string& kind = object["kind"].text;
+  const Value& metadata = object["metadata"];
+  if (kind == "ManagedCluster" || metadata["labels"][argo_secret_label].text == "cluster") {
+    add(metadata["name"], metadata["labels"]);
+    add(metadata["name"], metadata["annotations"]);
+  }
+  if (kind == "ClusterInstance") add(metadata["name"], object["spec"]["extraLabels"]["ManagedCluster"]);
+  if (kind != "SiteConfig") return all;
+  for (const Value& cluster : object["spec"]["clusters"].items) add(cluster["clusterName"], cluster["clusterLabels"]);
+  return all;
+}
+
 bool can_change_nodes(const Value& object) {
   const std::string& kind = object["kind"].text;
   const Value& metadata = object["metadata"];
@@ -157,6 +179,7 @@ bool can_change_nodes(const Value& object) {
     if (kind == "ConfigMap") return static_cast<bool>(object["data"]["ca-bundle.crt"]);
   }
   if (kind == "ClusterVersion") return static_cast<bool>(object["spec"]["desiredUpdate"]);
+  if (kind == "NodePool") return object["apiVersion"].text.starts_with(hypershift_api);
   if (is_cluster_node(object)) return !roles_of(object).empty();
   return has_word(node_kinds, kind) ||
          (object["apiVersion"].text.starts_with(settings_api) && has_word(setting_kinds, kind));
@@ -165,20 +188,24 @@ bool can_change_nodes(const Value& object) {
 bool may_change_nodes(std::string_view text) {
   // In UTF-16 no word can be seen.
   if (contains(text, std::string_view("\0", 1)) || contains(text, "machineconfiguration.openshift.io/v1")) return true;
-  if (contains(text, "variant") && contains(text, "openshift")) return true;
+  // A JSON patch names no kind.
+  if (contains(text, "desiredUpdate") || contains(text, "/metadata/labels/node-role")) return true;
+  if (std::ranges::count(words_after(text, "variant"), "openshift") > 0) return true;
   if (contains(text, "openshift-config") && (contains(text, "ca-bundle.crt") || contains(text, "pull-secret")))
     return true;
-  for (auto at = text.find("kind"); at != std::string_view::npos; at = text.find("kind", at + 1)) {
-    const auto rest = text.substr(std::min(text.find_first_not_of("\"': \t", at + 4), text.size()));
-    const std::string_view kind(rest.begin(),
-                                std::ranges::find_if_not(rest, [](unsigned char c) { return std::isalpha(c); }));
-    if (kind == "Node" ? contains(text, node_role_label) : kind == "ClusterVersion" && contains(text, "desiredUpdate"))
-      return true;
-    if (!kind.empty() &&
-        (has_word(node_kinds, kind) || (has_word(setting_kinds, kind) && contains(text, settings_api))))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(words_after(text, "kind"), [&](std::string_view kind) {
+    if (kind == "NodePool") return contains(text, hypershift_api);
+    return (kind == "Node" && contains(text, node_role_label)) || has_word(node_kinds, kind) ||
+           (has_word(setting_kinds, kind) && contains(text, settings_api));
+  });
+}
+
+bool holds_node_object(const Value& value) {
+  // A schema or a rule may name a kind too, but on one line.
+  const bool is_manifest =
+      contains(value.text, "\n") && contains(value.text, "apiVersion") && may_change_nodes(value.text);
+  return is_manifest || (is_object(value) && can_change_nodes(value)) ||
+         std::ranges::any_of(value.items, holds_node_object);
 }
 
 bool may_bear_on_nodes(std::string_view kind) {

@@ -12,15 +12,21 @@
 namespace mcd::fragments {
 
 inline constexpr std::string_view node_role_label = "node-role.kubernetes.io/";
+inline constexpr std::string_view argo_secret_label = "argocd.argoproj.io/secret-type";
 
 // Kubernetes's Node, and not OpenShift's setting of that name.
 bool is_cluster_node(const rendering::Value& object);
 std::set<std::string> roles_of(const rendering::Value& node);
 
+// The labels that an object gives the clusters of a hub or of Argo CD. Each value begins with its cluster's name.
+std::vector<std::pair<std::string, std::string>> cluster_labels_of(const rendering::Value& object);
+
 // A MachineConfig, a pool, the disruption policy, or an object of which a controller makes MachineConfigs.
 bool can_change_nodes(const rendering::Value& object);
 // Whether a file may hold such an object, in any wrapping. It needs no parsing, so it also serves for a template.
 bool may_change_nodes(std::string_view text);
+// Whether it is one or has one beneath it, also as a manifest's text.
+bool holds_node_object(const rendering::Value& value);
 // Whether objects of the kind may be such, or wrap them, or decide which clusters get them.
 bool may_bear_on_nodes(std::string_view kind);
 // Whether the object waits for a program to fill values in.

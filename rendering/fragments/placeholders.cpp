@@ -4,9 +4,13 @@
 #include <array>
 #include <cctype>
 
+#include "rendering/fragments/kinds.hpp"
+#include "rendering/words.hpp"
+
 namespace mcd::fragments {
 namespace {
 
+using rendering::contains;
 using rendering::Value;
 
 constexpr std::string_view spaces = " \t\r\n";
@@ -55,21 +59,59 @@ std::vector<std::string> parts_of(std::string_view argument) {
 }
 
 bool fits(std::string_view text, const std::vector<std::string>& parts) {
-  return std::ranges::all_of(parts, [&](const std::string& part) { return text.find(part) != text.npos; });
+  return std::ranges::all_of(parts, [&](const std::string& part) { return contains(text, part); });
 }
 
-}  // namespace
-
-void TemplateNeeds::add(std::string_view text) {
+std::vector<std::string_view> placeholders_in(std::string_view text) {
+  std::vector<std::string_view> placeholders;
   for (const auto& [opening, closing] : {std::pair("{{", "}}"), std::pair("{%", "%}")}) {
     for (auto at = text.find(opening); at != text.npos; at = text.find(opening, at)) {
       const auto end = text.find(closing, at);
       if (end == text.npos) break;
-      add_variables(text.substr(at, end - at));
-      add_lookups(text.substr(at, end - at));
+      placeholders.push_back(text.substr(at, end - at));
       at = end;
     }
   }
+  return placeholders;
+}
+
+}  // namespace
+
+std::vector<std::string> files_included_by(std::string_view text) {
+  std::vector<std::string> names;
+  for (auto rest : placeholders_in(text)) {
+    if (!contains(rest, "lookup(") && !(rest.starts_with("{%") && contains(rest, "include"))) continue;
+    for (auto at = rest.find_first_of("\"'"); at != rest.npos; at = rest.find_first_of("\"'")) {
+      rest.remove_prefix(at + 1);
+      // What comes before a slash may be a variable's value.
+      const auto name = rest.substr(0, rest.find_first_of("\"'\\"));
+      if (name.size() < 200) names.emplace_back(name.substr(name.starts_with('/') ? 1 : 0));
+    }
+  }
+  return names;
+}
+
+void TemplateNeeds::add_template(std::string_view text) {
+  for (const auto placeholder : placeholders_in(text)) {
+    add_variables(placeholder);
+    add_lookups(placeholder);
+    if (contains(placeholder, "ManagedClusterLabels")) label_readers_ += placeholder;
+  }
+}
+
+void TemplateNeeds::add_delivery(const Value& object) {
+  // Every cluster has Argo CD's label, so a new one counts whatever the selector says.
+  if (object["kind"].text == "ApplicationSet" && contains(json_text_of(object["spec"]["generators"]), "\"clusters\":"))
+    label_readers_ += json_text_of(object).append(argo_secret_label);
+  for (const Value& item : object.items) {
+    if (item.key == "sourceRef" || object.key == "substituteFrom" || object.key == "valuesFrom")
+      add({.kind = {item["kind"].text}, .name = {item["name"].text}});
+    add_delivery(item);
+  }
+}
+
+void TemplateNeeds::add(Lookup lookup) {
+  if (std::ranges::count(lookups_, lookup) == 0) lookups_.push_back(std::move(lookup));
 }
 
 void TemplateNeeds::add_variables(std::string_view placeholder) {
@@ -78,9 +120,9 @@ void TemplateNeeds::add_variables(std::string_view placeholder) {
     const std::string name(placeholder.begin() + at,
                            std::find_if_not(placeholder.begin() + at, placeholder.end(), is_of_a_name));
     at += name.size();
-    const bool is_quoted = !before.empty() && std::string_view("\"'`%").find(before.back()) != before.npos;
-    if (!is_quoted && !name.empty() && (!before.ends_with('.') || before.ends_with(".Values.")))
-      variables_.insert(name);
+    // It is in a string, or is a variable of the template's own.
+    const bool is_other = !before.empty() && std::string_view("\"'`%$").find(before.back()) != before.npos;
+    if (!is_other && !name.empty() && (!before.ends_with('.') || before.ends_with(".Values."))) variables_.insert(name);
   }
 }
 
@@ -95,15 +137,19 @@ void TemplateNeeds::add_lookups(std::string_view placeholder) {
       lookup.space = parts_of(take_argument(rest));
       lookup.name = parts_of(take_argument(rest));
       if (function.starts_with("from")) lookup.key = parts_of(take_argument(rest));
-      if (std::ranges::count(lookups_, lookup) == 0) lookups_.push_back(std::move(lookup));
+      add(std::move(lookup));
     }
   }
 }
 
 bool TemplateNeeds::may_look_into(std::string_view text) const {
+  if (!label_readers_.empty() &&
+      (contains(text, "Cluster") || contains(text, "SiteConfig") || contains(text, argo_secret_label)))
+    return true;
   return std::ranges::any_of(lookups_, [&](const Lookup& lookup) {
     // kustomize has a configMapGenerator and a secretGenerator, and may add to a name.
-    const bool has_kind = lookup.kind.empty() || fits(text, {lookup.kind.front().substr(1)});
+    const bool has_kind =
+        lookup.kind.empty() || lookup.kind.front().empty() || contains(text, lookup.kind.front().substr(1));
     return has_kind && (fits(text, lookup.name) || (!lookup.key.empty() && fits(text, lookup.key)));
   });
 }
@@ -112,6 +158,10 @@ std::string TemplateNeeds::values_in(const Value& object) const {
   const std::string& kind = object["kind"].text;
   const Value& metadata = object["metadata"];
   std::string values;
+  if (can_change_nodes(object)) return values;
+  for (const auto& [key, value] : cluster_labels_of(object)) {
+    if (contains(label_readers_, key)) values += key + ' ' + value;
+  }
   for (const Lookup& lookup : lookups_) {
     const bool is_in_space = !metadata["namespace"] || fits(metadata["namespace"].text, lookup.space);
     if ((!lookup.kind.empty() && lookup.kind != Parts{kind}) || !is_in_space ||
@@ -120,7 +170,8 @@ std::string TemplateNeeds::values_in(const Value& object) const {
     if (kind != "ConfigMap" && kind != "Secret") return json_text_of(object);
     for (const char* member : {"data", "stringData"}) {
       for (const Value& entry : object[member].items) {
-        if (fits(entry.key, lookup.key)) values += metadata["name"].text + ' ' + entry.key + json_text_of(entry);
+        if (fits(entry.key, lookup.key) && !(kind == "ConfigMap" && holds_node_object(entry)))
+          values += metadata["name"].text + ' ' + entry.key + json_text_of(entry);
       }
     }
   }

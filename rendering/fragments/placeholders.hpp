@@ -12,12 +12,14 @@ namespace mcd::fragments {
 // What templates may read, going by their placeholders: those of Go, as in Helm and ACM, and those of Jinja.
 class TemplateNeeds {
  public:
-  void add(std::string_view text);
+  void add_template(std::string_view text);
+  // An ApplicationSet's generators and Flux's references read other objects too.
+  void add_delivery(const rendering::Value& object);
 
   const std::set<std::string>& variables() const { return variables_; }
   // Whether a file may hold or make an object that they look up.
   bool may_look_into(std::string_view text) const;
-  // What they may read of an object. Empty if they look up nothing of it.
+  // What they may read of an object, but for what changes nodes by itself, which is judged as that.
   std::string values_in(const rendering::Value& object) const;
 
  private:
@@ -31,11 +33,16 @@ class TemplateNeeds {
     bool operator==(const Lookup&) const = default;
   };
 
+  void add(Lookup lookup);
   void add_variables(std::string_view placeholder);
   void add_lookups(std::string_view placeholder);
 
   std::set<std::string> variables_;
   std::vector<Lookup> lookups_;
+  std::string label_readers_;  // Texts that name the labels of clusters that they read.
 };
+
+// The names that a Jinja template includes or looks up, which may be those of files.
+std::vector<std::string> files_included_by(std::string_view text);
 
 }  // namespace mcd::fragments

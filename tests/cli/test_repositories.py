@@ -406,6 +406,11 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
         (NODES_AND_WEB | over(WEB_APP), over(WEB_APP, patches=[operation(*SERVER, kind="Application")])),
         (BY_LABEL | managed(env="dev", owner="a"), managed(env="dev", owner="b")),
         (listing(REMOTE), listing(REMOTE, patches=[operation("/spec/replicas", 2, kind="Deployment")])),
+        (
+            looking_up('lookup "v1" "ConfigMap" $space $name') | site(extra=yaml.safe_dump(config(name="1"))),
+            site(extra=yaml.safe_dump(config(name="1")) + "\n"),
+        ),
+        (NODES_AND_WEB | over(WEB_APP), over(WEB_APP, patches=[{"patch": json.dumps(thing("v1", "Service"))}])),
         (LOOKS_UP | site(**{"east-ntp": "a", "east-dns": "a"}), site(**{"east-ntp": "a", "east-dns": "b"})),
     ],
 )

@@ -1,95 +1,77 @@
 #include "daemon/sources/local/applications.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+
+#include "rendering/fragments/kinds.hpp"
 
 namespace mcd::local {
 namespace {
 
+using fragments::Unread;
 using rendering::Value;
 
-// The folders that may change nodes, on either side.
-class Targets {
- public:
-  Targets(const Repository& before, const Repository& after) : after_(after) {
-    add(before);
-    add(after);
+constexpr const char* delivers = "decides which clusters get objects that change nodes";
+
+template <typename Test>
+bool has_any(const Value& value, const Test& test) {
+  return test(value) || std::ranges::any_of(value.items, [&](const Value& item) { return has_any(item, test); });
+}
+
+// All of it, but for the parts that are about other sources.
+std::string terms_around(const Value& source, const Value& value) {
+  if (&value == &source || !has_any(value, [](const Value& each) { return each["path"] || each["chart"]; }))
+    return value.key + json_text_of(value);
+  std::string terms;
+  if (!has_any(value, [&](const Value& each) { return &each == &source; })) return terms;
+  for (const Value& item : value.items) terms += terms_around(source, item);
+  return terms;
+}
+
+// The files that decide what a source delivers, or where to.
+std::string files_around(const Value& source, const Value& generators, const Repository& repository) {
+  std::string files;
+  for (const auto& key : files_read_by(generators, repository)) files += key + repository.file(key).bytes;
+  if (!source["directory"]["include"] && !source["directory"]["exclude"]) return files;
+  const auto folder = repository.key_of_delivered(source["path"].text);
+  for (const auto& key : repository.loose_files()) {
+    if ((folder == "." || key.starts_with(folder + '/')) && repository.may_change_nodes(key)) files += key + '\n';
   }
+  return files;
+}
 
-  bool is_empty() const { return keys_.empty(); }
-
-  bool are_named_in(std::string_view text) const {
-    const bool may_recurse = text.find("recurse") != text.npos || text.find("sourceRef") != text.npos;
-    return std::ranges::any_of(paths_named_in(text), [&](const auto& path) { return has(path, may_recurse); });
+// A template may deliver what it names, or not, by any of its chart's values.
+void add_templates(const Repository& repository, const Targets& targets, std::vector<Unread>& unread) {
+  const auto is_one = [&](const std::string& key) {
+    const std::string& bytes = repository.file(key).bytes;
+    return targets.deliverers().contains(key) && may_deliver(bytes) && fragments::documents_or_none(bytes).empty();
+  };
+  for (const auto& key : repository.loose_files()) {
+    if (is_one(key)) unread.push_back({repository.name_of(key), 0, delivers, key + repository.file(key).bytes});
   }
-
-  // Whatever has such a `path`: an Application's source, a Flux Kustomization, or the values of a chart that makes
-  // them.
-  void add_sources(const Value& value, std::vector<const Value*>& sources) const {
-    const std::string& path = value["path"].text;
-    // Many things have the path ".", and only a source names its repository too.
-    const bool is_a_source = value["repoURL"] || value["sourceRef"] || key_in(".", path) != ".";
-    if (is_a_source && has(path, value["directory"]["recurse"].is_true() || value["sourceRef"]))
-      return sources.push_back(&value);
-    for (const Value& item : value.items) add_sources(item, sources);
+  for (const auto& [chart, files] : repository.charts()) {
+    if (std::ranges::none_of(files, is_one)) continue;
+    unread.push_back({repository.name_of(chart), 0, delivers});
+    for (const auto& key : files) unread.back().content += key + repository.file(key).bytes;
   }
-
- private:
-  void add(const Repository& repository) {
-    keys_.merge(repository.kustomizations_for_nodes());
-    const auto matters = [&](const std::string& key) { return repository.may_change_nodes(key); };
-    for (const auto& key : repository.loose_files()) {
-      if (matters(key)) keys_.insert(folder_of(key));
-    }
-    for (const auto& [key, files] : repository.charts()) {
-      if (std::ranges::any_of(files, matters)) keys_.insert(key);
-    }
-  }
-
-  bool has(std::string_view path, bool recurses) const {
-    // The rest of a path that an ApplicationSet fills in may be any folder's.
-    const auto open = path.find_first_of("*{");
-    const bool is_open = open != path.npos;
-    if (open == 0 || path.empty()) return false;
-    const auto fixed = after_.key_of_delivered(std::string(path.substr(0, open)));
-    if (fixed == "." || fixed.empty()) return recurses || is_open || keys_.contains(".");
-    const auto has_one_in = [&](const std::string& start) {
-      const auto first = keys_.lower_bound(start);
-      return first != keys_.end() && first->starts_with(start);
-    };
-    return is_open ? has_one_in(fixed) : keys_.contains(fixed) || (recurses && has_one_in(fixed + '/'));
-  }
-
-  const Repository& after_;
-  std::set<std::string> keys_;
-};
-
-std::string destination_of(const Value& object) {
-  const Value& spec = object["spec"];
-  return json_text_of(spec["destination"]) + json_text_of(spec["generators"]) +
-         json_text_of(spec["template"]["spec"]["destination"]);
 }
 
 }  // namespace
 
-std::vector<fragments::Unread> changed_applications(Sides& sides) {
-  const Targets targets(sides.before.repository(), sides.after.repository());
+std::vector<Unread> changed_applications(Sides& sides, const Targets& targets) {
   if (targets.is_empty()) return {};
-  const auto sources_in = [&](const Value& object) {
-    std::vector<const Value*> sources;
-    targets.add_sources(object, sources);
-    return sources;
-  };
   const Topic topic{[&](std::string_view text) { return may_deliver(text) || targets.are_named_in(text); },
-                    [&](const Value& object) { return !sources_in(object).empty(); }};
-  return Shares(sides, topic).differing([&](const std::vector<Manifest>& manifests) {
-    std::vector<fragments::Unread> unread;
+                    [&](const Value& object) { return !targets.sources_in(object).empty(); }};
+  return Shares(sides, topic).differing([&](const std::vector<Manifest>& manifests, const Repository& repository) {
+    std::vector<Unread> unread;
+    add_templates(repository, targets, unread);
     for (const auto& [object, file, key, overlay] : manifests) {
-      for (const Value* source : sources_in(object)) {
-        unread.push_back({file, source->place.line, "decides which clusters get objects that change nodes",
-                          fmt::format("{}\n{}{}", overlay.empty() ? folder_of(key) : overlay, json_text_of(*source),
-                                      destination_of(object))});
+      const Value& spec = object["spec"];
+      for (const Value* source : targets.sources_in(object)) {
+        unread.push_back({file, source->place.line, delivers,
+                          (overlay.empty() ? folder_of(key) : overlay) + '\n' +
+                              terms_around(*source, object["apiVersion"] && spec ? spec : object) +
+                              json_text_of(spec["generators"]) + json_text_of(spec["template"]["spec"]["destination"]) +
+                              files_around(*source, spec["generators"], repository)});
       }
     }
     return unread;

@@ -3,12 +3,13 @@
 #include <vector>
 
 #include "daemon/sources/local/sides.hpp"
+#include "daemon/sources/local/targets.hpp"
 
 // An Argo CD Application, a Flux Kustomization or the like decides which clusters get a folder. That cannot be
 // evaluated without the clusters.
 namespace mcd::local {
 
 // Those that differ, and whose folder may change nodes.
-std::vector<fragments::Unread> changed_applications(Sides& sides);
+std::vector<fragments::Unread> changed_applications(Sides& sides, const Targets& targets);
 
 }  // namespace mcd::local

@@ -11,7 +11,7 @@
 #include "daemon/sources/local/folders.hpp"
 #include "daemon/sources/local/overlay_content.hpp"
 #include "daemon/sources/local/placements.hpp"
-#include "daemon/sources/local/policy_generators.hpp"
+#include "daemon/sources/local/plugins.hpp"
 #include "daemon/sources/local/template_values.hpp"
 #include "rendering/document.hpp"
 #include "rendering/fragments/kinds.hpp"
@@ -42,19 +42,18 @@ std::string cluster_folder_of(const std::string& key) {
   return ".";
 }
 
-// A cluster has one object of each name. So loose files that repeat one are for different clusters, and so may be the
-// folders that Applications deliver apart.
+// A cluster has one object of each name. So loose files that repeat one are for different clusters, and so may be a
+// folder that is delivered by itself.
 struct Split {
+  std::vector<const Repository*> repositories;
   bool by_folder = false;
   std::set<std::string> by_file;  // Folders.
 
   void take_in(const Repository& repository) {
+    repositories.push_back(&repository);
     std::map<std::string, std::set<std::string>> folders;
-    std::set<std::string> delivered;
     for (const auto& key : repository.loose_files()) {
       if (!repository.may_change_nodes(key)) continue;
-      if (repository.is_delivered(folder_of(key))) delivered.insert(folder_of(key));
-      by_folder = by_folder || delivered.size() > 1;
       for (Value& document : fragments::documents_or_none(repository.file(key).bytes)) {
         const bool is_plain = fragments::can_change_nodes(document);
         for (const Value& object :
@@ -71,7 +70,14 @@ struct Split {
   }
 
   std::string cluster_of(const std::string& key) const {
-    return by_file.contains(folder_of(key)) ? key : by_folder ? folder_of(key) : cluster_folder_of(key);
+    if (by_file.contains(folder_of(key))) return key;
+    if (by_folder) return folder_of(key);
+    std::string cluster = cluster_folder_of(key);
+    for (const Repository* repository : repositories) {
+      const auto delivered = repository->delivered_folder_of(key).value_or(".");
+      if (delivered.size() > cluster.size() || cluster == ".") cluster = delivered;
+    }
+    return cluster;
   }
 };
 
@@ -93,10 +99,11 @@ Parts parts_of(const Repository& repository, bool has_structure, const Split& sp
     if (std::ranges::any_of(reach.files, matters) || !reach.outside.empty()) parts[{key, true}].overlay = &reach;
   }
   for (const auto& [key, files] : repository.charts()) {
-    if (std::ranges::none_of(files, matters)) continue;
+    if (!repository.chart_may_change_nodes(key)) continue;
     std::string content;
     for (const auto& file : files) content += file + '\n' + repository.file(file).bytes;
-    if (content.find(".Files") != std::string::npos) content = text_of_tree(repository.path_of(key), Links::follow);
+    if (rendering::contains(content, ".Files") || is_folder(repository.path_of(key_in(key, "charts"))))
+      content = text_of_tree(repository.path_of(key), Links::follow);
     parts[{key, false}].unread.push_back(
         {repository.name_of(key), 0, "is a Helm chart, which is not run; give its output", content});
   }
@@ -253,8 +260,10 @@ void for_each_changed_cluster(Sides& sides, const std::function<void(const std::
 
 std::vector<fragments::Unread> changed_outside_clusters(Sides& sides) {
   auto found = differing(hidden_in(sides.before.repository()), hidden_in(sides.after.repository()));
-  for (const auto changed : {changed_applications, changed_placements, changed_template_values})
-    std::ranges::move(changed(sides), std::back_inserter(found));
+  const Targets targets(sides.before.repository(), sides.after.repository());
+  for (const auto& more :
+       {changed_applications(sides, targets), changed_placements(sides), changed_template_values(sides, targets)})
+    found.insert(found.end(), more.begin(), more.end());
   return found;
 }
 

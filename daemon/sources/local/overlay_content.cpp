@@ -51,19 +51,13 @@ std::string edits_in(const Repository& repository, const Repository::Reach& over
 
 std::string content_of(const Repository& repository, const Repository::Reach& overlay, const Concerns& concerns) {
   if (std::ranges::none_of(overlay.files, std::cref(concerns))) return "";
-  // A patch that has a target may be of any kind itself.
-  const auto may_aim = [&](const std::string& key) {
-    return concerns(key) || contains(repository.file(key).bytes, "target");
-  };
-  const bool has_aimed_patch = std::ranges::any_of(overlay.changers, may_aim);
-  std::string content;
+  std::string content = edits_of(repository, overlay);
   for (const auto& key : overlay.files) {
     const std::string& bytes = repository.file(key).bytes;
     const bool is_other_object = !concerns(key) && !fragments::is_kustomization_name(key) &&
                                  contains(bytes, "apiVersion") && !contains(bytes, "builtin") &&
                                  !contains(bytes, "kind: Secret") && !contains(bytes, "ca-bundle.crt");
-    if (overlay.copies_values || !is_other_object || (has_aimed_patch && overlay.changers.contains(key)))
-      content += fmt::format("{}\n{}\n{}", key, bytes.size(), bytes);
+    if (overlay.copies_values || !is_other_object) content += fmt::format("{}\n{}\n{}", key, bytes.size(), bytes);
   }
   return content;
 }

@@ -14,8 +14,8 @@ using Concerns = std::function<bool(const std::string&)>;
 // All that could bear on those objects. An object of another kind cannot, unless values are copied.
 std::string content_of(const Repository& repository, const Repository::Reach& overlay, const Concerns& concerns);
 
-// For the objects that no local file shows, since a plugin, a chart or a remote base makes them: each of the overlay's
-// edits that is not plainly aimed at a kind which neither changes nodes nor delivers what does.
+// Each of the overlay's patches and other edits, but for those that are plainly aimed at a kind which neither changes
+// nodes nor delivers what does.
 std::string edits_of(const Repository& repository, const Repository::Reach& overlay);
 
 }  // namespace mcd::local

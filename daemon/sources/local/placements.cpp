@@ -4,7 +4,7 @@
 
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/overlay_content.hpp"
-#include "daemon/sources/local/policy_generators.hpp"
+#include "daemon/sources/local/plugins.hpp"
 #include "rendering/fragments/kinds.hpp"
 
 namespace mcd::local {
@@ -17,6 +17,11 @@ using rendering::Value;
 const std::string& kind_of(const Manifest& manifest) { return manifest.object["kind"].text; }
 const std::string& name_of(const Manifest& manifest) { return manifest.object["metadata"]["name"].text; }
 const std::string& namespace_of(const Manifest& manifest) { return manifest.object["metadata"]["namespace"].text; }
+
+bool is_of_clusters(const Manifest& manifest) {
+  return kind_of(manifest).starts_with("ManagedCluster") ||
+         rendering::has_word("ClusterInstance SiteConfig", kind_of(manifest));
+}
 
 // The texts beneath each member that has one of these keys.
 void add_texts(const Value& value, std::string_view keys, bool is_beneath, std::vector<std::string>& texts) {
@@ -36,19 +41,20 @@ class Hub {
  public:
   explicit Hub(const std::vector<Manifest>& manifests) : all_(manifests) {
     for (const Manifest& each : manifests) {
-      if (kind_of(each).starts_with("ManagedCluster")) clusters_.push_back(&each);
+      if (is_of_clusters(each)) clusters_.push_back(&each);
       if (!kind_of(each).starts_with("PolicyGen")) {
         by_name_.emplace(name_of(each), &each);
         continue;
       }
       // A generator stands for the policies and the sets that it makes.
       for (const auto& name : texts_in(each.object, "name policySets")) by_name_.emplace(name, &each);
+      for (const auto& name : texts_in(each.object, "policyName")) by_name_.emplace(name_of(each) + '-' + name, &each);
     }
     for (const Manifest& each : manifests) bind(each);
   }
 
   // Whether nothing elsewhere can take part in these bindings.
-  bool is_closed() const { return !has_loose_end_ && clusters_.empty(); }
+  bool is_closed() const { return !has_loose_end_; }
 
   // A policy that is new or gone is judged by what it holds. To place one that only informs applies nothing.
   std::vector<Unread> unread() {
@@ -92,42 +98,56 @@ class Hub {
   }
 
   void add_policies(const std::string& name, const Manifest& from, std::set<const Manifest*>& all) {
-    for (const Manifest* each : named(name, "Policy PolicySet PolicyGenerator", from)) {
+    for (const Manifest* each : named(name, "Policy PolicySet PolicyGenerator PolicyGenTemplate", from)) {
       if (!all.insert(each).second) continue;
       for (const Value& member : each->object["spec"]["policies"].items) add_policies(member.text, *each, all);
     }
   }
 
-  // What decides which clusters a placement has: its terms, its namespace's sets, and the labels that it asks about.
-  std::string placement_named(const std::string& name, const Manifest& from) {
-    std::string text;
-    for (const Manifest* placement : named(name, "Placement PlacementRule", from))
-      text += placement->overlay + ' ' + namespace_of(*placement) + json_text_of(placement->object["spec"]);
+  // The sets that these terms may draw on, and the labels that they ask about.
+  std::string clusters_for(const std::string& terms) const {
     std::set<std::string> clusters;
     for (const Manifest* each : clusters_) {
-      if (kind_of(*each) != "ManagedCluster" && (namespace_of(*each).empty() || contains(text, namespace_of(*each))))
+      if (kind_of(*each).starts_with("ManagedClusterSet") && contains(terms, namespace_of(*each)))
         clusters.insert(name_of(*each) + json_text_of(each->object["spec"]));
-      for (const Value& label : each->object["metadata"]["labels"].items) {
-        if (contains(text, '"' + label.key + '"') || label.key.ends_with("/clusterset"))
-          clusters.insert(name_of(*each) + ' ' + label.key + '=' + label.text);
+      for (const auto& [key, value] : fragments::cluster_labels_of(each->object)) {
+        if (contains(terms, '"' + key + '"') || key.ends_with("/clusterset")) clusters.insert(key + ' ' + value);
       }
     }
+    return text::joined({clusters.begin(), clusters.end()}, "\n");
+  }
+
+  std::string placement_named(const std::string& name, const Manifest& from) {
+    std::string terms;
+    for (const Manifest* placement : named(name, "Placement PlacementRule", from))
+      terms += placement->overlay + ' ' + namespace_of(*placement) + json_text_of(placement->object["spec"]);
     // Another repository may have the placement.
-    return (text.empty() ? name : text) + text::joined({clusters.begin(), clusters.end()}, "\n");
+    return terms.empty() ? name : terms + clusters_for(terms);
+  }
+
+  void place(const std::vector<std::string>& names, const Manifest& by, const std::string& where) {
+    std::set<const Manifest*> bound;
+    for (const auto& name : names) add_policies(name, by, bound);
+    // A file that no overlay lists may be applied by nothing.
+    for (const Manifest* policy : bound) places_[policy] += by.overlay + where;
   }
 
   void bind(const Manifest& each) {
-    if (kind_of(each) == "PolicyGenerator") {
-      for (const auto& name : texts_in(each.object, "placementName placementRuleName"))
+    const Value& object = each.object;
+    if (kind_of(each).starts_with("PolicyGen")) {
+      places_[&each] += clusters_for(json_text_of(object));
+      for (const auto& name : texts_in(object, "placementName placementRuleName"))
         places_[&each] += placement_named(name, each);
+    } else if (kind_of(each) == "PlacementBinding") {
+      place(texts_in(object["subjects"], "name"), each,
+            json_text_of(object["bindingOverrides"]) + object["subFilter"].text +
+                placement_named(object["placementRef"]["name"].text, each));
+    } else if (kind_of(each) == "ClusterGroupUpgrade" && !object["spec"]["enable"].is_false()) {
+      // It takes policies from any namespace.
+      Manifest anywhere{.key = each.key, .overlay = each.overlay};
+      const auto terms = json_text_of(object["spec"]);
+      place(texts_in(object, "managedPolicies"), anywhere, "enforce " + name_of(each) + terms + clusters_for(terms));
     }
-    if (kind_of(each) != "PlacementBinding") return;
-    std::set<const Manifest*> bound;
-    for (const Value& subject : each.object["subjects"].items) add_policies(subject["name"].text, each, bound);
-    // A file that no overlay lists may be applied by nothing.
-    const auto where = each.overlay + json_text_of(each.object["bindingOverrides"]) + each.object["subFilter"].text +
-                       placement_named(each.object["placementRef"]["name"].text, each);
-    for (const Manifest* policy : bound) places_[policy] += where;
   }
 
   const std::vector<Manifest>& all_;
@@ -141,21 +161,23 @@ const Topic& hub_objects() {
   static const Topic topic{
       [](std::string_view text) {
         return contains(text, "open-cluster-management.io/") || contains(text, "Placement") ||
-               contains(text, "PolicySet");
+               contains(text, "PolicySet") || contains(text, "ran.openshift.io/") ||
+               contains(text, "ClusterGroupUpgrade");
       },
       [](const Value& object) {
         return rendering::has_word(
             "Policy PolicySet Placement PlacementRule PlacementBinding ManagedCluster ManagedClusterSet"
-            " ManagedClusterSetBinding",
+            " ManagedClusterSetBinding ClusterInstance SiteConfig ClusterGroupUpgrade",
             object["kind"].text);
       }};
   return topic;
 }
 
 // All but the contents of the objects that the policies hold.
-std::multiset<std::string> outline_of(const std::vector<Manifest>& manifests) {
+std::multiset<std::string> outline_of(const std::vector<Manifest>& manifests, bool (*counts)(const Manifest&)) {
   std::multiset<std::string> outline;
   for (const Manifest& each : manifests) {
+    if (!counts(each)) continue;
     std::string line = each.overlay + ' ' + each.key + ' ';
     if (kind_of(each) == "Policy") {
       const auto held = fragments::unwrap(each.object);
@@ -172,12 +194,9 @@ std::multiset<std::string> outline_of(const std::vector<Manifest>& manifests) {
 
 // Whether its sources show that its bindings have nothing to do with another overlay's objects.
 bool keeps_to_itself(const Repository& repository, const std::string& overlay) {
-  const auto& reach = repository.overlays().at(overlay);
-  Share sources;
-  for (const auto& key : reach.files) sources.add_file(repository, key, hub_objects());
-  const auto edits = edits_of(repository, reach);
-  return Hub(sources.manifests).is_closed() && !contains(edits, "placementRef") && !contains(edits, "subjects") &&
-         !contains(edits, "/policies") && !contains(edits, "policies:");
+  const auto edits = edits_of(repository, repository.overlays().at(overlay));
+  return Hub(sources_of(repository, overlay, hub_objects())).is_closed() && !contains(edits, "placementRef") &&
+         !contains(edits, "subjects") && !contains(edits, "/policies") && !contains(edits, "policies:");
 }
 
 bool has_policy_for_nodes(const Repository& repository) {
@@ -191,28 +210,31 @@ bool has_policy_for_nodes(const Repository& repository) {
 std::vector<Unread> changed_placements(Sides& sides) {
   const Repository& before = sides.before.repository();
   const Repository& after = sides.after.repository();
-  const auto old_generators = find_policy_generators(before);
-  const auto generators = find_policy_generators(after);
+  const auto old_generators = find_plugins(before);
+  const auto generators = find_plugins(after);
   auto found = differing(unread_of(old_generators), unread_of(generators));
   if (old_generators.empty() && generators.empty() && !has_policy_for_nodes(before) && !has_policy_for_nodes(after))
     return found;
 
   Shares shares(sides, hub_objects());
-  const bool is_the_same = outline_of(shares.before.manifests) == outline_of(shares.after.manifests);
+  const auto are_the_same = [&](bool (*counts)(const Manifest&)) {
+    return outline_of(shares.before.manifests, counts) == outline_of(shares.after.manifests, counts);
+  };
+  const bool is_the_same = are_the_same([](const Manifest&) { return true; });
   for (const auto& each : old_generators) shares.before.manifests.push_back(each.manifest);
   for (const auto& each : generators) shares.after.manifests.push_back(each.manifest);
-  const bool is_closed = Hub(shares.before.manifests).is_closed() && Hub(shares.after.manifests).is_closed();
+  const bool is_closed = are_the_same(is_of_clusters) && Hub(shares.before.manifests).is_closed() &&
+                         Hub(shares.after.manifests).is_closed();
   for (const auto& overlay : shares.unchanged) {
     if (is_the_same || (is_closed && keeps_to_itself(after, overlay))) continue;
-    Share both;
+    Share both{after};
     both.add_overlay(sides.after, overlay, hub_objects());
     // Its sources are the next best thing.
-    for (const auto& key : both.unread.empty() ? std::set<std::string>() : after.overlays().at(overlay).files)
-      both.add_file(after, key, hub_objects());
+    if (!both.unread.empty()) both.manifests = sources_of(after, overlay, hub_objects());
     for (Share* share : {&shares.before, &shares.after})
       share->manifests.insert(share->manifests.end(), both.manifests.begin(), both.manifests.end());
   }
-  std::ranges::move(shares.differing([](const auto& manifests) { return Hub(manifests).unread(); }),
+  std::ranges::move(shares.differing([](const auto& manifests, const Repository&) { return Hub(manifests).unread(); }),
                     std::back_inserter(found));
   return found;
 }

@@ -58,13 +58,14 @@ void add_values(std::string_view text, std::string_view key, std::vector<std::st
 }  // namespace
 
 bool may_deliver(std::string_view text) {
-  return (contains(text, "argoproj.io/") && contains(text, "Application")) ||
-         contains(text, "kustomize.toolkit.fluxcd.io/") || patches_a_path(text);
+  return (contains(text, "argoproj.io/") && contains(text, "Application")) || contains(text, ".toolkit.fluxcd.io/") ||
+         patches_a_path(text);
 }
 
 std::vector<std::string> paths_named_in(std::string_view text) {
   std::vector<std::string> paths;
   add_values(text, "path", paths);
+  if (contains(text, "HelmRelease")) add_values(text, "chart", paths);
   if (patches_a_path(text)) add_values(text, "value", paths);
   return paths;
 }
@@ -102,10 +103,7 @@ Repository::Repository(std::string path, std::string shown, bool may_be_missing)
   for (const auto& key : found_) {
     if (fragments::is_kustomization_name(key)) read_kustomization(folder_of(key));
     if (key == key_in(folder_of(key), "Chart.yaml")) charts_[folder_of(key)];
-    if (!may_deliver(file(key).bytes)) continue;
-    for (const auto& named : paths_named_in(file(key).bytes)) {
-      if (!named.empty()) delivered_.insert(key_of_delivered(named));
-    }
+    note_deliveries(key);
   }
   has_structure_ = !folders_.empty() || !charts_.empty() || is_checkout;
 
@@ -116,7 +114,7 @@ Repository::Repository(std::string path, std::string shown, bool may_be_missing)
   }
   for (const auto& [key, folder] : folders_) {
     std::set<std::string> seen;
-    if (!taken.contains(key) || is_delivered(key)) add_reach(key, seen, overlays_[key]);
+    if (!taken.contains(key) || delivered_.contains(key)) add_reach(key, seen, overlays_[key]);
   }
   // Patches do nothing until an overlay takes them up.
   std::erase_if(overlays_, [&](const auto& each) {
@@ -154,17 +152,65 @@ bool Repository::may_change_nodes(const std::string& key) const {
   return known->second;
 }
 
-std::set<std::string> Repository::kustomizations_for_nodes() const {
+std::set<std::string> Repository::kustomizations_with(const std::function<bool(const std::string&)>& counts,
+                                                      Outside outside) const {
   std::set<std::string> keys;
-  const auto matters = [&](const std::string& key) { return may_change_nodes(key); };
+  const auto is_one = [&](const std::string& key) { return files_.contains(key) && counts(key); };
+  for (const auto& [key, folder] : folders_) {
+    if (std::ranges::any_of(folder.own.files, is_one) || std::ranges::any_of(folder.own.generators, is_one) ||
+        (outside == Outside::counts && !folder.own.outside.empty()))
+      keys.insert(key);
+  }
   const auto is_known = [&](const std::string& key) { return keys.contains(key); };
   for (std::optional<std::size_t> known; std::exchange(known, keys.size()) != keys.size();) {
     for (const auto& [key, folder] : folders_) {
-      if (std::ranges::any_of(folder.own.files, matters) || std::ranges::any_of(folder.included, is_known))
-        keys.insert(key);
+      if (std::ranges::any_of(folder.included, is_known)) keys.insert(key);
     }
   }
   return keys;
+}
+
+bool Repository::chart_may_change_nodes(const std::string& key) const {
+  std::set<std::string> seen;
+  for (std::vector<std::string> open{key}; !open.empty();) {
+    const auto chart = std::move(open.back());
+    open.pop_back();
+    if (!seen.insert(chart).second) continue;
+    const auto matters = [&](const std::string& each) { return may_change_nodes(each); };
+    if (!charts_.contains(chart) || std::ranges::any_of(charts_.at(chart), matters)) return true;
+    const auto described = fragments::documents_or_none(file(key_in(chart, "Chart.yaml")).bytes);
+    if (described.empty() || !described[0]["dependencies"]) {
+      // It may have archives that it does not list.
+      if (is_folder(path_of(key_in(chart, "charts")))) return true;
+      continue;
+    }
+    for (const auto& dependency : described[0]["dependencies"].items) {
+      const std::string& from = dependency["repository"].text;
+      if (!from.starts_with("file://")) return true;
+      open.push_back(key_in(chart, from.substr(from.find("//") + 2)));
+    }
+  }
+  return false;
+}
+
+void Repository::note_deliveries(const std::string& key) {
+  const std::string& bytes = file(key).bytes;
+  const bool is_generator = contains(bytes, "kind: PolicyGenerator");
+  if (!is_generator && !may_deliver(bytes)) return;
+  for (const auto& named : paths_named_in(bytes)) {
+    if (named.empty()) continue;
+    delivered_[is_generator ? key_in(folder_of(key), named) : key_of_delivered(named)] |=
+        contains(bytes, "recurse") || contains(bytes, "sourceRef");
+  }
+}
+
+std::optional<std::string> Repository::delivered_folder_of(const std::string& key) const {
+  for (auto folder = key; folder != ".";) {
+    folder = folder_of(folder);
+    const auto found = delivered_.find(folder);
+    if (found != delivered_.end() && (found->second || folder == folder_of(key))) return folder;
+  }
+  return std::nullopt;
 }
 
 // A kustomization may name any file, also one outside the folder.
@@ -202,8 +248,10 @@ const Repository::Folder* Repository::read_kustomization(const std::string& key)
   // One of kustomize's own transformers names its patches from this folder too.
   for (const auto& name : std::vector(read.others)) {
     if (!load(key_in(key, name)) || file(key_in(key, name)).bytes.find("builtin") == std::string::npos) continue;
-    for (const auto& each : fragments::documents_or_none(file(key_in(key, name)).bytes))
+    for (const auto& each : fragments::documents_or_none(file(key_in(key, name)).bytes)) {
       fragments::add_file_names(each, read.others);
+      if (each["replacements"]) folder.own.copies_values = true;
+    }
   }
   for (const auto* names : {&read.resources, &read.others}) {
     for (const auto& name : *names) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -39,14 +41,21 @@ class Repository {
   const std::vector<std::string>& found_files() const { return found_; }
   // These are not among those. Each has a name in its key that begins with a dot, and no kustomization reads it.
   const std::vector<std::string>& hidden_files() const { return hidden_; }
-  // The keys of the folders, overlays or not, whose build may change nodes.
-  std::set<std::string> kustomizations_for_nodes() const;
+  // Whether a remote resource or a Helm chart is taken to hold anything.
+  enum class Outside { counts, is_ignored };
+  // The keys of the folders, overlays or not, whose build reads such a file.
+  std::set<std::string> kustomizations_with(const std::function<bool(const std::string&)>& counts,
+                                            Outside outside) const;
+  // One that it takes from elsewhere may.
+  bool chart_may_change_nodes(const std::string& key) const;
 
-  bool is_delivered(const std::string& key) const { return delivered_.contains(key); }
+  // The nearest folder that an Application or a generator of policies takes this file from.
+  std::optional<std::string> delivered_folder_of(const std::string& key) const;
   // For a path that an Application names, which starts at the top of the checkout.
   std::string key_of_delivered(const std::string& path) const;
   bool is_reference(const std::string& key) const { return references_.contains(key); }
   bool is_component(const std::string& key) const { return folders_.at(key).is_component; }
+  bool has_file(const std::string& key) const { return files_.contains(key); }
   const fragments::InputFile& file(const std::string& key) const { return files_.at(key); }
   bool may_change_nodes(const std::string& key) const;
   std::string path_of(const std::string& key) const;
@@ -60,6 +69,7 @@ class Repository {
     bool is_component = false;
   };
 
+  void note_deliveries(const std::string& key);
   bool load(const std::string& key);
   const Folder* read_kustomization(const std::string& key);
   void add_reach(const std::string& key, std::set<std::string>& seen, Reach& reach) const;
@@ -75,7 +85,7 @@ class Repository {
   std::map<std::string, Reach> overlays_;
   std::map<std::string, std::vector<std::string>> charts_;
   std::vector<std::string> loose_;
-  std::set<std::string> delivered_;  // What Applications name.
+  std::map<std::string, bool> delivered_;  // What those name, and whether they may take its subfolders too.
   std::set<std::string> references_;
   bool has_structure_ = false;
 };

@@ -90,7 +90,13 @@ fs::path copy_revision(const std::string& revision, fs::path folder, const fs::p
     fs::create_directories((copy / each).parent_path());
     fs::create_symlink(folder / each, copy / each);
   }
-  for (const auto& [path, commit] : submodules) copy_revision(commit, folder / path, copy / path, into);
+  for (const auto& [path, commit] : submodules) {
+    if (!fs::exists(folder / path / ".git") && fs::exists(folder / path))
+      throw std::runtime_error(
+          fmt::format("the submodule {} has changed, and is not checked out; run `git submodule update --init`",
+                      text::quoted(path)));
+    copy_revision(commit, folder / path, copy / path, into);
+  }
   return folder;
 }
 

@@ -28,16 +28,17 @@ std::map<std::string, std::string> contents_in(const Repository& repository, con
   return contents;
 }
 
-void add_files_outside_overlays(const Repository& repository, const Topic& topic, Share& share) {
-  for (const auto& key : repository.loose_files()) share.add_file(repository, key, topic);
+void add_files_outside_overlays(const Topic& topic, Share& share) {
+  const Repository& repository = share.repository;
+  for (const auto& key : repository.loose_files()) share.add_file(key, topic);
   for (const auto& [chart, files] : repository.charts()) {
-    for (const auto& key : files) share.add_file(repository, key, topic);
+    for (const auto& key : files) share.add_file(key, topic);
   }
 }
 
 }  // namespace
 
-void Share::add_file(const Repository& repository, const std::string& key, const Topic& topic) {
+void Share::add_file(const std::string& key, const Topic& topic) {
   const std::string& bytes = repository.file(key).bytes;
   if (!topic.may_be_in(bytes)) return;
   for (auto& object : fragments::documents_or_none(bytes)) {
@@ -46,17 +47,25 @@ void Share::add_file(const Repository& repository, const std::string& key, const
 }
 
 void Share::add_overlay(Builder& builder, const std::string& overlay, const Topic& topic) {
-  const Repository& repository = builder.repository();
   auto build = builder.build(overlay, topic.is_one);
   std::ranges::move(build.manifests, std::back_inserter(manifests));
   if (build.failure.empty()) return;
-  unread.push_back({repository.name_of(overlay), 0, build.failure,
-                    content_of(repository, repository.overlays().at(overlay), concerns_in(repository, topic))});
+  // Only a source or an edit could have given it any.
+  const auto& reach = repository.overlays().at(overlay);
+  const Concerns concerns = concerns_in(repository, topic);
+  if (!sources_of(repository, overlay, topic).empty() || std::ranges::any_of(reach.changers, std::cref(concerns)))
+    unread.push_back({repository.name_of(overlay), 0, build.failure, content_of(repository, reach, concerns)});
 }
 
-Shares::Shares(Sides& sides, const Topic& topic) {
-  add_files_outside_overlays(sides.before.repository(), topic, before);
-  add_files_outside_overlays(sides.after.repository(), topic, after);
+std::vector<Manifest> sources_of(const Repository& repository, const std::string& overlay, const Topic& topic) {
+  Share share{repository};
+  for (const auto& key : repository.overlays().at(overlay).files) share.add_file(key, topic);
+  return std::move(share.manifests);
+}
+
+Shares::Shares(Sides& sides, const Topic& topic) : before{sides.before.repository()}, after{sides.after.repository()} {
+  add_files_outside_overlays(topic, before);
+  add_files_outside_overlays(topic, after);
   auto old = contents_in(sides.before.repository(), topic);
   for (const auto& [overlay, content] : contents_in(sides.after.repository(), topic)) {
     const auto was = old.find(overlay);
@@ -70,10 +79,9 @@ Shares::Shares(Sides& sides, const Topic& topic) {
   for (const auto& [overlay, content] : old) before.add_overlay(sides.before, overlay, topic);
 }
 
-std::vector<fragments::Unread> Shares::differing(
-    const std::function<std::vector<fragments::Unread>(const std::vector<Manifest>&)>& note) const {
+std::vector<fragments::Unread> Shares::differing(const Note& note) const {
   const auto unread_of = [&](const Share& share) {
-    auto all = note(share.manifests);
+    auto all = note(share.manifests, share.repository);
     all.insert(all.end(), share.unread.begin(), share.unread.end());
     return all;
   };

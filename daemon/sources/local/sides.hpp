@@ -23,20 +23,24 @@ struct Topic {
 
 // What one side has of a topic.
 struct Share {
+  const Repository& repository;
   std::vector<Manifest> manifests;
   std::vector<fragments::Unread> unread;
 
-  void add_file(const Repository& repository, const std::string& key, const Topic& topic);
+  void add_file(const std::string& key, const Topic& topic);
   void add_overlay(Builder& builder, const std::string& overlay, const Topic& topic);
 };
+
+// As the overlay's files have them, with no build.
+std::vector<Manifest> sources_of(const Repository& repository, const std::string& overlay, const Topic& topic);
 
 // From the files that no overlay has, and from kustomize's output of each overlay in which they may differ.
 struct Shares {
   Shares(Sides& sides, const Topic& topic);
 
-  // `note` gives what one side's manifests leave unread.
-  std::vector<fragments::Unread> differing(
-      const std::function<std::vector<fragments::Unread>(const std::vector<Manifest>&)>& note) const;
+  // What one side's manifests leave unread.
+  using Note = std::function<std::vector<fragments::Unread>(const std::vector<Manifest>&, const Repository&)>;
+  std::vector<fragments::Unread> differing(const Note& note) const;
 
   Share before;
   Share after;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "daemon/sources/local/folders.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/placeholders.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::local {
 namespace {
@@ -12,31 +14,58 @@ using fragments::TemplateNeeds;
 using fragments::Unread;
 using rendering::Value;
 
-constexpr const char* cause = "has values that a template for nodes may read; give the template's output";
+constexpr const char* has_values = "has values that a template or a delivery for nodes may read";
 
-void add_needs(const Repository& repository, TemplateNeeds& needs) {
+void add_needs(const Repository& repository, const Targets& targets, TemplateNeeds& needs) {
   for (const auto& key : repository.found_files()) {
-    if (repository.may_change_nodes(key) && !repository.is_reference(key)) needs.add(repository.file(key).bytes);
+    const std::string& bytes = repository.file(key).bytes;
+    if (repository.may_change_nodes(key) && !repository.is_reference(key)) needs.add_template(bytes);
+    if (!targets.deliverers().contains(key)) continue;
+    const auto documents = fragments::documents_or_none(bytes);
+    if (documents.empty()) needs.add_template(bytes);
+    for (const Value& document : documents) {
+      if (!targets.sources_in(document).empty()) needs.add_delivery(document);
+    }
+  }
+  // Any of a chart's templates may be a helper of one for nodes.
+  for (const auto& [chart, files] : repository.charts()) {
+    if (!repository.chart_may_change_nodes(chart)) continue;
+    for (const auto& key : files) needs.add_template(repository.file(key).bytes);
+  }
+}
+
+// Ansible looks beside the template, and in the folders of its role and its playbook.
+void add_included_files(const Repository& repository, const std::string& key, std::vector<Unread>& found) {
+  for (const auto& name : fragments::files_included_by(repository.file(key).bytes)) {
+    for (auto folder = key; folder != ".";) {
+      folder = folder_of(folder);
+      for (const char* within : {".", "files", "templates"}) {
+        const auto named = key_in(key_in(folder, within), name);
+        if (named.starts_with("..") || is_folder(repository.path_of(named))) continue;
+        const auto text = text_of_tree(repository.path_of(named), Links::follow);
+        if (!text.empty()) found.push_back({repository.name_of(named), 0, has_values, named + text});
+      }
+    }
   }
 }
 
 // A chart's own files count with the chart.
-std::vector<Unread> variables_in(const Repository& repository, const std::set<std::string>& names) {
+std::vector<Unread> values_in_files(const Repository& repository, const std::set<std::string>& variables) {
   std::set<std::string> in_charts;
   for (const auto& [chart, files] : repository.charts()) in_charts.insert(files.begin(), files.end());
   std::vector<Unread> found;
   for (const auto& key : repository.found_files()) {
+    if (in_charts.contains(key) || fragments::is_kustomization_name(key)) continue;
+    if (repository.may_change_nodes(key)) add_included_files(repository, key, found);
     const std::string& bytes = repository.file(key).bytes;
-    const auto is_in_it = [&](const std::string& name) { return bytes.find(name) != std::string::npos; };
-    if (in_charts.contains(key) || fragments::is_kustomization_name(key) || is_in_it("apiVersion") ||
-        std::ranges::none_of(names, is_in_it))
-      continue;
+    const auto is_in_it = [&](const std::string& name) { return rendering::contains(bytes, name); };
+    if (is_in_it("apiVersion") || std::ranges::none_of(variables, is_in_it)) continue;
     for (const Value& document : fragments::documents_or_none(bytes)) {
       std::string values;
       for (const Value& member : document.items) {
-        if (names.contains(member.key)) values += member.key + json_text_of(member);
+        if (variables.contains(member.key)) values += member.key + json_text_of(member);
       }
-      if (!values.empty()) found.push_back({repository.name_of(key), document.place.line, cause, key + values});
+      if (!values.empty()) found.push_back({repository.name_of(key), document.place.line, has_values, key + values});
     }
   }
   return found;
@@ -44,23 +73,19 @@ std::vector<Unread> variables_in(const Repository& repository, const std::set<st
 
 }  // namespace
 
-std::vector<Unread> changed_template_values(Sides& sides) {
+std::vector<Unread> changed_template_values(Sides& sides, const Targets& targets) {
   TemplateNeeds needs;
-  add_needs(sides.before.repository(), needs);
-  add_needs(sides.after.repository(), needs);
-  auto found = differing(variables_in(sides.before.repository(), needs.variables()),
-                         variables_in(sides.after.repository(), needs.variables()));
+  add_needs(sides.before.repository(), targets, needs);
+  add_needs(sides.after.repository(), targets, needs);
   const Topic topic{[&](std::string_view text) { return needs.may_look_into(text); },
                     [&](const Value& object) { return !needs.values_in(object).empty(); }};
-  const auto note = [&](const std::vector<Manifest>& manifests) {
-    std::vector<Unread> unread;
-    unread.reserve(manifests.size());
+  return Shares(sides, topic).differing([&](const std::vector<Manifest>& manifests, const Repository& repository) {
+    auto unread = values_in_files(repository, needs.variables());
     for (const auto& [object, file, key, overlay] : manifests)
-      unread.push_back({file, object.place.line, cause, (overlay.empty() ? key : overlay) + needs.values_in(object)});
+      unread.push_back(
+          {file, object.place.line, has_values, (overlay.empty() ? key : overlay) + needs.values_in(object)});
     return unread;
-  };
-  std::ranges::move(Shares(sides, topic).differing(note), std::back_inserter(found));
-  return found;
+  });
 }
 
 }  // namespace mcd::local

@@ -1,14 +1,19 @@
-#include "daemon/sources/local/policy_generators.hpp"
+#include "daemon/sources/local/plugins.hpp"
 
 #include <algorithm>
 
 #include "daemon/sources/local/overlay_content.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::local {
 namespace {
 
 using rendering::Value;
+
+// The first three list the entries, which are judged one by one.
+constexpr std::string_view harmless_terms =
+    "manifests sourceFiles policies standards categories controls severity description evaluationInterval";
 
 bool is_generator(const Value& object) { return object["kind"].text.starts_with("PolicyGen"); }
 bool may_hold_generator(const std::string& bytes) { return bytes.find("PolicyGen") != std::string::npos; }
@@ -17,8 +22,11 @@ bool may_hold_generator(const std::string& bytes) { return bytes.find("PolicyGen
 class NamedFiles {
  public:
   explicit NamedFiles(const Repository& repository) : repository_(repository) {
+    const auto overlays = repository.kustomizations_with(
+        [&](const std::string& key) { return repository.may_change_nodes(key); }, Repository::Outside::is_ignored);
     for (const auto& key : repository.found_files()) {
-      const bool matters = repository.may_change_nodes(key);
+      const bool matters = repository.may_change_nodes(key) ||
+                           (fragments::is_kustomization_name(key) && overlays.contains(folder_of(key)));
       for (auto path = key; path != "."; path = folder_of(path)) {
         for (std::size_t from = 0; from != std::string::npos; from = path.find('/', from + 1)) {
           Place& place = places_[path.substr(from == 0 ? 0 : from + 1)];
@@ -61,9 +69,10 @@ class NamedFiles {
 
 std::string terms_in(const Value& value, const NamedFiles& files) {
   std::string terms;
-  for (const char* key : {"placement", "remediationAction", "disabled", "bindingRules", "bindingExcludedRules", "mcp",
-                          "policySets", "namespace", "generatePolicyPlacement"})
-    terms += json_text_of(value[key]);
+  for (const Value& member : value.items) {
+    if (!member.key.empty() && !rendering::has_word(harmless_terms, member.key))
+      terms += member.key + json_text_of(member);
+  }
   for (const Value& member : value["placement"].items) {
     if (member.key.ends_with("Path")) terms += files.text_of(member.text);
   }
@@ -75,7 +84,7 @@ void add_entries(const Value& value, const NamedFiles& files, std::string& entri
   if (named.empty()) {
     const auto before = entries.size();
     for (const Value& item : value.items) add_entries(item, files, entries);
-    if (entries.size() > before) entries += value["name"].text + terms_in(value, files);
+    if (entries.size() > before) entries += terms_in(value, files);
   } else if (files.may_change_nodes(named)) {
     entries += json_text_of(value);
   }
@@ -90,10 +99,31 @@ std::string uses_of(const Repository& repository, const std::string& key) {
   return uses;
 }
 
+// Another plugin, such as one that decrypts, is taken to pass on the files that it names.
+void add_other_plugins(const Repository& repository, std::vector<Plugin>& found) {
+  std::set<std::string> keys;
+  for (const auto& [overlay, reach] : repository.overlays())
+    keys.insert(reach.generators.begin(), reach.generators.end());
+  for (const auto& key : keys) {
+    if (!repository.has_file(key) || may_hold_generator(repository.file(key).bytes)) continue;
+    for (Value& object : fragments::documents_or_none(repository.file(key).bytes)) {
+      std::vector<std::string> names;
+      fragments::add_file_names(object, names);
+      std::string terms;
+      for (const auto& name : names) {
+        const auto named = key_in(folder_of(key), name);
+        if (repository.has_file(named) && repository.may_change_nodes(named)) terms += named + '\n';
+      }
+      if (!terms.empty())
+        found.push_back({{std::move(object), repository.name_of(key), key}, terms + uses_of(repository, key)});
+    }
+  }
+}
+
 }  // namespace
 
-std::vector<PolicyGenerator> find_policy_generators(const Repository& repository) {
-  std::vector<PolicyGenerator> found;
+std::vector<Plugin> find_plugins(const Repository& repository) {
+  std::vector<Plugin> found;
   std::optional<NamedFiles> files;
   for (const auto& key : repository.found_files()) {
     if (!may_hold_generator(repository.file(key).bytes)) continue;
@@ -109,15 +139,16 @@ std::vector<PolicyGenerator> find_policy_generators(const Repository& repository
       found.push_back({{std::move(object), repository.name_of(key), key}, terms + uses_of(repository, key)});
     }
   }
+  add_other_plugins(repository, found);
   return found;
 }
 
-std::vector<fragments::Unread> unread_of(const std::vector<PolicyGenerator>& generators) {
+std::vector<fragments::Unread> unread_of(const std::vector<Plugin>& generators) {
   std::vector<fragments::Unread> unread;
   unread.reserve(generators.size());
   for (const auto& [manifest, terms] : generators) {
-    unread.push_back({manifest.file, manifest.object.place.line,
-                      "is for a generator of policies, which is not run; give its output", terms});
+    unread.push_back(
+        {manifest.file, manifest.object.place.line, "is for a generator, which is not run; give its output", terms});
   }
   return unread;
 }

@@ -1,0 +1,125 @@
+#include "daemon/sources/local/targets.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "daemon/sources/local/plugins.hpp"
+#include "rendering/fragments/kinds.hpp"
+#include "rendering/words.hpp"
+
+namespace mcd::local {
+
+using rendering::contains;
+using rendering::Value;
+
+Targets::Targets(const Repository& before, const Repository& after) : before_(before), after_(after) {
+  for (const Repository* repository : {&before, &after}) {
+    for (const auto& each : find_plugins(*repository)) generators_.insert(each.manifest.key);
+  }
+  for (bool has_grown = true; has_grown;) {
+    add_folders(before);
+    add_folders(after);
+    has_grown = add_deliverers(before);
+    has_grown = add_deliverers(after) || has_grown;
+  }
+}
+
+void Targets::add_folders(const Repository& repository) {
+  const auto counts = [&](const std::string& key) {
+    return repository.may_change_nodes(key) || generators_.contains(key) || deliverers_.contains(key);
+  };
+  folders_.merge(repository.kustomizations_with(counts, Repository::Outside::counts));
+  for (const auto& key : repository.loose_files()) {
+    if (counts(key)) folders_.insert(folder_of(key));
+  }
+  for (const auto& [key, files] : repository.charts()) {
+    if (repository.chart_may_change_nodes(key) || std::ranges::any_of(files, counts)) folders_.insert(key);
+  }
+}
+
+bool Targets::add_deliverers(const Repository& repository) {
+  const auto known = deliverers_.size();
+  for (const auto& key : repository.found_files()) {
+    const std::string& bytes = repository.file(key).bytes;
+    if (is_empty() || deliverers_.contains(key) || !(are_named_in(bytes) || contains(bytes, "ApplicationSet")))
+      continue;
+    const auto documents = fragments::documents_or_none(bytes);
+    // A template or a JSON patch does not show its shape.
+    const bool is_opaque = documents.empty() || fragments::is_kustomization_name(key) || contains(bytes, "op:");
+    const auto has_source = [&](const Value& document) { return !sources_in(document).empty(); };
+    if ((is_opaque && may_deliver(bytes) && are_named_in(bytes)) || std::ranges::any_of(documents, has_source))
+      deliverers_.insert(key);
+  }
+  return deliverers_.size() > known;
+}
+
+bool Targets::are_named_in(std::string_view text) const {
+  const bool may_recurse = contains(text, "recurse") || contains(text, "sourceRef");
+  return std::ranges::any_of(paths_named_in(text), [&](const auto& path) { return has(path, may_recurse); });
+}
+
+std::vector<const Value*> Targets::sources_in(const Value& document) const {
+  std::vector<const Value*> sources;
+  // The paths of these start at their own folders.
+  if (!document["kind"].text.starts_with("PolicyGen") && !document["apiVersion"].text.starts_with("kustomize.config."))
+    add_sources(document, document["spec"]["generators"], sources);
+  return sources;
+}
+
+void Targets::add_sources(const Value& value, const Value& generators, std::vector<const Value*>& sources) const {
+  const std::string& path = value[value["chart"] && value["sourceRef"] ? "chart" : "path"].text;
+  // Many things have the path ".", and only a source names its repository too.
+  const bool may_be_one = value["repoURL"] || value["sourceRef"] || key_in(".", path) != ".";
+  const bool is_one = path.starts_with('{') ? may_fill_in_one(generators)
+                                            : has(path, value["directory"]["recurse"].is_true() || value["sourceRef"]);
+  if (may_be_one && is_one) return sources.push_back(&value);
+  for (const Value& item : value.items) add_sources(item, generators, sources);
+}
+
+bool Targets::has_any_text_of(const Value& value) const {
+  return (!value.text.starts_with('*') && has(value.text, true)) ||
+         std::ranges::any_of(value.items, [&](const Value& item) { return has_any_text_of(item); });
+}
+
+bool Targets::may_fill_in_one(const Value& generators) const {
+  for (const Repository* repository : {&before_, &after_}) {
+    for (const auto& key : files_read_by(generators, *repository)) {
+      const auto documents = fragments::documents_or_none(repository->file(key).bytes);
+      if (has(folder_of(key), true) ||
+          std::ranges::any_of(documents, [&](auto& each) { return has_any_text_of(each); }))
+        return true;
+    }
+  }
+  return has_any_text_of(generators);
+}
+
+bool Targets::has(std::string_view path, bool recurses) const {
+  // The rest of a path that an ApplicationSet fills in may be any folder's.
+  const auto open = path.find_first_of("*{");
+  const bool is_open = open != path.npos;
+  if (path.empty() || path.starts_with('{') || path.starts_with('/')) return false;
+  const auto fixed = after_.key_of_delivered(std::string(path.substr(0, open)));
+  if (fixed == "." || fixed.empty()) return (!is_empty() && (recurses || is_open)) || folders_.contains(".");
+  const auto has_one_in = [&](const std::string& start) {
+    const auto first = folders_.lower_bound(start);
+    return first != folders_.end() && first->starts_with(start);
+  };
+  return is_open ? has_one_in(fixed) : folders_.contains(fixed) || (recurses && has_one_in(fixed + '/'));
+}
+
+std::vector<std::string> files_read_by(const Value& generators, const Repository& repository) {
+  std::vector<std::string> keys;
+  for (const Value& item : generators.items) {
+    std::ranges::move(files_read_by(item, repository), std::back_inserter(keys));
+    if (generators.key != "files") continue;
+    // As in Argo CD, a star can stand for several folders.
+    auto pattern = repository.key_of_delivered(item["path"].text);
+    for (std::size_t at = 0; (at = pattern.find("**/")) != std::string::npos;) pattern.replace(at, 3, "*");
+    std::ranges::copy_if(repository.found_files(), std::back_inserter(keys),
+                         [&](const std::string& key) { return ::fnmatch(pattern.c_str(), key.c_str(), 0) == 0; });
+  }
+  return keys;
+}
+
+}  // namespace mcd::local
