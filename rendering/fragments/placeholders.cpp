@@ -105,7 +105,7 @@ void TemplateNeeds::add_delivery(const Value& object) {
     label_readers_ += json_text_of(object).append(argo_secret_label);
   for (const Value& item : object.items) {
     if (item.key == "sourceRef" || object.key == "substituteFrom" || object.key == "valuesFrom")
-      add({.kind = {item["kind"].text}, .name = {item["name"].text}});
+      add({.kind = item["kind"].text.empty() ? Parts() : Parts{item["kind"].text}, .name = {item["name"].text}});
     add_delivery(item);
   }
 }
@@ -148,8 +148,7 @@ bool TemplateNeeds::may_look_into(std::string_view text) const {
     return true;
   return std::ranges::any_of(lookups_, [&](const Lookup& lookup) {
     // kustomize has a configMapGenerator and a secretGenerator, and may add to a name.
-    const bool has_kind =
-        lookup.kind.empty() || lookup.kind.front().empty() || contains(text, lookup.kind.front().substr(1));
+    const bool has_kind = lookup.kind.empty() || contains(text, lookup.kind.front().substr(1));
     return has_kind && (fits(text, lookup.name) || (!lookup.key.empty() && fits(text, lookup.key)));
   });
 }

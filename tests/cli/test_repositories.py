@@ -341,6 +341,76 @@ COPIES = {"source": {"kind": "ConfigMap", "fieldPath": "data.server"}}
 COPIES["targets"] = [{"select": {"kind": "Application"}, "fieldPaths": ["spec.destination.name"]}]
 ANY_KIND = [{"path": "patch.yaml", "target": {"name": "where"}}]
 REMOTE = "https://git.invalid/base"
+PLACED_APART = placed("a") | {"policy.yaml": None}
+MOVED = {"placement.yaml": placed("b")["placement.yaml"]}
+INFORMS = placed("east") | {"policy.yaml": acm_policy(config(), "inform")}
+NODE_CHART = CHART | {"chart/values.yaml": "spec: a\n"}
+WRAPPER = {"east/Chart.yaml": {"name": "east", "dependencies": [{"name": "c", "repository": "file://../chart"}]}}
+APP_TEMPLATE = "{{ if .Values.on }}\n" + yaml.safe_dump(APP["app.yaml"]) + "{{ end }}\n"
+APP_CHART = {"apps/Chart.yaml": "name: apps\n", "apps/templates/app.yaml": APP_TEMPLATE}
+
+
+def application_set(path, **generator):
+    template = {"spec": {"source": {"path": path}, "destination": {"name": "{{name}}"}}}
+    return {"set.yaml": thing("argoproj.io/v1alpha1", "ApplicationSet", generators=[generator], template=template)}
+
+
+def elements(*folders):
+    return application_set("{{folder}}", list={"elements": [{"name": "east", "folder": each} for each in folders]})
+
+
+def argo_cluster(env):
+    labels = {"argocd.argoproj.io/secret-type": "cluster", "env": env}
+    return {"east.yaml": {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "east", "labels": labels}}}
+
+
+def synced(**policy):
+    return {"app.yaml": APP["app.yaml"] | {"spec": APP["app.yaml"]["spec"] | {"syncPolicy": policy}}}
+
+
+def git_source(tag):
+    return {"git.yaml": thing("source.toolkit.fluxcd.io/v1", "GitRepository", "own", ref={"tag": tag})}
+
+
+def release(value):
+    chart = {"spec": {"chart": "./chart", "sourceRef": {"name": "own"}}}
+    return {"release.yaml": thing("helm.toolkit.fluxcd.io/v2", "HelmRelease", chart=chart, values={"spec": value})}
+
+
+def instance(env):
+    api = "siteconfig.open-cluster-management.io/v1alpha1"
+    return {"cluster.yaml": thing(api, "ClusterInstance", extraLabels={"ManagedCluster": {"env": env}})}
+
+
+def upgrade(enable):
+    made = thing("ran.openshift.io/v1alpha1", "ClusterGroupUpgrade", enable=enable, managedPolicies=["outer"])
+    return {"upgrade.yaml": made}
+
+
+def hosted(name, replicas=2):
+    return {
+        "pool.yaml": thing("hypershift.openshift.io/v1beta1", "NodePool", replicas=replicas, config=[{"name": name}])
+    }
+
+
+def patch_file(base, content, **target):
+    return over(base, patches=[{"path": "patch.yaml"} | ({"target": target} if target else {})]) | {
+        "hub/patch.yaml": content
+    }
+
+
+def policy_patch(**spec):
+    return patch_file({"p.yaml": acm_policy(config(), "inform")}, acm_policy(None) | {"spec": spec})
+
+
+def version_patch(number):
+    edit = [{"op": "add", "path": "/spec/desiredUpdate", "value": {"version": number}}]
+    return patch_file({"v.yaml": thing(CONFIG, "ClusterVersion", channel="a")}, edit, kind="ClusterVersion")
+
+
+SUBSTITUTES = flux("nodes")
+SUBSTITUTES["flux.yaml"]["spec"]["postBuild"] = {"substituteFrom": [{"kind": "ConfigMap", "name": "site"}]}
+DECRYPTS = {"secrets.yaml": thing("viaduct.ai/v1", "ksops") | {"files": ["nodes/mc.yaml"]}}
 
 
 @pytest.mark.parametrize(
@@ -359,14 +429,18 @@ REMOTE = "https://git.invalid/base"
         (placed("east"), placed("west") | {"policy.yaml": None, "moved.yaml": acm_policy(config())}, "placement"),
         (APART, bound("a-outer", "east"), "placement"),
         (BY_LABEL | managed(env="dev"), managed(env="prod"), "placement"),
-        (generator(placementName="where") | placed("a") | {"policy.yaml": None}, {"placement.yaml": placed("b")["placement.yaml"]}, "placement"),
-        (generator(placementPath="placement.yaml") | placed("a") | {"policy.yaml": None}, {"placement.yaml": placed("b")["placement.yaml"]}, "generator"),
+        (generator(placementName="where") | PLACED_APART, MOVED, "placement"),
+        (generator(placementPath="placement.yaml") | PLACED_APART, MOVED, "generator"),
         (
             generator() | listing(generators=["generator.yaml"]),
             listing(generators=["generator.yaml"], patches=[operation(*WEST, kind="Placement")]),
             "generator",
         ),
-        (NODES_AND_WEB | over(APP), over(APP, patches=[operation(*SERVER, kind="Application", namespace=".*")]), "which clusters"),
+        (
+            NODES_AND_WEB | over(APP),
+            over(APP, patches=[operation(*SERVER, kind="Application", namespace=".*")]),
+            "which clusters",
+        ),
         (
             NODES_AND_WEB | over(WEB_APP),
             over(WEB_APP, patches=[operation("/spec/source/path", "nodes", kind="Application")]),
@@ -377,9 +451,17 @@ REMOTE = "https://git.invalid/base"
             over(APP | site(server="b"), replacements=[COPIES]),
             "which clusters",
         ),
-        (NODES_AND_WEB | over(APP), over(APP, patches=[operation("/spec/no/such", 1, kind="Application")]), "cannot build"),
+        (
+            NODES_AND_WEB | over(APP),
+            over(APP, patches=[operation("/spec/no/such", 1, kind="Application")]),
+            "cannot build",
+        ),
         ({"a/b/mc.yaml": config()} | flux("./a"), flux("./a", "west"), "which clusters"),
-        (listing(REMOTE), listing(REMOTE, patches=[operation("/spec/kernelType", "realtime", name="99-own")]), "remote"),
+        (
+            listing(REMOTE),
+            listing(REMOTE, patches=[operation("/spec/kernelType", "realtime", name="99-own")]),
+            "remote",
+        ),
         (looking_up('fromConfigMap "" "site" .ManagedClusterName') | site(east="a"), site(east="b"), "has values"),
         (looking_up('.ManagedClusterName | fromConfigMap "" "site"') | site(east="a"), site(east="b"), "has values"),
         (looking_up('(lookup "v1" "ConfigMap" "" "site").data.a') | site(a="a"), site(a="b"), "has values"),
@@ -387,6 +469,75 @@ REMOTE = "https://git.invalid/base"
         (
             LOOKS_UP | over(site(**{"east-ntp": "a"})),
             over(site(**{"east-ntp": "a"}), patches=[operation("/data/east-ntp", "b", kind="ConfigMap")]),
+            "has values",
+        ),
+        (policy_patch(remediationAction="inform"), policy_patch(remediationAction="enforce"), "enforced"),
+        (version_patch("4.20.1"), version_patch("4.21.0"), "ClusterVersion"),
+        (
+            NODES_AND_WEB | application("nodes", file="all/app.yaml") | application("web"),
+            application("all"),
+            "which clusters",
+        ),
+        (
+            NODES_AND_WEB | APP_CHART | {"apps/values.yaml": "on: false"},
+            {"apps/values.yaml": "on: true"},
+            "which clusters",
+        ),
+        (NODES_AND_WEB | synced(), synced(automated={}), "which clusters"),
+        (NODES_AND_WEB | elements("web"), elements("web", "nodes"), "which clusters"),
+        (
+            NODES_AND_WEB | application_set("nodes", git={"files": [{"path": "fleet/**/config.json"}]}),
+            {"fleet/west/config.json": "{}"},
+            "which clusters",
+        ),
+        (
+            NODES_AND_WEB | application_set("nodes", clusters={"selector": {"env": "prod"}}) | argo_cluster("dev"),
+            argo_cluster("prod"),
+            "has values",
+        ),
+        (
+            {"nodes/mc.off.yaml": config()} | application("nodes", directory={"exclude": "*.off.yaml"}),
+            {"nodes/mc.off.yaml": None, "nodes/mc.yaml": config()},
+            "which clusters",
+        ),
+        (listing(REMOTE, folder="far"), application("far"), "which clusters"),
+        (generator() | listing(generators=["../generator.yaml"], folder="hub"), application("hub"), "which clusters"),
+        (NODES_AND_WEB | flux("nodes") | git_source("v1"), git_source("v2"), "has values"),
+        (NODES_AND_WEB | SUBSTITUTES | site(NTP="a"), site(NTP="b"), "has values"),
+        (NODE_CHART | release("a"), release("b"), "which clusters"),
+        (NODE_CHART | WRAPPER, {"east/values.yaml": {"c": {"spec": "b"}}}, "Helm chart"),
+        ({"a/Chart.yaml": "name: a", "a/charts/b.tgz": "1"}, {"a/charts/b.tgz": "2"}, "Helm chart"),
+        (NODE_CHART | {"chart/templates/_a.tpl": "{{ .Values.ntp }}"}, {"east.yaml": "ntp: a"}, "has values"),
+        (generator(labelSelector={"env": "prod"}) | managed(env="dev"), managed(env="prod"), "placement"),
+        (BY_LABEL | instance("dev"), instance("prod"), "placement"),
+        (looking_up(".ManagedClusterLabels.ntp") | managed(ntp="a"), managed(ntp="b"), "has values"),
+        (INFORMS | upgrade(False), upgrade(True), "placement"),
+        (
+            generator(),
+            {
+                "generator.yaml": GENERATOR
+                | {
+                    "policyDefaults": generator()["generator.yaml"]["policyDefaults"]
+                    | {"complianceType": "mustnothave"}
+                }
+            },
+            "generator",
+        ),
+        (
+            generator()
+            | {"nodes/mc.yaml": None, "base/mc.yaml": config()}
+            | listing("mc.yaml", folder="base")
+            | listing("../base", folder="nodes"),
+            {"generator.yaml": generator(labelSelector={"env": "prod"})["generator.yaml"]},
+            "generator",
+        ),
+        (NODES_AND_WEB | DECRYPTS | listing(generators=["secrets.yaml"]), listing(), "generator"),
+        (hosted("a"), hosted("b"), "NodePool"),
+        ({"mc.jsonnet": "{kind: 'MachineConfig', a: 1}"}, {"mc.jsonnet": "{kind: 'MachineConfig', a: 2}"}, "template"),
+        ({"mc.j2": "kind: MachineConfig\n{{ ntp }}"}, {"group_vars/all": "ntp: b"}, "has values"),
+        (
+            {"role/templates/mc.j2": "kind: MachineConfig\n{{ lookup('file', 'a.conf') }}", "role/files/a.conf": "a"},
+            {"role/files/a.conf": "b"},
             "has values",
         ),
         ({"a.yaml": config("a"), "b.yaml": config("b")}, {"a.yaml": config("b"), "b.yaml": config("a")}, "twice"),
@@ -402,6 +553,11 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
     ("before", "after"),
     [
         (over(HUB), over(HUB, patches=[operation(*WEST, kind="Placement", name="other")])),
+        (INFORMS, upgrade(False)),
+        (hosted("a"), hosted("a", replicas=3)),
+        (NODES_AND_WEB | elements("web"), elements("web", "docs")),
+        ({".github/ci.yaml": "variant: a\nuses: openshift@1"}, {".github/ci.yaml": "variant: a\nuses: openshift@2"}),
+        (CHART | {"chart/templates/_a.tpl": "{{ $name }}", "site.yml": "name: a"}, {"site.yml": "name: b"}),
         (over(HUB), over(HUB, commonAnnotations={"team": "a"})),
         (NODES_AND_WEB | over(WEB_APP), over(WEB_APP, patches=[operation(*SERVER, kind="Application")])),
         (BY_LABEL | managed(env="dev", owner="a"), managed(env="dev", owner="b")),
@@ -417,6 +573,18 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
 def test_an_edit_that_moves_nothing_for_nodes_passes(repository, before, after):
     repository.change(before, after)
     repository.gate()
+
+
+@pytest.mark.parametrize("delivery", [application("nodes"), flux("nodes"), {"generator.yaml": GENERATOR}])
+def test_a_folder_that_is_delivered_is_judged_apart_from_those_that_are_not(repository, delivery):
+    before = delivery | {"nodes/b.yaml": mirrors(), "drafts/mc.yaml": config(), "examples/policy.yaml": policy()}
+    repository.change(before, {"drafts/mc.yaml": None, "nodes/mc.yaml": config()})
+    assert repository.needs(status=1)["nodes/worker"] == REBOOT
+
+
+def test_a_patch_file_can_switch_a_policy_on(repository):
+    repository.change(policy_patch(disabled=True), policy_patch(disabled=False))
+    assert repository.needs(status=1) == {"hub/worker": REBOOT}
 
 
 def test_no_overlay_is_built_twice_and_none_that_the_change_cannot_reach(repository):
