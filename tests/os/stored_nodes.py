@@ -2,7 +2,7 @@
 
 To store the nodes of another release, with a build of it:
 
-    sudo MCD_BUILD_DIR=BUILD PYTHONPATH=tests tests/rigs/box.sh python3 -B tests/os/stored_nodes.py FOLDER
+    sudo MCD_BUILD_DIR=BUILD PYTHONPATH=tests tests/rigs/box.sh /usr/bin/python3 -B tests/os/stored_nodes.py FOLDER
 """
 
 import json
@@ -15,21 +15,21 @@ from typing import Mapping, Optional
 
 from os_node import ARGUMENTS, agent, config, kill_at_staging, undeployable_config
 
-from rigs.kube import session_cluster
+from rigs.kube import session_cluster, wait_for
 from rigs.managed import Controller, Process, Service
 from rigs.needs import need_program
 from rigs.ostree import OstreeNode, write_files
 from rigs.scratch import STATE, Json, Scratch, file, machine_config
 
 STORED = Path(__file__).parent / "stored"
-RELEASES = ["first-release", "second-release"]
+RELEASES = ["first-release", "second-release", "third-release"]
 OWN = "/var/lib/mcd-agent"
 POLICY = "/etc/mcd-agent/config.toml"
 # A change to these disrupts nothing. They are on two mounts, and the OS ships the last.
 IN_ETC, IN_VAR = "/etc/nmstate/openshift/cluster.yml", "/var/lib/kubelet/config.json"
 SHIPPED = "/etc/nmstate/openshift/shipped.yml"
 KEPT = [OWN, STATE, "/etc/mcd-agent", "/etc/.mcd-agent-stage", "/var/.mcd-agent-stage", "/etc/release-name"]
-KEPT += ["/etc/nmstate", IN_VAR]
+KEPT += ["/etc/nmstate", IN_VAR, "/etc/modprobe.d"]
 
 
 def quiet_config(name: str, overrides: bool = True) -> Json:
@@ -50,6 +50,10 @@ B_WITH_A_CHECK["spec"]["config"]["storage"]["files"] += [
     file(POLICY, '[health]\ntimeout = "1s"\nwatch = "0s"\n'),
     file("/etc/mcd-agent/health.d/check", f"#!/bin/sh\ntest ! -e {SICK}\n", 0o755),
 ]
+FAST = file(POLICY, '[health]\nwatch = "0s"\n[reboot]\nmethods = ["soft", "kexec"]\n')
+A_WITH_FAST_REBOOTS, B_WITH_FAST_REBOOTS = config("a"), config("b")
+for each in (A_WITH_FAST_REBOOTS, B_WITH_FAST_REBOOTS):
+    each["spec"]["config"]["storage"]["files"] += [FAST, file(f"/etc/modprobe.d/{each['metadata']['name']}.conf")]
 
 
 def deployment_of(node: OstreeNode) -> str:
@@ -73,8 +77,8 @@ def restore_disk(stored: Json, root: Path) -> None:
         if "sameAs" in entry:
             os.link(root / entry["sameAs"][1:], path)
             continue
-        if "text" in entry:
-            path.write_text(entry["text"])
+        if "modified" in entry:
+            path.write_text(entry.get("text", "\0" * entry.get("zeros", 0)))
             os.utime(path, ns=(0, entry["modified"]))
         else:
             path.mkdir(exist_ok=True)
@@ -98,7 +102,9 @@ def paths_of(root: Path) -> Json:
             first = names.setdefault((status.st_dev, status.st_ino), name)
             paths[name] = {"mode": f"{stat.S_IMODE(status.st_mode):o}"} if first == name else {"sameAs": first}
             if first == name and path.is_file():
-                paths[name] |= {"modified": status.st_mtime_ns, "text": path.read_text()}
+                is_reserve = name.startswith(f"{OWN}/reserve/")
+                paths[name] |= {"zeros": status.st_size} if is_reserve else {"text": path.read_text()}
+                paths[name]["modified"] = status.st_mtime_ns
     return paths
 
 
@@ -210,6 +216,17 @@ def store_trials(folder: Path, work: Path) -> None:
             store_as("rejected")
 
 
+def store_fast_reboot(folder: Path, work: Path) -> None:
+    """A local update, for which a kexec is enough and a soft reboot is not."""
+    with Controller(session_cluster()) as controller, OstreeNode(work / "fast", arguments=ARGUMENTS) as node:
+        write_files(node.path(), {"/etc/release-name": "a"})
+        agent(node, "apply", config=A_WITH_FAST_REBOOTS)
+        node.reboot()
+        wait_for(lambda: not node.is_on_trial(), "the verdict")
+        agent(node, "apply", config=B_WITH_FAST_REBOOTS)
+        store(folder / "kexec-pending.json", node.path(), controller, bootId=node.boot_id())
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         places = Path(sys.argv[1]), Path(scratch)
@@ -220,3 +237,4 @@ if __name__ == "__main__":
         store_updates(*places, "os-staged", B_OF_OS)
         store_updates(*places, "os-given-up", B_OF_OS, finalizes=False)
         store_trials(*places)
+        store_fast_reboot(*places)

@@ -10,6 +10,7 @@ from stored_nodes import (
     B_OF_FILES,
     B_OF_OS,
     B_WITH_A_CHECK,
+    B_WITH_FAST_REBOOTS,
     IN_ETC,
     IN_VAR,
     OWN,
@@ -126,8 +127,9 @@ def test_an_update_that_was_being_taken_back_is_taken_back(
 ) -> None:
     stored = restore(node, release, "reverting")
     if opener == "local":
+        reason = record(node, "setback.json")["reason"]
         errors = agent(node, "recover", status=2).stderr
-        assert "failed to update OS to bad" in errors and "the update was rolled back" in errors
+        assert "failed to update OS to" in reason and reason in errors and "the update was rolled back" in errors
     else:
         restore_node_object(stored, controller)
         with Service(controller, node) as daemon:
@@ -164,8 +166,10 @@ def test_an_os_that_was_given_up_is_not_tried_again_even_after_a_later_failure(
     stored, is_half_way = restore(node, release, phase), phase.endswith("half-way")
     if is_half_way:
         assert GIVEN_UP in record(node, "owed.json")["os"]["failure"] and files_of(node) == "b"
-    else:
+    elif release in RELEASES[:2]:
         assert record(node, "result.json")["outcome"] == "os-failed"
+    else:
+        assert GIVEN_UP in record(node, "rejected.json")["reason"]
     restore_node_object(stored, controller)
     controller.publish(B_OF_OS)
 
@@ -193,8 +197,22 @@ def test_an_os_that_was_given_up_is_not_tried_again_even_after_a_later_failure(
     assert node.boots == 2
 
 
-def restore_trial(node: OstreeNode, phase: str, is_sick: bool) -> Json:
-    stored = load("second-release", phase, {"bootId": node.boot_id()})
+def test_a_pending_fast_reboot_keeps_its_methods(node: OstreeNode) -> None:
+    restore_disk(load("third-release", "kexec-pending", {"bootId": node.boot_id()}), node.path())
+    boot = node.boot_id()
+    agent(node, "recover", "--reboot", status=None)  # The shutdown can end it.
+    node.wait_boot(after=boot)
+    agent(node, "judge")
+    [entry] = json.loads(agent(node, "log", "--kind=reboot", "--output=json").stdout)["entries"][-1:]
+    assert "no soft reboot, as /etc/modprobe.d/" in entry["reason"] and "kexec" in entry["reason"]
+    assert_holds(node, B_WITH_FAST_REBOOTS)
+
+
+WITH_TRIALS = pytest.mark.parametrize("release", RELEASES[1:])
+
+
+def restore_trial(node: OstreeNode, release: str, phase: str, is_sick: bool) -> Json:
+    stored = load(release, phase, {"bootId": node.boot_id()})
     restore_disk(stored, node.path())
     if is_sick:
         node.path(SICK).touch()
@@ -210,9 +228,10 @@ def judge_until_at_rest(node: OstreeNode) -> None:
         agent(node, "judge", status=None)
 
 
+@WITH_TRIALS
 @pytest.mark.parametrize("opener", ["local", "daemon"])
-def test_an_open_trial_is_passed(node: OstreeNode, controller: Controller, opener: str) -> None:
-    stored = restore_trial(node, "on-trial", is_sick=False)
+def test_an_open_trial_is_passed(node: OstreeNode, controller: Controller, release: str, opener: str) -> None:
+    stored = restore_trial(node, release, "on-trial", is_sick=False)
     assert node.status()["trial"] == {"config": "b", "stage": "testing", "boots": 1}
     if opener == "local":
         assert "b has passed its trial" in agent(node, "judge").stdout
@@ -224,14 +243,15 @@ def test_an_open_trial_is_passed(node: OstreeNode, controller: Controller, opene
     assert node.boots == 1 and not node.is_on_trial()
 
 
+@WITH_TRIALS
 @pytest.mark.parametrize("opener", ["local", "daemon"])
 @pytest.mark.parametrize(
     "phase, boots", [("on-trial", 2), ("going-back", 2), ("gone-back", 2), ("on-trial-after-going-back", 1), ("rejected", 1)]
 )
 def test_a_trial_that_fails_ends_on_the_old_config_and_is_not_repeated(
-    node: OstreeNode, controller: Controller, phase: str, boots: int, opener: str
+    node: OstreeNode, controller: Controller, release: str, phase: str, boots: int, opener: str
 ) -> None:
-    stored = restore_trial(node, phase, is_sick=True)
+    stored = restore_trial(node, release, phase, is_sick=True)
     if opener == "local":
         judge_until_at_rest(node)
         assert "b failed its trial" in agent(node, "status", status=1).stdout
@@ -249,7 +269,7 @@ def test_a_trial_that_fails_ends_on_the_old_config_and_is_not_repeated(
 
 
 def test_the_way_back_is_recorded_with_every_field_that_an_older_copy_on_the_host_reads(node: OstreeNode) -> None:
-    restore_trial(node, "going-back", is_sick=True)
+    restore_trial(node, "second-release", "going-back", is_sick=True)
     agent(node, "recover")
     theirs = load("second-release", "gone-back", {"bootId": node.boot_id()})["paths"]
     for name in ("owed.json", "trial.json", "rejected.json", "result.json"):

@@ -2,7 +2,7 @@
 
 from troubles import drift, fail_after_the_drain, wait_until_parked
 
-from rigs.pools.base_config import DRAINS, MENDED, QUIET, TUNED
+from rigs.pools.base_config import DRAINS, MENDED, QUIET, REBOOTS, TUNED
 from rigs.pools.machine import Machine
 from rigs.pools.pool import Pool
 from rigs.scratch import file
@@ -55,6 +55,15 @@ def assert_done(pool: Pool) -> None:
     pool.settle(reboots=0)
     result = pool.ask_workstation()
     assert result.returncode == 0 and pool.name in result.stdout, result.stdout + result.stderr
+
+
+def test_the_pool_command_says_what_a_paused_pool_will_bring(pool: Pool) -> None:
+    pool.join("agent")
+    pool.set(paused=True)
+    pool.put("news", file(REBOOTS, "news"))
+    result = pool.ask_workstation()
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert f"{REBOOTS} [99-{pool.name}-news]" in result.stdout and "reboot" in result.stdout
 
 
 def test_the_pool_command_names_the_node_whose_update_failed(pool: Pool) -> None:

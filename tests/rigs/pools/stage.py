@@ -71,8 +71,10 @@ class Stage(Cluster):
         if not self.options.crds:
             return super().install_crd(plural)
         crd = published_crd(self.options.crds, plural, self.options.feature_set)
-        assert crd, f"{self.options.crds} has no CRD of {plural} for {self.options.feature_set}"
-        self.add_crd(crd)
+        # A cluster lacks the CRD of a feature that its set leaves off.
+        assert crd or published_crd(self.options.crds, plural, PREVIEW), f"{self.options.crds} has no CRD of {plural}"
+        if crd:
+            self.add_crd(crd)
 
     def _start(self) -> None:
         super()._start()
