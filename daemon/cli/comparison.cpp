@@ -191,11 +191,15 @@ Comparison compare_pool(const Common& common, const DiffOptions& options, Inputs
     const std::string own = has_pool(side, other, pool) ? pool : "worker";
     return &side == &now && !options.changes.pool.empty() ? lint::choose_pool(now, own) : select_pool(side, own);
   };
-  const auto before =
-      lint::merge_and_check({.selection = without_errors(selection(old, now), old), .pool = pool}, old.problems);
   const auto excused = broken_and_unchanged(old, now);
+  const auto is_excused = [&](const rendering::Fragment* fragment) {
+    return std::ranges::count(excused, fragment->origin.config, &rendering::Origin::config) > 0;
+  };
+  auto was = without_errors(selection(old, now), old);
   auto is = selection(now, old);
-  std::erase_if(is, [&](const auto* fragment) { return excused.contains(&fragment->origin); });
+  std::erase_if(was, is_excused);
+  std::erase_if(is, is_excused);
+  const auto before = lint::merge_and_check({.selection = was, .pool = pool}, old.problems);
   auto comparison = compare_merged(common, options, before, {.selection = is, .pool = pool}, now, excused);
   auto [changes, sources, hints] = generated_changes(old, now, pool);
   for (auto& [subject, own] : sources) std::ranges::move(own, std::back_inserter(comparison.sources[subject]));
@@ -260,8 +264,19 @@ void compare_cluster(const Common& common, const DiffOptions& options, const std
   }
 }
 
+// A cluster need not have every pool, so a misspelt one would pass in each.
+void refuse_unknown_pool(const std::string& pool, const local::Repository& before, const local::Repository& after) {
+  if (pool.empty() || pool == "master" || pool == "worker" || !(before.has_structure() || after.has_structure()))
+    return;
+  for (const local::Repository* side : {&before, &after}) {
+    if (side->mentions(pool)) return;
+  }
+  throw std::runtime_error(local::describe_empty_pool(pool, {}));
+}
+
 Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
                                  const local::Repository& after) {
+  refuse_unknown_pool(options.changes.pool, before, after);
   Comparisons compared;
   local::Sides sides(before, after);
   for_each_changed_cluster(sides, [&](const std::string& name, Inputs& old, Inputs& now) {
@@ -278,9 +293,11 @@ Comparisons compare_with_revision(const Common& common, const DiffOptions& optio
       !options.changes.with.empty())
     throw std::runtime_error("--against goes with one path in a git checkout, as in `mcd-agent diff --against main .`");
   const auto& path = options.configs[0];
-  const local::Repository after(path, path);
+  const local::Repository after(path, path, local::Repository::Role::work_tree);
   const local::ScratchFolder scratch;
-  return compare_repositories(common, options, {local::check_out(options.against, path, scratch), path, true}, after);
+  return compare_repositories(
+      common, options, {local::check_out(options.against, path, scratch), path, local::Repository::Role::revision},
+      after);
 }
 
 }  // namespace
@@ -304,12 +321,12 @@ Comparisons read_comparisons(const Common& common, const DiffOptions& options) {
   texts.second = paths.size() == 1 ? texts.first : local::read_input(paths.back());
   if (!options.names.empty() || !(is_a_set(texts.first) || is_a_set(texts.second)))
     return {{compare_whole(common, options, texts)}};
-  Inputs old;
-  Inputs now;
-  read_inputs({{local::name_of_input(paths[0]), std::move(texts.first), true}}, old);
-  read_inputs({{local::name_of_input(paths[1]), std::move(texts.second), true}}, now);
   Comparisons compared;
-  compare_cluster(common, options, "", old, now, compared);
+  local::for_each_changed_cluster({local::name_of_input(paths[0]), std::move(texts.first), true},
+                                  {local::name_of_input(paths[1]), std::move(texts.second), true},
+                                  [&](const std::string& name, Inputs& old, Inputs& now) {
+                                    compare_cluster(common, options, name, old, now, compared);
+                                  });
   return compared;
 }
 

@@ -61,7 +61,7 @@ constexpr std::array effects = std::to_array<Effect>({
     {"Proxy", "spec/trustedCA/name", user_ca},
     {"ConfigMap", "data/ca-bundle.crt", user_ca},
     {"Secret", "data stringData", "/var/lib/kubelet/config.json"},
-    {"PerformanceProfile", "spec", kernel_arguments, Scope::selected},
+    {"PerformanceProfile", "spec metadata/annotations", kernel_arguments, Scope::selected},
     {"PerformanceProfile", "spec/cpu spec/numa metadata/annotations/kubeletconfig.experimental", kubelet_conf,
      Scope::selected},
     {"Tuned", "spec/profile", kernel_arguments, Scope::selected},
@@ -135,7 +135,14 @@ std::string said_by(const Value& object, const Effect& effect, const Inputs& inp
     if (effect.kind == "Tuned") {
       for (const Value& profile : value.items) said += profile["name"].text + '\n' + boot_settings_of(profile);
       add_included_profiles(inputs, said);
-      said += json_text_of(object["spec"]["recommend"]);
+      for (Value rule : object["spec"]["recommend"].items) {
+        rule.take("operand");  // It is for the TuneD daemon alone.
+        said += json_text_of(rule);
+      }
+    } else if (field == "metadata/annotations") {
+      for (const Value& note : value.items) {
+        if (note.key.starts_with("performance.openshift.io/")) said += fmt::format("{}={}\n", note.key, note.text);
+      }
     } else if (value && (value.type != Value::Type::text || !value.text.empty())) {
       said += fmt::format("{}={}\n", field, json_text_of(value));
     }

@@ -137,6 +137,9 @@ void take_objects(Value& wrapper, Unwrapped& found, std::string action) {
       note_action(*object, action, found);
       found.unreadable.push_back(std::move(entry));
     } else {
+      // It also removes what a cluster's object has and the policy's lacks.
+      const bool removes = action == "enforce" && rendering::lowercase(entry["complianceType"].text) == "mustonlyhave";
+      if (removes) note_action(*object, "only ", found);
       take_from_policy(*object, action, found);
     }
   }

@@ -1,6 +1,7 @@
 fragments = declare_dependency(
   link_with: static_library(
     'fragments',
+    'audiences.cpp',
     'generators.cpp',
     'inputs.cpp',
     'kinds.cpp',

@@ -52,9 +52,20 @@ def mirrors(kind="ImageDigestMirrorSet", key="imageDigestMirrors"):
     return thing(CONFIG, kind, "site", **{key: [{"source": "a.example.com", "mirrors": ["b.example.com"]}]})
 
 
-def tuned(data):
-    recommend = [{"machineConfigLabels": {ROLE: "master"}, "priority": 1, "profile": "p"}]
+def profile(**annotations):
+    made = thing("performance.openshift.io/v2", "PerformanceProfile", nodeSelector={"node-role.kubernetes.io/rt": ""})
+    made["metadata"]["annotations"] = annotations
+    return made
+
+
+def tuned(data, **more):
+    recommend = [{"machineConfigLabels": {ROLE: "master"}, "priority": 1, "profile": "p", **more}]
     return thing("tuned.openshift.io/v1", "Tuned", "t", profile=[{"name": "p", "data": data}], recommend=recommend)
+
+
+def policy(service="chronyd.service", name="cluster"):
+    rule = {"path": CHRONY, "actions": [{"type": "Restart", "restart": {"serviceName": service}}]}
+    return thing("operator.openshift.io/v1", "MachineConfiguration", name, nodeDisruptionPolicy={"files": [rule]})
 
 
 class Repository:
@@ -147,12 +158,11 @@ def kubelet(pods, selector=MASTERS):
         (None, thing(CONFIG, "Image", additionalTrustedCA={"name": "cas"}), {}),
         (None, thing(CONFIG, "Node", workerLatencyProfile="Default"), {"worker": REBOOT}),
         (None, thing(CONFIG, "Proxy", httpProxy="http://proxy.example.com"), dict.fromkeys(BOTH, REBOOT)),
-        (
-            None,
-            thing("performance.openshift.io/v2", "PerformanceProfile", nodeSelector={"node-role.kubernetes.io/rt": ""}),
-            {"rt": REBOOT},
-        ),
+        (None, profile(), {"rt": REBOOT}),
         (tuned("[bootloader]\ncmdline=a\n"), tuned("[bootloader]\ncmdline=b\n"), {"master": REBOOT}),
+        (tuned("[bootloader]\ncmdline=a\n"), tuned("[bootloader]\ncmdline=a\n", operand={"debug": True}), {}),
+        (profile(), profile(**{"performance.openshift.io/enable-rps": "true"}), {"rt": REBOOT}),
+        (profile(), profile(team="a"), {}),
         (tuned("[sysctl]\na=1\n"), tuned("[sysctl]\na=2\n"), {}),
         (config("a", "infra"), config("b", "infra"), {"infra": REBOOT}),
         (acm_policy(config("a")), acm_policy(config("b")), {"worker": REBOOT}),
@@ -303,6 +313,7 @@ def renamed(policy, name):
 def bound(name, place):
     files = {f"{name}-{file}": each for file, each in placed(place).items() if file != "policy.yaml"}
     files[f"{name}-placement.yaml"]["metadata"]["name"] = place
+    files[f"{name}-binding.yaml"]["metadata"]["name"] = name
     files[f"{name}-binding.yaml"] |= {"placementRef": {"name": place}, "subjects": [{"name": name}]}
     return files
 
@@ -424,6 +435,16 @@ DECRYPTS = {"secrets.yaml": thing("viaduct.ai/v1", "ksops") | {"files": ["nodes/
             over(HUB, patches=ANY_KIND) | {"hub/patch.yaml": thing("v1", "Any", clusterSets=["a"])},
             {"hub/patch.yaml": thing("v1", "Any", clusterSets=["b"])},
             "placement",
+        ),
+        (
+            {"dev/mc.yaml": config(name="50-dev"), "prod/mc.yaml": config(name="99-prod")},
+            {"dev/mc.yaml": config("b", name="50-dev")},
+            "overridden",
+        ),
+        (
+            {"p.yaml": acm_policy(config())},
+            {"p.yaml": yaml.safe_dump(acm_policy(config())).replace("musthave", "mustonlyhave")},
+            "other terms",
         ),
         (TWO_PLACES, {"p.yaml": renamed(acm_policy(config()), "other")}, "placement"),
         (placed("east"), placed("west") | {"policy.yaml": None, "moved.yaml": acm_policy(config())}, "placement"),
@@ -554,6 +575,10 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
     [
         (over(HUB), over(HUB, patches=[operation(*WEST, kind="Placement", name="other")])),
         (INFORMS, upgrade(False)),
+        (
+            TWO_PLACES | {"z.yaml": bound("outer", "west")["outer-binding.yaml"]},
+            {"z.yaml": None, "a.yaml": bound("outer", "west")["outer-binding.yaml"]},
+        ),
         (hosted("a"), hosted("a", replicas=3)),
         (NODES_AND_WEB | elements("web"), elements("web", "docs")),
         ({".github/ci.yaml": "variant: a\nuses: openshift@1"}, {".github/ci.yaml": "variant: a\nuses: openshift@2"}),
@@ -580,6 +605,77 @@ def test_a_folder_that_is_delivered_is_judged_apart_from_those_that_are_not(repo
     before = delivery | {"nodes/b.yaml": mirrors(), "drafts/mc.yaml": config(), "examples/policy.yaml": policy()}
     repository.change(before, {"drafts/mc.yaml": None, "nodes/mc.yaml": config()})
     assert repository.needs(status=1)["nodes/worker"] == REBOOT
+
+
+def for_site(name, inner, place=None):
+    files = {f"{name}.yaml": renamed(acm_policy(inner), name)} | bound(name, place or name)
+    return {file: each for file, each in files.items() if not (place and each["kind"] == "Placement")}
+
+
+def listed(files, is_built):
+    return files | (listing(*files) if is_built else {})
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+@pytest.mark.parametrize(
+    ("before", "after", "pools"),
+    [
+        (
+            for_site("dev", config(name="50-dev")) | for_site("prod", config(name="99-prod")),
+            for_site("dev", config("b", name="50-dev")),
+            ["policy dev/worker"],
+        ),
+        (for_site("dev", config(name="50-dev")), for_site("prod", config(name="99-prod")), ["policy prod/worker"]),
+        (for_site("dev", policy()) | for_site("prod", config()), for_site("prod", config("b")), ["policy prod/worker"]),
+        ({"hub.yaml": policy()} | for_site("prod", config()), for_site("prod", config("b")), ["policy prod/worker"]),
+        (for_site("quiet", policy(), "prod") | for_site("prod", config()), for_site("prod", config("b")), []),
+    ],
+)
+def test_policies_are_judged_together_only_if_they_are_placed_together(repository, before, after, pools, is_built):
+    repository.change(listed(before, is_built), listed(before | after, is_built))
+    assert [name for name, needs in repository.needs(status=int(bool(pools))).items() if needs == REBOOT] == pools
+
+
+def test_a_generators_output_is_judged_policy_by_policy(repository):
+    for pods in (1, 2):
+        policies = for_site("dev", kubelet(2)) | for_site("prod", kubelet(1)) | for_site("stage", kubelet(pods))
+        repository.write({f"{pods}.yaml": yaml.safe_dump_all(policies.values())})
+    said = repository.run("diff", "1.yaml", "2.yaml", "--fail-on=reboot", status=1)
+    assert "policy stage: pool master needs a reboot" in said and "policy dev" not in said
+
+
+def test_two_policies_may_hold_one_name(repository):
+    repository.change(listed(for_site("dev", config("a")) | for_site("prod", config("b")), True), {})
+    assert repository.run("lint", ".", "--strict").endswith("2 configs: 0 errors, 0 warnings\n")
+
+
+def test_a_name_that_was_there_twice_is_no_change(repository):
+    repository.change({"a.yaml": config("a"), "b.yaml": config("b")}, {"mirrors.yaml": mirrors()})
+    repository.gate()
+
+
+def test_a_subfolder_is_split_into_clusters_as_the_whole_checkout_is(repository):
+    before = {"site/clusters/east/mc.yaml": config(name="50-a"), "site/clusters/west/mc.yaml": config(name="99-a")}
+    repository.change(before, {"site/clusters/east/mc.yaml": config("b", name="50-a")})
+    repository.run("diff", "--against=HEAD", "site", "--fail-on=reboot", status=1)
+
+
+def test_a_pool_that_no_file_names_is_refused(repository):
+    repository.change(OVERLAYS, {"base/mc.yaml": config("b")})
+    repository.gate("--pool=wroker", status=2)
+
+
+def test_a_ca_bundle_counts_when_the_overlay_gives_it_its_namespace(repository):
+    bundles = [
+        {"ca.yaml": thing("v1", "ConfigMap", "user-ca-bundle") | {"data": {"ca-bundle.crt": text}}} for text in "ab"
+    ]
+    repository.change(bundles[0] | listing("ca.yaml", namespace="openshift-config"), bundles[1])
+    assert set(repository.needs(status=0)) == {"master", "worker"}
+
+
+def test_what_helm_has_fetched_and_git_ignores_is_no_change(repository):
+    repository.change({"a/Chart.yaml": "name: a", ".gitignore": "*.tgz"}, {"a/charts/b.tgz": "1"})
+    repository.gate()
 
 
 def test_a_patch_file_can_switch_a_policy_on(repository):
@@ -870,11 +966,6 @@ def test_another_spelling_reboots_only_under_upstreams_daemon(repository, before
     assert "under machine-config-daemon it would need" in repository.gate(status=1)
     repository.gate("--daemon=machine-config-daemon", status=1)
     repository.gate("--daemon=mcd-agent")
-
-
-def policy(service="chronyd.service", name="cluster"):
-    rule = {"path": CHRONY, "actions": [{"type": "Restart", "restart": {"serviceName": service}}]}
-    return thing("operator.openshift.io/v1", "MachineConfiguration", name, nodeDisruptionPolicy={"files": [rule]})
 
 
 def test_it_relies_only_on_a_policy_that_the_cluster_would_use(repository):

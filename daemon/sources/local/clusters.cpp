@@ -14,7 +14,9 @@
 #include "daemon/sources/local/plugins.hpp"
 #include "daemon/sources/local/template_values.hpp"
 #include "rendering/document.hpp"
+#include "rendering/fragments/audiences.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/fragments/selection.hpp"
 #include "rendering/tree_builder.hpp"
 #include "rendering/words.hpp"
 
@@ -81,6 +83,24 @@ struct Split {
   }
 };
 
+// Which of its files may hold an object for nodes. A pull secret or a CA bundle may get its namespace from the overlay.
+Concerns concerns_of(const Repository& repository, const Repository::Reach& overlay) {
+  const auto has = [&](const std::string& key, std::string_view part) {
+    return rendering::contains(repository.file(key).bytes, part);
+  };
+  const bool is_of_settings =
+      std::ranges::any_of(overlay.changers, [&](const auto& key) { return has(key, "openshift-config"); });
+  return [&repository, has, is_of_settings](const std::string& key) {
+    return repository.may_change_nodes(key) ||
+           (is_of_settings && (has(key, "ca-bundle.crt") || has(key, "pull-secret")));
+  };
+}
+
+// What of the overlay is in the repository.
+std::string own_content_of(const Repository& repository, const Repository::Reach& overlay) {
+  return content_of(repository, overlay, concerns_of(repository, overlay));
+}
+
 Parts parts_of(const Repository& repository, bool has_structure, const Split& split) {
   Parts parts;
   // A cluster gets a file once, by however many links.
@@ -96,14 +116,15 @@ Parts parts_of(const Repository& repository, bool has_structure, const Split& sp
   }
   const auto matters = [&](const std::string& key) { return repository.may_change_nodes(key); };
   for (const auto& [key, reach] : repository.overlays()) {
-    if (std::ranges::any_of(reach.files, matters) || !reach.outside.empty()) parts[{key, true}].overlay = &reach;
+    if (std::ranges::any_of(reach.files, concerns_of(repository, reach)) || !reach.outside.empty())
+      parts[{key, true}].overlay = &reach;
   }
   for (const auto& [key, files] : repository.charts()) {
     if (!repository.chart_may_change_nodes(key)) continue;
     std::string content;
     for (const auto& file : files) content += file + '\n' + repository.file(file).bytes;
-    if (rendering::contains(content, ".Files") || is_folder(repository.path_of(key_in(key, "charts"))))
-      content = text_of_tree(repository.path_of(key), Links::follow);
+    content += rendering::contains(content, ".Files") ? text_of_tree(repository.path_of(key), Links::follow)
+                                                      : repository.archives_of(key);
     parts[{key, false}].unread.push_back(
         {repository.name_of(key), 0, "is a Helm chart, which is not run; give its output", content});
   }
@@ -115,11 +136,6 @@ Parts parts_of(const Repository& repository, bool has_structure, const Split& sp
     if (overlays.empty()) add_loose(split.cluster_of(key), key);
   }
   return parts;
-}
-
-// What of the overlay is in the repository.
-std::string own_content_of(const Repository& repository, const Repository::Reach& overlay) {
-  return content_of(repository, overlay, [&](const std::string& key) { return repository.may_change_nodes(key); });
 }
 
 // What it takes from elsewhere, and may do to that.
@@ -139,18 +155,42 @@ std::string content_of(const Repository& repository, const Part& part) {
   return content + own_content_of(repository, *part.overlay) + outside_content_of(repository, *part.overlay);
 }
 
-// Returns false if an overlay cannot be built.
-bool read_part(Builder& builder, const std::string& key, const Part& part, Inputs& inputs) {
+// A part's objects, and what could not be had of it.
+struct Gathered {
+  std::vector<InputFile> files;
+  Inputs notes;
+  bool is_built = true;
+};
+
+// Loose bindings are in no cluster, so those beside the part's files are taken.
+void add_bindings(const Repository& repository, const Part& part, std::vector<InputFile>& files) {
+  std::set<std::string> folders;
+  for (const auto& key : part.files) {
+    if (rendering::contains(repository.file(key).bytes, "policy-templates")) folders.insert(folder_of(key));
+  }
+  if (folders.empty()) return;
+  for (const auto& key : repository.loose_files()) {
+    if (!folders.contains(folder_of(key)) || repository.may_change_nodes(key)) continue;
+    for (Value& object : fragments::documents_or_none(repository.file(key).bytes)) {
+      if (fragments::is_binding_or_set(object))
+        files.push_back({.name = repository.name_of(key), .built = std::move(object)});
+    }
+  }
+}
+
+Gathered gather(Builder& builder, const std::string& key, const Part& part, bool has_structure) {
   const Repository& repository = builder.repository();
   const auto matters = [](const Value& object) {
-    return fragments::can_change_nodes(object) || fragments::may_change_nodes(json_text_of(object));
+    return fragments::can_change_nodes(object) || fragments::is_binding_or_set(object) ||
+           fragments::may_change_nodes(json_text_of(object));
   };
   auto [failure, is_partial, manifests] = part.overlay != nullptr ? builder.build(key, matters) : Build();
-  std::vector<InputFile> files;
-  files.reserve(part.files.size() + manifests.size());
+  Gathered gathered{.notes = {.may_hold_templates = has_structure}, .is_built = failure.empty()};
+  auto& [files, inputs, is_built] = gathered;
   for (const auto& each : part.files) files.push_back(repository.file(each));
   for (auto& each : manifests) files.push_back({.name = each.file, .built = std::move(each.object)});
-  auto unread = part.unread;
+  if (has_structure) add_bindings(repository, part, files);
+  auto& unread = inputs.unread = part.unread;
   if (!failure.empty()) unread.push_back({repository.name_of(key), 0, failure, content_of(repository, part)});
   if (failure.empty() && part.overlay != nullptr && !part.overlay->missing.empty())
     unread.push_back(
@@ -165,13 +205,54 @@ bool read_part(Builder& builder, const std::string& key, const Part& part, Input
   }
   add_built_butane(repository, part.files, part.overlay != nullptr ? part.overlay->files : std::set<std::string>(),
                    files, inputs.problems);
-  read_inputs(files, inputs);
   // With no plugin, chart or remote to blame, the overlay itself is most likely at fault.
   const bool is_at_fault = !failure.empty() && part.overlay->outside.empty() && part.overlay->generators.empty();
   for (const auto& each : unread)
     inputs.problems.add(is_at_fault ? rendering::Rule::passed_over : rendering::Rule::note, each.file, 0, each.cause);
-  inputs.unread.insert(inputs.unread.end(), unread.begin(), unread.end());
-  return failure.empty();
+  return gathered;
+}
+
+// Two loose folders may be for different clusters, where neither overrides the other.
+void note_overridden(Inputs& inputs) {
+  for (const auto& pool : pools_of(inputs)) {
+    std::map<std::string, std::string> winners;  // The folder, by the path or the unit.
+    auto selection = select_pool(inputs, pool);
+    std::ranges::reverse(selection);
+    for (const auto* fragment : selection) {
+      const Value& config = fragment->spec["config"];
+      const auto folder = folder_of(fragment->origin.file);
+      for (const Value* list : {&config["storage"]["files"], &config["systemd"]["units"]}) {
+        for (const Value& entry : list->items) {
+          if (winners.try_emplace(entry["path"].text + entry["name"].text, folder).first->second == folder) continue;
+          inputs.unread.push_back({fragment->origin.file, entry.place.line,
+                                   "is overridden from another folder, which may be for another cluster",
+                                   fragment->origin.config + json_text_of(entry)});
+        }
+      }
+    }
+  }
+}
+
+bool is_unchanged(const fragments::Audience& audience) {
+  const auto text_of = [](const InputFile& file) { return json_text_of(file.built); };
+  return std::ranges::equal(audience.before, audience.after, {}, text_of, text_of);
+}
+
+// The notes go with the first.
+void for_each_audience(const std::string& name, Gathered& old, Gathered& now, const VisitBoth& visit) {
+  const auto audiences = fragments::audiences_in(std::move(old.files), std::move(now.files));
+  // A hub may have no object of its own.
+  if (audiences.size() > 1) old.notes.may_hold_templates = now.notes.may_hold_templates = true;
+  for (const auto& each : audiences) {
+    if (!each.name.empty() && is_unchanged(each)) continue;
+    Inputs was_apart{.may_hold_templates = true};
+    Inputs is_apart{.may_hold_templates = true};
+    Inputs& was = each.name.empty() ? old.notes : was_apart;
+    Inputs& is = each.name.empty() ? now.notes : is_apart;
+    read_inputs(each.before, was);
+    read_inputs(each.after, is);
+    visit(each.name.empty() ? name : fmt::format("{}{}policy {}", name, name.empty() ? "" : ", ", each.name), was, is);
+  }
 }
 
 // What can be seen to be wrong with an overlay that kustomize has refused. Returns whether there is any.
@@ -210,23 +291,35 @@ std::vector<fragments::Unread> hidden_in(const Repository& repository) {
   return hidden;
 }
 
-}  // namespace
-
-void for_each_cluster(const Repository& repository, const std::function<void(const std::string&, Inputs&)>& visit) {
+void for_each_part_in(const std::vector<std::string>& paths,
+                      const std::function<void(const std::string&, Gathered&)>& visit) {
+  if (paths.size() != 1) {
+    Gathered all{read_files(paths)};
+    return visit("", all);
+  }
+  const Repository repository(paths.front(), paths.front());
   Split split;
   if (repository.has_structure()) split.take_in(repository);
   const auto parts = parts_of(repository, repository.has_structure(), split);
   for (const auto& [id, part] : parts) {
     // What a remote base holds is for its own repository to check.
     if (part.overlay != nullptr && own_content_of(repository, *part.overlay).empty()) continue;
-    Inputs inputs{.may_hold_templates = repository.has_structure()};
     Builder builder(repository, Missing::refuse);
-    if (!read_part(builder, id.first, part, inputs)) add_faults(repository, *part.overlay, inputs.problems);
-    visit(name_for(id, parts), inputs);
+    auto gathered = gather(builder, id.first, part, repository.has_structure());
+    if (!gathered.is_built) add_faults(repository, *part.overlay, gathered.notes.problems);
+    visit(name_for(id, parts), gathered);
   }
 }
 
-void for_each_changed_cluster(Sides& sides, const std::function<void(const std::string&, Inputs&, Inputs&)>& visit) {
+}  // namespace
+
+void for_each_changed_cluster(InputFile before, InputFile after, const VisitBoth& visit) {
+  Gathered old{{std::move(before)}};
+  Gathered now{{std::move(after)}};
+  for_each_audience("", old, now, visit);
+}
+
+void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
   const Repository& before = sides.before.repository();
   const Repository& after = sides.after.repository();
   const bool has_structure = before.has_structure() || after.has_structure();
@@ -243,16 +336,20 @@ void for_each_changed_cluster(Sides& sides, const std::function<void(const std::
   for (const auto& item : old) now.try_emplace(item.first);
   for (const auto& [id, part] : now) {
     if (has_structure && content_of(before, old[id]) == content_of(after, part)) continue;
-    Inputs was{.may_hold_templates = has_structure};
-    Inputs is{.may_hold_templates = has_structure};
-    const bool has_built_old = read_part(sides.before, id.first, old[id], was);
-    if (read_part(sides.after, id.first, part, is) && has_built_old) {
-      visit(name_for(id, now), was, is);
+    auto was = gather(sides.before, id.first, old[id], has_structure);
+    auto is = gather(sides.after, id.first, part, has_structure);
+    if (was.is_built && is.is_built) {
+      const bool is_loose = has_structure && !id.second;
+      for_each_audience(name_for(id, now), was, is, [&](const std::string& name, Inputs& from, Inputs& to) {
+        if (is_loose) note_overridden(from);
+        if (is_loose) note_overridden(to);
+        visit(name, from, to);
+      });
       continue;
     }
     // To compare with nothing would show every MachineConfig as added or removed.
-    Inputs only_unread{.unread = has_built_old ? std::move(is.unread) : std::move(was.unread)};
-    if (has_built_old && add_faults(after, *part.overlay, only_unread.problems)) only_unread.unread.clear();
+    Inputs only_unread{.unread = std::move((was.is_built ? is : was).notes.unread)};
+    if (was.is_built && add_faults(after, *part.overlay, only_unread.problems)) only_unread.unread.clear();
     Inputs nothing;
     visit(name_for(id, now), nothing, only_unread);
   }
@@ -267,27 +364,28 @@ std::vector<fragments::Unread> changed_outside_clusters(Sides& sides) {
   return found;
 }
 
-void for_each_cluster_in(const std::vector<std::string>& paths,
-                         const std::function<void(const std::string&, Inputs&)>& visit) {
-  if (paths.size() == 1) return for_each_cluster(Repository(paths.front(), paths.front()), visit);
-  Inputs inputs;
-  read_paths(paths, inputs);
-  visit("", inputs);
+void for_each_cluster_in(const std::vector<std::string>& paths, const VisitOne& visit) {
+  for_each_part_in(paths, [&](const std::string& name, Gathered& gathered) {
+    Gathered nothing;
+    for_each_audience(name, nothing, gathered,
+                      [&](const std::string& own, Inputs&, Inputs& inputs) { visit(own, inputs); });
+  });
 }
 
 void with_the_cluster_in(const std::vector<std::string>& paths, const std::function<void(Inputs&)>& visit) {
   std::vector<std::string> names;
-  Inputs only;
-  for_each_cluster_in(paths, [&](const std::string& name, Inputs& inputs) {
+  Gathered only;
+  for_each_part_in(paths, [&](const std::string& name, Gathered& gathered) {
     // A folder that is an overlay itself means that one.
-    if (std::ranges::count(names, ".") == 0) only = std::move(inputs);
+    if (std::ranges::count(names, ".") == 0) only = std::move(gathered);
     names.push_back(text::printable(name));
   });
   if (names.size() > 1 && std::ranges::count(names, ".") == 0) {
     throw std::runtime_error(
         fmt::format("{} is for several clusters ({}); name one overlay", paths.front(), text::joined(names, ", ")));
   }
-  visit(only);
+  read_inputs(only.files, only.notes);
+  visit(only.notes);
 }
 
 }  // namespace mcd::local

@@ -146,6 +146,8 @@ std::string text_of_tree(const std::string& path, Links links) {
   std::string text;
   for (const fs::path& each : found) {
     const auto status = links == Links::follow ? fs::status(each) : fs::symlink_status(each);
+    // git keeps no empty folder.
+    if (fs::is_directory(status)) continue;
     text += fmt::format("{} {}\n", each.lexically_relative(path).string(), (status.permissions() & fs::owner_exe) != 0);
     if (fs::is_symlink(status)) text += fs::read_symlink(each).string();
     if (fs::is_regular_file(status)) text += read_input(each.string());

@@ -5,6 +5,7 @@
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/overlay_content.hpp"
 #include "daemon/sources/local/plugins.hpp"
+#include "rendering/encoding.hpp"
 #include "rendering/fragments/kinds.hpp"
 
 namespace mcd::local {
@@ -40,8 +41,10 @@ std::vector<std::string> texts_in(const Value& value, std::string_view keys) {
 class Hub {
  public:
   explicit Hub(const std::vector<Manifest>& manifests) : all_(manifests) {
+    std::map<std::string, std::set<std::string>> labels;
     for (const Manifest& each : manifests) {
-      if (is_of_clusters(each)) clusters_.push_back(&each);
+      if (kind_of(each).starts_with("ManagedClusterSet")) cluster_sets_.push_back(&each);
+      for (const auto& [key, value] : fragments::cluster_labels_of(each.object)) labels[key].insert(value);
       if (!kind_of(each).starts_with("PolicyGen")) {
         by_name_.emplace(name_of(each), &each);
         continue;
@@ -50,6 +53,8 @@ class Hub {
       for (const auto& name : texts_in(each.object, "name policySets")) by_name_.emplace(name, &each);
       for (const auto& name : texts_in(each.object, "policyName")) by_name_.emplace(name_of(each) + '-' + name, &each);
     }
+    for (const auto& [key, values] : labels)
+      label_digests_[key] = rendering::sha256_hex(text::joined({values.begin(), values.end()}, "\n"));
     for (const Manifest& each : manifests) bind(each);
   }
 
@@ -60,7 +65,7 @@ class Hub {
   std::vector<Unread> unread() {
     std::vector<Unread> found;
     for (const Manifest& each : all_) {
-      const auto& where = places_[&each];
+      const auto where = text::joined({places_[&each].begin(), places_[&each].end()}, "\n");
       // A cluster that loses a policy keeps its objects, unless the policy prunes them.
       const auto add = [&](const std::string& owner, bool only_informs) {
         const bool applies = !only_informs || contains(text::lowercase(where), "enforce");
@@ -107,12 +112,11 @@ class Hub {
   // The sets that these terms may draw on, and the labels that they ask about.
   std::string clusters_for(const std::string& terms) const {
     std::set<std::string> clusters;
-    for (const Manifest* each : clusters_) {
-      if (kind_of(*each).starts_with("ManagedClusterSet") && contains(terms, namespace_of(*each)))
-        clusters.insert(name_of(*each) + json_text_of(each->object["spec"]));
-      for (const auto& [key, value] : fragments::cluster_labels_of(each->object)) {
-        if (contains(terms, '"' + key + '"') || key.ends_with("/clusterset")) clusters.insert(key + ' ' + value);
-      }
+    for (const Manifest* each : cluster_sets_) {
+      if (contains(terms, namespace_of(*each))) clusters.insert(name_of(*each) + json_text_of(each->object["spec"]));
+    }
+    for (const auto& [key, digest] : label_digests_) {
+      if (contains(terms, '"' + key + '"') || key.ends_with("/clusterset")) clusters.insert(key + ' ' + digest);
     }
     return text::joined({clusters.begin(), clusters.end()}, "\n");
   }
@@ -129,15 +133,16 @@ class Hub {
     std::set<const Manifest*> bound;
     for (const auto& name : names) add_policies(name, by, bound);
     // A file that no overlay lists may be applied by nothing.
-    for (const Manifest* policy : bound) places_[policy] += by.overlay + where;
+    for (const Manifest* policy : bound) places_[policy].insert(by.overlay + where);
   }
 
   void bind(const Manifest& each) {
     const Value& object = each.object;
     if (kind_of(each).starts_with("PolicyGen")) {
-      places_[&each] += clusters_for(json_text_of(object));
+      if (auto clusters = clusters_for(json_text_of(object)); !clusters.empty())
+        places_[&each].insert(std::move(clusters));
       for (const auto& name : texts_in(object, "placementName placementRuleName"))
-        places_[&each] += placement_named(name, each);
+        places_[&each].insert(placement_named(name, each));
     } else if (kind_of(each) == "PlacementBinding") {
       place(texts_in(object["subjects"], "name"), each,
             json_text_of(object["bindingOverrides"]) + object["subFilter"].text +
@@ -152,8 +157,9 @@ class Hub {
 
   const std::vector<Manifest>& all_;
   std::multimap<std::string, const Manifest*> by_name_;
-  std::vector<const Manifest*> clusters_;  // With their sets, and the bindings of those.
-  std::map<const Manifest*, std::string> places_;
+  std::vector<const Manifest*> cluster_sets_;         // With their bindings.
+  std::map<std::string, std::string> label_digests_;  // Of which cluster has which value, by the key.
+  std::map<const Manifest*, std::set<std::string>> places_;
   bool has_loose_end_ = false;
 };
 

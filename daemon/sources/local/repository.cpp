@@ -81,19 +81,18 @@ std::string key_in(const std::string& folder, const std::string& name) {
   return key.starts_with("./") ? key.substr(2) : key;
 }
 
-Repository::Repository(std::string path, std::string shown, bool may_be_missing)
+Repository::Repository(std::string path, std::string shown, Role role)
     : path_(std::move(path)), shown_(std::move(shown)) {
   if (fragments::is_kustomization_name(path_)) {
     path_ = folder_of(path_);
     shown_ = folder_of(shown_);
   }
   from_top_ = path_in_checkout(shown_);
-  if (may_be_missing && !boost::filesystem::exists(path_)) return;
+  if (role == Role::revision && !boost::filesystem::exists(path_)) return;
   const bool is_a_folder = is_folder(path_);
   const std::size_t prefix = path_ == "." ? 0 : path_.size() + (path_.ends_with('/') ? 0 : 1);
-  const bool is_checkout = is_a_folder && boost::filesystem::exists(path_of(".git"));
-  for (auto& file :
-       read_files({path_}, is_checkout || may_be_missing ? Dangling::pass_over : Dangling::refuse, Extras::read)) {
+  const bool is_checkout = is_a_folder && (role != Role::given || boost::filesystem::exists(path_of(".git")));
+  for (auto& file : read_files({path_}, is_checkout ? Dangling::pass_over : Dangling::refuse, Extras::read)) {
     const auto key = is_a_folder ? file.name.substr(prefix) : ".";
     const bool is_hidden = is_a_folder && (key.starts_with('.') || key.find("/.") != std::string::npos);
     (is_hidden ? hidden_ : found_).push_back(key);
@@ -146,6 +145,10 @@ std::string Repository::key_of_delivered(const std::string& path) const {
   return plain.starts_with(from_top_ + '/') ? plain.substr(from_top_.size() + 1) : plain;
 }
 
+bool Repository::mentions(std::string_view text) const {
+  return std::ranges::any_of(files_, [&](const auto& each) { return contains(each.second.bytes, text); });
+}
+
 bool Repository::may_change_nodes(const std::string& key) const {
   const auto [known, is_new] = matters_.try_emplace(key);
   if (is_new) known->second = fragments::may_change_nodes(file(key).bytes);
@@ -170,6 +173,11 @@ std::set<std::string> Repository::kustomizations_with(const std::function<bool(c
   return keys;
 }
 
+std::string Repository::archives_of(const std::string& chart) const {
+  const auto text = text_of_tree(path_of(key_in(chart, "charts")), Links::follow);
+  return contains(text, ".tgz ") ? text : "";
+}
+
 bool Repository::chart_may_change_nodes(const std::string& key) const {
   std::set<std::string> seen;
   for (std::vector<std::string> open{key}; !open.empty();) {
@@ -177,13 +185,10 @@ bool Repository::chart_may_change_nodes(const std::string& key) const {
     open.pop_back();
     if (!seen.insert(chart).second) continue;
     const auto matters = [&](const std::string& each) { return may_change_nodes(each); };
-    if (!charts_.contains(chart) || std::ranges::any_of(charts_.at(chart), matters)) return true;
+    if (!charts_.contains(chart) || std::ranges::any_of(charts_.at(chart), matters) || !archives_of(chart).empty())
+      return true;
     const auto described = fragments::documents_or_none(file(key_in(chart, "Chart.yaml")).bytes);
-    if (described.empty() || !described[0]["dependencies"]) {
-      // It may have archives that it does not list.
-      if (is_folder(path_of(key_in(chart, "charts")))) return true;
-      continue;
-    }
+    if (described.empty()) continue;
     for (const auto& dependency : described[0]["dependencies"].items) {
       const std::string& from = dependency["repository"].text;
       if (!from.starts_with("file://")) return true;

@@ -16,8 +16,10 @@ namespace mcd::local {
 // the folder. A file or standard input is a repository too, whose one key is ".".
 class Repository {
  public:
-  // `shown` is how messages name `path`, which need not exist if `may_be_missing`.
-  Repository(std::string path, std::string shown, bool may_be_missing = false);
+  // The two sides of a comparison with git are parts of a checkout, and the revision may lack the path.
+  enum class Role { given, work_tree, revision };
+  // `shown` is how messages name `path`.
+  Repository(std::string path, std::string shown, Role role = Role::given);
 
   // All that an overlay's build reads.
   struct Reach {
@@ -30,7 +32,8 @@ class Repository {
     bool has_charts = false;
   };
 
-  // It has kustomizations or charts, or is the top of a checkout. So it may serve several clusters.
+  // It has kustomizations or charts, or is the top of a checkout or compared with git. So it may serve several
+  // clusters.
   bool has_structure() const { return has_structure_; }
   // By the folder's key: the kustomizations that no other includes, or that an Application or the like names.
   const std::map<std::string, Reach>& overlays() const { return overlays_; }
@@ -46,6 +49,8 @@ class Repository {
   // The keys of the folders, overlays or not, whose build reads such a file.
   std::set<std::string> kustomizations_with(const std::function<bool(const std::string&)>& counts,
                                             Outside outside) const;
+  // The archives of other charts that it keeps, as text.
+  std::string archives_of(const std::string& chart) const;
   // One that it takes from elsewhere may.
   bool chart_may_change_nodes(const std::string& key) const;
 
@@ -55,6 +60,8 @@ class Repository {
   std::string key_of_delivered(const std::string& path) const;
   bool is_reference(const std::string& key) const { return references_.contains(key); }
   bool is_component(const std::string& key) const { return folders_.at(key).is_component; }
+  // Whether any file that it has read has the text.
+  bool mentions(std::string_view text) const;
   bool has_file(const std::string& key) const { return files_.contains(key); }
   const fragments::InputFile& file(const std::string& key) const { return files_.at(key); }
   bool may_change_nodes(const std::string& key) const;

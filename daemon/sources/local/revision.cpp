@@ -77,7 +77,13 @@ fs::path copy_revision(const std::string& revision, fs::path folder, const fs::p
   for (const auto& line : text::split(git({"ls-files", "-vz", "--cached", "--others", "--directory"}), '\0')) {
     if (!line.starts_with("H ")) changed.push_back(line.substr(2));
   }
-  const auto [written, linked, submodules] = layout_of(text::split(git({"ls-tree", "-rz", tree}), '\0'), changed);
+  auto [written, linked, submodules] = layout_of(text::split(git({"ls-tree", "-rz", tree}), '\0'), changed);
+  // Helm fetches a chart's dependencies into its folder. If git ignores them, they are no part of the change.
+  if (std::ranges::any_of(changed, [](const std::string& path) { return rendering::contains(path, "charts/"); })) {
+    const auto ignored =
+        git({"ls-files", "-z", "--others", "--ignored", "--exclude-standard", ":(glob)**/charts/*.tgz"});
+    for (const auto& path : text::split(ignored, '\0')) linked.insert(path);
+  }
 
   // `git archive` would leave out what is marked export-ignore.
   const std::vector index{"GIT_INDEX_FILE=" + into.path() + "/index"};
@@ -88,7 +94,7 @@ fs::path copy_revision(const std::string& revision, fs::path folder, const fs::p
   }
   for (const auto& each : linked) {
     fs::create_directories((copy / each).parent_path());
-    fs::create_symlink(folder / each, copy / each);
+    if (!fs::exists(copy / each)) fs::create_symlink(folder / each, copy / each);
   }
   for (const auto& [path, commit] : submodules) {
     if (!fs::exists(folder / path / ".git") && fs::exists(folder / path))
