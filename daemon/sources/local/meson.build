@@ -8,6 +8,7 @@ local = declare_dependency(
     'folders.cpp',
     'input.cpp',
     'overlay_content.cpp',
+    'parts.cpp',
     'placements.cpp',
     'plugins.cpp',
     'repository.cpp',

@@ -1,0 +1,151 @@
+#include "daemon/sources/local/parts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/filesystem/operations.hpp>
+
+#include "daemon/sources/local/butane.hpp"
+#include "daemon/sources/local/folders.hpp"
+#include "daemon/sources/local/overlay_content.hpp"
+#include "daemon/sources/local/plugins.hpp"
+#include "rendering/fragments/kinds.hpp"
+#include "rendering/words.hpp"
+
+namespace mcd::local {
+namespace {
+
+using rendering::Value;
+
+// "clusters/east" for a file beneath it, and otherwise ".".
+std::string cluster_folder_of(const std::string& key) {
+  for (auto folder = folder_of(key); folder != "."; folder = folder_of(folder)) {
+    const auto above = folder_of(folder);
+    if (rendering::has_word("clusters environments envs sites", above.substr(above.rfind('/') + 1))) return folder;
+  }
+  return ".";
+}
+
+// A cluster has one object of each name. So loose files that repeat one are for different clusters, and so may be a
+// folder that is delivered by itself.
+struct Split {
+  std::vector<const Repository*> repositories;
+  bool by_folder = false;
+  std::set<std::string> by_file;  // Folders.
+
+  void take_in(const Repository& repository) {
+    repositories.push_back(&repository);
+    std::map<std::string, std::set<std::string>> folders;
+    for (const auto& key : repository.loose_files()) {
+      if (!repository.may_change_nodes(key)) continue;
+      for (Value& document : fragments::documents_or_none(repository.file(key).bytes)) {
+        const bool is_plain = fragments::can_change_nodes(document);
+        for (const Value& object :
+             is_plain ? std::vector{std::move(document)} : fragments::unwrap(std::move(document)).objects) {
+          auto& others =
+              folders[cluster_folder_of(key) + ' ' + object["kind"].text + ' ' + object["metadata"]["name"].text];
+          by_folder = by_folder || !others.empty();
+          // Two MachineConfigs of one name, side by side, are more likely a mistake.
+          const bool is_mistake = is_plain && object["kind"].text == "MachineConfig";
+          if (!others.insert(folder_of(key)).second && !is_mistake) by_file.insert(folder_of(key));
+        }
+      }
+    }
+  }
+
+  std::string cluster_of(const std::string& key) const {
+    if (by_file.contains(folder_of(key))) return key;
+    if (by_folder) return folder_of(key);
+    std::string cluster = cluster_folder_of(key);
+    for (const Repository* repository : repositories) {
+      const auto delivered = repository->delivered_folder_of(key).value_or(".");
+      if (delivered.size() > cluster.size() || cluster == ".") cluster = delivered;
+    }
+    return cluster;
+  }
+};
+
+// Which of its files may hold an object for nodes. A pull secret or a CA bundle may get its namespace from the overlay.
+Concerns concerns_of(const Repository& repository, const Repository::Reach& overlay) {
+  const auto has = [&](const std::string& key, std::string_view part) {
+    return rendering::contains(repository.file(key).bytes, part);
+  };
+  const bool is_of_settings =
+      std::ranges::any_of(overlay.changers, [&](const auto& key) { return has(key, "openshift-config"); });
+  return [&repository, has, is_of_settings](const std::string& key) {
+    return repository.may_change_nodes(key) ||
+           (is_of_settings && (has(key, "ca-bundle.crt") || has(key, "pull-secret")));
+  };
+}
+
+Parts parts_in(const Repository& repository, bool has_structure, const Split& split) {
+  Parts parts;
+  // A cluster gets a file once, by however many links.
+  std::set<std::pair<std::string, std::string>> added;
+  const auto add_loose = [&](const std::string& cluster, const std::string& key) {
+    const auto identity = key == "." ? key : boost::filesystem::canonical(repository.path_of(key)).string();
+    if (added.emplace(cluster, identity).second) parts[{cluster, false}].files.push_back(key);
+  };
+  if (!has_structure) {
+    parts[{".", false}];
+    for (const auto& key : repository.loose_files()) add_loose(".", key);
+    return parts;
+  }
+  const auto matters = [&](const std::string& key) { return repository.may_change_nodes(key); };
+  for (const auto& [key, reach] : repository.overlays()) {
+    if (std::ranges::any_of(reach.files, concerns_of(repository, reach)) || !reach.outside.empty())
+      parts[{key, true}].overlay = &reach;
+  }
+  for (const auto& [key, files] : repository.charts()) {
+    if (!repository.chart_may_change_nodes(key)) continue;
+    std::string content;
+    for (const auto& file : files) content += file + '\n' + repository.file(file).bytes;
+    content += rendering::contains(content, ".Files") ? text_of_tree(repository.path_of(key), Links::follow)
+                                                      : repository.archives_of(key);
+    parts[{key, false}].unread.push_back(
+        {repository.name_of(key), 0, "is a Helm chart, which is not run; give its output", content});
+  }
+  for (const auto& key : repository.loose_files()) {
+    if (!matters(key) || is_generator_of_policies(repository.file(key))) continue;
+    // A Butane source belongs where its output does.
+    const auto overlays = overlays_with_output_of(repository, key);
+    for (const auto& overlay : overlays) parts.at({overlay, true}).files.push_back(key);
+    if (overlays.empty()) add_loose(split.cluster_of(key), key);
+  }
+  return parts;
+}
+
+}  // namespace
+
+std::vector<Parts> parts_of(const std::vector<const Repository*>& sides) {
+  const bool has_structure = std::ranges::any_of(sides, &Repository::has_structure);
+  Split split;
+  for (const Repository* side : sides) {
+    if (has_structure) split.take_in(*side);
+  }
+  std::vector<Parts> all;
+  all.reserve(sides.size());
+  for (const Repository* side : sides) all.push_back(parts_in(*side, has_structure, split));
+  return all;
+}
+
+std::string own_content_of(const Repository& repository, const Repository::Reach& overlay) {
+  return content_of(repository, overlay, concerns_of(repository, overlay));
+}
+
+std::string outside_content_of(const Repository& repository, const Repository::Reach& overlay) {
+  return overlay.outside.empty() ? "" : overlay.outside + edits_of(repository, overlay);
+}
+
+std::string content_of(const Repository& repository, const Part& part) {
+  std::string content;
+  for (const auto& key : part.files) {
+    const std::string& bytes = repository.file(key).bytes;
+    content += fmt::format("{}\n{}\n{}{}", key, bytes.size(), bytes, included_by_butane(repository, key));
+  }
+  for (const auto& unread : part.unread) content += unread.content;
+  if (part.overlay == nullptr) return content;
+  return content + own_content_of(repository, *part.overlay) + outside_content_of(repository, *part.overlay);
+}
+
+}  // namespace mcd::local
