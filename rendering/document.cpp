@@ -14,6 +14,8 @@
 namespace mcd::rendering {
 namespace {
 
+bool is_utf16(std::string_view bytes) { return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"); }
+
 // PowerShell redirects output as UTF-16. iconv would need glibc's converter modules, which small images leave out.
 std::string from_utf16(std::string_view bytes) {
   std::u16string units(bytes.size() / 2, u'\0');
@@ -94,12 +96,20 @@ std::vector<Value> objects_of_kind(std::vector<Value> objects, std::string_view 
 
 }  // namespace
 
+std::string as_utf8(std::string bytes) {
+  try {
+    if (is_utf16(bytes)) bytes = from_utf16(bytes);
+  } catch (const ConfigError&) {
+    return bytes;
+  }
+  return bytes;
+}
+
 std::vector<Value> parse_documents(std::string_view bytes) {
   if (bytes.size() > max_input_bytes) throw ConfigError("larger than the limit of 64 MiB");
   if (bytes.starts_with("\x1f\x8b")) throw ConfigError("is compressed with gzip; decompress it first");
-  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-  const std::string converted = is_utf16 ? from_utf16(bytes) : "";
-  std::string_view text = is_utf16 ? converted : bytes;
+  const std::string converted = is_utf16(bytes) ? from_utf16(bytes) : "";
+  std::string_view text = is_utf16(bytes) ? converted : bytes;
   while (text.starts_with("\ufeff")) text.remove_prefix(3);
   if (text.empty()) return {};
   // nlohmann would take it for the end of the input.

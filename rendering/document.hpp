@@ -15,6 +15,9 @@ inline constexpr std::size_t max_input_bytes = std::size_t{64} << 20;
 // bare cause, and LineError where a line is at fault.
 std::vector<Value> parse_documents(std::string_view bytes);
 
+// For a caller that looks for words with no parsing. Invalid UTF-16 stays as it is, for parse_documents to refuse.
+std::string as_utf8(std::string bytes);
+
 // The one object among those. `source` names the text in messages. With a `kind`, objects that declare another kind are
 // passed over, and with a `name`, those of another name. Throws ConfigError.
 Value parse_object(std::string_view bytes, std::string_view source, std::string_view kind = {},

@@ -317,8 +317,8 @@ Comparisons read_comparisons(const Common& common, const DiffOptions& options) {
   const auto& paths = options.configs;
   if (are_sets) return compare_repositories(common, options, {paths[0], paths[0]}, {paths[1], paths[1]});
   // Standard input can be read only once, and one List may hold both configs.
-  Texts texts{local::read_input(paths.front()), ""};
-  texts.second = paths.size() == 1 ? texts.first : local::read_input(paths.back());
+  Texts texts{rendering::as_utf8(local::read_input(paths.front())), ""};
+  texts.second = paths.size() == 1 ? texts.first : rendering::as_utf8(local::read_input(paths.back()));
   if (!options.names.empty() || !(is_a_set(texts.first) || is_a_set(texts.second)))
     return {{compare_whole(common, options, texts)}};
   Comparisons compared;

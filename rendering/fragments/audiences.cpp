@@ -28,6 +28,7 @@ class Sorted {
       if (documents.empty()) {
         has_own_objects |= may_change_nodes(file.bytes);
         own.push_back(std::move(file));
+        continue;
       }
       for (Value& object : documents) {
         if (object.type == Value::Type::object) add({.name = file.name, .built = std::move(object)});

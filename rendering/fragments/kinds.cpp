@@ -189,7 +189,7 @@ bool can_change_nodes(const Value& object) {
 }
 
 bool may_change_nodes(std::string_view text) {
-  // In UTF-16 no word can be seen.
+  // In UTF-16 that is broken or has no byte order mark, no word can be seen.
   if (contains(text, std::string_view("\0", 1)) || contains(text, "machineconfiguration.openshift.io/v1")) return true;
   // A JSON patch names no kind.
   if (contains(text, "desiredUpdate") || contains(text, "/metadata/labels/node-role")) return true;

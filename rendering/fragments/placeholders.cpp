@@ -159,7 +159,7 @@ std::string TemplateNeeds::values_in(const Value& object) const {
   std::string values;
   if (can_change_nodes(object)) return values;
   for (const auto& [key, value] : cluster_labels_of(object)) {
-    if (contains(label_readers_, key)) values += key + ' ' + value;
+    if (contains(label_readers_, key)) values.append(key).append(" ").append(value);
   }
   for (const Lookup& lookup : lookups_) {
     const bool is_in_space = !metadata["namespace"] || fits(metadata["namespace"].text, lookup.space);

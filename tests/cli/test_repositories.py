@@ -348,8 +348,10 @@ TWO_PLACES = bound("outer", "east") | bound("other", "west") | {"p.yaml": acm_po
 APART = listing("policy.yaml", folder="a", namePrefix="a-") | {"a/policy.yaml": acm_policy(config())}
 APP, WEB_APP = application("nodes", file="app.yaml"), application("web", file="app.yaml")
 SERVER = ("/spec/destination/name", "west")
-COPIES = {"source": {"kind": "ConfigMap", "fieldPath": "data.server"}}
-COPIES["targets"] = [{"select": {"kind": "Application"}, "fieldPaths": ["spec.destination.name"]}]
+COPIES = {
+    "source": {"kind": "ConfigMap", "fieldPath": "data.server"},
+    "targets": [{"select": {"kind": "Application"}, "fieldPaths": ["spec.destination.name"]}],
+}
 ANY_KIND = [{"path": "patch.yaml", "target": {"name": "where"}}]
 REMOTE = "https://git.invalid/base"
 PLACED_APART = placed("a") | {"policy.yaml": None}
@@ -642,6 +644,15 @@ def test_a_generators_output_is_judged_policy_by_policy(repository):
         repository.write({f"{pods}.yaml": yaml.safe_dump_all(policies.values())})
     said = repository.run("diff", "1.yaml", "2.yaml", "--fail-on=reboot", status=1)
     assert "policy stage: pool master needs a reboot" in said and "policy dev" not in said
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_placement_counts_as_windows_saves_it(repository, encoding):
+    repository.change(placed("east"), {})
+    for place, status in (("east", 0), ("west", 2)):
+        text = yaml.safe_dump(placed(place)["placement.yaml"]).replace("\n", "\r\n")
+        (repository.top / "placement.yaml").write_bytes(text.encode(encoding))
+        repository.gate(status=status)
 
 
 def test_two_policies_may_hold_one_name(repository):

@@ -102,9 +102,10 @@ def paths_of(root: Path) -> Json:
             first = names.setdefault((status.st_dev, status.st_ino), name)
             paths[name] = {"mode": f"{stat.S_IMODE(status.st_mode):o}"} if first == name else {"sameAs": first}
             if first == name and path.is_file():
-                is_reserve = name.startswith(f"{OWN}/reserve/")
-                paths[name] |= {"zeros": status.st_size} if is_reserve else {"text": path.read_text()}
-                paths[name]["modified"] = status.st_mtime_ns
+                if name.startswith(f"{OWN}/reserve/"):
+                    paths[name] |= {"zeros": status.st_size, "modified": status.st_mtime_ns}
+                else:
+                    paths[name] |= {"modified": status.st_mtime_ns, "text": path.read_text()}
     return paths
 
 

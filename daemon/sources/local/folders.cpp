@@ -58,7 +58,7 @@ class FolderReader {
   }
 
   void add(const std::string& path, bool is_named) {
-    files_.push_back({name_of_input(path), read_input(path), is_named});
+    files_.push_back({name_of_input(path), rendering::as_utf8(read_input(path)), is_named});
     check_limit(path, files_.size(), most_files, "files");
     check_limit(path, bytes_ += files_.back().bytes.size(), rendering::max_input_bytes, "bytes in all files");
   }

@@ -116,7 +116,7 @@ class Hub {
       if (contains(terms, namespace_of(*each))) clusters.insert(name_of(*each) + json_text_of(each->object["spec"]));
     }
     for (const auto& [key, digest] : label_digests_) {
-      if (contains(terms, '"' + key + '"') || key.ends_with("/clusterset")) clusters.insert(key + ' ' + digest);
+      if (contains(terms, '"' + key + '"') || key.ends_with("/clusterset")) clusters.insert(key + digest);
     }
     return text::joined({clusters.begin(), clusters.end()}, "\n");
   }

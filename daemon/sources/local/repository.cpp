@@ -223,7 +223,7 @@ bool Repository::load(const std::string& key) {
   if (files_.contains(key)) return true;
   boost::system::error_code no_file;
   if (!boost::filesystem::is_regular_file(path_of(key), no_file)) return false;
-  files_[key] = {name_of(key), read_input(path_of(key))};
+  files_[key] = {name_of(key), rendering::as_utf8(read_input(path_of(key)))};
   return true;
 }
 
