@@ -23,7 +23,7 @@ from rigs.ostree import FIRST_ARGUMENTS
 SomeVm = TypeVar("SomeVm", bound="Vm")
 
 QEMU = "qemu-system-x86_64"
-QEMU_OPTIONS = ["-smp", "2", "-m", "2048", "-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio"]
+QEMU_OPTIONS = ["-m", "2048", "-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio"]
 # They make emulation faster, and safe on a busy machine.
 EMULATION_ARGUMENTS = "mitigations=off no_timer_check tsc=reliable norandmaps init_on_alloc=0 cryptomgr.notests".split()
 VM_ARGUMENTS = [*FIRST_ARGUMENTS, "console=ttyS0", "quiet", "panic=-1", *EMULATION_ARGUMENTS]
@@ -63,13 +63,14 @@ def need_vm_tree(variable: str, script: str) -> Path:
 def _accelerator(tree: Path) -> list[str]:
     """KVM where the tree's kernel really starts under it. In some nested machines it opens, and then crawls."""
     (kernel,) = tree.glob("usr/lib/modules/*/vmlinuz")
-    kvm = ["-accel", "kvm", "-cpu", "host"]
+    kvm = ["-accel", "kvm", "-cpu", "host", "-smp", "2"]
     # With no root file system it panics, which ends qemu.
     argv = [QEMU, *kvm, *QEMU_OPTIONS, "-kernel", str(kernel), "-append", "console=ttyS0 panic=-1"]
     with contextlib.suppress(subprocess.TimeoutExpired):
         if b"Linux version" in subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=10).stdout:
             return kvm
-    return ["-accel", "tcg"]
+    # The kernel patches its own code, and a second emulated processor can run the stale copy and panic.
+    return ["-accel", "tcg", "-smp", "1"]
 
 
 class Vm(abc.ABC):
@@ -152,6 +153,9 @@ class Vm(abc.ABC):
         output, errors = body[:size].decode(errors="replace"), body[size:].decode(errors="replace")
         assert not check or status == 0, f"{words} exited {status}: {output}{errors}"
         return subprocess.CompletedProcess(words, status, output, errors)
+
+    def assert_is_on(self) -> None:
+        assert self._qemu is not None, "the node has stopped:\n" + self.console.read_text(errors="replace")[-4000:]
 
     def read(self, path: str) -> str:
         return self.run(["cat", path]).stdout

@@ -66,9 +66,11 @@ class Host:
         assert result.returncode in (0, -1, 143), result.stdout + result.stderr
         deadline = time.monotonic() + (reboots + 1) * BOOT_TIMEOUT
         while self.node.boots < boots:
+            self.node.assert_is_on()
             assert time.monotonic() < deadline, f"too few reboots: {result.stderr}{self.trial_log()}"
             time.sleep(1)
         while not self.is_judged():
+            self.node.assert_is_on()
             assert time.monotonic() < deadline, f"no verdict: {result.stderr}{self.trial_log()}"
             time.sleep(5)
         self.node.wait_boot()
