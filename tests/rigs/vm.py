@@ -69,8 +69,9 @@ def _accelerator(tree: Path) -> list[str]:
     with contextlib.suppress(subprocess.TimeoutExpired):
         if b"Linux version" in subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=10).stdout:
             return kvm
-    # The kernel patches its own code, and a second emulated processor can run the stale copy and panic.
-    return ["-accel", "tcg", "-smp", "1"]
+    # The kernel patches its own code, and a second emulated processor can run the stale copy and panic. With no
+    # room for a second, qemu 7 leaves out the memory barriers, and the disks can hang.
+    return ["-accel", "tcg,thread=multi", "-smp", "1,maxcpus=2"]
 
 
 class Vm(abc.ABC):
