@@ -98,11 +98,10 @@ std::vector<Value> objects_of_kind(std::vector<Value> objects, std::string_view 
 
 std::string as_utf8(std::string bytes) {
   try {
-    if (is_utf16(bytes)) bytes = from_utf16(bytes);
+    return is_utf16(bytes) ? from_utf16(bytes) : std::move(bytes);
   } catch (const ConfigError&) {
     return bytes;
   }
-  return bytes;
 }
 
 std::vector<Value> parse_documents(std::string_view bytes) {

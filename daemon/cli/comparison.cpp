@@ -15,6 +15,7 @@
 #include "rendering/document.hpp"
 #include "rendering/fragments/generators.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/fragments/masks.hpp"
 #include "rendering/fragments/pool_checks.hpp"
 #include "rendering/fragments/selection.hpp"
 #include "rendering/metadata.hpp"
@@ -236,6 +237,7 @@ void compare_cluster(const Common& common, const DiffOptions& options, const std
   refuse_only_rendered(options.configs.front(), old);
   refuse_only_rendered(options.configs.back(), now);
   std::ranges::move(differing(unread_of(old), unread_of(now)), std::back_inserter(compared.unread));
+  std::ranges::move(masked_changes(old, now), std::back_inserter(compared.unread));
   add_stale_outputs(old, now);
   check_pools(now);
   std::set<std::string> pools;

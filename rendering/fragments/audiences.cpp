@@ -31,7 +31,8 @@ class Sorted {
         continue;
       }
       for (Value& object : documents) {
-        if (object.type == Value::Type::object) add({.name = file.name, .built = std::move(object)});
+        if (object.type == Value::Type::object)
+          add({.name = file.name, .built = std::move(object), .carrier = file.carrier});
       }
     }
   }

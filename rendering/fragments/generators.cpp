@@ -31,6 +31,7 @@ constexpr const char* kubelet_conf = "/etc/kubernetes/kubelet.conf";
 constexpr const char* signature_policy = "/etc/containers/policy.json";
 constexpr const char* sigstore = "/etc/containers/registries.d/sigstore-registries.yaml";
 constexpr const char* user_ca = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt";
+constexpr const char* pull_secret = "/var/lib/kubelet/config.json";
 constexpr const char* kernel_arguments = "kernelArguments";
 using rendering::registries_conf;
 
@@ -60,7 +61,10 @@ constexpr std::array effects = std::to_array<Effect>({
     {"Proxy", "spec/httpProxy spec/httpsProxy spec/noProxy", "/etc/mco/proxy.env"},
     {"Proxy", "spec/trustedCA/name", user_ca},
     {"ConfigMap", "data/ca-bundle.crt", user_ca},
-    {"Secret", "data stringData", "/var/lib/kubelet/config.json"},
+    {"ConfigMap", "data/config", "/etc/kubernetes/cloud.conf"},
+    {"Secret", "data stringData", pull_secret},
+    {"SealedSecret", "spec", pull_secret},
+    {"ExternalSecret", "spec", pull_secret},
     {"PerformanceProfile", "spec metadata/annotations", kernel_arguments, Scope::selected},
     {"PerformanceProfile", "spec/cpu spec/numa metadata/annotations/kubeletconfig.experimental", kubelet_conf,
      Scope::selected},

@@ -86,6 +86,7 @@ class InputReader {
 
   void read(const InputFile& file) {
     file_ = &file;
+    carrier_ = file.carrier;
     if (file.built) return read_built(file.built);
     const bool may_matter = file.is_named || may_change_nodes(file.bytes);
     if (!file.is_named && is_template_name(file.name)) {
@@ -245,9 +246,10 @@ class InputReader {
       inputs_.unread.push_back({pool.file, pool.line, subject + " selects other nodes, which may move to or from it",
                                 json_text_of(nodes), subject});
     }
-    const bool is_paused = value["spec"]["paused"].is_true();
-    inputs_.unread.push_back({pool.file, pool.line, subject + " is unpaused, so what it has pending goes ahead",
-                              is_paused ? "paused" : "", "the pause of " + subject, is_paused});
+    if (value["spec"]["paused"].is_true()) {
+      inputs_.unread.push_back(
+          {pool.file, pool.line, subject + " is unpaused, so what it has pending goes ahead", subject, "", true});
+    }
     if (const Value& stream = value["spec"]["osImageStream"])
       inputs_.unread.push_back(
           {pool.file, pool.line, subject + " chooses its OS image", subject + json_text_of(stream)});
@@ -272,13 +274,14 @@ class InputReader {
       const Field selector = field["spec"]["machineConfigPoolSelector"];
       inputs_.generators.push_back({object,
                                     kind == "PerformanceProfile" ? read_terms(selector) : read_selector(selector),
-                                    file_->name, object.place.line});
+                                    file_->name, object.place.line, carrier_});
     });
   }
 
   void read_wrapped(Value& wrapper) {
     const auto subject = subject_of(wrapper);
     const auto line = wrapper.place.line;
+    const auto id = subject + wrapper["metadata"]["namespace"].text;
     auto [objects, unreadable, actions] = unwrap(std::move(wrapper));
     for (const Value& each : unreadable) {
       leave_unread(each.place.line,
@@ -288,7 +291,12 @@ class InputReader {
     for (const auto& [inner, action] : actions)
       inputs_.unread.push_back(
           {file_->name, line, subject + " is enforced on other terms", action, "in a policy: " + inner});
-    for (Value& object : objects) read_object(object);
+    for (Value& object : objects) {
+      const bool is_enforced = rendering::contains(actions[id_in_wrapper(object)], "enforce");
+      carrier_ = file_->carrier + (is_enforced ? "" : id);
+      read_object(object);
+    }
+    carrier_ = file_->carrier;
   }
 
   void add_fragment(Value& object, bool is_ignition) {
@@ -296,6 +304,7 @@ class InputReader {
     Fragment& fragment = inputs_.fragments.emplace_back();
     fragment.origin = {.file = file_->name, .dialect = inputs_.dialect, .placeholder_lines = placeholders_};
     fragment.is_ignition = is_ignition;
+    inputs_.carriers[&fragment.origin] = carrier_;
     if (inputs_.may_hold_templates) inputs_.texts[object["metadata"]["name"].text] += json_text_of(object);
     const auto known = static_cast<std::ptrdiff_t>(problems.all().size());
     read_fragment(std::move(object), fragment, problems);
@@ -321,6 +330,7 @@ class InputReader {
 
   Inputs& inputs_;
   const InputFile* file_ = nullptr;
+  std::string carrier_;
   std::vector<std::uint32_t> placeholders_;
   std::size_t objects_ = 0;
   rendering::Extent total_;
@@ -343,8 +353,8 @@ std::vector<Unread> differing(const std::vector<Unread>& before, const std::vect
       owners.insert(each.owner);
     }
     for (const Unread& each : *own) {
-      if (!owners.contains(each.owner) || ends_inert[each.owner] || contents.contains({each.owner, each.content}))
-        continue;
+      const bool is_inert = each.owner.empty() ? own == &after && each.is_inert : ends_inert[each.owner];
+      if (is_inert || !owners.contains(each.owner) || contents.contains({each.owner, each.content})) continue;
       // The two sides' folders have different names.
       const bool is_news = causes.insert(each.file.substr(each.file.rfind('/') + 1) + each.cause).second;
       if (is_news || own == &after) found.push_back(each);

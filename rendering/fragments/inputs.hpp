@@ -21,6 +21,8 @@ struct InputFile {
   std::string bytes;
   bool is_named = false;  // On the command line, and not found in a folder.
   Value built;            // In place of `bytes`: an object that kustomize or Butane has made of this file.
+  // The folder or the wrapper that brings an object, if the cluster may get the other inputs without that one.
+  std::string carrier;
 };
 
 // A MachineConfigPool that has a machineConfigSelector.
@@ -42,6 +44,7 @@ struct Generator {
   std::vector<Pool::Term> selector;  // Of pools.
   std::string file;
   std::uint32_t line = 0;
+  std::string carrier;
 };
 
 // Something that may change nodes, and that cannot be evaluated. Two sides can still be seen to agree on it.
@@ -51,7 +54,7 @@ struct Unread {
   std::string cause;
   std::string content;
   std::string owner;      // If set, this is a setting of that object, and counts only where both sides have the object.
-  bool is_inert = false;  // To change the setting to this changes no node.
+  bool is_inert = false;  // To add this, or to change the setting to this, changes no node.
 };
 
 // Those that only one side has, or that differ.
@@ -71,7 +74,8 @@ struct Inputs {
   rendering::Dialect dialect = rendering::Dialect::cluster;
   rendering::Fetcher* fetcher = nullptr;  // For the configs that they refer to.
   std::deque<Fragment> fragments;
-  bool may_hold_templates = false;  // As a repository does, where they are no mistake.
+  std::map<const rendering::Origin*, std::string> carriers;  // Of each fragment.
+  bool may_hold_templates = false;                           // As a repository does, where they are no mistake.
   std::vector<Pool> pools;
   std::map<std::string, std::map<std::string, std::string>> pool_labels;
   std::vector<Generator> generators;

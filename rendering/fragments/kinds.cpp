@@ -18,18 +18,19 @@ using rendering::Value;
 constexpr std::string_view node_kinds =
     "MachineConfig MachineConfigPool MachineConfiguration KubeletConfig ContainerRuntimeConfig ImageContentSourcePolicy"
     " ImageDigestMirrorSet ImageTagMirrorSet ClusterImagePolicy PerformanceProfile Tuned MachineOSConfig"
-    " InternalReleaseImage NUMAResourcesOperator SriovNetworkPoolConfig";
+    " InternalReleaseImage NUMAResourcesOperator SriovNetworkPoolConfig KataConfig CRIOCredentialProviderConfig";
 // Other APIs have kinds of these names too.
 constexpr std::string_view setting_kinds = "Image ImagePolicy Proxy Node FeatureGate APIServer Infrastructure";
 constexpr std::string_view carrying_kinds =
     "Template Policy ConfigurationPolicy PolicySet Placement PlacementRule PlacementBinding Application ApplicationSet"
-    " Kustomization HelmRelease ClusterVersion ClusterGroupUpgrade NodePool";
+    " Kustomization HelmRelease ClusterVersion ClusterGroupUpgrade NodePool Network";
 constexpr std::string_view hypershift_api = "hypershift.openshift.io/";
+constexpr std::string_view cloud_config = "cloud-provider-config";
 constexpr std::string_view settings_api = "config.openshift.io";
 
 template <typename Test>
 bool has_text(const Value& value, Test test) {
-  return test(value.text) || std::ranges::any_of(value.items, [&](const Value& item) { return has_text(item, test); });
+  return has_any(value, [&](const Value& each) { return test(each.text); });
 }
 
 // The value of each such key, if it is a word, found with no parsing.
@@ -61,7 +62,7 @@ void fill_in(Value& value, const Value& parameters) {
 void take_objects(Value& wrapper, Unwrapped& found, std::string action = "");
 
 void note_action(const Value& object, const std::string& action, Unwrapped& found) {
-  found.actions[object["kind"].text + ' ' + object["metadata"]["name"].text] += action;
+  found.actions[id_in_wrapper(object)] += action;
 }
 
 // In a policy, braces are always a template's.
@@ -105,6 +106,8 @@ void take_from_config_map(const Value& wrapper, Unwrapped& found) {
     if (!holds_node_object(entry)) continue;
     try {
       for (Value& object : rendering::parse_documents(entry.text)) {
+        // Nothing may rely on a disruption policy that may be for another cluster.
+        if (object["kind"].text == "MachineConfiguration") continue;
         take_lines(object, {.type = Value::Type::text, .place = entry.place});
         can_change_nodes(object) ? found.objects.push_back(std::move(object)) : take_objects(object, found);
       }
@@ -178,9 +181,14 @@ bool can_change_nodes(const Value& object) {
   const std::string& kind = object["kind"].text;
   const Value& metadata = object["metadata"];
   if (metadata["namespace"].text == "openshift-config") {
-    if (kind == "Secret") return metadata["name"].text == "pull-secret";
-    if (kind == "ConfigMap") return static_cast<bool>(object["data"]["ca-bundle.crt"]);
+    const auto is_pull_secret = [](const std::string& name) { return name == "pull-secret"; };
+    // A SealedSecret, an ExternalSecret and their like name the Secret that they make.
+    if (kind.ends_with("Secret"))
+      return is_pull_secret(metadata["name"].text) || has_text(object["spec"], is_pull_secret);
+    if (kind == "ConfigMap") return object["data"]["ca-bundle.crt"] || metadata["name"].text == cloud_config;
   }
+  if (kind == "Network")
+    return object["spec"]["migration"] || object["spec"]["defaultNetwork"]["ovnKubernetesConfig"]["ipsecConfig"];
   if (kind == "ClusterVersion") return static_cast<bool>(object["spec"]["desiredUpdate"]);
   if (kind == "NodePool") return object["apiVersion"].text.starts_with(hypershift_api);
   if (is_cluster_node(object)) return !roles_of(object).empty();
@@ -192,15 +200,21 @@ bool may_change_nodes(std::string_view text) {
   // In UTF-16 that is broken or has no byte order mark, no word can be seen.
   if (contains(text, std::string_view("\0", 1)) || contains(text, "machineconfiguration.openshift.io/v1")) return true;
   // A JSON patch names no kind.
-  if (contains(text, "desiredUpdate") || contains(text, "/metadata/labels/node-role")) return true;
+  for (const auto field : {"desiredUpdate", "/metadata/labels/node-role", "ipsecConfig", "/spec/migration"}) {
+    if (contains(text, field)) return true;
+  }
   if (std::ranges::count(words_after(text, "variant"), "openshift") > 0) return true;
-  if (contains(text, "openshift-config") && (contains(text, "ca-bundle.crt") || contains(text, "pull-secret")))
-    return true;
+  if (contains(text, "openshift-config") && may_hold_cluster_setting(text)) return true;
   return std::ranges::any_of(words_after(text, "kind"), [&](std::string_view kind) {
     if (kind == "NodePool") return contains(text, hypershift_api);
+    if (kind == "Network") return contains(text, "migration");
     return (kind == "Node" && contains(text, node_role_label)) || has_word(node_kinds, kind) ||
            (has_word(setting_kinds, kind) && contains(text, settings_api));
   });
+}
+
+bool may_hold_cluster_setting(std::string_view text) {
+  return contains(text, "ca-bundle.crt") || contains(text, "pull-secret") || contains(text, cloud_config);
 }
 
 bool holds_node_object(const Value& value) {
@@ -233,6 +247,8 @@ std::vector<Value> documents_or_none(std::string_view text) {
     return {};
   }
 }
+
+std::string id_in_wrapper(const Value& object) { return object["kind"].text + ' ' + object["metadata"]["name"].text; }
 
 Unwrapped unwrap(Value wrapper) {
   Unwrapped found;

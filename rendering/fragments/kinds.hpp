@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -14,6 +15,12 @@ namespace mcd::fragments {
 inline constexpr std::string_view node_role_label = "node-role.kubernetes.io/";
 inline constexpr std::string_view argo_secret_label = "argocd.argoproj.io/secret-type";
 
+// Whether it, or any value beneath it, passes the test.
+template <typename Test>
+bool has_any(const rendering::Value& value, const Test& test) {
+  return test(value) || std::ranges::any_of(value.items, [&](const auto& item) { return has_any(item, test); });
+}
+
 // Kubernetes's Node, and not OpenShift's setting of that name.
 bool is_cluster_node(const rendering::Value& object);
 std::set<std::string> roles_of(const rendering::Value& node);
@@ -25,6 +32,8 @@ std::vector<std::pair<std::string, std::string>> cluster_labels_of(const renderi
 bool can_change_nodes(const rendering::Value& object);
 // Whether a file may hold such an object, in any wrapping. It needs no parsing, so it also serves for a template.
 bool may_change_nodes(std::string_view text);
+// Whether a file may hold one of the objects that change nodes only in the namespace openshift-config.
+bool may_hold_cluster_setting(std::string_view text);
 // Whether it is one or has one beneath it, also as a manifest's text.
 bool holds_node_object(const rendering::Value& value);
 // Whether objects of the kind may be such, or wrap them, or decide which clusters get them.
@@ -38,8 +47,10 @@ std::vector<rendering::Value> documents_or_none(std::string_view text);
 struct Unwrapped {
   std::vector<rendering::Value> objects;
   std::vector<rendering::Value> unreadable;    // What may change nodes too, in ways that only a cluster can tell.
-  std::map<std::string, std::string> actions;  // A policy's remediationAction for each, by its kind and name.
+  std::map<std::string, std::string> actions;  // A policy's remediationAction for each, by its id_in_wrapper.
 };
+
+std::string id_in_wrapper(const rendering::Value& object);
 
 // For an object that cannot change nodes by itself. An ACM policy, an OpenShift Template and a ConfigMap give theirs
 // up.

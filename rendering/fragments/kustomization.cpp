@@ -24,6 +24,30 @@ const Value& counterpart_of(const Value& item, std::size_t index, const Value& s
                                                        : source[""];
 }
 
+constexpr std::string_view above = "../";
+constexpr std::string_view above_within = "_above_/";
+
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+    text.replace(at, from.size(), to);
+  return text;
+}
+
+void name_as_within(Value& value, const std::set<std::string>& names) {
+  const auto start = value.text.find('=') + 1;
+  if (const auto name = value.text.substr(start); names.contains(name))
+    value.text.replace(start, name.size(), name_within(name));
+  for (Value& item : value.items) name_as_within(item, names);
+}
+
+// kustomize 5 refuses a file's bare name there, which version 4 took.
+void name_patches_by_path(Value& kustomization) {
+  for (Value& patch : kustomization.items_of("patches")) {
+    if (patch.type == Value::Type::text)
+      patch = {.type = Value::Type::object, .items = {{.type = Value::Type::text, .key = "path", .text = patch.text}}};
+  }
+}
+
 void set_lines(Value& built, const Value& source, std::uint32_t nearest) {
   built.place.line = source ? source.place.line : nearest;
   for (std::size_t index = 0; index < built.items.size(); ++index)
@@ -51,9 +75,12 @@ Kustomization read_kustomization(const Value& object) {
     for (const Value& item : member.items) {
       if (lists_resources(member)) {
         read.resources.push_back(item.text);
+        if (member.key == "components") read.components.insert(item.text);
       } else {
         add_file_names(item, member.key == "generators" ? read.generators : read.others);
       }
+      if (member.key != "configMapGenerator" && member.key != "secretGenerator") continue;
+      for (const char* key : {"env", "envs", "files"}) add_file_names(item[key], read.data_files);
     }
     if (member.key.starts_with("helmChart")) read.charts += json_text_of(member);
   }
@@ -64,20 +91,28 @@ bool is_remote(std::string_view resource) {
   return resource.find("://") != std::string_view::npos || resource.starts_with("git");
 }
 
-std::string without_programs(const std::string& text, Remotes remotes) {
+std::string name_within(std::string name) { return replaced(std::move(name), above, above_within); }
+std::string name_before_copying(std::string name) { return replaced(std::move(name), above_within, above); }
+
+std::string text_for_copy(const std::string& text, const std::set<std::string>& left_out,
+                          const std::set<std::string>& from_above) {
   try {
     auto documents = rendering::parse_documents(text);
     if (documents.size() != 1) return text;
-    auto removed = std::erase_if(documents[0].items, [](const Value& member) {
-      return member.key == "generators" || member.key.starts_with("helm");
-    });
-    for (Value& member : documents[0].items) {
-      if (remotes == Remotes::leave_out && lists_resources(member))
-        removed += std::erase_if(member.items, [](const Value& item) { return is_remote(item.text); });
+    Value& kustomization = documents[0];
+    const auto as_written = json_text_of(kustomization);
+    std::erase_if(kustomization.items,
+                  [](const Value& member) { return member.key == "generators" || member.key.starts_with("helm"); });
+    for (Value& member : kustomization.items) {
+      if (lists_resources(member))
+        std::erase_if(member.items, [&](const Value& item) { return left_out.contains(item.text); });
     }
+    name_as_within(kustomization, from_above);
+    name_patches_by_path(kustomization);
+    if (json_text_of(kustomization) == as_written) return text;
     // kustomize refuses a file that says nothing.
-    if (!documents[0]["resources"]) documents[0].set("resources", {.type = Value::Type::list});
-    return removed == 0 ? text : json_text_of(documents[0]);
+    if (!kustomization["resources"]) kustomization.set("resources", {.type = Value::Type::list});
+    return json_text_of(kustomization);
   } catch (const rendering::ConfigError&) {
     return text;
   }

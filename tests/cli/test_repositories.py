@@ -63,6 +63,14 @@ def tuned(data, **more):
     return thing("tuned.openshift.io/v1", "Tuned", "t", profile=[{"name": "p", "data": data}], recommend=recommend)
 
 
+def in_settings(made):
+    return made | {"metadata": made["metadata"] | {"namespace": "openshift-config"}}
+
+
+def cloud(text):
+    return in_settings(thing("v1", "ConfigMap", "cloud-provider-config") | {"data": {"config": text}})
+
+
 def policy(service="chronyd.service", name="cluster"):
     rule = {"path": CHRONY, "actions": [{"type": "Restart", "restart": {"serviceName": service}}]}
     return thing("operator.openshift.io/v1", "MachineConfiguration", name, nodeDisruptionPolicy={"files": [rule]})
@@ -158,6 +166,7 @@ def kubelet(pods, selector=MASTERS):
         (None, thing(CONFIG, "Image", additionalTrustedCA={"name": "cas"}), {}),
         (None, thing(CONFIG, "Node", workerLatencyProfile="Default"), {"worker": REBOOT}),
         (None, thing(CONFIG, "Proxy", httpProxy="http://proxy.example.com"), dict.fromkeys(BOTH, REBOOT)),
+        (cloud("a"), cloud("b"), dict.fromkeys(BOTH, REBOOT)),
         (None, profile(), {"rt": REBOOT}),
         (tuned("[bootloader]\ncmdline=a\n"), tuned("[bootloader]\ncmdline=b\n"), {"master": REBOOT}),
         (tuned("[bootloader]\ncmdline=a\n"), tuned("[bootloader]\ncmdline=a\n", operand={"debug": True}), {}),
@@ -229,6 +238,15 @@ def version(number):
     return {"v.yaml": thing(CONFIG, "ClusterVersion", desiredUpdate={"version": number})}
 
 
+def network(**spec):
+    return {"network.yaml": thing("operator.openshift.io/v1", "Network", **spec)}
+
+
+def elsewhere(revision, **source):
+    source |= {"repoURL": "https://git.invalid/other", "targetRevision": revision}
+    return {"other.yaml": thing("argoproj.io/v1alpha1", "Application", source=source)}
+
+
 LOOKS_UP = {"p.yaml": acm_policy(config('{{hub fromConfigMap "" "site" (printf "%s-ntp" .ManagedClusterName) hub}}'))}
 MOVES = [{"target": {"kind": "Placement"}, "patch": "- {op: add, path: /spec/clusterSets/-, value: west}"}]
 PRUNES = acm_policy(config())
@@ -272,6 +290,14 @@ GENERATOR = {"kind": "PolicyGenerator", "policies": [{"name": "p", "manifests": 
         ),
         (node("worker"), node("worker", "infra"), "another pool"),
         ({"p.yaml": PAUSED}, {"p.yaml": pool("worker")}, "unpaused"),
+        ({"p.yaml": thing(MCO, "MachineConfigPool", "worker", paused=True)}, {"p.yaml": None}, "unpaused"),
+        ({}, {"k.yaml": thing("kataconfiguration.openshift.io/v1", "KataConfig")}, "KataConfig"),
+        (network(), network(migration={"mtu": {"machine": {"to": 9000}}}), "Network"),
+        (network(), network(defaultNetwork={"ovnKubernetesConfig": {"ipsecConfig": {"mode": "Full"}}}), "Network"),
+        ({}, {"s.yaml": in_settings(thing("a.example.com/v1", "VaultSecret", to="pull-secret"))}, "VaultSecret"),
+        (elsewhere("v1", path="theirs"), elsewhere("v2", path="theirs"), "not among these files"),
+        (elsewhere("v1", path="."), elsewhere("v2", path="."), "not among these files"),
+        (elsewhere("v1", chart="theirs"), elsewhere("v2", chart="theirs"), "not among these files"),
         (version("4.20.1"), version("4.21.0"), "ClusterVersion"),
         ({"mc.yaml.j2": "kind: MachineConfig\n"}, {"mc.yaml.j2": None}, "template"),
         ({"p.yaml": acm_policy(config("{{hub a hub}}"))}, {"p.yaml": acm_policy(config("{{hub b hub}}"))}, "wraps"),
@@ -638,6 +664,125 @@ def test_policies_are_judged_together_only_if_they_are_placed_together(repositor
     assert [name for name, needs in repository.needs(status=int(bool(pools))).items() if needs == REBOOT] == pools
 
 
+def in_config_map(inner, name="site"):
+    return thing("v1", "ConfigMap", name) | {"data": {"extra.yaml": yaml.safe_dump(inner)}}
+
+
+def with_spec(name, **spec):
+    made = thing(MCO, "MachineConfig", name, **spec)
+    made["metadata"]["labels"] = {ROLE: "worker"}
+    return made
+
+
+def beside_an_enforced_policy(own, other):
+    return (
+        for_site("prod", own)
+        | for_site("check", other, "prod")
+        | {"check.yaml": renamed(acm_policy(other, "inform"), "check")}
+    )
+
+
+def in_one_policy(own, other):
+    both = two_policies("enforce")["p.yaml"]
+    for entry, inner in zip(both["spec"]["policy-templates"], (other, own)):
+        entry["objectDefinition"]["spec"]["object-templates"][0]["objectDefinition"] = inner
+    return {"p.yaml": both}
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        beside_an_enforced_policy,
+        in_one_policy,
+        lambda own, other: {"own.yaml": own, "other.yaml": in_config_map(other)},
+        lambda own, other: {"own.yaml": in_config_map(own, "a"), "other.yaml": in_config_map(other, "b")},
+        lambda own, other: {"own.yaml": own, "other.yaml": template("") | {"objects": [other]}},
+        lambda own, other: {"dev/own.yaml": own, "prod/other.yaml": other},
+    ],
+)
+@pytest.mark.parametrize(
+    ("was", "now", "other"),
+    [
+        (config("a", name="50-own"), config("b", name="50-own"), config("c", name="99-other")),
+        (
+            with_spec("50-own", fips=False),
+            with_spec("50-own", kernelType="realtime"),
+            with_spec("9", kernelType="realtime"),
+        ),
+        (
+            with_spec("50-own", extensions=["ipsec"]),
+            with_spec("50-own", fips=False),
+            with_spec("9", extensions=["ipsec"]),
+        ),
+        (mirrors(), mirrors() | {"spec": {}}, renamed(mirrors(), "other")),
+    ],
+)
+def test_what_a_cluster_may_not_get_hides_no_change(repository, layout, was, now, other):
+    repository.change(layout(was, other), layout(now, other))
+    said = repository.run("diff", "--against=HEAD", ".", "--fail-on=drain", "--daemon=mcd-agent", status=2)
+    assert "may not get" in said
+
+
+def test_what_a_cluster_surely_gets_may_hide_a_change(repository):
+    last = {"last.yaml": config("c", name="99-last"), "sub/other.yaml": in_config_map(config("d", name="10"))}
+    repository.change(listed(last | {"own.yaml": config("a", name="50")}, True), {"own.yaml": config("b", name="50")})
+    repository.gate()
+
+
+def test_a_config_may_move_to_another_folder(repository):
+    repository.change({"a/mc.yaml": config()}, {"a/mc.yaml": None, "b/mc.yaml": config()})
+    repository.gate()
+
+
+def test_a_disruption_policy_in_a_config_map_excuses_no_reboot(repository):
+    repository.change({"mc.yaml": config("a"), "site.yaml": in_config_map(policy())}, {"mc.yaml": config("b")})
+    repository.gate(status=1)
+
+
+@pytest.mark.parametrize(("kind", "name"), [("SealedSecret", "pull-secret"), ("ExternalSecret", "registries")])
+def test_what_makes_the_pull_secret_changes_it(repository, kind, name):
+    made = [
+        in_settings(thing("a.example.com/v1", kind, name, target={"name": "pull-secret"}, data=each)) for each in "ab"
+    ]
+    repository.change({"it.yaml": made[0]}, {"it.yaml": made[1]})
+    assert "changed /var/lib/kubelet/config.json" in repository.gate()
+
+
+@pytest.mark.parametrize(
+    "overlay",
+    [
+        listing("../mc.yaml", folder="east"),
+        listing("../base", folder="east", secretGenerator=[{"name": "s", "envs": [".env"], "files": ["a=tls.key"]}]),
+        listing("../base", folder="east", patches=["patch.yaml"])
+        | {"east/patch.yaml": with_spec("99-own", fips=False)},
+    ],
+)
+def test_an_overlay_is_judged_though_plain_kustomize_would_refuse_it(repository, overlay):
+    source = "mc.yaml" if overlay["east/kustomization.yaml"]["resources"] == ["../mc.yaml"] else "base/mc.yaml"
+    base = listing("mc.yaml", folder="base") if source != "mc.yaml" else {}
+    repository.change(overlay | base | {source: config("a")}, {source: config("b")})
+    assert f"[{source}:" in repository.gate("--stat", status=1)
+
+
+def test_no_file_from_outside_the_checkout_is_built_into_an_overlay(repository):
+    repository.write({"../outside.yaml": config(path="/etc/planted")})
+    repository.change({}, listing("../outside.yaml"))
+    assert "planted" not in repository.gate(status=2) + repository.errors
+
+
+def test_a_folders_first_kustomization_changes_nothing(repository):
+    sites = {f"clusters/{site}/mc.yaml": config(site) for site in ("east", "west")}
+    repository.change(sites, listing("mc.yaml", folder="clusters/east"))
+    repository.gate()
+
+
+def test_a_chart_may_have_a_link_to_itself(repository):
+    repository.write(CHART | {"chart/templates/a.tpl": "{{ .Files.Get `a` }}"})
+    (repository.top / "chart/again").symlink_to(".")
+    repository.change({}, {"README.md": "news"})
+    repository.gate()
+
+
 def test_a_generators_output_is_judged_policy_by_policy(repository):
     for pods in (1, 2):
         policies = for_site("dev", kubelet(2)) | for_site("prod", kubelet(1)) | for_site("stage", kubelet(pods))
@@ -694,7 +839,8 @@ def test_a_patch_file_can_switch_a_policy_on(repository):
     assert repository.needs(status=1) == {"hub/worker": REBOOT}
 
 
-def test_no_overlay_is_built_twice_and_none_that_the_change_cannot_reach(repository):
+@pytest.mark.parametrize("remotes", [[], [REMOTE]])
+def test_no_overlay_is_built_twice_and_none_that_the_change_cannot_reach(repository, remotes):
     kubectl = repository.tools / "kubectl"
     real, log = kubectl.resolve(), repository.tools / "built"
     kubectl.unlink()
@@ -702,9 +848,11 @@ def test_no_overlay_is_built_twice_and_none_that_the_change_cannot_reach(reposit
     kubectl.chmod(0o755)
     base = HUB | APP
     before = NODES_AND_WEB | over(base) | listing("../base", folder="other")
-    repository.change(before, over(base, patches=[operation(*WEST, kind="Placement")]))
+    before |= listing("../base", *remotes, folder="hub")
+    repository.change(before, listing("../base", *remotes, folder="hub", patches=[operation(*WEST, kind="Placement")]))
     repository.gate(status=2)
-    assert log.read_text().count("resources") == log.read_text().count("/hub") == 2
+    built = log.read_text()
+    assert (built.count("/hub"), built.count(REMOTE), built.count("resources")) == (2, len(remotes), 2 + len(remotes))
 
 
 def test_an_applications_path_starts_at_the_top_of_the_checkout(repository):

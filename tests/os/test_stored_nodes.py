@@ -129,7 +129,9 @@ def test_an_update_that_was_being_taken_back_is_taken_back(
     if opener == "local":
         reason = record(node, "setback.json")["reason"]
         errors = agent(node, "recover", status=2).stderr
-        assert "failed to update OS to" in reason and reason in errors and "the update was rolled back" in errors
+        wanted = "ostree://origin:os/bad of bad" if release == "third-release" else "bad"
+        assert f"failed to update OS to {wanted}" in reason
+        assert reason in errors and "the update was rolled back" in errors
     else:
         restore_node_object(stored, controller)
         with Service(controller, node) as daemon:

@@ -7,15 +7,11 @@
 namespace mcd::local {
 namespace {
 
+using fragments::has_any;
 using fragments::Unread;
 using rendering::Value;
 
 constexpr const char* delivers = "decides which clusters get objects that change nodes";
-
-template <typename Test>
-bool has_any(const Value& value, const Test& test) {
-  return test(value) || std::ranges::any_of(value.items, [&](const Value& item) { return has_any(item, test); });
-}
 
 // All of it, but for the parts that are about other sources.
 std::string terms_around(const Value& source, const Value& value) {
@@ -27,12 +23,17 @@ std::string terms_around(const Value& source, const Value& value) {
   return terms;
 }
 
+std::string whereto(const Value& spec) {
+  return json_text_of(spec["generators"]) + json_text_of(spec["template"]["spec"]["destination"]) +
+         json_text_of(spec["destination"]) + json_text_of(spec["kubeConfig"]) + json_text_of(spec["values"]);
+}
+
 // The files that decide what a source delivers, or where to.
 std::string files_around(const Value& source, const Value& generators, const Repository& repository) {
   std::string files;
   for (const auto& key : files_read_by(generators, repository)) files += key + repository.file(key).bytes;
   if (!source["directory"]["include"] && !source["directory"]["exclude"]) return files;
-  const auto folder = repository.key_of_delivered(source["path"].text);
+  const auto folder = repository.deliveries().key_of(source["path"].text);
   for (const auto& key : repository.loose_files()) {
     if ((folder == "." || key.starts_with(folder + '/')) && repository.may_change_nodes(key)) files += key + '\n';
   }
@@ -58,9 +59,10 @@ void add_templates(const Repository& repository, const Targets& targets, std::ve
 }  // namespace
 
 std::vector<Unread> changed_applications(Sides& sides, const Targets& targets) {
-  if (targets.is_empty()) return {};
   const Topic topic{[&](std::string_view text) { return may_deliver(text) || targets.are_named_in(text); },
-                    [&](const Value& object) { return !targets.sources_in(object).empty(); }};
+                    [&](const Value& object) {
+                      return !targets.sources_in(object).empty() || !targets.sources_elsewhere_in(object).empty();
+                    }};
   return Shares(sides, topic).differing([&](const std::vector<Manifest>& manifests, const Repository& repository) {
     std::vector<Unread> unread;
     add_templates(repository, targets, unread);
@@ -69,9 +71,12 @@ std::vector<Unread> changed_applications(Sides& sides, const Targets& targets) {
       for (const Value* source : targets.sources_in(object)) {
         unread.push_back({file, source->place.line, delivers,
                           (overlay.empty() ? folder_of(key) : overlay) + '\n' +
-                              terms_around(*source, object["apiVersion"] && spec ? spec : object) +
-                              json_text_of(spec["generators"]) + json_text_of(spec["template"]["spec"]["destination"]) +
+                              terms_around(*source, object["apiVersion"] && spec ? spec : object) + whereto(spec) +
                               files_around(*source, spec["generators"], repository)});
+      }
+      for (const Value* source : targets.sources_elsewhere_in(object)) {
+        unread.push_back({file, source->place.line, "delivers what is not among these files; run the gate on that",
+                          overlay + json_text_of(*source) + whereto(spec)});
       }
     }
     return unread;

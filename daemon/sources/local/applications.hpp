@@ -9,7 +9,7 @@
 // evaluated without the clusters.
 namespace mcd::local {
 
-// Those that differ, and whose folder may change nodes.
+// Those that differ, and whose folder may change nodes or is not here to be read.
 std::vector<fragments::Unread> changed_applications(Sides& sides, const Targets& targets);
 
 }  // namespace mcd::local

@@ -25,22 +25,35 @@ const Value& source_of(const Value& built, const std::vector<Value>& documents) 
   return found != documents.end() ? *found : built[""];
 }
 
+std::string listing_of(const std::string& member, const std::string& resource) {
+  return fmt::format("{}: [{}]\nbuildMetadata: [originAnnotations]\n", member,
+                     json_text_of(rendering::make_text(resource)));
+}
+
 // Builds a copy, since the kustomizations are changed. It lies deep enough for the files outside the repository.
 runtime::Outcome build_copy(const Repository& repository, const std::string& key, const std::string& top,
-                            fragments::Remotes remotes, Missing missing) {
+                            const std::set<std::string>& left_out, Missing missing) {
   const ScratchFolder scratch;
-  for (const auto& [kustomization, name] : repository.overlays().at(key).missing) {
-    const auto named = key_in(folder_of(kustomization), name);
-    if (missing == Missing::leave_out && !named.starts_with("..")) scratch.write(key_in(top, named), "");
+  const auto& reach = repository.overlays().at(key);
+  std::map<std::string, std::string> copies;
+  for (const auto& each : reach.absent_data) copies[each];
+  for (const auto& [kustomization, name] : reach.missing) {
+    if (missing == Missing::leave_out) copies[key_in(folder_of(kustomization), name)];
   }
-  for (const auto& each : repository.overlays().at(key).files) {
+  std::erase_if(copies, [](const auto& each) { return each.first.starts_with(".."); });
+  for (const auto& each : reach.files) {
     const std::string& bytes = repository.file(each).bytes;
-    scratch.write(key_in(top, each),
-                  fragments::is_kustomization_name(each) ? fragments::without_programs(bytes, remotes) : bytes);
+    const auto found = reach.from_above.find(each);
+    const auto from_above = found == reach.from_above.end() ? std::set<std::string>() : found->second;
+    copies[each] =
+        fragments::is_kustomization_name(each) ? fragments::text_for_copy(bytes, left_out, from_above) : bytes;
+    for (const auto& name : from_above)
+      copies[key_in(folder_of(each), fragments::name_within(name))] =
+          repository.file(key_in(folder_of(each), name)).bytes;
   }
-  scratch.write("kustomization.yaml", fmt::format("{}: [{}]\nbuildMetadata: [originAnnotations]\n",
-                                                  repository.is_component(key) ? "components" : "resources",
-                                                  json_text_of(rendering::make_text(key_in(top, key)))));
+  for (const auto& [each, bytes] : copies) scratch.write(key_in(top, each), bytes);
+  scratch.write("kustomization.yaml",
+                listing_of(repository.is_component(key) ? "components" : "resources", key_in(top, key)));
   return kustomize(scratch.path(), repository.name_of(key));
 }
 
@@ -50,11 +63,26 @@ std::string take_origin(Value& object, const std::string& top) {
   if (metadata == nullptr || metadata->find("annotations") == nullptr) return "";
   const auto origin = documents_or_none(metadata->find("annotations")->take("config.kubernetes.io/origin").text);
   if (origin.empty() || origin[0]["repo"]) return "";
-  const boost::filesystem::path path = origin[0][origin[0]["path"] ? "path" : "configuredIn"].text;
+  const boost::filesystem::path path =
+      key_in(".", fragments::name_before_copying(origin[0][origin[0]["path"] ? "path" : "configuredIn"].text));
   return path.lexically_relative(top).string();
 }
 
 }  // namespace
+
+std::set<std::string> Remotes::unreachable_from(const Repository::Reach& overlay, const std::string& shown) {
+  std::set<std::string> unreachable;
+  for (const auto& [remote, member] : overlay.remotes) {
+    const auto [known, is_new] = is_reachable_.try_emplace(remote);
+    if (is_new) {
+      const ScratchFolder scratch;
+      scratch.write("kustomization.yaml", listing_of(member, remote));
+      known->second = kustomize(scratch.path(), shown).status == 0;
+    }
+    if (!known->second) unreachable.insert(remote);
+  }
+  return unreachable;
+}
 
 const Builder::Output& Builder::output_of(const std::string& overlay) {
   const auto [known, is_new] = outputs_.try_emplace(overlay);
@@ -65,10 +93,9 @@ const Builder::Output& Builder::output_of(const std::string& overlay) {
   for (const auto& each : reach.files) {
     for (; each.starts_with(above); above += "../") output.top += fmt::format("/level-{}", above.size());
   }
-  auto outcome = build_copy(repository_, overlay, output.top, fragments::Remotes::keep, missing_);
-  output.lacks_remotes = outcome.status != 0 && !reach.outside.empty();
-  if (output.lacks_remotes)
-    outcome = build_copy(repository_, overlay, output.top, fragments::Remotes::leave_out, missing_);
+  const auto unreachable = remotes_.unreachable_from(reach, repository_.name_of(overlay));
+  output.lacks_remotes = !unreachable.empty();
+  auto outcome = build_copy(repository_, overlay, output.top, unreachable, missing_);
   if (outcome.status == 0) output.text = std::move(outcome.output);
   return output;
 }

@@ -26,10 +26,21 @@ struct Build {
 // What a resource that does not exist gets.
 enum class Missing { refuse, leave_out };
 
+// Tries each remote resource once, by itself. An overlay that lacks one can then be built without it at the first go.
+class Remotes {
+ public:
+  // `shown` is how messages name the overlay.
+  std::set<std::string> unreachable_from(const Repository::Reach& overlay, const std::string& shown);
+
+ private:
+  std::map<std::string, bool> is_reachable_;
+};
+
 // Runs kustomize, once for each overlay.
 class Builder {
  public:
-  Builder(const Repository& repository, Missing missing) : repository_(repository), missing_(missing) {}
+  Builder(const Repository& repository, Missing missing, Remotes& remotes)
+      : repository_(repository), missing_(missing), remotes_(remotes) {}
 
   const Repository& repository() const { return repository_; }
   Build build(const std::string& overlay, const std::function<bool(const rendering::Value&)>& is_wanted);
@@ -45,6 +56,7 @@ class Builder {
 
   const Repository& repository_;
   Missing missing_;
+  Remotes& remotes_;
   std::map<std::string, Output> outputs_;
 };
 

@@ -14,7 +14,6 @@
 #include "rendering/document.hpp"
 #include "rendering/fragments/audiences.hpp"
 #include "rendering/fragments/kinds.hpp"
-#include "rendering/fragments/selection.hpp"
 #include "rendering/tree_builder.hpp"
 #include "rendering/words.hpp"
 
@@ -57,7 +56,11 @@ Gathered gather(Builder& builder, const std::string& key, const Part& part, bool
   auto [failure, is_partial, manifests] = part.overlay != nullptr ? builder.build(key, matters) : Build();
   Gathered gathered{.notes = {.may_hold_templates = has_structure}, .is_built = failure.empty()};
   auto& [files, inputs, is_built] = gathered;
-  for (const auto& each : part.files) files.push_back(repository.file(each));
+  for (const auto& each : part.files) {
+    files.push_back(repository.file(each));
+    // Two loose folders may be for different clusters.
+    if (has_structure && part.overlay == nullptr) files.back().carrier = folder_of(each);
+  }
   for (auto& each : manifests) files.push_back({.name = each.file, .built = std::move(each.object)});
   if (has_structure) add_bindings(repository, part, files);
   auto& unread = inputs.unread = part.unread;
@@ -80,27 +83,6 @@ Gathered gather(Builder& builder, const std::string& key, const Part& part, bool
   for (const auto& each : unread)
     inputs.problems.add(is_at_fault ? rendering::Rule::passed_over : rendering::Rule::note, each.file, 0, each.cause);
   return gathered;
-}
-
-// Two loose folders may be for different clusters, where neither overrides the other.
-void note_overridden(Inputs& inputs) {
-  for (const auto& pool : pools_of(inputs)) {
-    std::map<std::string, std::string> winners;  // The folder, by the path or the unit.
-    auto selection = select_pool(inputs, pool);
-    std::ranges::reverse(selection);
-    for (const auto* fragment : selection) {
-      const Value& config = fragment->spec["config"];
-      const auto folder = folder_of(fragment->origin.file);
-      for (const Value* list : {&config["storage"]["files"], &config["systemd"]["units"]}) {
-        for (const Value& entry : list->items) {
-          if (winners.try_emplace(entry["path"].text + entry["name"].text, folder).first->second == folder) continue;
-          inputs.unread.push_back({fragment->origin.file, entry.place.line,
-                                   "is overridden from another folder, which may be for another cluster",
-                                   fragment->origin.config + json_text_of(entry)});
-        }
-      }
-    }
-  }
 }
 
 bool is_unchanged(const fragments::Audience& audience) {
@@ -146,6 +128,15 @@ bool add_faults(const Repository& repository, const Repository::Reach& overlay, 
   return problems.all().size() > known;
 }
 
+// A folder that has gained or lost its kustomization is still the same cluster.
+void pair_up(Parts& old, const Parts& now) {
+  for (const auto& [id, part] : now) {
+    const Parts::key_type other{id.first, !id.second};
+    if (old.contains(id) || now.contains(other) || !old.contains(other)) continue;
+    old[id] = std::move(old.extract(other).mapped());
+  }
+}
+
 std::string name_for(const Parts::key_type& id, const Parts& parts) {
   const auto& [key, is_overlay] = id;
   return key != "." ? key : parts.size() == 1 ? "" : is_overlay ? key : "the other files";
@@ -169,10 +160,11 @@ void for_each_part_in(const std::vector<std::string>& paths,
   }
   const Repository repository(paths.front(), paths.front());
   const auto parts = parts_of({&repository}).front();
+  Remotes remotes;
   for (const auto& [id, part] : parts) {
     // What a remote base holds is for its own repository to check.
     if (part.overlay != nullptr && own_content_of(repository, *part.overlay).empty()) continue;
-    Builder builder(repository, Missing::refuse);
+    Builder builder(repository, Missing::refuse, remotes);
     auto gathered = gather(builder, id.first, part, repository.has_structure());
     if (!gathered.is_built) add_faults(repository, *part.overlay, gathered.notes.problems);
     visit(name_for(id, parts), gathered);
@@ -194,21 +186,14 @@ void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
   auto both = parts_of({&before, &after});
   Parts& old = both.front();
   Parts& now = both.back();
-  // A folder that has gained or lost its kustomization is still the same cluster.
-  if (old.size() == 1 && now.size() == 1 && old.begin()->first.first == now.begin()->first.first)
-    old = {{now.begin()->first, old.begin()->second}};
+  pair_up(old, now);
   for (const auto& item : old) now.try_emplace(item.first);
   for (const auto& [id, part] : now) {
     if (has_structure && content_of(before, old[id]) == content_of(after, part)) continue;
     auto was = gather(sides.before, id.first, old[id], has_structure);
     auto is = gather(sides.after, id.first, part, has_structure);
     if (was.is_built && is.is_built) {
-      const bool is_loose = has_structure && !id.second;
-      for_each_audience(name_for(id, now), was, is, [&](const std::string& name, Inputs& from, Inputs& to) {
-        if (is_loose) note_overridden(from);
-        if (is_loose) note_overridden(to);
-        visit(name, from, to);
-      });
+      for_each_audience(name_for(id, now), was, is, visit);
       continue;
     }
     // To compare with nothing would show every MachineConfig as added or removed.
@@ -221,9 +206,10 @@ void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
 
 std::vector<fragments::Unread> changed_outside_clusters(Sides& sides) {
   auto found = differing(hidden_in(sides.before.repository()), hidden_in(sides.after.repository()));
-  const Targets targets(sides.before.repository(), sides.after.repository());
-  for (const auto& more :
-       {changed_applications(sides, targets), changed_placements(sides), changed_template_values(sides, targets)})
+  const Plugins plugins(sides.before.repository(), sides.after.repository());
+  const Targets targets(sides.before.repository(), sides.after.repository(), plugins);
+  for (const auto& more : {changed_applications(sides, targets), plugins.differing(),
+                           changed_placements(sides, plugins), changed_template_values(sides, targets)})
     found.insert(found.end(), more.begin(), more.end());
   return found;
 }

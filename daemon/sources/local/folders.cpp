@@ -27,6 +27,16 @@ void check_limit(const std::string& path, std::size_t count, std::size_t most, c
   if (count > most) throw std::runtime_error(fmt::format("{}: is past the limit of {} {}", path, most, what));
 }
 
+// Whether it is a link to a folder that it lies in.
+bool leads_back(const boost::filesystem::path& path) {
+  boost::system::error_code leads_nowhere;
+  if (!is_symlink(path)) return false;
+  for (auto above = path.parent_path(); !above.empty(); above = above.parent_path()) {
+    if (equivalent(above, path, leads_nowhere)) return true;
+  }
+  return false;
+}
+
 // Paths are the caller's own, so links are followed wherever they lead.
 class FolderReader {
  public:
@@ -116,6 +126,17 @@ bool is_folder(const std::string& path) {
   return path != "-" && ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+std::string folder_of(const std::string& key) {
+  const auto slash = key.rfind('/');
+  return slash == std::string::npos ? "." : key.substr(0, slash);
+}
+
+std::string key_in(const std::string& folder, const std::string& name) {
+  auto key = (boost::filesystem::path(folder) / name).lexically_normal().string();
+  if (key.ends_with("/.")) key.resize(key.size() - 2);
+  return key.starts_with("./") ? key.substr(2) : key;
+}
+
 std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths, Dangling dangling, Extras extras) {
   FolderReader reader(dangling, extras);
   // A file that is named is held to more than one that is found.
@@ -139,9 +160,10 @@ std::string text_of_tree(const std::string& path, Links links) {
     check_limit(path, found.size(), most_names, "names in all folders");
     if (rendering::has_word(tools_folders, at->path().filename().string())) {
       at.disable_recursion_pending();
-    } else {
-      found.insert(at->path());
+      continue;
     }
+    found.insert(at->path());
+    if (links == Links::follow && leads_back(at->path())) at.disable_recursion_pending();
   }
   std::string text;
   for (const fs::path& each : found) {

@@ -8,6 +8,9 @@
 namespace mcd::local {
 
 bool is_folder(const std::string& path);
+// "a/b" for "a/b/c", and "." for "c".
+std::string folder_of(const std::string& key);
+std::string key_in(const std::string& folder, const std::string& name);
 
 // What a link that leads nowhere gets.
 enum class Dangling { refuse, pass_over };

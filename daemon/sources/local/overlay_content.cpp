@@ -56,7 +56,7 @@ std::string content_of(const Repository& repository, const Repository::Reach& ov
     const std::string& bytes = repository.file(key).bytes;
     const bool is_other_object = !concerns(key) && !fragments::is_kustomization_name(key) &&
                                  contains(bytes, "apiVersion") && !contains(bytes, "builtin") &&
-                                 !contains(bytes, "kind: Secret") && !contains(bytes, "ca-bundle.crt");
+                                 !contains(bytes, "kind: Secret") && !fragments::may_hold_cluster_setting(bytes);
     if (overlay.copies_values || !is_other_object) content += fmt::format("{}\n{}\n{}", key, bytes.size(), bytes);
   }
   return content;

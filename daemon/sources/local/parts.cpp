@@ -6,7 +6,7 @@
 #include <boost/filesystem/operations.hpp>
 
 #include "daemon/sources/local/butane.hpp"
-#include "daemon/sources/local/folders.hpp"
+#include "daemon/sources/local/charts.hpp"
 #include "daemon/sources/local/overlay_content.hpp"
 #include "daemon/sources/local/plugins.hpp"
 #include "rendering/fragments/kinds.hpp"
@@ -58,7 +58,7 @@ struct Split {
     if (by_folder) return folder_of(key);
     std::string cluster = cluster_folder_of(key);
     for (const Repository* repository : repositories) {
-      const auto delivered = repository->delivered_folder_of(key).value_or(".");
+      const auto delivered = repository->deliveries().folder_with(key).value_or(".");
       if (delivered.size() > cluster.size() || cluster == ".") cluster = delivered;
     }
     return cluster;
@@ -67,14 +67,12 @@ struct Split {
 
 // Which of its files may hold an object for nodes. A pull secret or a CA bundle may get its namespace from the overlay.
 Concerns concerns_of(const Repository& repository, const Repository::Reach& overlay) {
-  const auto has = [&](const std::string& key, std::string_view part) {
-    return rendering::contains(repository.file(key).bytes, part);
-  };
-  const bool is_of_settings =
-      std::ranges::any_of(overlay.changers, [&](const auto& key) { return has(key, "openshift-config"); });
-  return [&repository, has, is_of_settings](const std::string& key) {
+  const bool is_of_settings = std::ranges::any_of(overlay.changers, [&](const auto& key) {
+    return rendering::contains(repository.file(key).bytes, "openshift-config");
+  });
+  return [&repository, is_of_settings](const std::string& key) {
     return repository.may_change_nodes(key) ||
-           (is_of_settings && (has(key, "ca-bundle.crt") || has(key, "pull-secret")));
+           (is_of_settings && fragments::may_hold_cluster_setting(repository.file(key).bytes));
   };
 }
 
@@ -97,13 +95,10 @@ Parts parts_in(const Repository& repository, bool has_structure, const Split& sp
       parts[{key, true}].overlay = &reach;
   }
   for (const auto& [key, files] : repository.charts()) {
-    if (!repository.chart_may_change_nodes(key)) continue;
-    std::string content;
-    for (const auto& file : files) content += file + '\n' + repository.file(file).bytes;
-    content += rendering::contains(content, ".Files") ? text_of_tree(repository.path_of(key), Links::follow)
-                                                      : repository.archives_of(key);
-    parts[{key, false}].unread.push_back(
-        {repository.name_of(key), 0, "is a Helm chart, which is not run; give its output", content});
+    if (!chart_may_change_nodes(repository, key)) continue;
+    parts[{key, false}].unread.push_back({repository.name_of(key), 0,
+                                          "is a Helm chart, which is not run; give its output",
+                                          content_of_chart(repository, key)});
   }
   for (const auto& key : repository.loose_files()) {
     if (!matters(key) || is_generator_of_policies(repository.file(key))) continue;

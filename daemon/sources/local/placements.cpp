@@ -4,7 +4,6 @@
 
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/overlay_content.hpp"
-#include "daemon/sources/local/plugins.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/fragments/kinds.hpp"
 
@@ -45,7 +44,7 @@ class Hub {
     for (const Manifest& each : manifests) {
       if (kind_of(each).starts_with("ManagedClusterSet")) cluster_sets_.push_back(&each);
       for (const auto& [key, value] : fragments::cluster_labels_of(each.object)) labels[key].insert(value);
-      if (!kind_of(each).starts_with("PolicyGen")) {
+      if (!is_policy_generator(each.object)) {
         by_name_.emplace(name_of(each), &each);
         continue;
       }
@@ -73,7 +72,7 @@ class Hub {
                          applies ? where : "", owner,
                          where.empty() && !contains(json_text_of(each.object), "pruneObjectBehavior")});
       };
-      if (kind_of(each).starts_with("PolicyGen"))
+      if (is_policy_generator(each.object))
         add(each.key + name_of(each), !contains(text::lowercase(json_text_of(each.object)), "enforce"));
       if (kind_of(each) != "Policy") continue;
       const auto held = fragments::unwrap(each.object);
@@ -138,7 +137,7 @@ class Hub {
 
   void bind(const Manifest& each) {
     const Value& object = each.object;
-    if (kind_of(each).starts_with("PolicyGen")) {
+    if (is_policy_generator(each.object)) {
       if (auto clusters = clusters_for(json_text_of(object)); !clusters.empty())
         places_[&each].insert(std::move(clusters));
       for (const auto& name : texts_in(object, "placementName placementRuleName"))
@@ -213,22 +212,19 @@ bool has_policy_for_nodes(const Repository& repository) {
 
 }  // namespace
 
-std::vector<Unread> changed_placements(Sides& sides) {
+std::vector<Unread> changed_placements(Sides& sides, const Plugins& plugins) {
   const Repository& before = sides.before.repository();
   const Repository& after = sides.after.repository();
-  const auto old_generators = find_plugins(before);
-  const auto generators = find_plugins(after);
-  auto found = differing(unread_of(old_generators), unread_of(generators));
-  if (old_generators.empty() && generators.empty() && !has_policy_for_nodes(before) && !has_policy_for_nodes(after))
-    return found;
+  if (plugins.before.empty() && plugins.after.empty() && !has_policy_for_nodes(before) && !has_policy_for_nodes(after))
+    return {};
 
   Shares shares(sides, hub_objects());
   const auto are_the_same = [&](bool (*counts)(const Manifest&)) {
     return outline_of(shares.before.manifests, counts) == outline_of(shares.after.manifests, counts);
   };
   const bool is_the_same = are_the_same([](const Manifest&) { return true; });
-  for (const auto& each : old_generators) shares.before.manifests.push_back(each.manifest);
-  for (const auto& each : generators) shares.after.manifests.push_back(each.manifest);
+  for (const auto& each : plugins.before) shares.before.manifests.push_back(each.manifest);
+  for (const auto& each : plugins.after) shares.after.manifests.push_back(each.manifest);
   const bool is_closed = are_the_same(is_of_clusters) && Hub(shares.before.manifests).is_closed() &&
                          Hub(shares.after.manifests).is_closed();
   for (const auto& overlay : shares.unchanged) {
@@ -240,9 +236,7 @@ std::vector<Unread> changed_placements(Sides& sides) {
     for (Share* share : {&shares.before, &shares.after})
       share->manifests.insert(share->manifests.end(), both.manifests.begin(), both.manifests.end());
   }
-  std::ranges::move(shares.differing([](const auto& manifests, const Repository&) { return Hub(manifests).unread(); }),
-                    std::back_inserter(found));
-  return found;
+  return shares.differing([](const auto& manifests, const Repository&) { return Hub(manifests).unread(); });
 }
 
 }  // namespace mcd::local

@@ -15,7 +15,6 @@ using rendering::Value;
 constexpr std::string_view harmless_terms =
     "manifests sourceFiles policies standards categories controls severity description evaluationInterval";
 
-bool is_generator(const Value& object) { return object["kind"].text.starts_with("PolicyGen"); }
 bool may_hold_generator(const std::string& bytes) { return bytes.find("PolicyGen") != std::string::npos; }
 
 // A generator names its files from a folder that only its caller knows, so any run of a key's names may be one.
@@ -120,15 +119,13 @@ void add_other_plugins(const Repository& repository, std::vector<Plugin>& found)
   }
 }
 
-}  // namespace
-
 std::vector<Plugin> find_plugins(const Repository& repository) {
   std::vector<Plugin> found;
   std::optional<NamedFiles> files;
   for (const auto& key : repository.found_files()) {
     if (!may_hold_generator(repository.file(key).bytes)) continue;
     for (Value& object : fragments::documents_or_none(repository.file(key).bytes)) {
-      if (!is_generator(object)) continue;
+      if (!is_policy_generator(object)) continue;
       if (!files) files.emplace(repository);
       std::string terms;
       add_entries(object[object["spec"] ? "spec" : "policies"], *files, terms);
@@ -153,10 +150,20 @@ std::vector<fragments::Unread> unread_of(const std::vector<Plugin>& generators) 
   return unread;
 }
 
+}  // namespace
+
+Plugins::Plugins(const Repository& old, const Repository& now) : before(find_plugins(old)), after(find_plugins(now)) {}
+
+std::vector<fragments::Unread> Plugins::differing() const {
+  return fragments::differing(unread_of(before), unread_of(after));
+}
+
+bool is_policy_generator(const Value& object) { return object["kind"].text.starts_with("PolicyGen"); }
+
 bool is_generator_of_policies(const fragments::InputFile& file) {
   if (!may_hold_generator(file.bytes)) return false;
   const auto objects = fragments::documents_or_none(file.bytes);
-  return !objects.empty() && std::ranges::all_of(objects, is_generator);
+  return !objects.empty() && std::ranges::all_of(objects, is_policy_generator);
 }
 
 }  // namespace mcd::local

@@ -13,8 +13,16 @@ struct Plugin {
   std::string terms;  // All that bears on that output, but for the manifests that go into it.
 };
 
-std::vector<Plugin> find_plugins(const Repository& repository);
-std::vector<fragments::Unread> unread_of(const std::vector<Plugin>& generators);
+// Those of the two sides of a comparison.
+struct Plugins {
+  Plugins(const Repository& old, const Repository& now);
+  std::vector<fragments::Unread> differing() const;
+
+  std::vector<Plugin> before;
+  std::vector<Plugin> after;
+};
+
+bool is_policy_generator(const rendering::Value& object);
 // Whether it holds nothing else.
 bool is_generator_of_policies(const fragments::InputFile& file);
 

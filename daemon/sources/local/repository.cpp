@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "daemon/runtime/text.hpp"
-#include "daemon/sources/local/folders.hpp"
 #include "daemon/sources/local/input.hpp"
 #include "rendering/document.hpp"
 #include "rendering/error.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::local {
 namespace {
@@ -46,48 +46,13 @@ std::string path_in_checkout(const std::string& path) {
   return ".";
 }
 
-bool patches_a_path(std::string_view text) { return contains(text, "/spec/source") || contains(text, "/spec/path"); }
-
-void add_values(std::string_view text, std::string_view key, std::vector<std::string>& values) {
-  for (auto at = text.find(key); at != text.npos; at = text.find(key, at + 1)) {
-    const auto rest = text.substr(std::min(text.find_first_not_of("\"': \t", at + key.size()), text.size()));
-    if (!rest.starts_with('/')) values.emplace_back(rest.substr(0, rest.find_first_of("\"', \t\r\n}")));
-  }
-}
+// A kustomization stands for its folder.
+std::string top_of(const std::string& path) { return fragments::is_kustomization_name(path) ? folder_of(path) : path; }
 
 }  // namespace
 
-bool may_deliver(std::string_view text) {
-  return (contains(text, "argoproj.io/") && contains(text, "Application")) || contains(text, ".toolkit.fluxcd.io/") ||
-         patches_a_path(text);
-}
-
-std::vector<std::string> paths_named_in(std::string_view text) {
-  std::vector<std::string> paths;
-  add_values(text, "path", paths);
-  if (contains(text, "HelmRelease")) add_values(text, "chart", paths);
-  if (patches_a_path(text)) add_values(text, "value", paths);
-  return paths;
-}
-
-std::string folder_of(const std::string& key) {
-  const auto slash = key.rfind('/');
-  return slash == std::string::npos ? "." : key.substr(0, slash);
-}
-
-std::string key_in(const std::string& folder, const std::string& name) {
-  auto key = (boost::filesystem::path(folder) / name).lexically_normal().string();
-  if (key.ends_with("/.")) key.resize(key.size() - 2);
-  return key.starts_with("./") ? key.substr(2) : key;
-}
-
-Repository::Repository(std::string path, std::string shown, Role role)
-    : path_(std::move(path)), shown_(std::move(shown)) {
-  if (fragments::is_kustomization_name(path_)) {
-    path_ = folder_of(path_);
-    shown_ = folder_of(shown_);
-  }
-  from_top_ = path_in_checkout(shown_);
+Repository::Repository(const std::string& path, const std::string& shown, Role role)
+    : path_(top_of(path)), shown_(top_of(shown)), from_top_(path_in_checkout(shown_)), deliveries_(from_top_) {
   if (role == Role::revision && !boost::filesystem::exists(path_)) return;
   const bool is_a_folder = is_folder(path_);
   const std::size_t prefix = path_ == "." ? 0 : path_.size() + (path_.ends_with('/') ? 0 : 1);
@@ -102,7 +67,7 @@ Repository::Repository(std::string path, std::string shown, Role role)
   for (const auto& key : found_) {
     if (fragments::is_kustomization_name(key)) read_kustomization(folder_of(key));
     if (key == key_in(folder_of(key), "Chart.yaml")) charts_[folder_of(key)];
-    note_deliveries(key);
+    deliveries_.add_file(key, file(key).bytes);
   }
   has_structure_ = !folders_.empty() || !charts_.empty() || is_checkout;
 
@@ -113,7 +78,7 @@ Repository::Repository(std::string path, std::string shown, Role role)
   }
   for (const auto& [key, folder] : folders_) {
     std::set<std::string> seen;
-    if (!taken.contains(key) || delivered_.contains(key)) add_reach(key, seen, overlays_[key]);
+    if (!taken.contains(key) || deliveries_.names(key)) add_reach(key, seen, overlays_[key]);
   }
   // Patches do nothing until an overlay takes them up.
   std::erase_if(overlays_, [&](const auto& each) {
@@ -136,13 +101,6 @@ std::string Repository::path_of(const std::string& key) const { return key == ".
 
 std::string Repository::name_of(const std::string& key) const {
   return key == "." ? name_of_input(shown_) : key_in(shown_, key);
-}
-
-// The folder may also be a copy of a whole repository, within another.
-std::string Repository::key_of_delivered(const std::string& path) const {
-  const auto plain = key_in(".", path);
-  if (plain == from_top_) return ".";
-  return plain.starts_with(from_top_ + '/') ? plain.substr(from_top_.size() + 1) : plain;
 }
 
 bool Repository::mentions(std::string_view text) const {
@@ -171,51 +129,6 @@ std::set<std::string> Repository::kustomizations_with(const std::function<bool(c
     }
   }
   return keys;
-}
-
-std::string Repository::archives_of(const std::string& chart) const {
-  const auto text = text_of_tree(path_of(key_in(chart, "charts")), Links::follow);
-  return contains(text, ".tgz ") ? text : "";
-}
-
-bool Repository::chart_may_change_nodes(const std::string& key) const {
-  std::set<std::string> seen;
-  for (std::vector<std::string> open{key}; !open.empty();) {
-    const auto chart = std::move(open.back());
-    open.pop_back();
-    if (!seen.insert(chart).second) continue;
-    const auto matters = [&](const std::string& each) { return may_change_nodes(each); };
-    if (!charts_.contains(chart) || std::ranges::any_of(charts_.at(chart), matters) || !archives_of(chart).empty())
-      return true;
-    const auto described = fragments::documents_or_none(file(key_in(chart, "Chart.yaml")).bytes);
-    if (described.empty()) continue;
-    for (const auto& dependency : described[0]["dependencies"].items) {
-      const std::string& from = dependency["repository"].text;
-      if (!from.starts_with("file://")) return true;
-      open.push_back(key_in(chart, from.substr(from.find("//") + 2)));
-    }
-  }
-  return false;
-}
-
-void Repository::note_deliveries(const std::string& key) {
-  const std::string& bytes = file(key).bytes;
-  const bool is_generator = contains(bytes, "kind: PolicyGenerator");
-  if (!is_generator && !may_deliver(bytes)) return;
-  for (const auto& named : paths_named_in(bytes)) {
-    if (named.empty()) continue;
-    delivered_[is_generator ? key_in(folder_of(key), named) : key_of_delivered(named)] |=
-        contains(bytes, "recurse") || contains(bytes, "sourceRef");
-  }
-}
-
-std::optional<std::string> Repository::delivered_folder_of(const std::string& key) const {
-  for (auto folder = key; folder != ".";) {
-    folder = folder_of(folder);
-    const auto found = delivered_.find(folder);
-    if (found != delivered_.end() && (found->second || folder == folder_of(key))) return folder;
-  }
-  return std::nullopt;
 }
 
 // A kustomization may name any file, also one outside the folder.
@@ -262,7 +175,7 @@ const Repository::Folder* Repository::read_kustomization(const std::string& key)
     for (const auto& name : *names) {
       const auto named = key_in(key, name);
       if (load(named)) {
-        folder.own.files.insert(named);
+        note_file(own, name, folder.own);
         if (names == &read.others) folder.own.changers.insert(named);
         // A chart's values are as much its input as its name is.
         if (!read.charts.empty() && read.charts.find(name) != std::string::npos)
@@ -271,12 +184,24 @@ const Repository::Folder* Repository::read_kustomization(const std::string& key)
         (names == &read.resources ? folder.included : folder.mentioned).push_back(named);
       } else if (names == &read.resources && fragments::is_remote(name)) {
         folder.own.outside += name + '\n';
+        folder.own.remotes[name] = read.components.contains(name) ? "components" : "resources";
       } else if (names == &read.resources && !boost::filesystem::exists(path_of(named))) {
         folder.own.missing.emplace(own, name);
       }
     }
   }
+  for (const auto& name : read.data_files) {
+    if (!has_file(key_in(key, name))) folder.own.absent_data.insert(key_in(key, name));
+  }
   return &folder;
+}
+
+void Repository::note_file(const std::string& kustomization, const std::string& name, Reach& reach) const {
+  const auto key = key_in(folder_of(kustomization), name);
+  reach.files.insert(key);
+  // A pull request must not get a runner's other files read into its objects.
+  const bool is_in_checkout = !key_in(from_top_, key).starts_with("../");
+  if (key_in(".", name).starts_with("../") && is_in_checkout) reach.from_above[kustomization].insert(name);
 }
 
 void Repository::add_reach(const std::string& key, std::set<std::string>& seen, Reach& reach) const {
@@ -286,6 +211,9 @@ void Repository::add_reach(const std::string& key, std::set<std::string>& seen, 
   reach.changers.insert(folder.own.changers.begin(), folder.own.changers.end());
   reach.generators.insert(folder.own.generators.begin(), folder.own.generators.end());
   reach.missing.insert(folder.own.missing.begin(), folder.own.missing.end());
+  reach.absent_data.insert(folder.own.absent_data.begin(), folder.own.absent_data.end());
+  reach.from_above.insert(folder.own.from_above.begin(), folder.own.from_above.end());
+  reach.remotes.insert(folder.own.remotes.begin(), folder.own.remotes.end());
   reach.has_charts = reach.has_charts || folder.own.has_charts;
   reach.outside += folder.own.outside;
   reach.copies_values = reach.copies_values || folder.own.copies_values;

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "daemon/sources/local/deliveries.hpp"
+#include "daemon/sources/local/folders.hpp"
 #include "rendering/fragments/inputs.hpp"
 #include "rendering/fragments/kustomization.hpp"
 
@@ -19,7 +21,7 @@ class Repository {
   // The two sides of a comparison with git are parts of a checkout, and the revision may lack the path.
   enum class Role { given, work_tree, revision };
   // `shown` is how messages name `path`.
-  Repository(std::string path, std::string shown, Role role = Role::given);
+  Repository(const std::string& path, const std::string& shown, Role role = Role::given);
 
   // All that an overlay's build reads.
   struct Reach {
@@ -27,7 +29,11 @@ class Repository {
     std::set<std::string> changers;  // The kustomizations, and the files that are no resources.
     std::set<std::string> generators;
     std::set<std::pair<std::string, std::string>> missing;  // A kustomization, and a resource that it lacks.
-    std::string outside;                                    // Its remote resources and Helm charts, as text.
+    std::set<std::string> absent_data;  // Files for its Secrets and ConfigMaps, which git often lacks.
+    std::map<std::string, std::set<std::string>>
+        from_above;                              // The files that each kustomization names above its folder.
+    std::map<std::string, std::string> remotes;  // The member of a kustomization that lists each.
+    std::string outside;                         // Its remote resources and Helm charts, as text.
     bool copies_values = false;
     bool has_charts = false;
   };
@@ -49,15 +55,8 @@ class Repository {
   // The keys of the folders, overlays or not, whose build reads such a file.
   std::set<std::string> kustomizations_with(const std::function<bool(const std::string&)>& counts,
                                             Outside outside) const;
-  // The archives of other charts that it keeps, as text.
-  std::string archives_of(const std::string& chart) const;
-  // One that it takes from elsewhere may.
-  bool chart_may_change_nodes(const std::string& key) const;
+  const Deliveries& deliveries() const { return deliveries_; }
 
-  // The nearest folder that an Application or a generator of policies takes this file from.
-  std::optional<std::string> delivered_folder_of(const std::string& key) const;
-  // For a path that an Application names, which starts at the top of the checkout.
-  std::string key_of_delivered(const std::string& path) const;
   bool is_reference(const std::string& key) const { return references_.contains(key); }
   bool is_component(const std::string& key) const { return folders_.at(key).is_component; }
   // Whether any file that it has read has the text.
@@ -76,14 +75,15 @@ class Repository {
     bool is_component = false;
   };
 
-  void note_deliveries(const std::string& key);
   bool load(const std::string& key);
   const Folder* read_kustomization(const std::string& key);
+  void note_file(const std::string& kustomization, const std::string& name, Reach& reach) const;
   void add_reach(const std::string& key, std::set<std::string>& seen, Reach& reach) const;
 
   std::string path_;
   std::string shown_;
   std::string from_top_;  // The folder's path in its checkout, if it has one.
+  Deliveries deliveries_;
   std::map<std::string, fragments::InputFile> files_;
   mutable std::map<std::string, bool> matters_;
   std::vector<std::string> found_;
@@ -92,17 +92,8 @@ class Repository {
   std::map<std::string, Reach> overlays_;
   std::map<std::string, std::vector<std::string>> charts_;
   std::vector<std::string> loose_;
-  std::map<std::string, bool> delivered_;  // What those name, and whether they may take its subfolders too.
   std::set<std::string> references_;
   bool has_structure_ = false;
 };
-
-// Whether the text may hold or patch an Argo CD Application or a Flux Kustomization.
-bool may_deliver(std::string_view text);
-// The relative value of each `path` key, and each that a JSON patch may give it, found with no parsing.
-std::vector<std::string> paths_named_in(std::string_view text);
-// "a/b" for "a/b/c", and "." for "c".
-std::string folder_of(const std::string& key);
-std::string key_in(const std::string& folder, const std::string& name);
 
 }  // namespace mcd::local

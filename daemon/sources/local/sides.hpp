@@ -10,7 +10,9 @@ namespace mcd::local {
 
 // The two repositories of a comparison.
 struct Sides {
-  Sides(const Repository& old, const Repository& now) : before(old, Missing::leave_out), after(now, Missing::refuse) {}
+  Sides(const Repository& old, const Repository& now)
+      : before(old, Missing::leave_out, remotes), after(now, Missing::refuse, remotes) {}
+  Remotes remotes;
   Builder before;
   Builder after;
 };

@@ -4,18 +4,20 @@
 
 #include <algorithm>
 
-#include "daemon/sources/local/plugins.hpp"
+#include "daemon/sources/local/charts.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::local {
 
+using fragments::has_any;
 using rendering::contains;
 using rendering::Value;
 
-Targets::Targets(const Repository& before, const Repository& after) : before_(before), after_(after) {
-  for (const Repository* repository : {&before, &after}) {
-    for (const auto& each : find_plugins(*repository)) generators_.insert(each.manifest.key);
+Targets::Targets(const Repository& before, const Repository& after, const Plugins& plugins)
+    : before_(before), after_(after) {
+  for (const auto* side : {&plugins.before, &plugins.after}) {
+    for (const auto& each : *side) generators_.insert(each.manifest.key);
   }
   for (bool has_grown = true; has_grown;) {
     add_folders(before);
@@ -34,7 +36,7 @@ void Targets::add_folders(const Repository& repository) {
     if (counts(key)) folders_.insert(folder_of(key));
   }
   for (const auto& [key, files] : repository.charts()) {
-    if (repository.chart_may_change_nodes(key) || std::ranges::any_of(files, counts)) folders_.insert(key);
+    if (chart_may_change_nodes(repository, key) || std::ranges::any_of(files, counts)) folders_.insert(key);
   }
 }
 
@@ -62,8 +64,23 @@ bool Targets::are_named_in(std::string_view text) const {
 std::vector<const Value*> Targets::sources_in(const Value& document) const {
   std::vector<const Value*> sources;
   // The paths of these start at their own folders.
-  if (!document["kind"].text.starts_with("PolicyGen") && !document["apiVersion"].text.starts_with("kustomize.config."))
+  if (!is_policy_generator(document) && !document["apiVersion"].text.starts_with("kustomize.config."))
     add_sources(document, document["spec"]["generators"], sources);
+  return sources;
+}
+
+std::vector<const Value*> Targets::sources_elsewhere_in(const Value& object) const {
+  std::vector<const Value*> sources;
+  has_any(object["spec"], [&](const Value& value) {
+    const std::string& named = value[value["chart"] ? "chart" : "path"].text;
+    if (named.empty() || !(value["repoURL"] || value["sourceRef"])) return false;
+    const auto key = after_.deliveries().key_of(named);
+    // Every repository has a top, and what a generator fills in is judged by the generator.
+    const bool is_here = rendering::contains(named, "{") ||
+                         (key != "." && (is_folder(before_.path_of(key)) || is_folder(after_.path_of(key))));
+    if (!is_here || (value["chart"] && value["repoURL"])) sources.push_back(&value);
+    return false;
+  });
   return sources;
 }
 
@@ -78,8 +95,7 @@ void Targets::add_sources(const Value& value, const Value& generators, std::vect
 }
 
 bool Targets::has_any_text_of(const Value& value) const {
-  return (!value.text.starts_with('*') && has(value.text, true)) ||
-         std::ranges::any_of(value.items, [&](const Value& item) { return has_any_text_of(item); });
+  return has_any(value, [&](const Value& each) { return !each.text.starts_with('*') && has(each.text, true); });
 }
 
 bool Targets::may_fill_in_one(const Value& generators) const {
@@ -99,7 +115,7 @@ bool Targets::has(std::string_view path, bool recurses) const {
   const auto open = path.find_first_of("*{");
   const bool is_open = open != path.npos;
   if (path.empty() || path.starts_with('{') || path.starts_with('/')) return false;
-  const auto fixed = after_.key_of_delivered(std::string(path.substr(0, open)));
+  const auto fixed = after_.deliveries().key_of(std::string(path.substr(0, open)));
   if (fixed == "." || fixed.empty()) return (!is_empty() && (recurses || is_open)) || folders_.contains(".");
   const auto has_one_in = [&](const std::string& start) {
     const auto first = folders_.lower_bound(start);
@@ -114,7 +130,7 @@ std::vector<std::string> files_read_by(const Value& generators, const Repository
     std::ranges::move(files_read_by(item, repository), std::back_inserter(keys));
     if (generators.key != "files") continue;
     // As in Argo CD, a star can stand for several folders.
-    auto pattern = repository.key_of_delivered(item["path"].text);
+    auto pattern = repository.deliveries().key_of(item["path"].text);
     for (std::size_t at = 0; (at = pattern.find("**/")) != std::string::npos;) pattern.replace(at, 3, "*");
     std::ranges::copy_if(repository.found_files(), std::back_inserter(keys),
                          [&](const std::string& key) { return ::fnmatch(pattern.c_str(), key.c_str(), 0) == 0; });

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "daemon/sources/local/repository.hpp"
+#include "daemon/sources/local/plugins.hpp"
 
 namespace mcd::local {
 
 // The folders whose delivery may change nodes, on either side of a comparison. One that delivers another is one too.
 class Targets {
  public:
-  Targets(const Repository& before, const Repository& after);
+  Targets(const Repository& before, const Repository& after, const Plugins& plugins);
 
   bool is_empty() const { return folders_.empty(); }
   // The keys of the files that deliver one: Applications and the like, and the values of charts that make those.
@@ -20,6 +20,8 @@ class Targets {
   bool are_named_in(std::string_view text) const;
   // The values in a document that name one by their `path` or `chart`.
   std::vector<const rendering::Value*> sources_in(const rendering::Value& document) const;
+  // The sources of an Application or the like that name a chart or a folder which neither side has.
+  std::vector<const rendering::Value*> sources_elsewhere_in(const rendering::Value& object) const;
 
  private:
   void add_folders(const Repository& repository);

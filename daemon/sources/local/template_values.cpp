@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/sources/local/charts.hpp"
 #include "daemon/sources/local/folders.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/placeholders.hpp"
@@ -29,7 +30,7 @@ void add_needs(const Repository& repository, const Targets& targets, TemplateNee
   }
   // Any of a chart's templates may be a helper of one for nodes.
   for (const auto& [chart, files] : repository.charts()) {
-    if (!repository.chart_may_change_nodes(chart)) continue;
+    if (!chart_may_change_nodes(repository, chart)) continue;
     for (const auto& key : files) needs.add_template(repository.file(key).bytes);
   }
 }

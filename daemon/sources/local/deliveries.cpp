@@ -1,0 +1,63 @@
+#include "daemon/sources/local/deliveries.hpp"
+
+#include <algorithm>
+
+#include "daemon/sources/local/folders.hpp"
+#include "rendering/words.hpp"
+
+namespace mcd::local {
+namespace {
+
+using rendering::contains;
+
+bool patches_a_path(std::string_view text) { return contains(text, "/spec/source") || contains(text, "/spec/path"); }
+
+void add_values(std::string_view text, std::string_view key, std::vector<std::string>& values) {
+  for (auto at = text.find(key); at != text.npos; at = text.find(key, at + 1)) {
+    const auto rest = text.substr(std::min(text.find_first_not_of("\"': \t", at + key.size()), text.size()));
+    if (!rest.starts_with('/')) values.emplace_back(rest.substr(0, rest.find_first_of("\"', \t\r\n}")));
+  }
+}
+
+}  // namespace
+
+bool may_deliver(std::string_view text) {
+  return (contains(text, "argoproj.io/") && contains(text, "Application")) || contains(text, ".toolkit.fluxcd.io/") ||
+         patches_a_path(text);
+}
+
+std::vector<std::string> paths_named_in(std::string_view text) {
+  std::vector<std::string> paths;
+  add_values(text, "path", paths);
+  if (contains(text, "HelmRelease")) add_values(text, "chart", paths);
+  if (patches_a_path(text)) add_values(text, "value", paths);
+  return paths;
+}
+
+void Deliveries::add_file(const std::string& key, std::string_view bytes) {
+  const bool is_generator = contains(bytes, "kind: PolicyGenerator");
+  if (!is_generator && !may_deliver(bytes)) return;
+  for (const auto& named : paths_named_in(bytes)) {
+    if (named.empty()) continue;
+    recurses_[is_generator ? key_in(folder_of(key), named) : key_of(named)] |=
+        contains(bytes, "recurse") || contains(bytes, "sourceRef");
+  }
+}
+
+std::optional<std::string> Deliveries::folder_with(const std::string& key) const {
+  for (auto folder = key; folder != ".";) {
+    folder = folder_of(folder);
+    const auto found = recurses_.find(folder);
+    if (found != recurses_.end() && (found->second || folder == folder_of(key))) return folder;
+  }
+  return std::nullopt;
+}
+
+// The folder may also be a copy of a whole repository, within another.
+std::string Deliveries::key_of(const std::string& path) const {
+  const auto plain = key_in(".", path);
+  if (plain == from_top_) return ".";
+  return plain.starts_with(from_top_ + '/') ? plain.substr(from_top_.size() + 1) : plain;
+}
+
+}  // namespace mcd::local

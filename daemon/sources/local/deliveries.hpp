@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mcd::local {
+
+// Whether the text may hold or patch an Argo CD Application or a Flux Kustomization.
+bool may_deliver(std::string_view text);
+// The relative value of each `path` key, and each that a JSON patch may give it, found with no parsing.
+std::vector<std::string> paths_named_in(std::string_view text);
+
+// The folders of a repository that its Applications, generators of policies and the like name.
+class Deliveries {
+ public:
+  // `from_top` is the repository's path in its checkout.
+  explicit Deliveries(std::string from_top) : from_top_(std::move(from_top)) {}
+
+  void add_file(const std::string& key, std::string_view bytes);
+
+  bool names(const std::string& folder) const { return recurses_.contains(folder); }
+  // The nearest folder that this file is taken from.
+  std::optional<std::string> folder_with(const std::string& key) const;
+  // For a path that an Application names, which starts at the top of the checkout.
+  std::string key_of(const std::string& path) const;
+
+ private:
+  std::string from_top_;
+  std::map<std::string, bool> recurses_;  // Whether its subfolders may be taken too, by the folder's key.
+};
+
+}  // namespace mcd::local
