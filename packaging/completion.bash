@@ -5,7 +5,7 @@
 _mcd_agent() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=mcd-agent word words
     local commands="status doctor log show plan apply repair rollback recover judge finish-reboot diff render lint pool start firstboot-complete-machineconfig version"
-    local with_values="--against --base --bundle --config --context --daemon --desired-configmap --fail-on --ignore --kind --kubeconfig --kubelet-healthz-endpoint --last --lock-timeout --machineconfig-file --metrics-url --name --node-name --once-from --output --payload-version --policy --pool --release --root --root-mount --since --sysroot --tls-cipher-suites --tls-min-version --v --with -n -o -v"
+    local with_values="--against --base --bundle --config --context --daemon --desired-configmap --fail-on --ignore --kind --kubeconfig --kubelet-healthz-endpoint --last --lock-timeout --machineconfig-file --metrics-url --name --node-name --once-from --output --payload-version --policy --pool --release --root --root-mount --since --sysroot --tls-cipher-suites --tls-min-version --trust --v --with -n -o -v"
     local -A flags=(
         ["status"]="--help --root --config --name --sysroot --output --lock-timeout"
         ["doctor"]="--help --bundle --with-contents --root --config --name --sysroot --output --lock-timeout"
@@ -18,7 +18,7 @@ _mcd_agent() {
         ["recover"]="--help --reboot --skip-os --abandon --root --config --name --sysroot --output --lock-timeout"
         ["judge"]="--help --accept --root --config --name --sysroot --output --lock-timeout"
         ["finish-reboot"]="--help"
-        ["diff"]="--help --fail-on --against --daemon --name --stat --show-secrets --output --with --pool --policy --force"
+        ["diff"]="--help --fail-on --against --trust --daemon --name --stat --show-secrets --output --with --pool --policy --force"
         ["render"]="--help --pool --output"
         ["lint"]="--help --strict --ignore --base --name --pool --policy --output"
         ["pool"]="--help --kubeconfig --context --release --output"

@@ -43,6 +43,7 @@ struct DiffOptions {
   std::vector<std::string> names;
   local::Changes changes;
   std::string against;
+  Paths trusted;
   std::string fail_on;
   std::string daemon;
   bool stat = false;

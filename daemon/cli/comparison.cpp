@@ -238,6 +238,13 @@ void compare_cluster(const Common& common, const DiffOptions& options, const std
   refuse_only_rendered(options.configs.back(), now);
   std::ranges::move(differing(unread_of(old), unread_of(now)), std::back_inserter(compared.unread));
   std::ranges::move(masked_changes(old, now), std::back_inserter(compared.unread));
+  if (options.changes.policy.empty() && may_lack_policy(old, now)) {
+    log::warn(
+        fmt::format("{}: the disruption policy is not used, since a cluster may get the change without it; if none "
+                    "does, pass it as --policy",
+                    text::printable(now.policy_file)));
+    now.policy.reset();
+  }
   add_stale_outputs(old, now);
   check_pools(now);
   std::set<std::string> pools;

@@ -9,6 +9,7 @@
 #include "daemon/lint/upstream.hpp"
 #include "daemon/plan/plan_json.hpp"
 #include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/folders.hpp"
 #include "rendering/delta.hpp"
 
 namespace mcd::cli {
@@ -262,10 +263,22 @@ bool fails(const PoolReport& report, const DiffOptions& options) {
   return !report.changes_nothing();
 }
 
+void drop_trusted(const Paths& trusted, std::vector<fragments::Unread>& unread) {
+  for (const auto& path : trusted) {
+    if (path.empty()) throw std::runtime_error("--trust needs a path");
+    const auto top = local::key_in(".", path);
+    std::erase_if(unread, [&](const fragments::Unread& each) {
+      const auto file = local::key_in(".", each.file);
+      return top == "." || file == top || file.starts_with(top + '/');
+    });
+  }
+}
+
 }  // namespace
 
 ExitCode run_diff(const Common& common, const DiffOptions& options) {
-  const Comparisons compared = read_comparisons(common, options);
+  Comparisons compared = read_comparisons(common, options);
+  drop_trusted(options.trusted, compared.unread);
   DiffReport report{{}, compared.unread, options.stat};
   for (const auto& comparison : compared.pools) report.pools.push_back(report_on(comparison, options));
   common.output == "markdown" ? print_markdown(report) : print(common, report);

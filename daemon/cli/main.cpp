@@ -61,7 +61,8 @@ class CommandLine {
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::ParseError& error) {
-      refuse_stray_word();
+      // The value of a flag that a command does not know pushes a good word aside.
+      if (app_.get_subcommands().empty() || app_.remaining(true).empty()) refuse_stray_word();
       throw std::runtime_error(error.what() + std::string("; see `mcd-agent --help`"));
     }
     refuse_stray_word();
@@ -259,6 +260,9 @@ class CommandLine {
         ->allow_extra_args(false);
     diff->add_option("--against", diff_.against, "The git revision to compare a path of the work tree with")
         ->type_name("REF");
+    diff->add_option("--trust", diff_.trusted, "Pass what cannot be evaluated at or beneath this path; repeatable")
+        ->type_name("PATH")
+        ->allow_extra_args(false);
     diff->add_option("--daemon", diff_.daemon, "The daemon that --fail-on asks about (default: both)")
         ->check(CLI::IsMember({"mcd-agent", "machine-config-daemon"}));
     add_output(diff, {"text", "json", "markdown"});

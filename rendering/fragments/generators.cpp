@@ -77,22 +77,6 @@ const Value& value_at(const Value& object, std::string_view path) {
                                          : value_at(object[path.substr(0, slash)], path.substr(slash + 1));
 }
 
-// Of a profile's text, what can reach the kernel's command line.
-std::string boot_settings_of(const Value& profile) {
-  std::string kept;
-  std::string_view section;
-  for (std::string_view rest = profile["data"].text; !rest.empty();) {
-    auto line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
-    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
-    if (line.starts_with('[')) section = line.substr(0, line.find(']'));
-    const bool counts = section == "[bootloader" || section == "[variables" || line.starts_with("include") ||
-                        line.starts_with("cmdline");
-    if (counts && !line.empty() && !line.starts_with('#')) kept += fmt::format("{}\n", line);
-  }
-  return kept;
-}
-
 // Only as much of registries.conf as the rule for a drain reads. It goes by the registries' order, as here.
 using Registries = std::map<std::string, std::string>;
 
@@ -215,6 +199,21 @@ std::map<std::string, Generated> generated_for(const Inputs& inputs, const std::
 }
 
 }  // namespace
+
+std::string boot_settings_of(const Value& profile) {
+  std::string kept;
+  std::string_view section;
+  for (std::string_view rest = profile["data"].text; !rest.empty();) {
+    auto line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    if (line.starts_with('[')) section = line.substr(0, line.find(']'));
+    const bool counts = section == "[bootloader" || section == "[variables" || line.starts_with("include") ||
+                        line.starts_with("cmdline");
+    if (counts && !line.empty() && !line.starts_with('#')) kept += fmt::format("{}\n", line);
+  }
+  return kept;
+}
 
 bool is_modelled(const std::string& kind) { return std::ranges::count(effects, kind, &Effect::kind) > 0; }
 

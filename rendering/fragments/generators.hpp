@@ -13,6 +13,8 @@
 namespace mcd::fragments {
 
 bool is_modelled(const std::string& kind);
+// Of a Tuned profile's text, what can reach the kernel's command line.
+std::string boot_settings_of(const Value& profile);
 
 // The pools that the inputs' generators are known to select.
 std::set<std::string> pools_of_generators(const Inputs& inputs);

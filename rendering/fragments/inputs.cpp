@@ -197,6 +197,7 @@ class InputReader {
         if (inputs_.dialect == rendering::Dialect::cluster) check_policy_as_api_server(field);
         inputs_.policy = rendering::parse_disruption_policy(json_text_of(object), file_->name);
         inputs_.policy_file = file_->name;
+        inputs_.policy_carrier = carrier_;
       });
     } else if (is_our_api && has_config) {
       report(Rule::object, object.place.line,
@@ -220,8 +221,8 @@ class InputReader {
     if (object["variant"]) {
       const std::string cause = "is a Butane source, which is not read; run `butane` on it, and give its output too";
       if (object["variant"].text == "openshift" && !file_->is_named) {
-        butane_sources_.emplace_back(object["metadata"]["name"].text,
-                                     Unread{file_->name, object.place.line, cause, json_text_of(object)});
+        butane_sources_.emplace_back(object["metadata"]["name"].text, Unread{file_->name, object.place.line, cause,
+                                                                             json_text_of(object) + file_->included});
       } else {
         report(file_->is_named ? Rule::syntax : Rule::passed_over, object.place.line, cause);
       }

@@ -21,7 +21,9 @@ struct InputFile {
   std::string bytes;
   bool is_named = false;  // On the command line, and not found in a folder.
   Value built;            // In place of `bytes`: an object that kustomize or Butane has made of this file.
+  std::string included;   // What a Butane source takes from other files.
   // The folder or the wrapper that brings an object, if the cluster may get the other inputs without that one.
+  // One that lies within another begins with it.
   std::string carrier;
 };
 
@@ -84,6 +86,7 @@ struct Inputs {
   std::map<std::string, ButanePair> butane_pairs;     // By the MachineConfig's name.
   std::optional<rendering::DisruptionPolicy> policy;  // Of a MachineConfiguration.
   std::string policy_file;
+  std::string policy_carrier;
   Diagnostics problems;
 };
 

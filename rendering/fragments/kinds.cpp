@@ -106,8 +106,6 @@ void take_from_config_map(const Value& wrapper, Unwrapped& found) {
     if (!holds_node_object(entry)) continue;
     try {
       for (Value& object : rendering::parse_documents(entry.text)) {
-        // Nothing may rely on a disruption policy that may be for another cluster.
-        if (object["kind"].text == "MachineConfiguration") continue;
         take_lines(object, {.type = Value::Type::text, .place = entry.place});
         can_change_nodes(object) ? found.objects.push_back(std::move(object)) : take_objects(object, found);
       }

@@ -51,13 +51,40 @@ Claims mirrors_in(const Inputs& inputs) {
   return claims;
 }
 
+// Each object, as text, by its carrier.
+std::map<std::string, std::set<std::string>> carried_in(const Inputs& inputs) {
+  std::map<std::string, std::set<std::string>> carried;
+  for (const Fragment& each : inputs.fragments)
+    carried[inputs.carriers.at(&each.origin)].insert(each.origin.config + each.role() + json_text_of(each.spec));
+  for (const Generator& each : inputs.generators) carried[each.carrier].insert(json_text_of(each.object));
+  return carried;
+}
+
+using Carriers = std::set<std::string>;
+
+Carriers carriers_in(const Inputs& inputs) {
+  Carriers carriers;
+  for (const auto& [origin, carrier] : inputs.carriers) carriers.insert(carrier);
+  for (const Generator& each : inputs.generators) carriers.insert(each.carrier);
+  return carriers;
+}
+
 // For each claim that only `own` has: what makes the two sides the same in spite of it.
-void add_masked(const std::vector<Claim>& own, const std::vector<Claim>& other, std::vector<Unread>& found) {
+void add_masked(const std::vector<Claim>& own, const std::vector<Claim>& other, const Carriers& lasting,
+                std::vector<Unread>& found) {
   if (other.empty()) return;
-  std::set<std::pair<std::string_view, std::string_view>> kept;
-  for (const Claim& each : other) kept.emplace(each.object, each.value);
+  std::multimap<std::pair<std::string_view, std::string_view>, const Claim*> others;
+  for (const Claim& each : other)
+    others.emplace(std::pair<std::string_view, std::string_view>(each.object, each.value), &each);
   for (const Claim& claim : own) {
-    if (kept.contains({claim.object, claim.value})) continue;
+    const auto [first, last] = others.equal_range({claim.object, claim.value});
+    // To go from a carrier that is gone to a new one is to stay, under another name.
+    const auto has_stayed = [&](const auto& each) {
+      const Claim& same = *each.second;
+      return same.file == claim.file || same.carrier == claim.carrier ||
+             (!lasting.contains(same.carrier) && !lasting.contains(claim.carrier));
+    };
+    if (std::any_of(first, last, has_stayed)) continue;
     const auto may_be_absent = [&](const Claim& each) {
       return !each.carrier.empty() && each.carrier != claim.carrier;
     };
@@ -72,25 +99,35 @@ void add_masked(const std::vector<Claim>& own, const std::vector<Claim>& other, 
   }
 }
 
-void add_masked(Claims before, Claims after, std::vector<Unread>& found) {
-  for (const auto& [subject, claims] : after) add_masked(claims, before[subject], found);
-  for (const auto& [subject, claims] : before) add_masked(claims, after[subject], found);
+void add_masked(Claims before, Claims after, const Carriers& lasting, std::vector<Unread>& found) {
+  for (const auto& [subject, claims] : after) add_masked(claims, before[subject], lasting, found);
+  for (const auto& [subject, claims] : before) add_masked(claims, after[subject], lasting, found);
 }
 
 }  // namespace
 
 std::vector<Unread> masked_changes(const Inputs& before, const Inputs& after) {
+  auto all = carriers_in(before);
+  // What a merge leaves behind is what both have.
+  auto lasting = carriers_in(after);
+  all.merge(lasting);
   std::vector<Unread> found;
-  add_masked(mirrors_in(before), mirrors_in(after), found);
-  std::set<std::string> pools;
-  for (const Inputs* side : {&before, &after}) {
-    if (std::ranges::any_of(side->carriers, [](const auto& each) { return !each.second.empty(); })) {
-      pools.merge(pools_of(before));
-      pools.merge(pools_of(after));
-    }
-  }
-  for (const auto& pool : pools) add_masked(claims_in(before, pool), claims_in(after, pool), found);
+  if (all.size() < 2) return found;
+  add_masked(mirrors_in(before), mirrors_in(after), lasting, found);
+  auto pools = pools_of(before);
+  pools.merge(pools_of(after));
+  for (const auto& pool : pools) add_masked(claims_in(before, pool), claims_in(after, pool), lasting, found);
   return each_once(std::move(found));
+}
+
+bool may_lack_policy(const Inputs& before, const Inputs& after) {
+  if (!after.policy || after.policy_carrier.empty()) return false;
+  auto old = carried_in(before);
+  auto now = carried_in(after);
+  for (const auto& item : old) now.try_emplace(item.first);
+  return std::ranges::any_of(now, [&](const auto& each) {
+    return !each.first.starts_with(after.policy_carrier) && each.second != old[each.first];
+  });
 }
 
 }  // namespace mcd::fragments

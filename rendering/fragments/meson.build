@@ -12,6 +12,7 @@ fragments = declare_dependency(
     'selection.cpp',
     'sources.cpp',
     'statements.cpp',
+    'ties.cpp',
     'yaml_writer.cpp',
     dependencies: [json, rendering, yaml],
   ),

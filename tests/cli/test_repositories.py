@@ -297,6 +297,7 @@ GENERATOR = {"kind": "PolicyGenerator", "policies": [{"name": "p", "manifests": 
         ({}, {"s.yaml": in_settings(thing("a.example.com/v1", "VaultSecret", to="pull-secret"))}, "VaultSecret"),
         (elsewhere("v1", path="theirs"), elsewhere("v2", path="theirs"), "not among these files"),
         (elsewhere("v1", path="."), elsewhere("v2", path="."), "not among these files"),
+        (NODES_AND_WEB | elsewhere("v1", path="web"), elsewhere("v2", path="web"), "not among these files"),
         (elsewhere("v1", chart="theirs"), elsewhere("v2", chart="theirs"), "not among these files"),
         (version("4.20.1"), version("4.21.0"), "ClusterVersion"),
         ({"mc.yaml.j2": "kind: MachineConfig\n"}, {"mc.yaml.j2": None}, "template"),
@@ -729,14 +730,113 @@ def test_what_a_cluster_surely_gets_may_hide_a_change(repository):
     repository.gate()
 
 
-def test_a_config_may_move_to_another_folder(repository):
-    repository.change({"a/mc.yaml": config()}, {"a/mc.yaml": None, "b/mc.yaml": config()})
-    repository.gate()
+@pytest.mark.parametrize(
+    ("others", "status"), [({}, 0), ({"b/own.yaml": mirrors()}, 2), ({"a/own.yaml": mirrors()}, 2)]
+)
+def test_a_folder_may_be_renamed_but_a_config_that_moves_may_reach_another_cluster(repository, others, status):
+    repository.change({"a/mc.yaml": config()} | others, {"a/mc.yaml": None, "b/mc.yaml": config()})
+    repository.gate(status=status)
 
 
-def test_a_disruption_policy_in_a_config_map_excuses_no_reboot(repository):
-    repository.change({"mc.yaml": config("a"), "site.yaml": in_config_map(policy())}, {"mc.yaml": config("b")})
-    repository.gate(status=1)
+@pytest.mark.parametrize(
+    ("file", "content", "status"),
+    [
+        ("nodes/policy.yaml", policy(), 0),
+        ("policy.yaml", policy(), 0),
+        ("examples/policy.yaml", policy(), 1),
+        ("nodes-old/policy.yaml", policy(), 1),
+        ("nodes/site.yaml", in_config_map(policy()), 1),
+    ],
+)
+def test_a_disruption_policy_counts_only_for_what_it_surely_comes_with(repository, file, content, status):
+    repository.change({"nodes/mc.yaml": config("a"), file: content}, {"nodes/mc.yaml": config("b")})
+    repository.gate(status=status)
+    assert ("--policy" in repository.errors) == bool(status)
+    repository.write({"../given.yaml": policy()})
+    repository.gate("--policy=../given.yaml")
+
+
+def included(arguments):
+    profiles = [{"name": "common", "data": f"[bootloader]\ncmdline={arguments}\n"}]
+    return {"common.yaml": thing("tuned.openshift.io/v1", "Tuned", "common", profile=profiles)}
+
+
+def labelled_pool(**labels):
+    return pool("worker", "infra") | {"metadata": {"name": "infra", "labels": labels}}
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "other", "status"),
+    [
+        (labelled_pool(), labelled_pool(big="yes"), kubelet(9, {"matchLabels": {"big": "yes"}}), 2),
+        (labelled_pool(), labelled_pool(team="a"), kubelet(9, {"matchLabels": {"big": "team"}}), 0),
+        (pool("worker"), pool("worker", "gpu"), config(role="gpu"), 2),
+        (pool("worker"), pool("worker", "gpu"), config("gpu"), 0),
+        (included("a")["common.yaml"], included("b")["common.yaml"], tuned("[main]\ninclude=common\n"), 2),
+        (included("a")["common.yaml"], included("b")["common.yaml"], tuned("[main]\nsummary=common\n"), 0),
+    ],
+)
+def test_an_object_may_decide_what_one_in_another_overlay_does(repository, was, now, other, status):
+    overlays = listing("it.yaml", folder="a") | listing("it.yaml", folder="b")
+    repository.change(overlays | {"a/it.yaml": was, "b/it.yaml": other}, {"a/it.yaml": now})
+    assert ("elsewhere" in repository.gate(status=status)) == bool(status)
+
+
+@pytest.mark.parametrize(
+    "delivery",
+    [
+        application_set("{{path}}", git={"directories": [{"path": "overlays/*"}]}),
+        application_set("overlays/{{name}}", clusters={}),
+        application_set("{{path}}", git={"files": [{"path": "overlays/**/config.json"}]}),
+        elements("overlays/staging", "overlays/prod"),
+    ],
+)
+def test_an_overlay_that_a_set_delivers_counts_though_another_includes_it(repository, delivery):
+    prod = listing("../staging", folder="overlays/prod", patches=patch("prod")["patches"])
+    before = delivery | prod | listing("mc.yaml", folder="overlays/staging") | {"overlays/staging/mc.yaml": config()}
+    repository.change(before, {"overlays/staging/mc.yaml": config("b")})
+    assert repository.needs(status=1) == {"overlays/staging/worker": REBOOT}
+
+
+def test_what_is_trusted_passes_unless_it_is_seen_to_reboot(repository):
+    repository.change({"mc.yaml": config()}, {"apps/web.yaml": elsewhere("v2", chart="web")["other.yaml"]})
+    repository.gate("--trust=app", status=2)
+    repository.gate("--trust=./apps/")
+    repository.write({"apps/mc.yaml": config(name="1", path="/etc/1")})
+    repository.gate("--trust=apps", status=1)
+
+
+@pytest.mark.parametrize("kind", ["Kustomization", "Component"])
+def test_a_remote_that_can_be_fetched_is_judged(repository, kind):
+    is_base = kind == "Kustomization"
+    for tag in "ab":
+        own = with_spec("99-own", kernelArguments=[tag])
+        remote = (
+            listing("mc.yaml", folder="../remote")
+            if is_base
+            else listing(folder="../remote", kind=kind, patches=[{"path": "mc.yaml"}])
+        )
+        repository.write(remote | {"../remote/mc.yaml": own})
+        for step in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message=next"], ["tag", tag]):
+            repository.git("-C", "../remote", *step)
+    for name in ("sh", "sed", "basename", "uname"):  # For git's submodule command.
+        (repository.tools / name).symlink_to(need_program(name))
+
+    def pinned(tag):
+        url = f"file://{repository.top.parent}/remote?ref={tag}"
+        return listing(url) if is_base else listing("mc.yaml", components=[url]) | {"mc.yaml": config()}
+
+    repository.change(pinned("a"), pinned("b"))
+    assert repository.needs(status=1) == {"worker": REBOOT} and "not evaluated" not in repository.gate(status=1)
+    repository.write(pinned("mistyped"))
+    assert "reboot" not in repository.gate(status=2)
+
+
+def test_to_delete_a_file_that_an_overlay_makes_a_config_map_of_cannot_pass(repository):
+    generated = [{"name": "user-ca-bundle", "files": ["ca-bundle.crt"]}]
+    overlay = listing(namespace="openshift-config", configMapGenerator=generated)
+    repository.change(overlay | {"ca-bundle.crt": "a"}, {"ca-bundle.crt": None})
+    assert "cannot build" in repository.gate(status=2)
 
 
 @pytest.mark.parametrize(("kind", "name"), [("SealedSecret", "pull-secret"), ("ExternalSecret", "registries")])
@@ -770,10 +870,13 @@ def test_no_file_from_outside_the_checkout_is_built_into_an_overlay(repository):
     assert "planted" not in repository.gate(status=2) + repository.errors
 
 
-def test_a_folders_first_kustomization_changes_nothing(repository):
-    sites = {f"clusters/{site}/mc.yaml": config(site) for site in ("east", "west")}
-    repository.change(sites, listing("mc.yaml", folder="clusters/east"))
+@pytest.mark.parametrize("folder", [".", "nodes", "clusters/east", "clusters/east/nodes"])
+def test_a_folders_first_kustomization_changes_only_what_it_leaves_out(repository, folder):
+    files = {f"{folder}/mc.yaml": config(), f"{folder}/more.yaml": config(name="1", path="/etc/1")}
+    repository.change(files | {"clusters/west/mc.yaml": config("west")}, listing("mc.yaml", "more.yaml", folder=folder))
     repository.gate()
+    repository.write(listing("mc.yaml", folder=folder))
+    assert "removed /etc/1" in repository.gate("--stat", status=1)
 
 
 def test_a_chart_may_have_a_link_to_itself(repository):
@@ -860,11 +963,6 @@ def test_an_applications_path_starts_at_the_top_of_the_checkout(repository):
     before = {"site/nodes/mc.yaml": config()} | listing("mc.yaml", folder="site/nodes")
     repository.change(before | application("site/nodes", file=file), application("site/nodes", "west", file))
     assert "which clusters" in repository.run("diff", "--against=HEAD", "site", "--fail-on=reboot", status=2)
-
-
-def included(arguments):
-    profiles = [{"name": "common", "data": f"[bootloader]\ncmdline={arguments}\n"}]
-    return {"common.yaml": thing("tuned.openshift.io/v1", "Tuned", "common", profile=profiles)}
 
 
 def appends(argument):
@@ -1106,6 +1204,21 @@ def test_a_butane_source_is_built_or_held_against_its_output(repository):
     assert "out of date" in repository.run("lint", ".", status=1)
 
 
+@pytest.mark.parametrize("name", ["files/chrony.conf", "chrony.conf"])
+def test_butanes_files_may_lie_in_another_folder(repository, name):
+    source = butane_source("")
+    source["storage"]["files"][0]["contents"] = {"local": name}
+    before = {"butane/own.bu": source, "files/chrony.conf": "a", "nodes/own.yaml": config("a")}
+    repository.change(before | listing("own.yaml", folder="nodes"), {"files/chrony.conf": "b"})
+    repository.gate(status=2)
+    assert "run butane again" in repository.errors
+
+    (repository.tools / "butane").write_text(BUTANE)
+    (repository.tools / "butane").chmod(0o755)
+    repository.change({"nodes/own.yaml": None, "nodes/kustomization.yaml": None}, {"files/chrony.conf": "c"})
+    assert repository.needs(status=1) == {"worker": REBOOT}
+
+
 def with_extensions(*names):
     made = config()
     made["spec"]["extensions"] = list(names)
@@ -1156,6 +1269,8 @@ def test_show_names_the_owner_of_a_path(repository):
     )
     assert repository.run("show", CHRONY, "--config=.") == "pool worker: 60-b [b.yaml:13], over 50-a [a.yaml:13]\n"
     repository.run("show", "/etc/other", "--config=.", status=2)
+    repository.run("show", "--config=.", "--pool", "worker", CHRONY, status=2)
+    assert "--pool" in repository.errors
 
 
 def unit(name, contents=None, dropin=None):

@@ -68,14 +68,17 @@ std::vector<Unread> changed_applications(Sides& sides, const Targets& targets) {
     add_templates(repository, targets, unread);
     for (const auto& [object, file, key, overlay] : manifests) {
       const Value& spec = object["spec"];
-      for (const Value* source : targets.sources_in(object)) {
+      const auto own = targets.sources_in(object);
+      for (const Value* source : own) {
         unread.push_back({file, source->place.line, delivers,
                           (overlay.empty() ? folder_of(key) : overlay) + '\n' +
                               terms_around(*source, object["apiVersion"] && spec ? spec : object) + whereto(spec) +
                               files_around(*source, spec["generators"], repository)});
       }
       for (const Value* source : targets.sources_elsewhere_in(object)) {
-        unread.push_back({file, source->place.line, "delivers what is not among these files; run the gate on that",
+        if (std::ranges::count(own, source) > 0) continue;
+        unread.push_back({file, source->place.line,
+                          "delivers what is not among these files; run the gate on that, or pass --trust",
                           overlay + json_text_of(*source) + whereto(spec)});
       }
     }

@@ -32,15 +32,11 @@ std::string listing_of(const std::string& member, const std::string& resource) {
 
 // Builds a copy, since the kustomizations are changed. It lies deep enough for the files outside the repository.
 runtime::Outcome build_copy(const Repository& repository, const std::string& key, const std::string& top,
-                            const std::set<std::string>& left_out, Missing missing) {
+                            const std::set<std::string>& left_out, const std::set<std::string>& empty_files) {
   const ScratchFolder scratch;
   const auto& reach = repository.overlays().at(key);
   std::map<std::string, std::string> copies;
-  for (const auto& each : reach.absent_data) copies[each];
-  for (const auto& [kustomization, name] : reach.missing) {
-    if (missing == Missing::leave_out) copies[key_in(folder_of(kustomization), name)];
-  }
-  std::erase_if(copies, [](const auto& each) { return each.first.starts_with(".."); });
+  for (const auto& each : empty_files) copies[each];
   for (const auto& each : reach.files) {
     const std::string& bytes = repository.file(each).bytes;
     const auto found = reach.from_above.find(each);
@@ -72,16 +68,26 @@ std::string take_origin(Value& object, const std::string& top) {
 
 std::set<std::string> Remotes::unreachable_from(const Repository::Reach& overlay, const std::string& shown) {
   std::set<std::string> unreachable;
-  for (const auto& [remote, member] : overlay.remotes) {
+  for (const auto& remote : overlay.remotes) {
     const auto [known, is_new] = is_reachable_.try_emplace(remote);
     if (is_new) {
       const ScratchFolder scratch;
-      scratch.write("kustomization.yaml", listing_of(member, remote));
+      scratch.write("kustomization.yaml", listing_of("resources", remote));
       known->second = kustomize(scratch.path(), shown).status == 0;
     }
     if (!known->second) unreachable.insert(remote);
   }
   return unreachable;
+}
+
+std::set<std::string> Builder::empty_files_for(const Repository::Reach& overlay) const {
+  auto keys = overlay.absent_data;
+  std::erase_if(keys, [&](const auto& key) { return earlier_ != nullptr && earlier_->has_file(key); });
+  for (const auto& [kustomization, name] : overlay.missing) {
+    if (missing_ == Missing::leave_out) keys.insert(key_in(folder_of(kustomization), name));
+  }
+  std::erase_if(keys, [](const auto& key) { return key.starts_with(".."); });
+  return keys;
 }
 
 const Builder::Output& Builder::output_of(const std::string& overlay) {
@@ -95,7 +101,7 @@ const Builder::Output& Builder::output_of(const std::string& overlay) {
   }
   const auto unreachable = remotes_.unreachable_from(reach, repository_.name_of(overlay));
   output.lacks_remotes = !unreachable.empty();
-  auto outcome = build_copy(repository_, overlay, output.top, unreachable, missing_);
+  auto outcome = build_copy(repository_, overlay, output.top, unreachable, empty_files_for(reach));
   if (outcome.status == 0) output.text = std::move(outcome.output);
   return output;
 }
@@ -105,7 +111,7 @@ Build Builder::build(const std::string& overlay, const std::function<bool(const 
   const Output& output = output_of(overlay);
   // Its messages can quote a file, which may be secret.
   if (!output.text) return {"kustomize cannot build it; `kustomize build`, with no plugins and no Helm, says why"};
-  Build build{.is_partial = output.lacks_remotes || reach.has_charts};
+  Build build{.lacks_remotes = output.lacks_remotes};
   std::map<std::string, std::vector<Value>> sources;
   for (Value& object : rendering::parse_documents(*output.text)) {
     if (!is_wanted(object)) continue;

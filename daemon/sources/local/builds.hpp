@@ -18,8 +18,8 @@ struct Manifest {
 };
 
 struct Build {
-  std::string failure;      // Empty if the overlay was built.
-  bool is_partial = false;  // It lacks the objects of a Helm chart, or of a remote resource that cannot be fetched.
+  std::string failure;         // Empty if the overlay was built.
+  bool lacks_remotes = false;  // One of them cannot be fetched.
   std::vector<Manifest> manifests;
 };
 
@@ -39,8 +39,9 @@ class Remotes {
 // Runs kustomize, once for each overlay.
 class Builder {
  public:
-  Builder(const Repository& repository, Missing missing, Remotes& remotes)
-      : repository_(repository), missing_(missing), remotes_(remotes) {}
+  // What an `earlier` state of the repository has is missed, even if git often lacks such a file.
+  Builder(const Repository& repository, Missing missing, Remotes& remotes, const Repository* earlier = nullptr)
+      : repository_(repository), missing_(missing), remotes_(remotes), earlier_(earlier) {}
 
   const Repository& repository() const { return repository_; }
   Build build(const std::string& overlay, const std::function<bool(const rendering::Value&)>& is_wanted);
@@ -52,11 +53,13 @@ class Builder {
     bool lacks_remotes = false;
   };
 
+  std::set<std::string> empty_files_for(const Repository::Reach& overlay) const;
   const Output& output_of(const std::string& overlay);
 
   const Repository& repository_;
   Missing missing_;
   Remotes& remotes_;
+  const Repository* earlier_;
   std::map<std::string, Output> outputs_;
 };
 

@@ -1,5 +1,7 @@
 #include "daemon/sources/local/butane.hpp"
 
+#include <algorithm>
+#include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 
 #include "daemon/runtime/text.hpp"
@@ -11,6 +13,8 @@
 
 namespace mcd::local {
 namespace {
+
+namespace fs = boost::filesystem;
 
 using fragments::documents_or_none;
 using rendering::Value;
@@ -42,10 +46,34 @@ Value output_of(const Value& source, const Repository& repository, const Keys& k
   return {};
 }
 
-void add_included(const boost::filesystem::path& folder, const Value& value, bool is_a_name, std::string& content) {
+void add_included_names(const Value& value, bool is_a_name, std::vector<std::string>& names) {
   is_a_name = is_a_name || value.key == "local" || value.key.ends_with("_local");
-  for (const Value& item : value.items) add_included(folder, item, is_a_name, content);
-  if (is_a_name && !value.text.empty()) content += text_of_tree((folder / value.text).string(), Links::keep);
+  for (const Value& item : value.items) add_included_names(item, is_a_name, names);
+  if (is_a_name && !value.text.empty()) names.push_back(value.text);
+}
+
+struct Included {
+  std::vector<std::string> names;
+  fs::path folder;  // As --files-dir would give it.
+};
+
+// Only its author knows the folder. It is taken to be the nearest that has the files, among those around the source.
+Included included_by(const Value& source, const Repository& repository, const std::string& key) {
+  Included included{.folder = fs::absolute(repository.path_of(key)).parent_path()};
+  add_included_names(source, false, included.names);
+  const auto has_them = [&](const fs::path& folder) {
+    boost::system::error_code no_file;
+    return std::ranges::all_of(included.names, [&](const auto& name) { return fs::exists(folder / name, no_file); });
+  };
+  for (auto above = key; above != "." && !has_them(included.folder);) {
+    above = folder_of(above);
+    const auto top = fs::absolute(repository.path_of(above));
+    std::set<fs::path> candidates(fs::directory_iterator(top), {});
+    candidates.insert(top);
+    if (const auto found = std::ranges::find_if(candidates, has_them); found != candidates.end())
+      included.folder = *found;
+  }
+  return included;
 }
 
 }  // namespace
@@ -55,8 +83,9 @@ std::string included_by_butane(const Repository& repository, const std::string& 
   std::string content;
   if (bytes.find("variant") == std::string::npos || bytes.find("local") == std::string::npos) return content;
   for (const Value& source : documents_or_none(bytes)) {
-    if (source["variant"])
-      add_included(boost::filesystem::path(repository.path_of(key)).parent_path(), source, false, content);
+    if (!source["variant"]) continue;
+    const auto [names, folder] = included_by(source, repository, key);
+    for (const auto& name : names) content += text_of_tree((folder / name).string(), Links::keep);
   }
   return content;
 }
@@ -78,19 +107,20 @@ void add_built_butane(const Repository& repository, const std::vector<std::strin
     auto& file = files[index];
     const Value source = butane_source_in(file.bytes);
     if (!source) continue;
+    file.included = included_by_butane(repository, keys[index]);
     Value saved = output_of(source, repository, keys);
     if (!saved) saved = output_of(source, repository, others);
     const auto program = find_tool("butane");
     if (!program && saved) continue;
     if (!program)
       throw std::runtime_error(text::printable(file.name) + " is a Butane source, and butane is not on the PATH");
-    const auto path = boost::filesystem::absolute(repository.path_of(keys[index]));
-    const auto outcome = run_tool({*program, "--files-dir", path.parent_path().string(), path.string()});
+    const auto path = fs::absolute(repository.path_of(keys[index]));
+    const auto outcome = run_tool(
+        {*program, "--files-dir", included_by(source, repository, keys[index]).folder.string(), path.string()});
     auto built = outcome.status == 0 ? documents_or_none(outcome.output) : std::vector<Value>();
     if (built.size() != 1 && saved) continue;  // Its files may be in a folder that only its author knows.
     if (built.size() != 1) {
-      problems.add(rendering::Rule::syntax, file.name, 0,
-                   "butane refuses it, and says why if you run it with this file's folder as --files-dir");
+      problems.add(rendering::Rule::syntax, file.name, 0, "butane refuses it, and says why if you run it");
     } else if (!saved) {
       fragments::take_lines(built[0], {});
       if (Value* spec = built[0].find("spec"); spec != nullptr && spec->find("config") != nullptr)

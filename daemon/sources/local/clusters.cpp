@@ -14,6 +14,7 @@
 #include "rendering/document.hpp"
 #include "rendering/fragments/audiences.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/fragments/ties.hpp"
 #include "rendering/tree_builder.hpp"
 #include "rendering/words.hpp"
 
@@ -29,6 +30,7 @@ struct Gathered {
   std::vector<InputFile> files;
   Inputs notes;
   bool is_built = true;
+  bool lacks_remotes = false;
 };
 
 // Loose bindings are in no cluster, so those beside the part's files are taken.
@@ -53,13 +55,15 @@ Gathered gather(Builder& builder, const std::string& key, const Part& part, bool
     return fragments::can_change_nodes(object) || fragments::is_binding_or_set(object) ||
            fragments::may_change_nodes(json_text_of(object));
   };
-  auto [failure, is_partial, manifests] = part.overlay != nullptr ? builder.build(key, matters) : Build();
-  Gathered gathered{.notes = {.may_hold_templates = has_structure}, .is_built = failure.empty()};
-  auto& [files, inputs, is_built] = gathered;
+  auto [failure, lacks_remotes, manifests] = part.overlay != nullptr ? builder.build(key, matters) : Build();
+  Gathered gathered{
+      .notes = {.may_hold_templates = has_structure}, .is_built = failure.empty(), .lacks_remotes = lacks_remotes};
+  auto& files = gathered.files;
+  Inputs& inputs = gathered.notes;
   for (const auto& each : part.files) {
     files.push_back(repository.file(each));
     // Two loose folders may be for different clusters.
-    if (has_structure && part.overlay == nullptr) files.back().carrier = folder_of(each);
+    if (has_structure && part.overlay == nullptr) files.back().carrier = '/' + each.substr(0, each.rfind('/') + 1);
   }
   for (auto& each : manifests) files.push_back({.name = each.file, .built = std::move(each.object)});
   if (has_structure) add_bindings(repository, part, files);
@@ -68,7 +72,7 @@ Gathered gather(Builder& builder, const std::string& key, const Part& part, bool
   if (failure.empty() && part.overlay != nullptr && !part.overlay->missing.empty())
     unread.push_back(
         {repository.name_of(key), 0, "could not be built before, so its cluster may have an older state", key});
-  if (is_partial) {
+  if (failure.empty() && part.overlay != nullptr && (lacks_remotes || part.overlay->has_charts)) {
     // A patch may be for one of the objects that are missing.
     auto content = outside_content_of(repository, *part.overlay);
     for (const auto& each : part.overlay->changers)
@@ -128,12 +132,24 @@ bool add_faults(const Repository& repository, const Repository::Reach& overlay, 
   return problems.all().size() > known;
 }
 
-// A folder that has gained or lost its kustomization is still the same cluster.
-void pair_up(Parts& old, const Parts& now) {
-  for (const auto& [id, part] : now) {
-    const Parts::key_type other{id.first, !id.second};
-    if (old.contains(id) || now.contains(other) || !old.contains(other)) continue;
-    old[id] = std::move(old.extract(other).mapped());
+// A side that lacks what the other has fetched would seem to remove it.
+void refuse_half_fetched(Gathered& own, const Gathered& other, const Part& others) {
+  if (own.lacks_remotes && !other.lacks_remotes && others.overlay != nullptr && !others.overlay->remotes.empty())
+    own.is_built = false;
+}
+
+void add_ties(const Repository& repository, const std::string& key, const Part& part, Inputs& inputs) {
+  for (const fragments::Tie& tie : ties_of(inputs)) {
+    const auto has_other_end = [&](const std::string& each) {
+      const std::string& bytes = repository.file(each).bytes;
+      if (!repository.may_change_nodes(each) || !rendering::contains(bytes, tie.word)) return false;
+      if ((part.overlay != nullptr && part.overlay->files.contains(each)) || std::ranges::count(part.files, each) > 0)
+        return false;
+      return std::ranges::any_of(fragments::documents_or_none(bytes),
+                                 [&](const Value& object) { return fragments::has_any(object, tie.is_other_end); });
+    };
+    if (std::ranges::any_of(repository.found_files(), has_other_end))
+      inputs.unread.push_back({repository.name_of(key), 0, tie.cause, tie.content});
   }
 }
 
@@ -186,14 +202,20 @@ void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
   auto both = parts_of({&before, &after});
   Parts& old = both.front();
   Parts& now = both.back();
-  pair_up(old, now);
   for (const auto& item : old) now.try_emplace(item.first);
   for (const auto& [id, part] : now) {
     if (has_structure && content_of(before, old[id]) == content_of(after, part)) continue;
     auto was = gather(sides.before, id.first, old[id], has_structure);
     auto is = gather(sides.after, id.first, part, has_structure);
+    refuse_half_fetched(was, is, now[id]);
+    refuse_half_fetched(is, was, old[id]);
     if (was.is_built && is.is_built) {
-      for_each_audience(name_for(id, now), was, is, visit);
+      for_each_audience(name_for(id, now), was, is, [&, &id = id](const std::string& name, Inputs& from, Inputs& to) {
+        // The other ends are those that stay, since a change to one is judged in its own cluster.
+        add_ties(after, id.first, now[id], from);
+        add_ties(after, id.first, now[id], to);
+        visit(name, from, to);
+      });
       continue;
     }
     // To compare with nothing would show every MachineConfig as added or removed.

@@ -1,8 +1,11 @@
 #include "daemon/sources/local/deliveries.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 
 #include "daemon/sources/local/folders.hpp"
+#include "rendering/fragments/kinds.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::local {
@@ -42,13 +45,36 @@ void Deliveries::add_file(const std::string& key, std::string_view bytes) {
     recurses_[is_generator ? key_in(folder_of(key), named) : key_of(named)] |=
         contains(bytes, "recurse") || contains(bytes, "sourceRef");
   }
+  if (!contains(bytes, "ApplicationSet")) return;
+  for (const auto& document : fragments::documents_or_none(bytes)) {
+    if (document["kind"].text == "ApplicationSet") add_patterns(document["spec"], false);
+  }
+}
+
+// A path that begins with a placeholder may be any text of a generator, or the folder of a file that one finds.
+void Deliveries::add_patterns(const rendering::Value& value, bool is_of_generator) {
+  for (const auto& item : value.items) {
+    if (!item["exclude"].is_true()) add_patterns(item, is_of_generator || value.key == "generators");
+  }
+  std::string pattern = value.text;
+  if (pattern.empty() || pattern.starts_with('{') || !(is_of_generator || value.key == "path")) return;
+  for (std::size_t at = 0; (at = pattern.find("{{")) != std::string::npos;)
+    pattern.replace(at, std::min(pattern.find("}}", at), pattern.size()) + 2 - at, "*");
+  pattern = key_of(fragments::is_input_name(pattern) ? folder_of(pattern) : pattern);
+  if (pattern != ".") patterns_.insert(pattern);
+}
+
+bool Deliveries::names(const std::string& folder) const {
+  return recurses_.contains(folder) || std::ranges::any_of(patterns_, [&](const std::string& pattern) {
+           return ::fnmatch(pattern.c_str(), folder.c_str(), contains(pattern, "**") ? 0 : FNM_PATHNAME) == 0;
+         });
 }
 
 std::optional<std::string> Deliveries::folder_with(const std::string& key) const {
   for (auto folder = key; folder != ".";) {
     folder = folder_of(folder);
     const auto found = recurses_.find(folder);
-    if (found != recurses_.end() && (found->second || folder == folder_of(key))) return folder;
+    if (folder == folder_of(key) ? names(folder) : found != recurses_.end() && found->second) return folder;
   }
   return std::nullopt;
 }

@@ -2,9 +2,12 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "rendering/value.hpp"
 
 namespace mcd::local {
 
@@ -21,15 +24,18 @@ class Deliveries {
 
   void add_file(const std::string& key, std::string_view bytes);
 
-  bool names(const std::string& folder) const { return recurses_.contains(folder); }
+  bool names(const std::string& folder) const;
   // The nearest folder that this file is taken from.
   std::optional<std::string> folder_with(const std::string& key) const;
   // For a path that an Application names, which starts at the top of the checkout.
   std::string key_of(const std::string& path) const;
 
  private:
+  void add_patterns(const rendering::Value& value, bool is_of_generator);
+
   std::string from_top_;
   std::map<std::string, bool> recurses_;  // Whether its subfolders may be taken too, by the folder's key.
+  std::set<std::string> patterns_;        // An ApplicationSet's, in which a star stands for a name.
 };
 
 }  // namespace mcd::local

@@ -63,6 +63,17 @@ struct Split {
     }
     return cluster;
   }
+
+  // A folder that gains or loses its kustomization is still the same cluster. Returns the overlay of the other side.
+  std::optional<std::string> overlay_over(const Repository& own, const std::string& key) const {
+    const auto cluster = cluster_of(key);
+    for (auto folder = key; folder != cluster && folder != ".";) {
+      folder = folder_of(folder);
+      const auto has_it = [&](const Repository* side) { return side->overlays().contains(folder); };
+      if (!own.has_kustomization(folder) && std::ranges::any_of(repositories, has_it)) return folder;
+    }
+    return std::nullopt;
+  }
 };
 
 // Which of its files may hold an object for nodes. A pull secret or a CA bundle may get its namespace from the overlay.
@@ -80,13 +91,13 @@ Parts parts_in(const Repository& repository, bool has_structure, const Split& sp
   Parts parts;
   // A cluster gets a file once, by however many links.
   std::set<std::pair<std::string, std::string>> added;
-  const auto add_loose = [&](const std::string& cluster, const std::string& key) {
+  const auto add_loose = [&](const Parts::key_type& id, const std::string& key) {
     const auto identity = key == "." ? key : boost::filesystem::canonical(repository.path_of(key)).string();
-    if (added.emplace(cluster, identity).second) parts[{cluster, false}].files.push_back(key);
+    if (added.emplace(id.first, identity).second) parts[id].files.push_back(key);
   };
   if (!has_structure) {
     parts[{".", false}];
-    for (const auto& key : repository.loose_files()) add_loose(".", key);
+    for (const auto& key : repository.loose_files()) add_loose({".", false}, key);
     return parts;
   }
   const auto matters = [&](const std::string& key) { return repository.may_change_nodes(key); };
@@ -105,7 +116,9 @@ Parts parts_in(const Repository& repository, bool has_structure, const Split& sp
     // A Butane source belongs where its output does.
     const auto overlays = overlays_with_output_of(repository, key);
     for (const auto& overlay : overlays) parts.at({overlay, true}).files.push_back(key);
-    if (overlays.empty()) add_loose(split.cluster_of(key), key);
+    if (!overlays.empty()) continue;
+    const auto over = split.overlay_over(repository, key);
+    add_loose({over.value_or(split.cluster_of(key)), over.has_value()}, key);
   }
   return parts;
 }

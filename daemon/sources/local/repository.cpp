@@ -184,7 +184,7 @@ const Repository::Folder* Repository::read_kustomization(const std::string& key)
         (names == &read.resources ? folder.included : folder.mentioned).push_back(named);
       } else if (names == &read.resources && fragments::is_remote(name)) {
         folder.own.outside += name + '\n';
-        folder.own.remotes[name] = read.components.contains(name) ? "components" : "resources";
+        if (!read.components.contains(name)) folder.own.remotes.insert(name);
       } else if (names == &read.resources && !boost::filesystem::exists(path_of(named))) {
         folder.own.missing.emplace(own, name);
       }

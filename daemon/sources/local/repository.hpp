@@ -31,9 +31,9 @@ class Repository {
     std::set<std::pair<std::string, std::string>> missing;  // A kustomization, and a resource that it lacks.
     std::set<std::string> absent_data;  // Files for its Secrets and ConfigMaps, which git often lacks.
     std::map<std::string, std::set<std::string>>
-        from_above;                              // The files that each kustomization names above its folder.
-    std::map<std::string, std::string> remotes;  // The member of a kustomization that lists each.
-    std::string outside;                         // Its remote resources and Helm charts, as text.
+        from_above;                 // The files that each kustomization names above its folder.
+    std::set<std::string> remotes;  // But for components, which cannot be built by themselves.
+    std::string outside;            // Its remote resources and Helm charts, as text.
     bool copies_values = false;
     bool has_charts = false;
   };
@@ -58,6 +58,7 @@ class Repository {
   const Deliveries& deliveries() const { return deliveries_; }
 
   bool is_reference(const std::string& key) const { return references_.contains(key); }
+  bool has_kustomization(const std::string& key) const { return folders_.contains(key); }
   bool is_component(const std::string& key) const { return folders_.at(key).is_component; }
   // Whether any file that it has read has the text.
   bool mentions(std::string_view text) const;

@@ -11,7 +11,7 @@ namespace mcd::local {
 // The two repositories of a comparison.
 struct Sides {
   Sides(const Repository& old, const Repository& now)
-      : before(old, Missing::leave_out, remotes), after(now, Missing::refuse, remotes) {}
+      : before(old, Missing::leave_out, remotes), after(now, Missing::refuse, remotes, &old) {}
   Remotes remotes;
   Builder before;
   Builder after;

@@ -78,7 +78,9 @@ std::vector<const Value*> Targets::sources_elsewhere_in(const Value& object) con
     // Every repository has a top, and what a generator fills in is judged by the generator.
     const bool is_here = rendering::contains(named, "{") ||
                          (key != "." && (is_folder(before_.path_of(key)) || is_folder(after_.path_of(key))));
-    if (!is_here || (value["chart"] && value["repoURL"])) sources.push_back(&value);
+    const std::string& revision = value["targetRevision"].text;
+    const bool is_pinned = !revision.empty() && !rendering::has_word("HEAD main master", revision);
+    if (!is_here || is_pinned || (value["chart"] && value["repoURL"])) sources.push_back(&value);
     return false;
   });
   return sources;

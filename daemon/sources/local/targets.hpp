@@ -20,7 +20,7 @@ class Targets {
   bool are_named_in(std::string_view text) const;
   // The values in a document that name one by their `path` or `chart`.
   std::vector<const rendering::Value*> sources_in(const rendering::Value& document) const;
-  // The sources of an Application or the like that name a chart or a folder which neither side has.
+  // The sources of an Application or the like that name a chart, another revision, or a folder which neither side has.
   std::vector<const rendering::Value*> sources_elsewhere_in(const rendering::Value& object) const;
 
  private:

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "rendering/fragments/inputs.hpp"
+
+// One cluster may get several overlays and folders, and each is judged alone. A tie is a way in which an object of one
+// decides what the objects of another do.
+namespace mcd::fragments {
+
+struct Tie {
+  std::string word;                                // That a file at its other end has.
+  std::function<bool(const Value&)> is_other_end;  // For any value in that file.
+  std::string cause;
+  std::string content;
+};
+
+std::vector<Tie> ties_of(const Inputs& inputs);
+
+}  // namespace mcd::fragments
