@@ -17,6 +17,7 @@ import http.client
 import itertools
 import json
 import secrets
+import select
 import shutil
 import socket
 import ssl
@@ -131,6 +132,7 @@ class Cluster:
         self.url = f"https://127.0.0.1:{self.port}"
         self._etcd_url = f"http://127.0.0.1:{free_port()}"
         self._processes: dict[str, "subprocess.Popen[bytes]"] = {}
+        self._idle: list[http.client.HTTPSConnection] = []  # A handshake costs several times what a request does.
         self._numbers = itertools.count(1)
         self._admin_token = secrets.token_hex(16)
         self._clients = Authority(self.directory, "client-signer")
@@ -162,6 +164,8 @@ class Cluster:
         process = self._processes.pop(name)
         process.kill()
         process.wait()
+        while connection := self._take_idle():
+            connection.close()
 
     def _start(self) -> None:
         peer = f"http://127.0.0.1:{free_port()}"
@@ -247,11 +251,24 @@ class Cluster:
         self._serve_from(authority or self.new_ca())
         self.restart()
 
+    def _take_idle(self) -> Optional[http.client.HTTPSConnection]:
+        with contextlib.suppress(IndexError):
+            while True:
+                connection = self._idle.pop()
+                poll = select.poll()
+                poll.register(connection.sock, select.POLLIN)
+                if not poll.poll(0):
+                    return connection
+                connection.close()  # The server has closed its end.
+        return None
+
     def send(
         self, method: str, path: str, body: Any = None, content_type: str = "application/json"
     ) -> http.client.HTTPSConnection:
         """The caller reads the response, and closes the connection."""
-        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=60)
+        connection = self._take_idle() or http.client.HTTPSConnection(
+            "127.0.0.1", self.port, context=self._tls, timeout=60
+        )
         headers = {"Authorization": f"Bearer {self._admin_token}", "Content-Type": content_type}
         connection.request(method, path, None if body is None else json.dumps(body), headers)
         return connection
@@ -259,9 +276,11 @@ class Cluster:
     def request(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Any:
         # With etcd 3.5, a server whose cache of a type is still empty asks for the request again later.
         for _ in range(300):
-            with contextlib.closing(self.send(method, path, body, content_type)) as connection:
-                response = connection.getresponse()
-                text = response.read().decode()
+            connection = self.send(method, path, body, content_type)
+            response = connection.getresponse()
+            text = response.read().decode()
+            if not response.will_close:
+                self._idle.append(connection)
             if response.status != 429:
                 break
             time.sleep(0.1)

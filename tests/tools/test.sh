@@ -53,8 +53,6 @@ end_with_children() {
 }
 trap 'end_with_children "${background[@]}"' EXIT
 
-is_exhaustive=false
-if [ "${MCD_EXHAUSTIVE:-}" = 1 ]; then is_exhaustive=true; fi
 lints=false
 if [ "$*" = --lint ]; then lints=true && shift; fi
 
@@ -73,7 +71,7 @@ fi
 # The other steps leave a core idle now and then, and these get only that time.
 if [ $# = 0 ]; then
     meanwhile sanitize build_sanitized
-    if $is_exhaustive; then meanwhile each-file check_each_file; fi
+    meanwhile each-file check_each_file
     if $lints; then configure_build && meanwhile lint tests/tools/lint.sh; fi
 fi
 
@@ -102,7 +100,7 @@ if finish sanitize "the sanitizer build"; then
     timed "the sanitized suites" meson_test build-sanitize --suite unit --suite cli --timeout-multiplier 3
     timed fuzzing tests/tools/fuzz.sh || failed_steps+=(fuzzing)
 fi
-if $is_exhaustive; then finish each-file "compiling each file by itself" || true; fi
+finish each-file "compiling each file by itself" || true
 if $lints; then finish lint "./dev lint" || true; fi
 cat build/reports/times
 echo "in all: $SECONDS s"
