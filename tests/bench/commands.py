@@ -49,8 +49,15 @@ def count_calls(node: BenchNode, argv: Sequence[str]) -> str:
     return f"{programs} programs, {sum(bool(WRITING_CALL.match(call)) for call in calls)} writing calls"
 
 
+def check_of_units() -> list[str]:
+    """It fails, since the units' programs are missing."""
+    units = [unit["name"] for unit in workload.full_size()["spec"]["config"]["systemd"]["units"]]
+    return ["/bin/sh", "-c", '! systemd-analyze verify --man=no -- default.target "$@"', "sh", *units]
+
+
 def run_commands(storage: Path, peer: Optional[Path], runs: int) -> None:
     first, floor, peer_first, again, once, empty = [], [], [], [], [], []
+    checked_floor = []
     peer_again, calls, peer_calls = [], "", ""
     # Ours, its floor and upstream take turns, so that a slow spell of the machine falls on all of them.
     for run in range(runs):
@@ -58,6 +65,7 @@ def run_commands(storage: Path, peer: Optional[Path], runs: int) -> None:
             first += node.time(1, *APPLY)
             sizes = [str(workload.FILES_WRITTEN), str(workload.MEAN_FILE_BYTES)]
             floor += node.time(1, "/usr/bin/bench-tool", "write", "/var/tmp", *sizes)
+            checked_floor.append(floor[-1] + node.time(1, *check_of_units())[0])
             only_reading = floor_of(node, [AGENT, "--once"])
             for _ in range(4):
                 again += node.time(10, *APPLY)
@@ -72,6 +80,7 @@ def run_commands(storage: Path, peer: Optional[Path], runs: int) -> None:
                 if run == 0:
                     peer_calls = count_calls(node, PEER_APPLY)
     row("First apply", "ms", first, floor, peer_first)
+    row("... with systemd-analyze in the floor", "ms", first, checked_floor)
     row("Apply with nothing to change", "ms", again, empty, peer_again)
     cells("... which runs", calls, "", peer_calls, "")
     row("`--once`", "ms", once, empty)
