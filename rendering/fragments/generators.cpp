@@ -32,6 +32,7 @@ constexpr const char* signature_policy = "/etc/containers/policy.json";
 constexpr const char* sigstore = "/etc/containers/registries.d/sigstore-registries.yaml";
 constexpr const char* user_ca = "/etc/pki/ca-trust/source/anchors/openshift-config-user-ca-bundle.crt";
 constexpr const char* pull_secret = "/var/lib/kubelet/config.json";
+constexpr const char* cloud_conf = "/etc/kubernetes/cloud.conf";
 constexpr const char* kernel_arguments = "kernelArguments";
 using rendering::registries_conf;
 
@@ -61,7 +62,13 @@ constexpr std::array effects = std::to_array<Effect>({
     {"Proxy", "spec/httpProxy spec/httpsProxy spec/noProxy", "/etc/mco/proxy.env"},
     {"Proxy", "spec/trustedCA/name", user_ca},
     {"ConfigMap", "data/ca-bundle.crt", user_ca},
-    {"ConfigMap", "data/config", "/etc/kubernetes/cloud.conf"},
+    {"ConfigMap", "data/config", cloud_conf},
+    {"Infrastructure", "spec/cloudConfig/name spec/cloudConfig/key spec/platformSpec/aws/serviceEndpoints", cloud_conf},
+    {"Infrastructure",
+     "spec/platformSpec/baremetal/apiServerInternalIPs spec/platformSpec/baremetal/ingressIPs"
+     " spec/platformSpec/openstack/apiServerInternalIPs spec/platformSpec/openstack/ingressIPs"
+     " spec/platformSpec/vsphere/apiServerInternalIPs spec/platformSpec/vsphere/ingressIPs",
+     "/etc/kubernetes/manifests/coredns.yaml"},
     {"Secret", "data stringData", pull_secret},
     {"SealedSecret", "spec", pull_secret},
     {"ExternalSecret", "spec", pull_secret},

@@ -167,6 +167,13 @@ def kubelet(pods, selector=MASTERS):
         (None, thing(CONFIG, "Node", workerLatencyProfile="Default"), {"worker": REBOOT}),
         (None, thing(CONFIG, "Proxy", httpProxy="http://proxy.example.com"), dict.fromkeys(BOTH, REBOOT)),
         (cloud("a"), cloud("b"), dict.fromkeys(BOTH, REBOOT)),
+        (None, thing(CONFIG, "Infrastructure", cloudConfig={"name": ""}, platformSpec={"type": "AWS"}), {}),
+        (None, thing(CONFIG, "Infrastructure", cloudConfig={"name": "own"}), dict.fromkeys(BOTH, REBOOT)),
+        (
+            None,
+            thing(CONFIG, "Infrastructure", platformSpec={"vsphere": {"ingressIPs": ["192.0.2.1"]}}),
+            dict.fromkeys(BOTH, REBOOT),
+        ),
         (None, profile(), {"rt": REBOOT}),
         (tuned("[bootloader]\ncmdline=a\n"), tuned("[bootloader]\ncmdline=b\n"), {"master": REBOOT}),
         (tuned("[bootloader]\ncmdline=a\n"), tuned("[bootloader]\ncmdline=a\n", operand={"debug": True}), {}),
@@ -345,6 +352,12 @@ def bound(name, place):
     return files
 
 
+def on_condition(kind):
+    files = placed("east")
+    files["placement.yaml"]["spec"]["clusterConditions"] = [{"type": kind, "status": "True"}]
+    return files
+
+
 def managed(**labels):
     made = thing("cluster.open-cluster-management.io/v1", "ManagedCluster", "east")
     return {"cluster.yaml": made | {"metadata": {"name": "east", "labels": labels}}}
@@ -478,6 +491,7 @@ DECRYPTS = {"secrets.yaml": thing("viaduct.ai/v1", "ksops") | {"files": ["nodes/
         (TWO_PLACES, {"p.yaml": renamed(acm_policy(config()), "other")}, "placement"),
         (placed("east"), placed("west") | {"policy.yaml": None, "moved.yaml": acm_policy(config())}, "placement"),
         (APART, bound("a-outer", "east"), "placement"),
+        (on_condition("Approved"), placed("east"), "placement"),
         (BY_LABEL | managed(env="dev"), managed(env="prod"), "placement"),
         (generator(placementName="where") | PLACED_APART, MOVED, "placement"),
         (generator(placementPath="placement.yaml") | PLACED_APART, MOVED, "generator"),
@@ -604,6 +618,7 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
     [
         (over(HUB), over(HUB, patches=[operation(*WEST, kind="Placement", name="other")])),
         (INFORMS, upgrade(False)),
+        (on_condition("ManagedClusterConditionAvailable"), placed("east")),
         (
             TWO_PLACES | {"z.yaml": bound("outer", "west")["outer-binding.yaml"]},
             {"z.yaml": None, "a.yaml": bound("outer", "west")["outer-binding.yaml"]},
@@ -1029,6 +1044,7 @@ def test_what_cannot_reach_a_node_is_not_mentioned(repository):
     references = {"parts": [{"components": [{"allOf": [{"path": "mc.yaml"}]}]}]}
     compared = {"compare/metadata.yaml": references, "compare/mc.yaml": "kind: MachineConfig\nspec: {{ .spec }}\n"}
     after = {"compare/mc.yaml": "kind: MachineConfig\nspec: {{ .other }}\n", ".github/ci.yaml": "on: push\n"}
+    after |= application("nodes", file="compare/app.yaml") | {"compare/plain.yaml": kubelet(1)}
     after |= listing(folder="unused", kind="Component", patches=[{"path": "patch.yaml"}]) | {
         "unused/patch.yaml": config()
     }

@@ -36,6 +36,15 @@ std::vector<std::string> texts_in(const Value& value, std::string_view keys) {
   return texts;
 }
 
+// A cluster that is not available applies nothing, whether or not a rule asks for that.
+std::string selection_of(Value spec) {
+  const auto is_availability = [](const Value& each) {
+    return each["type"].text == "ManagedClusterConditionAvailable" && each["status"].text == "True";
+  };
+  if (std::ranges::all_of(spec["clusterConditions"].items, is_availability)) spec.take("clusterConditions");
+  return json_text_of(spec);
+}
+
 // Policies, sets, placements and bindings refer to each other by name, whatever file or overlay each is in.
 class Hub {
  public:
@@ -123,7 +132,7 @@ class Hub {
   std::string placement_named(const std::string& name, const Manifest& from) {
     std::string terms;
     for (const Manifest* placement : named(name, "Placement PlacementRule", from))
-      terms += placement->overlay + ' ' + namespace_of(*placement) + json_text_of(placement->object["spec"]);
+      terms += placement->overlay + ' ' + namespace_of(*placement) + selection_of(placement->object["spec"]);
     // Another repository may have the placement.
     return terms.empty() ? name : terms + clusters_for(terms);
   }

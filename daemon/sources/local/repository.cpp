@@ -14,26 +14,31 @@
 namespace mcd::local {
 namespace {
 
-using rendering::contains;
-
 void add_paths(const std::string& folder, const rendering::Value& value, std::set<std::string>& keys) {
   if (value.key == "path") keys.insert(key_in(folder, value.text));
   for (const auto& item : value.items) add_paths(folder, item, keys);
 }
 
 // `oc cluster-compare` holds a cluster against the templates that a metadata.yaml lists, and nothing applies those.
+// A folder that is named for that tool also has their default values, and references with no placeholder.
 std::set<std::string> references_in(const std::vector<std::string>& keys,
                                     const std::map<std::string, fragments::InputFile>& files) {
   std::set<std::string> references;
+  std::set<std::string> own_folders;
   for (const auto& key : keys) {
     if (key != "metadata.yaml" && !key.ends_with("/metadata.yaml")) continue;
     for (const auto& document : fragments::documents_or_none(files.at(key).bytes)) {
-      if (!document["kind"]) add_paths(folder_of(key), document["parts"], references);
+      if (document["kind"] || !document["parts"]) continue;
+      add_paths(folder_of(key), document["parts"], references);
+      if (folder_of(key).ends_with("compare")) own_folders.insert(folder_of(key) + '/');
     }
   }
   std::erase_if(references, [&](const auto& key) {
     return !files.contains(key) || files.at(key).bytes.find("{{") == std::string::npos;
   });
+  for (const auto& folder : own_folders)
+    std::ranges::copy_if(keys, std::inserter(references, references.end()),
+                         [&](const auto& key) { return key.starts_with(folder); });
   return references;
 }
 
@@ -64,10 +69,11 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
     file.name = name_of(key);
     files_[key] = std::move(file);
   }
+  references_ = references_in(found_, files_);
   for (const auto& key : found_) {
     if (fragments::is_kustomization_name(key)) read_kustomization(folder_of(key));
     if (key == key_in(folder_of(key), "Chart.yaml")) charts_[folder_of(key)];
-    deliveries_.add_file(key, file(key).bytes);
+    if (!is_reference(key)) deliveries_.add_file(key, file(key).bytes);
   }
   has_structure_ = !folders_.empty() || !charts_.empty() || is_checkout;
 
@@ -86,7 +92,6 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
     return is_component(key) && reach.files == reach.changers && reach.outside.empty();
   });
   std::erase_if(hidden_, [&](const std::string& key) { return taken.contains(key); });
-  references_ = references_in(found_, files_);
   for (const auto& key : found_) {
     const auto holds_it = [&](const auto& chart) { return chart.first == "." || key.starts_with(chart.first + '/'); };
     if (const auto chart = std::ranges::find_if(charts_, holds_it); chart != charts_.end()) {
@@ -104,7 +109,7 @@ std::string Repository::name_of(const std::string& key) const {
 }
 
 bool Repository::mentions(std::string_view text) const {
-  return std::ranges::any_of(files_, [&](const auto& each) { return contains(each.second.bytes, text); });
+  return std::ranges::any_of(files_, [&](const auto& each) { return rendering::contains(each.second.bytes, text); });
 }
 
 bool Repository::may_change_nodes(const std::string& key) const {
