@@ -283,6 +283,17 @@ void refuse_unknown_pool(const std::string& pool, const local::Repository& befor
   throw std::runtime_error(local::describe_empty_pool(pool, {}));
 }
 
+// Where the two sides are two folders, a file that differs has a name in each.
+void drop_old_names(const std::string& old_top, const std::string& top, std::vector<fragments::Unread>& unread) {
+  std::set<std::string> all;
+  for (const auto& each : unread) all.insert(local::key_in(".", each.file) + each.cause);
+  std::erase_if(unread, [&](const fragments::Unread& each) {
+    const auto file = local::key_in(".", each.file);
+    return old_top != top && (file + '/').starts_with(old_top + '/') &&
+           all.contains(local::key_in(top, "." + file.substr(old_top.size())) + each.cause);
+  });
+}
+
 Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
                                  const local::Repository& after) {
   refuse_unknown_pool(options.changes.pool, before, after);
@@ -294,6 +305,7 @@ Comparisons compare_repositories(const Common& common, const DiffOptions& option
   std::ranges::move(changed_outside_clusters(sides), std::back_inserter(compared.unread));
   // One overlay that cannot be built leaves several questions open.
   compared.unread = fragments::each_once(std::move(compared.unread));
+  drop_old_names(local::key_in(".", before.name_of(".")), local::key_in(".", after.name_of(".")), compared.unread);
   return compared;
 }
 

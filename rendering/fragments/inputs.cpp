@@ -356,8 +356,7 @@ std::vector<Unread> differing(const std::vector<Unread>& before, const std::vect
     for (const Unread& each : *own) {
       const bool is_inert = each.owner.empty() ? own == &after && each.is_inert : ends_inert[each.owner];
       if (is_inert || !owners.contains(each.owner) || contents.contains({each.owner, each.content})) continue;
-      // The two sides' folders have different names.
-      const bool is_news = causes.insert(each.file.substr(each.file.rfind('/') + 1) + each.cause).second;
+      const bool is_news = causes.insert(each.file + each.cause).second;
       if (is_news || own == &after) found.push_back(each);
     }
   }

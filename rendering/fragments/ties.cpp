@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "rendering/fragments/generators.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/selection.hpp"
@@ -66,14 +68,22 @@ void add_profiles(const Inputs& inputs, std::vector<Tie>& ties) {
   }
 }
 
-}  // namespace
-
 std::vector<Tie> ties_of(const Inputs& inputs) {
   std::vector<Tie> ties;
   add_pool_labels(inputs, ties);
   add_pool_selectors(inputs, ties);
   add_profiles(inputs, ties);
+  std::ranges::sort(ties, {}, &Tie::content);
   return ties;
+}
+
+}  // namespace
+
+std::vector<Tie> changed_ties(const Inputs& before, const Inputs& after) {
+  std::vector<Tie> changed;
+  std::ranges::set_symmetric_difference(ties_of(before), ties_of(after), std::back_inserter(changed), {}, &Tie::content,
+                                        &Tie::content);
+  return changed;
 }
 
 }  // namespace mcd::fragments

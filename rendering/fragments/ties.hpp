@@ -17,6 +17,7 @@ struct Tie {
   std::string content;
 };
 
-std::vector<Tie> ties_of(const Inputs& inputs);
+// Those that only one side has.
+std::vector<Tie> changed_ties(const Inputs& before, const Inputs& after);
 
 }  // namespace mcd::fragments

@@ -821,6 +821,20 @@ def test_what_is_trusted_passes_unless_it_is_seen_to_reboot(repository):
     repository.gate("--trust=apps", status=1)
 
 
+def test_trust_does_not_reach_a_deleted_file_of_the_same_name(repository):
+    before = {f"{folder}/app.yaml": elsewhere("v1", chart=folder)["other.yaml"] for folder in ("web", "nodes")}
+    repository.change(before, {"web/app.yaml": elsewhere("v2", chart="web")["other.yaml"], "nodes/app.yaml": None})
+    assert "nodes/app.yaml" in repository.gate("--trust=web", status=2)
+
+
+def test_an_input_that_differs_between_two_folders_is_named_once(repository):
+    for folder, number in (("old", "4.20.1"), ("new", "4.21.0")):
+        repository.write({f"{folder}/mc.yaml": config(), f"{folder}/sub/v.yaml": version(number)["v.yaml"]})
+    gaps = json.loads(repository.run("diff", "./old/", "new", "--output=json", status=2))["unchecked"]
+    assert [gap["file"] for gap in gaps] == ["new/sub/v.yaml"]
+    repository.run("diff", "./old/", "new", "--trust=new/sub")
+
+
 @pytest.mark.parametrize("kind", ["Kustomization", "Component"])
 def test_a_remote_that_can_be_fetched_is_judged(repository, kind):
     is_base = kind == "Kustomization"

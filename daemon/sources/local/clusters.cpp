@@ -138,8 +138,10 @@ void refuse_half_fetched(Gathered& own, const Gathered& other, const Part& other
     own.is_built = false;
 }
 
-void add_ties(const Repository& repository, const std::string& key, const Part& part, Inputs& inputs) {
-  for (const fragments::Tie& tie : ties_of(inputs)) {
+// The other ends are those that stay, since a change to one is judged in its own cluster.
+void add_changed_ties(const Repository& repository, const std::string& key, const Part& part, const Inputs& before,
+                      Inputs& after) {
+  for (const fragments::Tie& tie : changed_ties(before, after)) {
     const auto has_other_end = [&](const std::string& each) {
       const std::string& bytes = repository.file(each).bytes;
       if (!repository.may_change_nodes(each) || !rendering::contains(bytes, tie.word)) return false;
@@ -149,7 +151,7 @@ void add_ties(const Repository& repository, const std::string& key, const Part& 
                                  [&](const Value& object) { return fragments::has_any(object, tie.is_other_end); });
     };
     if (std::ranges::any_of(repository.found_files(), has_other_end))
-      inputs.unread.push_back({repository.name_of(key), 0, tie.cause, tie.content});
+      after.unread.push_back({repository.name_of(key), 0, tie.cause, tie.content});
   }
 }
 
@@ -211,9 +213,7 @@ void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
     refuse_half_fetched(is, was, old[id]);
     if (was.is_built && is.is_built) {
       for_each_audience(name_for(id, now), was, is, [&, &id = id](const std::string& name, Inputs& from, Inputs& to) {
-        // The other ends are those that stay, since a change to one is judged in its own cluster.
-        add_ties(after, id.first, now[id], from);
-        add_ties(after, id.first, now[id], to);
+        add_changed_ties(after, id.first, now[id], from, to);
         visit(name, from, to);
       });
       continue;

@@ -30,8 +30,8 @@ class Repository {
     std::set<std::string> generators;
     std::set<std::pair<std::string, std::string>> missing;  // A kustomization, and a resource that it lacks.
     std::set<std::string> absent_data;  // Files for its Secrets and ConfigMaps, which git often lacks.
-    std::map<std::string, std::set<std::string>>
-        from_above;                 // The files that each kustomization names above its folder.
+    // The files that each kustomization names above its folder.
+    std::map<std::string, std::set<std::string>> from_above;
     std::set<std::string> remotes;  // But for components, which cannot be built by themselves.
     std::string outside;            // Its remote resources and Helm charts, as text.
     bool copies_values = false;
