@@ -128,7 +128,7 @@ def run_advice(workstation: Workstation, step: str) -> None:
     """Runs the command that a next step quotes."""
     oc = workstation.home / "bin/oc"
     oc.parent.mkdir(exist_ok=True)
-    shutil.copy(need_program("kubectl"), oc)
+    shutil.copy(need_program("oc"), oc)
     workstation.run("-c", step.split("`")[1], program="/bin/sh")
 
 
@@ -200,7 +200,7 @@ def test_the_next_step_frees_the_pool(pool: Pool, workstation: Workstation, caus
     pool.cluster.patch(path, {"spec": spec})
     group = pool.report(workstation, 0 if cause == "paused" else 1)["groups"][0]
     assert group["cause"] == cause and (group["since"] is None) == (cause == "invalid-max-unavailable")
-    run_advice(workstation, group["next"][0].replace("oc adm ", "oc "))
+    run_advice(workstation, group["next"][0])
     assert pool.report(workstation, 0)["state"] == "progressing"
 
 
@@ -383,14 +383,15 @@ def test_a_client_certificate_and_an_exec_plugin_identify_the_user(pool: Pool, w
     assert "cannot run absent" in log_in(plugin("", command="absent", installHint="see the wiki"), 2) and "wiki" in workstation.errors
 
 
-def test_kubectl_runs_it_as_a_plugin(pool: Pool, workstation: Workstation) -> None:
+@pytest.mark.parametrize("name", ["kubectl", "oc"])
+def test_a_client_runs_it_as_a_plugin(pool: Pool, workstation: Workstation, name: str) -> None:
     (workstation.home / "bin").mkdir()
     os.symlink("../mcd-agent", workstation.home / "bin/kubectl-mcd")
-    kubectl = shutil.copy(need_program("kubectl"), workstation.home)
+    client = shutil.copy(need_program(name), workstation.home)
     pool.cluster.patch(f"{NODES}/{pool.add()}", {"spec": {"unschedulable": True}})
-    assert f"pool {pool.name} is stuck" in workstation.run("mcd", "pool", pool.name, "--context", "test", program=kubectl, status=1)
+    assert f"pool {pool.name} is stuck" in workstation.run("mcd", "pool", pool.name, "--context", "test", program=client, status=1)
     # It would look at the workstation, and pass for the cluster's.
-    assert "acts on this machine" in workstation.run("mcd", "status", "--root", str(workstation.home), program=kubectl, status=2)
+    assert "acts on this machine" in workstation.run("mcd", "status", "--root", str(workstation.home), program=client, status=2)
 
 
 def test_it_names_the_overlay_that_has_stopped_an_upgrade(

@@ -67,7 +67,7 @@ def test_upgrading(cluster: Cluster, tmp_path: Path) -> None:
     need_program("jq")
     for folder in ("bin", "deploy"):
         (tmp_path / folder).mkdir()
-    (tmp_path / "bin/oc").symlink_to(need_program("kubectl"))
+    (tmp_path / "bin/oc").symlink_to(need_program("oc"))
     (tmp_path / "bin/mcd-agent").write_text(f'#!/bin/sh\nexec {BUILD_DIR}/mcd-agent "$@" --root {tmp_path}/root\n')
     (tmp_path / "bin/mcd-agent").chmod(0o755)
     shutil.copytree(CHECKOUT / "packaging/kubernetes", tmp_path / "mcd-agent/packaging/kubernetes")

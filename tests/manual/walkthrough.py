@@ -33,9 +33,8 @@ def in_directory(directory: Path, **variables: str) -> Shell:
 
 
 def at_workstation(home: Path, kubeconfig: Path) -> Shell:
-    """kubectl stands in for oc."""
     (home / "bin").mkdir()
-    (home / "bin/oc").symlink_to(need_program("kubectl"))
+    (home / "bin/oc").symlink_to(need_program("oc"))
     (home / "bin/kubectl-mcd").symlink_to(BUILD_DIR / "mcd-agent")
     shutil.copytree(CHECKOUT / "packaging/kubernetes", home / "mcd-agent/packaging/kubernetes")
     return in_directory(home, KUBECONFIG=str(kubeconfig))

@@ -99,23 +99,35 @@ need_packages() {
     fi
 }
 
+# conda_install PREFIX PACKAGE...
+conda_install() {
+    local installer
+    installer=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+    rm -rf "$1"
+    "$installer" create -qy -p "$1" --override-channels -c conda-forge "${@:2}"
+}
+
 find_kubernetes() {
-    local prefix=$cache/kubernetes-1.34 installer
+    local prefix=$cache/kubernetes-1.34
     local PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$prefix/bin
     if ! have kube-apiserver || ! have kubectl; then
-        installer=$(command -v micromamba || command -v mamba || command -v conda) || return 1
-        rm -rf "$prefix"
-        "$installer" create -qy -p "$prefix" --override-channels -c conda-forge \
-            kubernetes-server=1.34 kubernetes-client=1.34 || return 1
+        conda_install "$prefix" kubernetes-server=1.34 kubernetes-client=1.34 || return 1
     fi
     KUBEBUILDER_ASSETS=$(dirname "$(command -v kube-apiserver)")
     export KUBEBUILDER_ASSETS
+}
+
+find_oc() {
+    local prefix=$cache/openshift-4.20
+    PATH=$PATH:$prefix/bin
+    have oc || conda_install "$prefix" openshift-cli=4.20
 }
 
 # Tests that need a missing part are skipped.
 find_rig_parts() {
     mkdir -p "$cache"
     find_kubernetes || echo "No kube-apiserver and kubectl: put them on PATH, or install micromamba" >&2
+    find_oc || echo "No oc: put it on PATH, or install micromamba" >&2
     if [ -z "${MCD_TEST_TREE:-}" ]; then
         MCD_TEST_TREE=$(with_rig_parts tests/rigs/tree.sh) || echo "No Debian tree for the container rigs" >&2
     fi
