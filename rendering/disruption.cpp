@@ -138,6 +138,10 @@ bool has_action(const std::vector<Action>& actions, Type type) {
   return std::ranges::any_of(actions, [&](const Action& action) { return action.type == type; });
 }
 
+int weight_of(const std::vector<Action>& actions) {
+  return has_action(actions, Type::reboot) ? 2 : has_action(actions, Type::drain) ? 1 : 0;
+}
+
 std::vector<Action> actions_for(const std::vector<Change>& changes, const DisruptionPolicy& policy) {
   Schedule schedule;
   for (const Change& change : changes) schedule.add(sequence_for(change, policy));

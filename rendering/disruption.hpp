@@ -26,6 +26,8 @@ std::optional<Action::Type> action_type_from(std::string_view name);
 // "restart kubelet.service"
 std::string describe(const Action& action);
 bool has_action(const std::vector<Action>& actions, Action::Type type);
+// 2 for a reboot, 1 for a drain, and else 0.
+int weight_of(const std::vector<Action>& actions);
 
 struct DisruptionPolicy {
   std::map<std::string, std::vector<Action>> paths;

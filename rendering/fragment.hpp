@@ -1,12 +1,12 @@
 #pragma once
 
 #include <list>
-#include <map>
 #include <string>
 #include <vector>
 
 #include "rendering/field.hpp"
 #include "rendering/machine_config.hpp"
+#include "rendering/selector.hpp"
 
 namespace mcd::rendering {
 
@@ -19,7 +19,7 @@ struct Fragment {
   Origin origin;
   std::list<Origin> embedded;
   std::uint32_t line = 0;
-  std::map<std::string, std::string> labels;
+  Labels labels;
   Value annotations;
   Value spec;                      // Its Ignition config is in spec 3. Absent when it could not be read.
   bool is_ignition = false;        // A bare Ignition config, which is no object of a cluster.

@@ -26,6 +26,7 @@ rendering_library = static_library(
   'release.cpp',
   'remote.cpp',
   'schema.cpp',
+  'selector.cpp',
   'storage.cpp',
   'toml.cpp',
   'translation.cpp',

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "daemon/cli/other_policies.hpp"
 #include "daemon/lint/lint.hpp"
 #include "daemon/plan/settings.hpp"
 #include "daemon/runtime/log.hpp"
@@ -13,6 +14,7 @@
 #include "daemon/sources/local/input.hpp"
 #include "daemon/sources/local/revision.hpp"
 #include "rendering/document.hpp"
+#include "rendering/fragments/generator_checks.hpp"
 #include "rendering/fragments/generators.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/masks.hpp"
@@ -210,12 +212,13 @@ Comparison compare_pool(const Common& common, const DiffOptions& options, Inputs
   return comparison;
 }
 
-void add_stale_outputs(const Inputs& old, Inputs& now) {
+// Where butane could not be run on a source, only its change shows that its output may be out of date.
+void add_stale_outputs(const Inputs& old, const Inputs& now, std::vector<fragments::Unread>& unread) {
   for (const auto& [name, is] : now.butane_pairs) {
     const auto was = old.butane_pairs.find(name);
     if (was == old.butane_pairs.end() || was->second.source == is.source || was->second.output != is.output) continue;
-    now.problems.add(rendering::Rule::object, is.file, 0,
-                     "has changed, and its output among these files has not; run butane again");
+    unread.push_back(
+        {is.file, 0, "has changed, and its output among these files has not; run butane again, or put it on the PATH"});
   }
 }
 
@@ -245,8 +248,9 @@ void compare_cluster(const Common& common, const DiffOptions& options, const std
                     text::printable(now.policy_file)));
     now.policy.reset();
   }
-  add_stale_outputs(old, now);
+  add_stale_outputs(old, now, compared.unread);
   check_pools(now);
+  check_generators(now, old);
   std::set<std::string> pools;
   for (const Inputs* side : {&old, &now}) {
     pools.merge(pools_of(*side));
@@ -299,8 +303,12 @@ Comparisons compare_repositories(const Common& common, const DiffOptions& option
   refuse_unknown_pool(options.changes.pool, before, after);
   Comparisons compared;
   local::Sides sides(before, after);
+  OtherPolicies others(after);
   for_each_changed_cluster(sides, [&](const std::string& name, Inputs& old, Inputs& now) {
+    auto next = compared.pools.size();
     compare_cluster(common, options, name, old, now, compared);
+    if (now.policy || !options.changes.policy.empty()) return;
+    for (; next < compared.pools.size(); ++next) others.weigh(compared.pools[next], compared.unread);
   });
   std::ranges::move(changed_outside_clusters(sides), std::back_inserter(compared.unread));
   // One overlay that cannot be built leaves several questions open.

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/filesystem/operations.hpp>
 #include <cctype>
 
 #include "daemon/cli/comparison.hpp"
@@ -20,11 +21,6 @@ using nlohmann::json;
 using ActionType = rendering::Action::Type;
 
 using Actions = std::vector<rendering::Action>;
-
-// 2 for a reboot, 1 for a drain, and else 0.
-int weight_of(const Actions& actions) {
-  return has_action(actions, ActionType::reboot) ? 2 : has_action(actions, ActionType::drain) ? 1 : 0;
-}
 
 struct PoolReport {
   const Comparison& comparison;
@@ -264,13 +260,14 @@ bool fails(const PoolReport& report, const DiffOptions& options) {
 }
 
 void drop_trusted(const Paths& trusted, std::vector<fragments::Unread>& unread) {
+  const auto whole = [](const std::string& path) {
+    return local::key_in(".", boost::filesystem::absolute(path).string()) + '/';
+  };
   for (const auto& path : trusted) {
     if (path.empty()) throw std::runtime_error("--trust needs a path");
-    const auto top = local::key_in(".", path);
-    std::erase_if(unread, [&](const fragments::Unread& each) {
-      const auto file = local::key_in(".", each.file);
-      return top == "." || file == top || file.starts_with(top + '/');
-    });
+    const auto top = path == "/" ? path : whole(path);
+    std::erase_if(unread,
+                  [&](const fragments::Unread& each) { return path == "." || whole(each.file).starts_with(top); });
   }
 }
 

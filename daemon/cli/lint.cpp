@@ -13,6 +13,7 @@
 #include "daemon/sources/local/input.hpp"
 #include "daemon/sources/local/unit_checks.hpp"
 #include "rendering/diagnostic.hpp"
+#include "rendering/fragments/generator_checks.hpp"
 #include "rendering/fragments/pool_checks.hpp"
 #include "rendering/fragments/selection.hpp"
 
@@ -143,6 +144,7 @@ std::vector<Diagnostic> problems_in(fragments::Inputs& inputs, const Common& com
       base != nullptr ? local::read_policy(common.root, options.policy, &inputs) : rendering::DisruptionPolicy();
   lint::check_all(inputs, options.pool, base, policy.storage_overrides);
   check_pools(inputs);
+  check_generators(inputs);
   local::verify_units(inputs);
   auto problems =
       options.pool.empty() ? inputs.problems.all() : lint::problems_of(inputs, select_pool(inputs, options.pool));

@@ -13,6 +13,7 @@ cli = declare_dependency(
     'lint.cpp',
     'log.cpp',
     'once.cpp',
+    'other_policies.cpp',
     'output.cpp',
     'pool.cpp',
     'pool_pending.cpp',

@@ -49,9 +49,8 @@ std::optional<Claim> claim_on(const openshift::NodeView& node, const openshift::
     if (pool.name == "worker") worker = &pool;
     has_custom = has_custom || (pool.name != "worker" && pool.name != "master");
   }
-  if (primary != nullptr && openshift::matches(primary->config_selector, set)) return Claim::primary_pool;
-  return has_custom && worker != nullptr && openshift::matches(worker->config_selector, set) ? Claim::secondary_pool
-                                                                                             : Claim::none;
+  if (primary != nullptr && matches(primary->config_selector, set)) return Claim::primary_pool;
+  return has_custom && worker != nullptr && matches(worker->config_selector, set) ? Claim::secondary_pool : Claim::none;
 }
 
 std::string objection_to_pulls(const openshift::NodeView& node) {

@@ -95,17 +95,16 @@ void add_registries(const Value& object, Registries& settings, Registries& mirro
     for (const Value& name : spec["registrySources"][list].items)
       settings[toml(name)] += fmt::format("{} = true\n", key);
   }
-  for (const std::string_view list : {"repositoryDigestMirrors", "imageDigestMirrors", "imageTagMirrors"}) {
-    for (const Value& entry : spec[list].items) {
-      if (entry["mirrors"].items.empty()) continue;
-      std::string& own = settings[toml(entry["source"])];
-      if (entry["mirrorSourcePolicy"].text == "NeverContactSource" && own.find("blocked") == std::string::npos)
-        own += "blocked = true\n";
-      for (const Value& mirror : entry["mirrors"].items) {
-        const auto text = fmt::format("[[registry.mirror]]\nlocation = {}\npull-from-mirror = \"{}-only\"\n",
-                                      toml(mirror), list == "imageTagMirrors" ? "tag" : "digest");
-        if (std::string& all = mirrors[toml(entry["source"])]; all.find(text) == std::string::npos) all += text;
-      }
+  const auto list = list_of_mirrors(object["kind"].text);
+  for (const Value& entry : spec[list].items) {
+    if (entry["mirrors"].items.empty()) continue;
+    std::string& own = settings[toml(entry["source"])];
+    if (entry["mirrorSourcePolicy"].text == "NeverContactSource" && own.find("blocked") == std::string::npos)
+      own += "blocked = true\n";
+    for (const Value& mirror : entry["mirrors"].items) {
+      const auto text = fmt::format("[[registry.mirror]]\nlocation = {}\npull-from-mirror = \"{}-only\"\n",
+                                    toml(mirror), list == "imageTagMirrors" ? "tag" : "digest");
+      if (std::string& all = mirrors[toml(entry["source"])]; all.find(text) == std::string::npos) all += text;
     }
   }
 }
@@ -159,11 +158,11 @@ std::optional<std::set<std::string>> pools_selected_by(const Generator& generato
   }
   if (generator.selector.empty() && generator.object["kind"].text != "PerformanceProfile") return pools;
   for (const auto& [name, labels] : labels_of_pools(inputs)) {
-    if (!generator.selector.empty() && matches(generator.selector, labels)) pools.insert(name);
+    if (matches(generator.selector, labels)) pools.insert(name);
   }
-  for (const Pool::Term& term : generator.selector) {
-    if (term.key.starts_with(pool_label) && !term.is_negated) pools.insert(term.key.substr(pool_label.size()));
-    if (term.key == rendering::role_label && !term.is_negated) pools.insert(term.values.begin(), term.values.end());
+  for (const LabelRequirement& term : generator.selector) {
+    if (term.key.starts_with(pool_label) && !term.is_negated()) pools.insert(term.key.substr(pool_label.size()));
+    if (term.key == rendering::role_label && !term.is_negated()) pools.insert(term.values.begin(), term.values.end());
   }
   for (const Value& label : spec["nodeSelector"].items) {
     if (pools.empty() && label.key.starts_with(node_role_label)) pools.insert(label.key.substr(node_role_label.size()));
@@ -181,6 +180,7 @@ std::map<std::string, Generated> generated_for(const Inputs& inputs, const std::
   std::map<std::string, Generated> generated;
   Registries settings;
   Registries mirrors;
+  auto labels = labels_of_pools(inputs);
   for (const Generator& generator : inputs.generators) {
     const Value& object = generator.object;
     const std::string& name = object["metadata"]["name"].text;
@@ -194,6 +194,11 @@ std::map<std::string, Generated> generated_for(const Inputs& inputs, const std::
       auto said = said_by(object, effect, inputs);
       if (said.empty()) continue;
       if (!pools) said += json_text_of(object["spec"]["machineConfigPoolSelector"]);
+      // The pool may have the label from elsewhere, or may be about to get it.
+      if (effect.scope == Scope::selected && pools) {
+        const auto own = pools->contains(pool) ? pool : "worker";
+        if (!matches(generator.selector, labels[own])) said += "if its pool is labelled";
+      }
       const auto part = fmt::format("{} {}\n{}", effect.kind, rendering::in_quotes(name), said);
       generated[effect.subject].parts[part] = {generator.file, generator.line, name};
       if (!pools) generated[effect.subject].guessed.insert(part);
@@ -220,6 +225,13 @@ std::string boot_settings_of(const Value& profile) {
     if (counts && !line.empty() && !line.starts_with('#')) kept += fmt::format("{}\n", line);
   }
   return kept;
+}
+
+std::string_view list_of_mirrors(std::string_view kind) {
+  const auto* effect = std::ranges::find(effects, kind, &Effect::kind);
+  return effect != effects.end() && effect->fields.ends_with("Mirrors")
+             ? effect->fields.substr(effect->fields.find('/') + 1)
+             : "";
 }
 
 bool is_modelled(const std::string& kind) { return std::ranges::count(effects, kind, &Effect::kind) > 0; }

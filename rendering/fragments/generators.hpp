@@ -13,6 +13,8 @@
 namespace mcd::fragments {
 
 bool is_modelled(const std::string& kind);
+// Its key in the spec, or empty for a kind that has none.
+std::string_view list_of_mirrors(std::string_view kind);
 // Of a Tuned profile's text, what can reach the kernel's command line.
 std::string boot_settings_of(const Value& profile);
 

@@ -54,22 +54,20 @@ std::vector<std::uint32_t> placeholder_lines_in(std::string_view text) {
   return lines;
 }
 
-std::vector<Pool::Term> read_terms(const Field& labels) {
-  std::vector<Pool::Term> terms;
+Selector read_terms(const Field& labels) {
+  Selector terms;
   labels.expect_object();
-  for (const Value& label : labels.value().items) terms.push_back({label.key, {labels.child(label).text()}});
+  for (const Value& label : labels.value().items) terms.push_back({label.key, "In", {labels.child(label).text()}});
   return terms;
 }
 
-std::vector<Pool::Term> read_selector(const Field& selector) {
+Selector read_selector(const Field& selector) {
   auto terms = read_terms(selector["matchLabels"]);
   selector["matchExpressions"].each([&](const Field& expression) {
-    const std::string_view test = expression["operator"].text();
-    Pool::Term term{expression["key"].required_text(), expression["values"].texts(),
-                    test == "NotIn" || test == "DoesNotExist"};
-    if (term.values.empty() ? test != "Exists" && test != "DoesNotExist" : test != "In" && test != "NotIn") {
+    LabelRequirement term{expression["key"].required_text(), std::string(expression["operator"].text()),
+                          expression["values"].texts()};
+    if (!term.valid())
       expression["operator"].fail("must be In or NotIn with values, or Exists or DoesNotExist without");
-    }
     terms.push_back(std::move(term));
   });
   return terms;
@@ -105,7 +103,7 @@ class InputReader {
     objects_ = 0;
     for (Value& document : documents) {
       count(document);
-      if (document.type == Value::Type::object) read_object(document);
+      document.type == Value::Type::object ? read_object(document) : note_objects_within(document);
     }
     // An empty List is an object too.
     if (documents.empty() && file.bytes.find("List") != std::string::npos) return;
@@ -113,6 +111,10 @@ class InputReader {
   }
 
   void finish() {
+    for (const auto& [key, unread] : node_labels_) {
+      if (key.starts_with(node_role_label) || rendering::contains(node_selectors_, '"' + key + '"'))
+        inputs_.unread.push_back(unread);
+    }
     for (const auto& [name, unread] : butane_sources_) {
       if (const auto output = names_.find(name); output != names_.end()) {
         inputs_.butane_pairs[name] = {unread.file, unread.content, json_text_of(output->second->spec)};
@@ -177,6 +179,10 @@ class InputReader {
     ++objects_;
     // A repository's other data may name a kind too.
     if (inputs_.may_hold_templates && !kind.empty() && !object["apiVersion"] && !object["metadata"]) return;
+    if (can_change_nodes(object) && is_skipped(object)) {
+      inputs_.unread.push_back(
+          {file_->name, object.place.line, subject_of(object) + " is no longer skipped", subject_of(object), "", true});
+    }
     if (kind == "Kustomization" || kind == "Component" || (kind.empty() && is_kustomization_name(file_->name))) {
       if (!inputs_.may_hold_templates)
         leave_unread(object.place.line, "is a kustomization, which is not run here; give its output",
@@ -203,10 +209,11 @@ class InputReader {
       report(Rule::object, object.place.line,
              fmt::format("kind: {} should be MachineConfig", rendering::in_quotes(kind)));
     } else if (is_cluster_node(object)) {
-      for (const auto& role : roles_of(object)) {
-        inputs_.unread.push_back({file_->name, object.place.line,
-                                  subject_of(object) + " gains or loses a role, and may move to another pool",
-                                  subject_of(object) + role});
+      for (const Value& label : object["metadata"]["labels"].items) {
+        node_labels_.emplace(label.key,
+                             Unread{file_->name, object.place.line,
+                                    subject_of(object) + " gains or loses a label, and may move to another pool",
+                                    subject_of(object) + label.key + '=' + label.text});
       }
     } else if (can_change_nodes(object)) {
       add_generator(object);
@@ -214,6 +221,14 @@ class InputReader {
       read_wrapped(object);
     } else {
       read_other(object);
+    }
+  }
+
+  // Such as a playbook, or a chart's values.
+  void note_objects_within(const Value& data) {
+    if (holds_node_object(data)) {
+      leave_unread(data.place.line, "has an object that can change nodes among other data; give it by itself",
+                   json_text_of(data));
     }
   }
 
@@ -228,6 +243,7 @@ class InputReader {
       }
     } else if (object.find("ignition") == nullptr) {
       --objects_;
+      note_objects_within(object);
     } else if (file_->is_named) {
       add_fragment(object, true);
     } else {
@@ -244,6 +260,7 @@ class InputReader {
     for (const Value& label : value["metadata"]["labels"].items) inputs_.pool_labels[pool.name][label.key] = label.text;
     const auto subject = subject_of(value);
     if (const Value& nodes = value["spec"]["nodeSelector"]) {
+      node_selectors_ += json_text_of(nodes);
       inputs_.unread.push_back({pool.file, pool.line, subject + " selects other nodes, which may move to or from it",
                                 json_text_of(nodes), subject});
     }
@@ -255,20 +272,19 @@ class InputReader {
       inputs_.unread.push_back(
           {pool.file, pool.line, subject + " chooses its OS image", subject + json_text_of(stream)});
     if (!pool.selector.empty()) inputs_.pools.push_back(std::move(pool));
+    check_max_unavailable(object["spec"]["maxUnavailable"]);
   }
 
   void add_generator(Value& object) {
     const std::string kind = object["kind"].text;
-    // To scale a hosted cluster's pool leaves the nodes that stay as they are.
-    if (Value* spec = object.find("spec"); spec != nullptr && kind == "NodePool") {
-      spec->take("replicas");
-      spec->take("autoScaling");
-    }
+    if (is_unknown_kind(object))
+      report(Rule::suspect, object.place.line,
+             fmt::format("no release so far has the kind {}", rendering::in_quotes(kind)));
     if (inputs_.dialect != rendering::Dialect::cluster || !is_modelled(kind)) {
       return leave_unread(
           object.place.line,
           subject_of(object) + " is passed over, but it can change the rendered config too, and reboot nodes",
-          subject_of(object) + json_text_of(object["spec"]), Rule::note);
+          subject_of(object) + terms_for_nodes(object), Rule::note);
     }
     Value read = object;
     read_fields(read, [&](const Field& field) {
@@ -337,6 +353,8 @@ class InputReader {
   rendering::Extent total_;
   std::map<std::string, const Fragment*> names_;
   std::vector<std::pair<std::string, Unread>> butane_sources_;
+  std::multimap<std::string, Unread> node_labels_;  // By their keys.
+  std::string node_selectors_;                      // Of every pool.
 };
 
 }  // namespace

@@ -13,7 +13,10 @@ namespace mcd::fragments {
 using rendering::Diagnostic;
 using rendering::Diagnostics;
 using rendering::Fragment;
+using rendering::LabelRequirement;
+using rendering::Labels;
 using rendering::Rule;
+using rendering::Selector;
 using rendering::Value;
 
 struct InputFile {
@@ -29,13 +32,8 @@ struct InputFile {
 
 // A MachineConfigPool that has a machineConfigSelector.
 struct Pool {
-  struct Term {
-    std::string key;
-    std::vector<std::string> values;  // With none, the label need only be there.
-    bool is_negated = false;
-  };
   std::string name;
-  std::vector<Term> selector;
+  Selector selector;
   std::string file;
   std::uint32_t line = 0;
 };
@@ -43,7 +41,7 @@ struct Pool {
 // An object of which a controller makes MachineConfigs.
 struct Generator {
   Value object;
-  std::vector<Pool::Term> selector;  // Of pools.
+  Selector selector;  // Of pools.
   std::string file;
   std::uint32_t line = 0;
   std::string carrier;
@@ -79,7 +77,7 @@ struct Inputs {
   std::map<const rendering::Origin*, std::string> carriers;  // Of each fragment.
   bool may_hold_templates = false;                           // As a repository does, where they are no mistake.
   std::vector<Pool> pools;
-  std::map<std::string, std::map<std::string, std::string>> pool_labels;
+  std::map<std::string, Labels> pool_labels;
   std::vector<Generator> generators;
   std::vector<Unread> unread;
   std::map<std::string, std::string> texts;           // Of each MachineConfig, by its name, if `may_hold_templates`.

@@ -1,6 +1,7 @@
 #include "rendering/fragments/kinds.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "rendering/document.hpp"
@@ -23,7 +24,10 @@ constexpr std::string_view node_kinds =
 constexpr std::string_view setting_kinds = "Image ImagePolicy Proxy Node FeatureGate APIServer Infrastructure";
 constexpr std::string_view carrying_kinds =
     "Template Policy ConfigurationPolicy PolicySet Placement PlacementRule PlacementBinding Application ApplicationSet"
-    " Kustomization HelmRelease ClusterVersion ClusterGroupUpgrade NodePool Network";
+    " Kustomization HelmRelease ClusterVersion ClusterCurator ClusterGroupUpgrade NodePool Network";
+constexpr std::string_view operators_api = "machineconfiguration.openshift.io/";
+constexpr std::string_view operators_other_kinds =
+    "ControllerConfig MachineConfigNode MachineOSBuild OSImageStream PinnedImageSet";
 constexpr std::string_view hypershift_api = "hypershift.openshift.io/";
 constexpr std::string_view cloud_config = "cloud-provider-config";
 constexpr std::string_view settings_api = "config.openshift.io";
@@ -45,7 +49,13 @@ std::vector<std::string_view> words_after(std::string_view text, std::string_vie
   return words;
 }
 
-bool is_object(const Value& value) { return value["kind"] && (value["metadata"] || value["spec"]); }
+// An object, or an order to patch or delete one, as those of Hive, Ansible and the patch operator are.
+bool changes_nodes_itself(const Value& value) {
+  if (value["patchTemplate"]) return can_change_nodes(value["targetObjectRef"]);
+  const auto has = [&](const char* key) { return static_cast<bool>(value[key]); };
+  return has("kind") && std::ranges::any_of(std::array{"metadata", "spec", "patch", "state", "definition"}, has) &&
+         can_change_nodes(value);
+}
 
 void fill_in(Value& value, const Value& parameters) {
   for (Value& item : value.items) fill_in(item, parameters);
@@ -150,12 +160,41 @@ void take_objects(Value& wrapper, Unwrapped& found, std::string action) {
 
 bool is_cluster_node(const Value& object) { return object["kind"].text == "Node" && object["apiVersion"].text == "v1"; }
 
-std::set<std::string> roles_of(const Value& node) {
-  std::set<std::string> roles;
-  for (const Value& label : node["metadata"]["labels"].items) {
-    if (label.key.starts_with(node_role_label)) roles.insert(label.key);
+bool is_unknown_kind(const Value& object) {
+  const std::string& kind = object["kind"].text;
+  return object["apiVersion"].text.starts_with(operators_api) && !kind.empty() && !has_word(node_kinds, kind) &&
+         !has_word(operators_other_kinds, kind);
+}
+
+bool is_skipped(const Value& object) {
+  const Value& notes = object["metadata"]["annotations"];
+  return contains(notes["argocd.argoproj.io/hook"].text, "Skip") ||
+         notes["kustomize.toolkit.fluxcd.io/reconcile"].text == "disabled" ||
+         rendering::lowercase(notes["kustomize.toolkit.fluxcd.io/ssa"].text) == "ignore";
+}
+
+std::string terms_for_nodes(const Value& object) {
+  const std::string& kind = object["kind"].text;
+  Value spec = object["spec"];
+  std::vector<Value> terms;
+  if (kind == "ClusterVersion") {
+    terms = {spec["desiredUpdate"]};
+  } else if (kind == "ClusterCurator") {
+    if (spec["desiredCuration"].text == "upgrade")
+      terms = {spec["upgrade"]["desiredUpdate"], spec["upgrade"]["intermediateUpdate"]};
+  } else if (kind == "Network") {
+    terms = {spec["migration"], spec["defaultNetwork"]["ovnKubernetesConfig"]["ipsecConfig"]};
+    // The kubelet's unit depends on whether the cluster has both kinds of address.
+    if (spec["serviceNetwork"].items.size() > 1) terms.push_back(spec["serviceNetwork"]);
+  } else {
+    // To scale a hosted cluster's pool leaves the nodes that stay as they are.
+    if (kind == "NodePool")
+      std::erase_if(spec.items, [](auto& each) { return has_word("replicas autoScaling", each.key); });
+    return json_text_of(spec);
   }
-  return roles;
+  std::string text;
+  for (const Value& each : terms) text += each ? each.key + json_text_of(each) : "";
+  return text;
 }
 
 std::vector<std::pair<std::string, std::string>> cluster_labels_of(const Value& object) {
@@ -185,12 +224,10 @@ bool can_change_nodes(const Value& object) {
       return is_pull_secret(metadata["name"].text) || has_text(object["spec"], is_pull_secret);
     if (kind == "ConfigMap") return object["data"]["ca-bundle.crt"] || metadata["name"].text == cloud_config;
   }
-  if (kind == "Network")
-    return object["spec"]["migration"] || object["spec"]["defaultNetwork"]["ovnKubernetesConfig"]["ipsecConfig"];
-  if (kind == "ClusterVersion") return static_cast<bool>(object["spec"]["desiredUpdate"]);
+  if (has_word("Network ClusterVersion ClusterCurator", kind)) return !terms_for_nodes(object).empty();
   if (kind == "NodePool") return object["apiVersion"].text.starts_with(hypershift_api);
-  if (is_cluster_node(object)) return !roles_of(object).empty();
-  return has_word(node_kinds, kind) ||
+  if (is_cluster_node(object)) return !metadata["labels"].items.empty();
+  return has_word(node_kinds, kind) || is_unknown_kind(object) ||
          (object["apiVersion"].text.starts_with(settings_api) && has_word(setting_kinds, kind));
 }
 
@@ -205,8 +242,8 @@ bool may_change_nodes(std::string_view text) {
   if (contains(text, "openshift-config") && may_hold_cluster_setting(text)) return true;
   return std::ranges::any_of(words_after(text, "kind"), [&](std::string_view kind) {
     if (kind == "NodePool") return contains(text, hypershift_api);
-    if (kind == "Network") return contains(text, "migration");
-    return (kind == "Node" && contains(text, node_role_label)) || has_word(node_kinds, kind) ||
+    if (kind == "Network") return contains(text, "migration") || contains(text, "serviceNetwork");
+    return (kind == "Node" && contains(text, "labels")) || has_word(node_kinds, kind) ||
            (has_word(setting_kinds, kind) && contains(text, settings_api));
   });
 }
@@ -219,8 +256,7 @@ bool holds_node_object(const Value& value) {
   // A schema or a rule may name a kind too, but on one line.
   const bool is_manifest =
       contains(value.text, "\n") && contains(value.text, "apiVersion") && may_change_nodes(value.text);
-  return is_manifest || (is_object(value) && can_change_nodes(value)) ||
-         std::ranges::any_of(value.items, holds_node_object);
+  return is_manifest || changes_nodes_itself(value) || std::ranges::any_of(value.items, holds_node_object);
 }
 
 bool may_bear_on_nodes(std::string_view kind) {

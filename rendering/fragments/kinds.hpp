@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,7 +22,12 @@ bool has_any(const rendering::Value& value, const Test& test) {
 
 // Kubernetes's Node, and not OpenShift's setting of that name.
 bool is_cluster_node(const rendering::Value& object);
-std::set<std::string> roles_of(const rendering::Value& node);
+// It is in the machine-config operator's API, which has no such kind: by a mistake, or until a later release.
+bool is_unknown_kind(const rendering::Value& object);
+// Argo CD or Flux is told not to apply it.
+bool is_skipped(const rendering::Value& object);
+// What of an object that is not modelled may change nodes.
+std::string terms_for_nodes(const rendering::Value& object);
 
 // The labels that an object gives the clusters of a hub or of Argo CD. Each value begins with its cluster's name.
 std::vector<std::pair<std::string, std::string>> cluster_labels_of(const rendering::Value& object);

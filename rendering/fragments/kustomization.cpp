@@ -84,6 +84,9 @@ Kustomization read_kustomization(const Value& object) {
     }
     if (member.key.starts_with("helmChart")) read.charts += json_text_of(member);
   }
+  const Value& home = object["helmGlobals"]["chartHome"];
+  for (const Value& chart : object["helmCharts"].items)
+    read.chart_folders.push_back((home ? home.text : "charts") + '/' + chart["name"].text);
   return read;
 }
 

@@ -11,12 +11,13 @@
 namespace mcd::fragments {
 
 struct Kustomization {
-  std::vector<std::string> resources;   // Each a file, a folder or a URL.
-  std::set<std::string> components;     // Those of them that are components.
-  std::vector<std::string> data_files;  // What it makes ConfigMaps and Secrets of.
-  std::vector<std::string> others;      // Whatever else in it could be a file's name.
-  std::vector<std::string> generators;  // The files for its plugins, which are not run.
-  std::string charts;                   // Its Helm charts, as text.
+  std::vector<std::string> resources;      // Each a file, a folder or a URL.
+  std::set<std::string> components;        // Those of them that are components.
+  std::vector<std::string> data_files;     // What it makes ConfigMaps and Secrets of.
+  std::vector<std::string> others;         // Whatever else in it could be a file's name.
+  std::vector<std::string> generators;     // The files for its plugins, which are not run.
+  std::string charts;                      // Its Helm charts, as text.
+  std::vector<std::string> chart_folders;  // Where it looks for those.
   bool is_component = false;
   bool copies_values = false;  // From one object to another.
 };

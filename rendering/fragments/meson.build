@@ -2,6 +2,7 @@ fragments = declare_dependency(
   link_with: static_library(
     'fragments',
     'audiences.cpp',
+    'generator_checks.cpp',
     'generators.cpp',
     'inputs.cpp',
     'kinds.cpp',

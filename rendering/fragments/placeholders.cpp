@@ -15,6 +15,10 @@ using rendering::Value;
 
 constexpr std::string_view spaces = " \t\r\n";
 
+// Of Go's and Jinja's templates. Values have keys with such names too, which no template reads by them.
+constexpr std::string_view keywords =
+    "- if else end range with define template include default required index and or not in for set hub lookup";
+
 // ACM's functions. One with no kind here takes an API version and a kind before the namespace, the name and the key.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 5> lookup_functions{{
     {"fromConfigMap", "ConfigMap"},
@@ -75,6 +79,15 @@ std::vector<std::string_view> placeholders_in(std::string_view text) {
   return placeholders;
 }
 
+// As `with .Values` and `index .Values` do, after which any name may be a value's.
+bool takes_all_values(std::string_view placeholder) {
+  constexpr std::string_view values = ".Values";
+  for (auto at = placeholder.find(values); at != placeholder.npos; at = placeholder.find(values, at + 1)) {
+    if (!placeholder.substr(at + values.size()).starts_with('.')) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<std::string> files_included_by(std::string_view text) {
@@ -92,8 +105,11 @@ std::vector<std::string> files_included_by(std::string_view text) {
 }
 
 void TemplateNeeds::add_template(std::string_view text) {
-  for (const auto placeholder : placeholders_in(text)) {
-    add_variables(placeholder);
+  const auto placeholders = placeholders_in(text);
+  const auto reach = std::ranges::any_of(placeholders, takes_all_values) ? Names::any : Names::variables;
+  add_parameters(text);
+  for (const auto placeholder : placeholders) {
+    add_variables(placeholder, reach);
     add_lookups(placeholder);
     if (contains(placeholder, "ManagedClusterLabels")) label_readers_ += placeholder;
   }
@@ -114,7 +130,7 @@ void TemplateNeeds::add(Lookup lookup) {
   if (std::ranges::count(lookups_, lookup) == 0) lookups_.push_back(std::move(lookup));
 }
 
-void TemplateNeeds::add_variables(std::string_view placeholder) {
+void TemplateNeeds::add_variables(std::string_view placeholder, Names names) {
   for (std::size_t at = 0; at < placeholder.size(); ++at) {
     const auto before = placeholder.substr(0, at);
     const std::string name(placeholder.begin() + at,
@@ -122,7 +138,19 @@ void TemplateNeeds::add_variables(std::string_view placeholder) {
     at += name.size();
     // It is in a string, or is a variable of the template's own.
     const bool is_other = !before.empty() && std::string_view("\"'`%$").find(before.back()) != before.npos;
-    if (!is_other && !name.empty() && (!before.ends_with('.') || before.ends_with(".Values."))) variables_.insert(name);
+    const bool is_plain = !is_other && !before.ends_with('.') && !rendering::has_word(keywords, name);
+    if (!name.empty() && (is_plain || before.ends_with(".Values.") ||
+                          (names == Names::any && (before.ends_with('.') || before.ends_with('"')))))
+      variables_.insert(name);
+  }
+}
+
+// Those of an OpenShift Template and of envsubst are in capitals, unlike most of a script's own variables.
+void TemplateNeeds::add_parameters(std::string_view text) {
+  for (auto at = text.find("${"); at != text.npos; at = text.find("${", at + 1)) {
+    const auto rest = text.substr(std::min(text.find_first_not_of('{', at + 1), text.size()));
+    const std::string name(rest.begin(), std::ranges::find_if_not(rest, is_of_a_name));
+    if (name != rendering::lowercase(name)) variables_.insert(name);
   }
 }
 

@@ -33,8 +33,11 @@ class TemplateNeeds {
     bool operator==(const Lookup&) const = default;
   };
 
+  enum class Names { variables, any };
+
   void add(Lookup lookup);
-  void add_variables(std::string_view placeholder);
+  void add_variables(std::string_view placeholder, Names names);
+  void add_parameters(std::string_view text);
   void add_lookups(std::string_view placeholder);
 
   std::set<std::string> variables_;

@@ -76,6 +76,14 @@ void check_policy_as_api_server(const Field& object) {
   check_actions(policy["sshkey"]["actions"]);
 }
 
+void check_max_unavailable(const Field& field) {
+  const std::string& text = field.value().text;
+  const bool is_percentage =
+      text.size() > 1 && text.ends_with('%') && text.find_first_not_of("0123456789") == text.size() - 1;
+  if (!text.empty() && !is_percentage && !text.starts_with('$'))
+    field.fail("must be a number with no quotes, or a percentage, or the pool never updates");
+}
+
 void check_pools(Inputs& inputs) {
   for (const Pool& pool : inputs.pools) {
     const auto takes = [&](const char* role) { return matches(pool.selector, {{rendering::role_label, role}}); };

@@ -8,10 +8,10 @@ namespace mcd::fragments {
 namespace {
 
 // The workers' configs come first, so that a custom pool's override them whatever their names.
-Selection select_by(const Inputs& inputs, const std::vector<Pool::Term>& selector) {
+Selection select_by(const Inputs& inputs, const std::optional<Selector>& selector) {
   std::multimap<std::string, const Fragment*> ordered;
   for (const Fragment& fragment : inputs.fragments) {
-    if (fragment.is_rendered() || !matches(selector, fragment.labels)) continue;
+    if (fragment.is_rendered() || (selector && !matches(*selector, fragment.labels))) continue;
     // A bare Ignition config has no name, and comes last, in the order given.
     const char* group = fragment.is_ignition ? "3" : fragment.role() == "worker" ? "1" : "2";
     ordered.emplace(group + fragment.origin.config, &fragment);
@@ -22,15 +22,6 @@ Selection select_by(const Inputs& inputs, const std::vector<Pool::Term>& selecto
 }
 
 }  // namespace
-
-bool matches(const std::vector<Pool::Term>& selector, const Labels& labels) {
-  return std::ranges::all_of(selector, [&](const Pool::Term& term) {
-    const auto label = labels.find(term.key);
-    const bool is_there =
-        label != labels.end() && (term.values.empty() || std::ranges::count(term.values, label->second) > 0);
-    return is_there != term.is_negated;
-  });
-}
 
 std::map<std::string, Labels> labels_of_pools(const Inputs& inputs) {
   auto pools = inputs.pool_labels;
@@ -58,12 +49,12 @@ std::set<std::string> pools_of(const Inputs& inputs) {
 Selection select_pool(const Inputs& inputs, const std::string& pool) {
   const auto declared = std::ranges::find(inputs.pools, pool, &Pool::name);
   if (declared != inputs.pools.end()) return select_by(inputs, declared->selector);
-  Pool::Term roles{rendering::role_label, {pool}};
+  LabelRequirement roles{rendering::role_label, "In", {pool}};
   if (inherits_from_workers(pool)) roles.values.emplace_back("worker");
-  return select_by(inputs, {roles});
+  return select_by(inputs, Selector{roles});
 }
 
-Selection select_all(const Inputs& inputs) { return select_by(inputs, {}); }
+Selection select_all(const Inputs& inputs) { return select_by(inputs, std::nullopt); }
 
 std::string pool_of_rendered(const std::string& name) {
   constexpr std::string_view prefix = "rendered-";

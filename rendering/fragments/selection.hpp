@@ -11,11 +11,9 @@ namespace mcd::fragments {
 
 using rendering::Selection;
 
-using Labels = std::map<std::string, std::string>;
 // With a pool's name, the label by which other objects select it.
 inline constexpr std::string_view pool_label = "pools.operator.machineconfiguration.openshift.io/";
 
-bool matches(const std::vector<Pool::Term>& selector, const Labels& labels);
 // Of the pools among the inputs, and of the two that every cluster has.
 std::map<std::string, Labels> labels_of_pools(const Inputs& inputs);
 bool inherits_from_workers(const std::string& pool);

@@ -27,7 +27,7 @@ void add_pool_labels(const Inputs& inputs, std::vector<Tie>& ties) {
       };
       ties.push_back({key, selects_it,
                       fmt::format("pool {} gains or loses a label that is selected elsewhere", in_quotes(pool)),
-                      fmt::format("{} {}={}", pool, key, value)});
+                      fmt::format("{} {}={}", pool, key, value), pool});
     }
   }
 }
@@ -35,17 +35,17 @@ void add_pool_labels(const Inputs& inputs, std::vector<Tie>& ties) {
 // Every custom pool takes the workers' configs, and the control plane's pools their own.
 void add_pool_selectors(const Inputs& inputs, std::vector<Tie>& ties) {
   for (const Pool& pool : inputs.pools) {
-    for (const Pool::Term& term : pool.selector) {
+    for (const LabelRequirement& term : pool.selector) {
       for (const auto& value : term.values.empty() ? std::vector<std::string>{""} : term.values) {
         const bool is_usual = value == "worker" || (value == pool.name && !inherits_from_workers(value));
-        if (is_usual && !term.is_negated) continue;
+        if (is_usual && !term.is_negated()) continue;
         const auto has_it = [key = term.key, value](const Value& each) {
           const Value& label = each["metadata"]["labels"][key];
           return each["kind"].text == "MachineConfig" && label && (value.empty() || label.text == value);
         };
         ties.push_back({term.key, has_it,
                         fmt::format("pool {} gains or loses MachineConfigs that are elsewhere", in_quotes(pool.name)),
-                        fmt::format("{} {} {} {}", pool.name, term.key, term.is_negated, value)});
+                        fmt::format("{} {} {} {}", pool.name, term.key, term.is_negated(), value), pool.name});
       }
     }
   }

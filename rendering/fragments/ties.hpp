@@ -15,6 +15,7 @@ struct Tie {
   std::function<bool(const Value&)> is_other_end;  // For any value in that file.
   std::string cause;
   std::string content;
+  std::string pool;  // If it is a pool's.
 };
 
 // Those that only one side has.

@@ -1,4 +1,4 @@
-"""The gate on repositories as people keep them. kubectl's kustomize is real, and Butane is a stand-in."""
+"""The gate on repositories as people keep them. The kustomize of kubectl and oc is real, and Butane is a stand-in."""
 
 import json
 import os
@@ -151,7 +151,7 @@ def kubelet(pods, selector=MASTERS):
                 MCO,
                 "ContainerRuntimeConfig",
                 machineConfigPoolSelector=MASTERS,
-                containerRuntimeConfig={"pidsLimit": 9},
+                containerRuntimeConfig={"pidsLimit": 2048},
             ),
             {"master": REBOOT},
         ),
@@ -464,6 +464,56 @@ def version_patch(number):
 SUBSTITUTES = flux("nodes")
 SUBSTITUTES["flux.yaml"]["spec"]["postBuild"] = {"substituteFrom": [{"kind": "ConfigMap", "name": "site"}]}
 DECRYPTS = {"secrets.yaml": thing("viaduct.ai/v1", "ksops") | {"files": ["nodes/mc.yaml"]}}
+JINJA = {"mc.j2": "kind: MachineConfig\n{{ ntp }}"}
+ALL_VALUES = CHART | {"chart/templates/mc.yaml": "kind: MachineConfig\n{{ with .Values }}{{ .ntp }}{{ end }}\n"}
+NODE_BASE = {"nodes/mc.yaml": config()} | listing("mc.yaml", folder="nodes")
+WITH_COMPONENT = NODE_BASE | application("nodes", kustomize={"components": ["../more"]})
+FLUX_COMPONENT = NODE_BASE | flux("nodes")
+FLUX_COMPONENT["flux.yaml"]["spec"]["components"] = ["../more"]
+FAR_RELEASE = release("a")
+FAR_RELEASE["release.yaml"]["spec"]["valuesFrom"] = [{"kind": "ConfigMap", "name": "site"}]
+FAR_CHART = elsewhere("v1", chart="theirs", helm={"valueFiles": ["values.yaml", "$own/sites/{{name}}.yaml"]})
+
+
+def component(value, kind="MachineConfig"):
+    patches = [operation("/spec/kernelArguments", [value], kind=kind)]
+    return {"more/kustomization.yaml": {"kind": "Component", "patches": patches}}
+
+
+def play(**task):
+    return {"site.yml": [{"hosts": "all", "tasks": [task]}]}
+
+
+def labelled_node(**labels):
+    return {"n.yaml": {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "labels": labels}}}
+
+
+def curator(number, curation="upgrade"):
+    api = "cluster.open-cluster-management.io/v1beta1"
+    return {"c.yaml": thing(api, "ClusterCurator", desiredCuration=curation, upgrade={"desiredUpdate": number})}
+
+
+def noted(key, value):
+    return {"mc.yaml": config() | {"metadata": config()["metadata"] | {"annotations": {key: value}}}}
+
+
+def hive_patch(text):
+    patches = [{"apiVersion": MCO, "kind": "KubeletConfig", "name": "k", "patch": text}]
+    return {"s.yaml": thing("hive.openshift.io/v1", "SyncSet", patches=patches)}
+
+
+def operators_patch(text):
+    patches = {"a": {"targetObjectRef": {"apiVersion": CONFIG, "kind": "Proxy"}, "patchTemplate": text}}
+    return {"s.yaml": thing("redhatcop.redhat.io/v1alpha1", "Patch", patches=patches)}
+
+
+def channel(name):
+    return {"v.yaml": thing(CONFIG, "ClusterVersion", channel=name, desiredUpdate={"version": "4.20.1"})}
+
+
+def matrix(clusters, folders):
+    lists = [[{"name": each} for each in clusters], [{"folder": each} for each in folders]]
+    return application_set("{{.folder}}", matrix={"generators": [{"list": {"elements": each}} for each in lists]})
 
 
 @pytest.mark.parametrize(
@@ -605,6 +655,34 @@ DECRYPTS = {"secrets.yaml": thing("viaduct.ai/v1", "ksops") | {"files": ["nodes/
             "has values",
         ),
         ({"a.yaml": config("a"), "b.yaml": config("b")}, {"a.yaml": config("b"), "b.yaml": config("a")}, "twice"),
+        (NODE_CHART | {"east.yaml": {"c": {"spec": "a"}}}, {"east.yaml": {"c": {"spec": "b"}}}, "has values"),
+        (NODE_CHART, {"helmfile.yaml": {"releases": [{"values": [{"spec": "b"}]}]}}, "has values"),
+        (NODE_CHART, {"east.yaml": {"spec": "b", "extra": [thing("v1", "Namespace")]}}, "has values"),
+        (NODE_CHART | {"web/Chart.yaml": "name: web"}, {"web/east.yaml": "spec: b"}, "has values"),
+        (NODE_CHART, {"chart/values.yaml": "spec: a\nother: null\n"}, "Helm chart"),
+        (CHART | {"chart/values.yaml": "a: |\n  # b\n"}, {"chart/values.yaml": "a: |\n  # c\n"}, "Helm chart"),
+        (ALL_VALUES, {"east.yaml": "ntp: b"}, "has values"),
+        (NODE_CHART, {"chart/.argocd-source.yaml": {"helm": {"values": "spec: b"}}}, "laid over"),
+        (FAR_CHART | {"sites/east.yaml": "ntp: a"}, {"sites/east.yaml": "ntp: b"}, "laid over"),
+        (FAR_RELEASE | site(values="a"), site(values="b"), "has values"),
+        (WITH_COMPONENT | component("a"), component("b"), "laid over"),
+        (FLUX_COMPONENT | component("a"), component("b"), "laid over"),
+        (JINJA | play(vars={"ntp": "a"}), play(vars={"ntp": "b"}), "has values"),
+        (JINJA, {"inventory/hosts": "[all]\neast ntp=b\n"}, "has values"),
+        ({"t.yaml": template("a")}, {"east.env": "TEXT=b\n"}, "has values"),
+        (play(k8s={"definition": config()}), play(k8s={"definition": config("b")}), "among other data"),
+        ({}, play(k8s={"kind": "MachineConfig", "name": "99-own", "state": "absent"}), "among other data"),
+        ({"east.yaml": {"objects": [config()]}}, {"east.yaml": {"objects": []}}, "among other data"),
+        (hive_patch("a"), hive_patch("b"), "wraps"),
+        (operators_patch("a"), operators_patch("b"), "wraps"),
+        ({"p.yaml": pool("worker", nodes="gpu")} | labelled_node(a=""), labelled_node(a="", gpu=""), "another pool"),
+        (network(serviceNetwork=["192.0.2.0/24"]), network(serviceNetwork=["192.0.2.0/24", "fd02::/112"]), "Network"),
+        (curator("4.20.1"), curator("4.20.2"), "ClusterCurator"),
+        (curator("4.20.1", "install"), curator("4.20.1"), "ClusterCurator"),
+        (noted("argocd.argoproj.io/hook", "Skip"), {"mc.yaml": config()}, "no longer skipped"),
+        (noted("kustomize.toolkit.fluxcd.io/reconcile", "disabled"), {"mc.yaml": config()}, "no longer skipped"),
+        ({}, {"k.yaml": kubelet(1) | {"kind": "KubeletConfiguration"}}, "KubeletConfiguration"),
+        (NODES_AND_WEB | matrix(["east"], ["nodes"]), matrix(["east", "web"], ["nodes"]), "which clusters"),
     ],
 )
 def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, after, named):
@@ -637,6 +715,18 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
         ),
         (NODES_AND_WEB | over(WEB_APP), over(WEB_APP, patches=[{"patch": json.dumps(thing("v1", "Service"))}])),
         (LOOKS_UP | site(**{"east-ntp": "a", "east-dns": "a"}), site(**{"east-ntp": "a", "east-dns": "b"})),
+        (NODE_CHART, {"chart/values.yaml": "# The whole spec.\nspec: a\n"}),
+        (NODE_CHART | {"web/Chart.yaml": "name: web"}, {"web/values.yaml": "spec: b", "web/.argocd-source.yaml": "a: b"}),
+        (FAR_CHART | {"web/values.yaml": "ntp: a"}, {"web/values.yaml": "ntp: b"}),
+        (WITH_COMPONENT | component("a", "Deployment"), component("b", "Deployment")),
+        ({"t.yaml": template("a"), "east.env": "TEXT=a\n"}, {"east.env": "TEXT=a\nOTHER=b\n"}),
+        (JINJA | play(vars={"ntp": "a"}), play(vars={"ntp": "a", "dns": "b"})),
+        ({"p.yaml": pool("worker")} | labelled_node(a=""), labelled_node(a="", gpu="")),
+        (channel("stable"), channel("eus")),
+        ({"mc.yaml": config()}, noted("argocd.argoproj.io/hook", "Skip")),
+        (NODES_AND_WEB | synced(automated={}), synced(automated={}, retry={"limit": 5})),
+        (NODES_AND_WEB | elements("nodes"), elements("nodes", "web")),
+        (NODES_AND_WEB | matrix(["east"], ["nodes"]), matrix(["east"], ["nodes", "web"])),
     ],
 )
 def test_an_edit_that_moves_nothing_for_nodes_passes(repository, before, after):
@@ -817,6 +907,8 @@ def test_what_is_trusted_passes_unless_it_is_seen_to_reboot(repository):
     repository.change({"mc.yaml": config()}, {"apps/web.yaml": elsewhere("v2", chart="web")["other.yaml"]})
     repository.gate("--trust=app", status=2)
     repository.gate("--trust=./apps/")
+    repository.gate(f"--trust={repository.top}/apps")
+    repository.run("diff", "--against=HEAD", repository.top, "--fail-on=reboot", "--trust=apps")
     repository.write({"apps/mc.yaml": config(name="1", path="/etc/1")})
     repository.gate("--trust=apps", status=1)
 
@@ -1115,6 +1207,113 @@ def test_each_overlay_is_a_cluster_and_a_finding_names_its_source(repository):
     assert "mode: 644" in (repository.top / "base/mc.yaml").read_text().splitlines()[problem["line"] - 1]
 
 
+@pytest.mark.parametrize("path", ["overlays", "overlays/west", "overlays/west/kustomization.yaml", "west"])
+def test_a_change_to_a_base_above_the_path_counts(repository, path):
+    (repository.top / "west").symlink_to("overlays/west")
+    repository.change(OVERLAYS, {"base/mc.yaml": config("b")})
+    if path == "west":
+        repository.top /= "west"
+        path = "."
+    assert f"reboot (for {CHRONY}" in repository.run("diff", "--against=HEAD", path, "--fail-on=reboot", status=1)
+
+
+@pytest.mark.parametrize(
+    "user", [WRAPPER, listing(folder="east", helmGlobals={"chartHome": ".."}, helmCharts=[{"name": "chart"}])]
+)
+def test_a_change_to_a_chart_above_the_path_cannot_pass(repository, user):
+    repository.change(NODE_CHART | user, {"other.txt": "a"})
+    repository.run("diff", "--against=HEAD", "east", "--fail-on=reboot")
+    repository.write({"chart/values.yaml": "spec: b\n"})
+    assert "Helm chart" in repository.run("diff", "--against=HEAD", "east", "--fail-on=reboot", status=2)
+
+
+@pytest.mark.parametrize(("name", "needs"), [("staging", {"overlays/staging/worker": REBOOT}), ("common", {})])
+def test_an_overlay_counts_though_the_one_beside_it_includes_it(repository, name, needs):
+    own = f"overlays/{name}/kustomization.yaml"
+    before = OVERLAYS | {own: patch("a"), "overlays/east/kustomization.yaml": patch("b") | {"resources": [f"../{name}"]}}
+    repository.change(before, {own: patch("c")})
+    assert repository.needs(status=len(needs)) == needs
+
+
+def test_a_path_that_is_a_link_to_somewhere_new_is_refused(repository):
+    (repository.top / "live").symlink_to("v1")
+    repository.change({"v1/mc.yaml": config(), "v2/mc.yaml": config("b")}, {})
+    (repository.top / "live").unlink()
+    (repository.top / "live").symlink_to("v2")
+    repository.run("diff", "--against=HEAD", "live", "--fail-on=reboot", status=2)
+    assert 'the link "live" has changed' in repository.errors
+
+
+def test_a_name_that_an_overlay_has_twice_is_named_with_its_files(repository):
+    repository.change(NODE_BASE, {"nodes/copy.yaml": config("b")} | listing("mc.yaml", "copy.yaml", folder="nodes"))
+    repository.gate(status=2)
+    assert "nodes/mc.yaml" in repository.errors and "nodes/copy.yaml" in repository.errors
+
+
+def test_the_label_that_a_kubelet_config_waited_for_reboots_its_pool(repository):
+    label = {"pools.operator.machineconfiguration.openshift.io/infra": ""}
+    before = {"pool.yaml": pool("worker", "infra"), "k.yaml": kubelet(1, {"matchLabels": label})}
+    repository.change(before, {"pool.yaml": before["pool.yaml"] | {"metadata": {"name": "infra", "labels": label}}})
+    assert repository.needs(status=1) == {"infra": REBOOT}
+
+
+def test_a_new_pool_is_not_tied_to_an_overlay_that_has_its_own(repository):
+    west = {"west/p.yaml": pool("worker", "infra"), "west/mc.yaml": config(role="infra")}
+    before = NODE_BASE | west | listing("p.yaml", "mc.yaml", folder="west") | listing("../nodes", folder="east")
+    repository.change(before, {"east/p.yaml": pool("worker", "infra")} | listing("../nodes", "p.yaml", folder="east"))
+    repository.gate()
+
+
+def test_a_disruption_policy_in_another_overlay_is_weighed(repository):
+    other = policy()
+    rule = {"path": "/etc/containers/registries.conf", "actions": [{"type": "Reboot"}]}
+    other["spec"]["nodeDisruptionPolicy"]["files"].append(rule)
+    repository.change(NODE_BASE | {"mco/p.yaml": other} | listing("p.yaml", folder="mco"), {"nodes/mc.yaml": config("b")})
+    assert "mco/p.yaml asks for less" in repository.gate(status=1)
+    repository.gate("--policy=mco/p.yaml")
+    repository.change({}, {"nodes/m.yaml": mirrors()} | listing("mc.yaml", "m.yaml", folder="nodes"))
+    assert "asks for more" in repository.gate(status=2)
+    repository.gate("--policy=mco/p.yaml", status=1)
+
+
+def mirrored(mirror):
+    return thing(CONFIG, "ImageTagMirrorSet", imageTagMirrors=[{"source": "*.example.com", "mirrors": [mirror]}])
+
+
+def sourced(**sources):
+    return thing(CONFIG, "Image", registrySources=sources)
+
+
+@pytest.mark.parametrize(
+    ("refused", "words"),
+    [
+        (sourced(allowedRegistries=["a.example.com"], blockedRegistries=["b.example.com"]), "together with allowed"),
+        (sourced(insecureRegistries=["a.example.com/*"]), "wildcard"),
+        (mirrors(key="repositoryDigestMirrors"), "which has imageDigestMirrors"),
+        (mirrored("https://b.example.com"), "no scheme"),
+        (mirrored("b.example.com:5000/a:latest"), "no tag"),
+        (thing(MCO, "KubeletConfig", kubeletConfig={"featureGates": {"A": True}}), "featureGates"),
+        (thing(MCO, "KubeletConfig", logLevel=11), "from 0 to 10"),
+        (thing(MCO, "ContainerRuntimeConfig", containerRuntimeConfig={"pidsLimit": -1}), "at least 20"),
+        (thing(MCO, "ContainerRuntimeConfig", containerRuntimeConfig={"logLevel": "warning"}), "one of"),
+    ],
+)
+def test_a_generator_that_the_cluster_would_refuse_stops_only_its_own_change(repository, refused, words):
+    repository.change({"good.yaml": mirrored("b.example.com:5000/a") | {"metadata": {"name": "a"}}}, {"it.yaml": refused})
+    repository.gate(status=2)
+    assert "it.yaml:" in repository.errors and words in repository.errors
+    [problem] = json.loads(repository.run("lint", ".", "--output=json", status=1))["problems"]
+    assert problem["file"] == "it.yaml" and words in problem["message"]
+    repository.change({}, {"more.yaml": mirrors() | {"metadata": {"name": "more"}}})
+    repository.gate()
+
+
+@pytest.mark.parametrize(("most", "status"), [(2, 0), ("10%", 0), ("2", 2), ("two", 2)])
+def test_a_pool_that_would_never_update_is_refused(repository, most, status):
+    repository.change({"mc.yaml": config()}, {"p.yaml": thing(MCO, "MachineConfigPool", "worker", maxUnavailable=most)})
+    repository.gate(status=status)
+
+
 def test_a_change_that_breaks_a_build_is_refused_and_its_mending_is_not_guessed(repository):
     broken = {"base/kustomization.yaml": {"resources": ["mc.yaml", "typo.yaml"]}}
     repository.change(OVERLAYS, broken)
@@ -1152,6 +1351,14 @@ def test_kustomize_is_needed_only_for_an_overlay_that_the_change_reaches(reposit
     repository.write({"base/mc.yaml": config("b")})
     repository.gate(status=2)
     assert "none of kustomize, kubectl and oc is on the PATH" in repository.errors
+
+
+def test_oc_builds_an_overlay_as_kubectl_does(repository):
+    repository.change(OVERLAYS, {"base/mc.yaml": config("b")})
+    by_kubectl = repository.gate(status=1)
+    (repository.tools / "kubectl").unlink()
+    (repository.tools / "oc").symlink_to(need_program("oc"))
+    assert repository.gate(status=1) == by_kubectl
 
 
 def test_a_patch_of_another_kind_counts_when_it_is_aimed_at_a_config(repository):
@@ -1232,6 +1439,8 @@ def test_a_butane_source_is_built_or_held_against_its_output(repository):
     built["spec"]["config"] = {"ignition": {"version": "3.4.0"}, "storage": built["spec"]["config"]["storage"]}
     repository.change({"own.yaml": built} | listing("own.yaml"), {"files/chrony.conf": "c"})
     assert "out of date" in repository.run("lint", ".", status=1)
+    repository.change({"files/chrony.conf": "b"}, {"own.bu": including | {"version": "4.19.0"}})
+    repository.gate()
 
 
 @pytest.mark.parametrize("name", ["files/chrony.conf", "chrony.conf"])

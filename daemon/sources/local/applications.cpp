@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "daemon/sources/local/overrides.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::local {
 namespace {
@@ -26,6 +28,30 @@ std::string terms_around(const Value& source, const Value& value) {
 std::string whereto(const Value& spec) {
   return json_text_of(spec["generators"]) + json_text_of(spec["template"]["spec"]["destination"]) +
          json_text_of(spec["destination"]) + json_text_of(spec["kubeConfig"]) + json_text_of(spec["values"]);
+}
+
+// Without the elements of an ApplicationSet's lists that lead to no nodes.
+void drop_other_elements(Value& generators, const std::string& path, const Targets& targets) {
+  if (generators.key == "elements")
+    std::erase_if(generators.items, [&](const Value& each) { return targets.rules_out(as_pattern(path, each)); });
+  for (Value& item : generators.items) drop_other_elements(item, path, targets);
+}
+
+// Without what decides neither what nodes get, nor whether they do.
+Value essence_of(Value object, const Targets& targets) {
+  Value* spec = object.find("spec");
+  if (spec == nullptr) return object;
+  Value* own = spec->find("template") != nullptr ? spec->find("template")->find("spec") : spec;
+  if (own == nullptr) return object;
+  const auto path = (*own)["source"]["path"].text;
+  if (Value* policy = own->find("syncPolicy")) policy->take("retry");
+  for (const char* key : {"info", "revisionHistoryLimit", "interval", "retryInterval", "timeout"}) own->take(key);
+  // A merge of generators may replace an element's values.
+  Value* generators = spec->find("generators");
+  const auto replaces = [](const Value& each) { return each.key == "merge" || each.key == "template"; };
+  if (generators != nullptr && rendering::contains(path, "{{") && !has_any(*generators, replaces))
+    drop_other_elements(*generators, path, targets);
+  return object;
 }
 
 // The files that decide what a source delivers, or where to.
@@ -64,9 +90,10 @@ std::vector<Unread> changed_applications(Sides& sides, const Targets& targets) {
                       return !targets.sources_in(object).empty() || !targets.sources_elsewhere_in(object).empty();
                     }};
   return Shares(sides, topic).differing([&](const std::vector<Manifest>& manifests, const Repository& repository) {
-    std::vector<Unread> unread;
+    auto unread = overrides_in(repository, targets);
     add_templates(repository, targets, unread);
-    for (const auto& [object, file, key, overlay] : manifests) {
+    for (const auto& [whole, file, key, overlay] : manifests) {
+      const Value object = essence_of(whole, targets);
       const Value& spec = object["spec"];
       const auto own = targets.sources_in(object);
       for (const Value* source : own) {

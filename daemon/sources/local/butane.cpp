@@ -129,6 +129,8 @@ void add_built_butane(const Repository& repository, const std::vector<std::strin
     } else if (!means_the_same(saved, built[0])) {
       problems.add(rendering::Rule::object, file.name, 0,
                    "its output among these files is out of date; run butane again");
+    } else {
+      file.bytes.clear();  // Its output stands for it.
     }
   }
 }

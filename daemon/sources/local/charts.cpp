@@ -1,7 +1,9 @@
 #include "daemon/sources/local/charts.hpp"
 
 #include <algorithm>
+#include <boost/filesystem/operations.hpp>
 
+#include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/folders.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/words.hpp"
@@ -15,33 +17,69 @@ std::string archives_of(const Repository& repository, const std::string& key) {
   return rendering::contains(text, ".tgz ") ? text : "";
 }
 
+// The keys of the charts that it takes from folders, and "" for each that it takes from elsewhere.
+std::vector<std::string> dependencies_of(const Repository& repository, const std::string& key) {
+  const auto own = key_in(key, "Chart.yaml");
+  const auto described = fragments::documents_or_none(
+      repository.has_file(own) ? repository.file(own).bytes : text_of_tree(repository.path_of(own), Links::follow));
+  std::vector<std::string> keys;
+  for (const auto& document : described) {
+    for (const auto& dependency : document["dependencies"].items) {
+      const std::string& from = dependency["repository"].text;
+      keys.push_back(from.starts_with("file://") ? key_in(key, from.substr(from.find("//") + 2)) : "");
+    }
+  }
+  return keys;
+}
+
+// With itself.
+std::set<std::string> all_dependencies_of(const Repository& repository, const std::string& key) {
+  constexpr std::size_t most_charts = 1000;  // Links can give one chart ever more names.
+  std::set<std::string> all;
+  for (std::vector<std::string> open{key}; !open.empty() && all.size() < most_charts;) {
+    const auto chart = std::move(open.back());
+    open.pop_back();
+    if (all.insert(chart).second && !chart.empty())
+      std::ranges::move(dependencies_of(repository, chart), std::back_inserter(open));
+  }
+  return all;
+}
+
 }  // namespace
 
 bool chart_may_change_nodes(const Repository& repository, const std::string& key) {
   const auto& charts = repository.charts();
   const auto matters = [&](const std::string& each) { return repository.may_change_nodes(each); };
-  std::set<std::string> seen;
-  for (std::vector<std::string> open{key}; !open.empty();) {
-    const auto chart = std::move(open.back());
-    open.pop_back();
-    if (!seen.insert(chart).second) continue;
-    if (!charts.contains(chart) || std::ranges::any_of(charts.at(chart), matters) ||
-        !archives_of(repository, chart).empty())
-      return true;
-    const auto described = fragments::documents_or_none(repository.file(key_in(chart, "Chart.yaml")).bytes);
-    if (described.empty()) continue;
-    for (const auto& dependency : described[0]["dependencies"].items) {
-      const std::string& from = dependency["repository"].text;
-      if (!from.starts_with("file://")) return true;
-      open.push_back(key_in(chart, from.substr(from.find("//") + 2)));
-    }
+  return std::ranges::any_of(all_dependencies_of(repository, key), [&](const std::string& chart) {
+    return !charts.contains(chart) || std::ranges::any_of(charts.at(chart), matters) ||
+           !archives_of(repository, chart).empty();
+  });
+}
+
+// The text counts too, since parsing drops a null, by which Helm removes a default.
+std::string content_of_values(const std::string& bytes) {
+  const auto documents = fragments::documents_or_none(bytes);
+  if (documents.empty()) return bytes;
+  std::string content;
+  for (const auto& document : documents) content += json_text_of(document);
+  for (const auto& line : text::split(bytes, '\n')) {
+    if (const auto words = text::trimmed(line); !words.starts_with('#')) content += words;
   }
-  return false;
+  return content;
+}
+
+std::string content_of_outside_chart(const Repository& repository, const std::string& key) {
+  const bool is_one = key.starts_with("..") && boost::filesystem::exists(repository.path_of(key_in(key, "Chart.yaml")));
+  return is_one ? text_of_tree(repository.path_of(key), Links::follow) : "";
 }
 
 std::string content_of_chart(const Repository& repository, const std::string& key) {
   std::string content;
-  for (const auto& file : repository.charts().at(key)) content += file + '\n' + repository.file(file).bytes;
+  for (const auto& file : repository.charts().at(key)) {
+    const std::string& bytes = repository.file(file).bytes;
+    content += file + '\n' + (folder_of(file) == key ? content_of_values(bytes) : bytes);
+  }
+  for (const auto& chart : all_dependencies_of(repository, key)) content += content_of_outside_chart(repository, chart);
   return content + (rendering::contains(content, ".Files") ? text_of_tree(repository.path_of(key), Links::follow)
                                                            : archives_of(repository, key));
 }

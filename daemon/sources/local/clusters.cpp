@@ -118,10 +118,19 @@ bool add_faults(const Repository& repository, const Repository::Reach& overlay, 
     problems.add(rendering::Rule::syntax, repository.name_of(key), 0,
                  fmt::format("lists {}, which does not exist", text::quoted(name)));
   }
+  std::map<std::string, std::string> files;  // Of each object.
   for (const auto& key : overlay.files) {
     if (!repository.may_change_nodes(key) || overlay.changers.contains(key)) continue;
     try {
-      rendering::parse_documents(repository.file(key).bytes);
+      for (const Value& object : rendering::parse_documents(repository.file(key).bytes)) {
+        const std::string& name = object["metadata"]["name"].text;
+        // Another folder's kustomization may rename its objects.
+        const auto [first, is_new] = files.try_emplace(folder_of(key) + ' ' + fragments::id_in_wrapper(object), key);
+        if (is_new || object["metadata"]["namespace"] || !fragments::can_change_nodes(object)) continue;
+        problems.add(rendering::Rule::object, repository.name_of(key), object.place.line,
+                     fmt::format("the name {} is also used in {}", text::quoted(name),
+                                 text::printable(repository.name_of(first->second))));
+      }
     } catch (const rendering::LineError& error) {
       problems.add(rendering::Rule::syntax, repository.name_of(key), static_cast<std::uint32_t>(error.line),
                    error.cause);
@@ -138,17 +147,44 @@ void refuse_half_fetched(Gathered& own, const Gathered& other, const Part& other
     own.is_built = false;
 }
 
+bool declares(const Repository& repository, const Repository::Reach& overlay, const std::string& pool) {
+  const auto is_it = [&](const Value& object) {
+    return object["kind"].text == "MachineConfigPool" && object["metadata"]["name"].text == pool &&
+           object["spec"]["machineConfigSelector"];
+  };
+  return std::ranges::any_of(overlay.files, [&](const std::string& key) {
+    const std::string& bytes = repository.file(key).bytes;
+    return rendering::contains(bytes, "machineConfigSelector") &&
+           std::ranges::any_of(fragments::documents_or_none(bytes), is_it);
+  });
+}
+
+// A cluster has one pool of a name, so an overlay with its own is for another cluster.
+bool is_for_other_clusters(const Repository& repository, const std::string& key, const std::string& pool) {
+  bool is_in_one = false;
+  for (const auto& [folder, overlay] : repository.overlays()) {
+    if (!overlay.files.contains(key)) continue;
+    if (!declares(repository, overlay, pool)) return false;
+    is_in_one = true;
+  }
+  return is_in_one;
+}
+
 // The other ends are those that stay, since a change to one is judged in its own cluster.
 void add_changed_ties(const Repository& repository, const std::string& key, const Part& part, const Inputs& before,
                       Inputs& after) {
   for (const fragments::Tie& tie : changed_ties(before, after)) {
+    const bool is_declared = std::ranges::count(before.pools, tie.pool, &fragments::Pool::name) +
+                                 std::ranges::count(after.pools, tie.pool, &fragments::Pool::name) >
+                             0;
     const auto has_other_end = [&](const std::string& each) {
       const std::string& bytes = repository.file(each).bytes;
       if (!repository.may_change_nodes(each) || !rendering::contains(bytes, tie.word)) return false;
       if ((part.overlay != nullptr && part.overlay->files.contains(each)) || std::ranges::count(part.files, each) > 0)
         return false;
-      return std::ranges::any_of(fragments::documents_or_none(bytes),
-                                 [&](const Value& object) { return fragments::has_any(object, tie.is_other_end); });
+      const auto has_it = [&](const Value& object) { return fragments::has_any(object, tie.is_other_end); };
+      return std::ranges::any_of(fragments::documents_or_none(bytes), has_it) &&
+             !(is_declared && is_for_other_clusters(repository, each, tie.pool));
     };
     if (std::ranges::any_of(repository.found_files(), has_other_end))
       after.unread.push_back({repository.name_of(key), 0, tie.cause, tie.content});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/folders.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/words.hpp"
@@ -37,6 +38,19 @@ std::vector<std::string> paths_named_in(std::string_view text) {
   return paths;
 }
 
+std::string as_pattern(std::string path, const rendering::Value& values) {
+  for (std::size_t at = 0; (at = path.find("{{", at)) != std::string::npos;) {
+    const auto end = std::min(path.find("}}", at), path.size());
+    const auto inside = path.substr(at + 2, end - at - 2);
+    const auto name = text::trimmed(inside);
+    const rendering::Value& value = values[name.substr(name.starts_with('.') ? 1 : 0)];
+    const auto filled = value.type == rendering::Value::Type::text ? value.text : "*";
+    path.replace(at, end + 2 - at, filled);
+    at += filled.size();
+  }
+  return path;
+}
+
 void Deliveries::add_file(const std::string& key, std::string_view bytes) {
   const bool is_generator = contains(bytes, "kind: PolicyGenerator");
   if (!is_generator && !may_deliver(bytes)) return;
@@ -58,8 +72,7 @@ void Deliveries::add_patterns(const rendering::Value& value, bool is_of_generato
   }
   std::string pattern = value.text;
   if (pattern.empty() || pattern.starts_with('{') || !(is_of_generator || value.key == "path")) return;
-  for (std::size_t at = 0; (at = pattern.find("{{")) != std::string::npos;)
-    pattern.replace(at, std::min(pattern.find("}}", at), pattern.size()) + 2 - at, "*");
+  pattern = as_pattern(std::move(pattern));
   pattern = key_of(fragments::is_input_name(pattern) ? folder_of(pattern) : pattern);
   if (pattern != ".") patterns_.insert(pattern);
 }

@@ -15,6 +15,8 @@ namespace mcd::local {
 bool may_deliver(std::string_view text);
 // The relative value of each `path` key, and each that a JSON patch may give it, found with no parsing.
 std::vector<std::string> paths_named_in(std::string_view text);
+// An ApplicationSet's path, with these values in its placeholders, and a star in each of the others.
+std::string as_pattern(std::string path, const rendering::Value& values = {});
 
 // The folders of a repository that its Applications, generators of policies and the like name.
 class Deliveries {

@@ -105,6 +105,8 @@ class FolderReader {
       // Reading it could wait for ever.
       if (!S_ISREG(status.st_mode)) throw std::runtime_error(path + ": is a device, FIFO or socket");
       add(path, false);
+    } else if (extras_ == Extras::read && S_ISREG(status.st_mode) && is_of_parameters(path)) {
+      add(path, false);
     }
   }
 
@@ -124,6 +126,16 @@ class FolderReader {
 bool is_folder(const std::string& path) {
   struct stat status {};
   return path != "-" && ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool holds_clusters(const std::string& folder) {
+  return rendering::has_word("clusters environments envs sites", folder.substr(folder.rfind('/') + 1));
+}
+
+bool is_of_parameters(const std::string& path) {
+  const auto name = path.substr(path.rfind('/') + 1);
+  const auto ending = name.substr(name.rfind('.') + 1);
+  return rendering::has_word("env params properties ini hosts inventory", ending) && !fragments::is_input_name(path);
 }
 
 std::string folder_of(const std::string& key) {

@@ -12,9 +12,14 @@ bool is_folder(const std::string& path);
 std::string folder_of(const std::string& key);
 std::string key_in(const std::string& folder, const std::string& name);
 
+// Whether its name says that each folder in it is for one cluster.
+bool holds_clusters(const std::string& folder);
+// Whether the name is that of a file with a template's parameters, or of Ansible's inventory.
+bool is_of_parameters(const std::string& path);
+
 // What a link that leads nowhere gets.
 enum class Dangling { refuse, pass_over };
-// What has a name that begins with a dot, or a second name through a link.
+// What has a name that begins with a dot, a second name through a link, or is of parameters.
 enum class Extras { pass_over, read };
 
 // Reads the files, and those in the folders and beneath them. "-" is standard input. Throws when one cannot

@@ -10,6 +10,7 @@ local = declare_dependency(
     'folders.cpp',
     'input.cpp',
     'overlay_content.cpp',
+    'overrides.cpp',
     'parts.cpp',
     'placements.cpp',
     'plugins.cpp',

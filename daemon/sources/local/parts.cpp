@@ -20,8 +20,7 @@ using rendering::Value;
 // "clusters/east" for a file beneath it, and otherwise ".".
 std::string cluster_folder_of(const std::string& key) {
   for (auto folder = folder_of(key); folder != "."; folder = folder_of(folder)) {
-    const auto above = folder_of(folder);
-    if (rendering::has_word("clusters environments envs sites", above.substr(above.rfind('/') + 1))) return folder;
+    if (holds_clusters(folder_of(folder))) return folder;
   }
   return ".";
 }

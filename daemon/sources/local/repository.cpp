@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/charts.hpp"
 #include "daemon/sources/local/input.hpp"
 #include "rendering/document.hpp"
 #include "rendering/error.hpp"
@@ -51,6 +52,14 @@ std::string path_in_checkout(const std::string& path) {
   return ".";
 }
 
+// As "overlays/staging" is, although "overlays/prod" may include it.
+bool is_named_for_a_cluster(const std::string& key) {
+  const auto name = rendering::lowercase(key.substr(key.rfind('/') + 1));
+  const auto is_in_name = [&](std::string_view word) { return rendering::contains(name, word); };
+  return (holds_clusters(folder_of(key)) || ('/' + folder_of(key)).ends_with("/overlays")) &&
+         std::ranges::none_of(rendering::words_of("base common shared default"), is_in_name);
+}
+
 // A kustomization stands for its folder.
 std::string top_of(const std::string& path) { return fragments::is_kustomization_name(path) ? folder_of(path) : path; }
 
@@ -65,7 +74,7 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
   for (auto& file : read_files({path_}, is_checkout ? Dangling::pass_over : Dangling::refuse, Extras::read)) {
     const auto key = is_a_folder ? file.name.substr(prefix) : ".";
     const bool is_hidden = is_a_folder && (key.starts_with('.') || key.find("/.") != std::string::npos);
-    (is_hidden ? hidden_ : found_).push_back(key);
+    (is_a_folder && is_of_parameters(key) ? parameters_ : is_hidden ? hidden_ : found_).push_back(key);
     file.name = name_of(key);
     files_[key] = std::move(file);
   }
@@ -83,15 +92,16 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
     taken.insert(folder.own.files.begin(), folder.own.files.end());
   }
   for (const auto& [key, folder] : folders_) {
-    std::set<std::string> seen;
-    if (!taken.contains(key) || deliveries_.names(key)) add_reach(key, seen, overlays_[key]);
+    const bool is_applied = deliveries_.names(key) || (is_named_for_a_cluster(key) && !folder.is_component);
+    if (!taken.contains(key) || is_applied) overlays_[key] = reach_of(key);
   }
   // Patches do nothing until an overlay takes them up.
   std::erase_if(overlays_, [&](const auto& each) {
     const auto& [key, reach] = each;
     return is_component(key) && reach.files == reach.changers && reach.outside.empty();
   });
-  std::erase_if(hidden_, [&](const std::string& key) { return taken.contains(key); });
+  for (auto* keys : {&hidden_, &parameters_})
+    std::erase_if(*keys, [&](const std::string& key) { return taken.contains(key); });
   for (const auto& key : found_) {
     const auto holds_it = [&](const auto& chart) { return chart.first == "." || key.starts_with(chart.first + '/'); };
     if (const auto chart = std::ranges::find_if(charts_, holds_it); chart != charts_.end()) {
@@ -167,6 +177,7 @@ const Repository::Folder* Repository::read_kustomization(const std::string& key)
   folder.own.copies_values = read.copies_values;
   folder.own.has_charts = !read.charts.empty();
   folder.own.outside += read.charts;
+  for (const auto& name : read.chart_folders) folder.own.outside += content_of_outside_chart(*this, key_in(key, name));
   for (const auto& name : read.generators) folder.own.generators.insert(key_in(key, name));
   // One of kustomize's own transformers names its patches from this folder too.
   for (const auto& name : std::vector(read.others)) {
@@ -207,6 +218,13 @@ void Repository::note_file(const std::string& kustomization, const std::string& 
   // A pull request must not get a runner's other files read into its objects.
   const bool is_in_checkout = !key_in(from_top_, key).starts_with("../");
   if (key_in(".", name).starts_with("../") && is_in_checkout) reach.from_above[kustomization].insert(name);
+}
+
+Repository::Reach Repository::reach_of(const std::string& key) const {
+  std::set<std::string> seen;
+  Reach reach;
+  add_reach(key, seen, reach);
+  return reach;
 }
 
 void Repository::add_reach(const std::string& key, std::set<std::string>& seen, Reach& reach) const {

@@ -50,6 +50,10 @@ class Repository {
   const std::vector<std::string>& found_files() const { return found_; }
   // These are not among those. Each has a name in its key that begins with a dot, and no kustomization reads it.
   const std::vector<std::string>& hidden_files() const { return hidden_; }
+  // Nor are these, which have lines such as NAME=VALUE.
+  const std::vector<std::string>& parameter_files() const { return parameters_; }
+  // Of any kustomization's folder.
+  Reach reach_of(const std::string& key) const;
   // Whether a remote resource or a Helm chart is taken to hold anything.
   enum class Outside { counts, is_ignored };
   // The keys of the folders, overlays or not, whose build reads such a file.
@@ -89,6 +93,7 @@ class Repository {
   mutable std::map<std::string, bool> matters_;
   std::vector<std::string> found_;
   std::vector<std::string> hidden_;
+  std::vector<std::string> parameters_;
   std::map<std::string, Folder> folders_;
   std::map<std::string, Reach> overlays_;
   std::map<std::string, std::vector<std::string>> charts_;

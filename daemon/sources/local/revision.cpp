@@ -55,8 +55,20 @@ Layout layout_of(const std::vector<std::string>& entries, const std::vector<std:
   return layout;
 }
 
-// Copies the revision of the checkout that `folder` is in, and returns the top of that checkout.
-fs::path copy_revision(const std::string& revision, fs::path folder, const fs::path& copy, const ScratchFolder& into) {
+// Both sides are read at the place that `path` leads to now.
+void refuse_changed_link(const fs::path& top, const std::string& path, const std::vector<std::string>& changed) {
+  for (auto at = key_in(".", fs::absolute(path).lexically_normal().lexically_relative(top).string()); at != ".";
+       at = folder_of(at)) {
+    if (std::ranges::count(changed, at) > 0 && fs::is_symlink(top / at))
+      throw std::runtime_error(fmt::format("the link {} has changed; name the folder that it is in", text::quoted(at)));
+  }
+}
+
+// Copies the revision of the checkout that `path` is in, and returns where `path` is in that checkout.
+std::string copy_revision(const std::string& revision, const std::string& path, const fs::path& copy,
+                          const ScratchFolder& into) {
+  const auto whole = fs::weakly_canonical(fs::absolute(path));
+  auto folder = whole;
   const auto program = find_tool("git");
   if (!program) throw std::runtime_error("--against needs git on the PATH");
   while (!fs::is_directory(folder)) folder = folder.parent_path();
@@ -77,12 +89,16 @@ fs::path copy_revision(const std::string& revision, fs::path folder, const fs::p
   for (const auto& line : text::split(git({"ls-files", "-vz", "--cached", "--others", "--directory"}), '\0')) {
     if (!line.starts_with("H ")) changed.push_back(line.substr(2));
   }
+  refuse_changed_link(folder, path, changed);
+  auto within = key_in(".", whole.lexically_relative(folder).string());
+  // A kustomization names its base with "..", which from a link would lead into the work tree.
+  if (within != ".") changed.push_back(within);
   auto [written, linked, submodules] = layout_of(text::split(git({"ls-tree", "-rz", tree}), '\0'), changed);
   // Helm fetches a chart's dependencies into its folder. If git ignores them, they are no part of the change.
-  if (std::ranges::any_of(changed, [](const std::string& path) { return rendering::contains(path, "charts/"); })) {
+  if (std::ranges::any_of(changed, [](const std::string& each) { return rendering::contains(each, "charts/"); })) {
     const auto ignored =
         git({"ls-files", "-z", "--others", "--ignored", "--exclude-standard", ":(glob)**/charts/*.tgz"});
-    for (const auto& path : text::split(ignored, '\0')) linked.insert(path);
+    for (const auto& each : text::split(ignored, '\0')) linked.insert(each);
   }
 
   // `git archive` would leave out what is marked export-ignore.
@@ -96,25 +112,21 @@ fs::path copy_revision(const std::string& revision, fs::path folder, const fs::p
     fs::create_directories((copy / each).parent_path());
     if (!fs::exists(copy / each)) fs::create_symlink(folder / each, copy / each);
   }
-  for (const auto& [path, commit] : submodules) {
-    if (!fs::exists(folder / path / ".git") && fs::exists(folder / path))
+  for (const auto& [each, commit] : submodules) {
+    if (!fs::exists(folder / each / ".git") && fs::exists(folder / each))
       throw std::runtime_error(
           fmt::format("the submodule {} has changed, and is not checked out; run `git submodule update --init`",
-                      text::quoted(path)));
-    copy_revision(commit, folder / path, copy / path, into);
+                      text::quoted(each)));
+    copy_revision(commit, (folder / each).string(), copy / each, into);
   }
-  return folder;
+  return within;
 }
 
 }  // namespace
 
 std::string check_out(const std::string& revision, const std::string& path, const ScratchFolder& into) {
-  const auto whole = fs::weakly_canonical(fs::absolute(path));
   const auto copy = fs::path(into.path()) / "tree";
-  return (copy / whole.lexically_relative(copy_revision(revision, whole, copy, into)))
-      .lexically_normal()
-      .remove_trailing_separator()
-      .string();
+  return key_in(copy.string(), copy_revision(revision, path, copy, into));
 }
 
 }  // namespace mcd::local

@@ -56,6 +56,14 @@ bool Targets::add_deliverers(const Repository& repository) {
   return deliverers_.size() > known;
 }
 
+// Every repository has a top.
+bool Targets::is_here(const std::string& path) const {
+  const auto key = after_.deliveries().key_of(path);
+  return key != "." && (is_folder(before_.path_of(key)) || is_folder(after_.path_of(key)));
+}
+
+bool Targets::rules_out(const std::string& path) const { return is_here(path) && !has(path, true); }
+
 bool Targets::are_named_in(std::string_view text) const {
   const bool may_recurse = contains(text, "recurse") || contains(text, "sourceRef");
   return std::ranges::any_of(paths_named_in(text), [&](const auto& path) { return has(path, may_recurse); });
@@ -74,13 +82,11 @@ std::vector<const Value*> Targets::sources_elsewhere_in(const Value& object) con
   has_any(object["spec"], [&](const Value& value) {
     const std::string& named = value[value["chart"] ? "chart" : "path"].text;
     if (named.empty() || !(value["repoURL"] || value["sourceRef"])) return false;
-    const auto key = after_.deliveries().key_of(named);
-    // Every repository has a top, and what a generator fills in is judged by the generator.
-    const bool is_here = rendering::contains(named, "{") ||
-                         (key != "." && (is_folder(before_.path_of(key)) || is_folder(after_.path_of(key))));
+    // What a generator fills in is judged by the generator.
+    const bool is_known = rendering::contains(named, "{") || is_here(named);
     const std::string& revision = value["targetRevision"].text;
     const bool is_pinned = !revision.empty() && !rendering::has_word("HEAD main master", revision);
-    if (!is_here || is_pinned || (value["chart"] && value["repoURL"])) sources.push_back(&value);
+    if (!is_known || is_pinned || (value["chart"] && value["repoURL"])) sources.push_back(&value);
     return false;
   });
   return sources;

@@ -14,6 +14,9 @@ class Targets {
   Targets(const Repository& before, const Repository& after, const Plugins& plugins);
 
   bool is_empty() const { return folders_.empty(); }
+  bool has_folder(const std::string& key) const { return folders_.contains(key); }
+  // Whether the path, as an Application names it, is a folder here, and neither one of them nor above one.
+  bool rules_out(const std::string& path) const;
   // The keys of the files that deliver one: Applications and the like, and the values of charts that make those.
   const std::set<std::string>& deliverers() const { return deliverers_; }
   // It needs no parsing, and may be wrongly true.
@@ -26,6 +29,7 @@ class Targets {
  private:
   void add_folders(const Repository& repository);
   bool add_deliverers(const Repository& repository);
+  bool is_here(const std::string& path) const;
   bool has(std::string_view path, bool recurses) const;
   bool has_any_text_of(const rendering::Value& value) const;
   bool may_fill_in_one(const rendering::Value& generators) const;

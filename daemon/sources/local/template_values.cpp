@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/charts.hpp"
 #include "daemon/sources/local/folders.hpp"
 #include "rendering/fragments/kinds.hpp"
@@ -21,11 +22,13 @@ void add_needs(const Repository& repository, const Targets& targets, TemplateNee
   for (const auto& key : repository.found_files()) {
     const std::string& bytes = repository.file(key).bytes;
     if (repository.may_change_nodes(key) && !repository.is_reference(key)) needs.add_template(bytes);
-    if (!targets.deliverers().contains(key)) continue;
+    const bool is_deliverer = targets.deliverers().contains(key);
+    if (!is_deliverer && !rendering::contains(bytes, "valuesFrom")) continue;
     const auto documents = fragments::documents_or_none(bytes);
-    if (documents.empty()) needs.add_template(bytes);
+    if (is_deliverer && documents.empty()) needs.add_template(bytes);
     for (const Value& document : documents) {
-      if (!targets.sources_in(document).empty()) needs.add_delivery(document);
+      if (!targets.sources_in(document).empty() || !targets.sources_elsewhere_in(document).empty())
+        needs.add_delivery(document);
     }
   }
   // Any of a chart's templates may be a helper of one for nodes.
@@ -50,25 +53,63 @@ void add_included_files(const Repository& repository, const std::string& key, st
   }
 }
 
-// A chart's own files count with the chart.
-std::vector<Unread> values_in_files(const Repository& repository, const std::set<std::string>& variables) {
-  std::set<std::string> in_charts;
-  for (const auto& [chart, files] : repository.charts()) in_charts.insert(files.begin(), files.end());
+using Variables = std::set<std::string>;
+
+// A subchart's values lie under its name, and a play's or a release's within that.
+void add_members(const Value& value, const Variables& variables, const std::string& path, std::string& values) {
+  for (const Value& member : value.items) {
+    if (variables.contains(member.key)) {
+      values += path + member.key + json_text_of(member);
+    } else {
+      add_members(member, variables, path + member.key + '/', values);
+    }
+  }
+}
+
+void add_parameters(const Repository& repository, const Variables& variables, std::vector<Unread>& found) {
+  for (const auto& key : repository.parameter_files()) {
+    std::string values;
+    for (const auto& line : text::split(repository.file(key).bytes, '\n')) {
+      const auto sets_it = [&](const std::string& name) {
+        return rendering::contains(line, name + '=') || rendering::contains(line, name + " =");
+      };
+      if (!line.starts_with('#') && std::ranges::any_of(variables, sets_it)) values += text::trimmed(line);
+    }
+    if (!values.empty()) found.push_back({repository.name_of(key), 0, has_values, key + values});
+  }
+}
+
+// The files of a chart for nodes count with that chart, and another chart's own are for it alone.
+std::set<std::string> files_of_charts(const Repository& repository) {
+  std::set<std::string> keys;
+  for (const auto& [chart, files] : repository.charts()) {
+    const bool counts = chart_may_change_nodes(repository, chart);
+    for (const auto& key : files) {
+      const auto name = chart == "." ? key : key.substr(chart.size() + 1);
+      if (counts || name.starts_with("templates/") || name.starts_with("values.") || name == "Chart.yaml")
+        keys.insert(key);
+    }
+  }
+  return keys;
+}
+
+std::vector<Unread> values_in_files(const Repository& repository, const Variables& variables) {
+  const auto in_charts = files_of_charts(repository);
   std::vector<Unread> found;
   for (const auto& key : repository.found_files()) {
     if (in_charts.contains(key) || fragments::is_kustomization_name(key)) continue;
     if (repository.may_change_nodes(key)) add_included_files(repository, key, found);
     const std::string& bytes = repository.file(key).bytes;
     const auto is_in_it = [&](const std::string& name) { return rendering::contains(bytes, name); };
-    if (is_in_it("apiVersion") || std::ranges::none_of(variables, is_in_it)) continue;
+    const bool has_objects = bytes.starts_with("apiVersion") || is_in_it("\napiVersion");
+    if (has_objects || repository.is_reference(key) || std::ranges::none_of(variables, is_in_it)) continue;
     for (const Value& document : fragments::documents_or_none(bytes)) {
       std::string values;
-      for (const Value& member : document.items) {
-        if (variables.contains(member.key)) values += member.key + json_text_of(member);
-      }
+      if (!document["apiVersion"] && !document["variant"]) add_members(document, variables, "", values);
       if (!values.empty()) found.push_back({repository.name_of(key), document.place.line, has_values, key + values});
     }
   }
+  add_parameters(repository, variables, found);
   return found;
 }
 

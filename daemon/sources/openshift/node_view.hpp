@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "rendering/selector.hpp"
+
 namespace mcd::openshift {
 
 inline constexpr auto nodes_path = "/api/v1/nodes";
@@ -13,7 +15,7 @@ inline constexpr std::string_view annotation_prefix = "machineconfiguration.open
 // While an update waits to begin: "pause", or the time of the next window.
 inline constexpr const char* waits_annotation = "mcd-agent-waits";
 
-using Labels = std::map<std::string, std::string, std::less<>>;
+using rendering::Labels;
 
 // What the agent needs of its Node.
 struct NodeView {

@@ -7,17 +7,10 @@
 namespace mcd::openshift {
 namespace {
 
-bool meets(const Labels& labels, const LabelRequirement& requirement) {
-  const auto label = labels.find(requirement.key);
-  const bool present = label != labels.end();
-  if (requirement.operation == "Exists") return present;
-  if (requirement.operation == "DoesNotExist") return !present;
-  const bool listed = present && std::ranges::find(requirement.values, label->second) != requirement.values.end();
-  return requirement.operation == "In" ? listed : !listed;
-}
+using rendering::LabelRequirement;
 
-std::vector<LabelRequirement> parse_selector(const nlohmann::json& selector) {
-  std::vector<LabelRequirement> requirements;
+rendering::Selector parse_selector(const nlohmann::json& selector) {
+  rendering::Selector requirements;
   for (const auto& [key, value] : kube::texts_at(selector, {"matchLabels"})) {
     requirements.push_back({.key = key, .operation = "In", .values = {value}});
   }
@@ -34,19 +27,7 @@ std::vector<LabelRequirement> parse_selector(const nlohmann::json& selector) {
 
 }  // namespace
 
-bool LabelRequirement::valid() const {
-  if (key.empty()) return false;
-  if (operation == "In" || operation == "NotIn") return !values.empty();
-  return (operation == "Exists" || operation == "DoesNotExist") && values.empty();
-}
-
 bool PoolView::has_valid_selector() const { return std::ranges::all_of(node_selector, &LabelRequirement::valid); }
-
-bool matches(const std::vector<LabelRequirement>& selector, const Labels& labels) {
-  return !selector.empty() && std::ranges::all_of(selector, [&](const auto& requirement) {
-    return requirement.valid() && meets(labels, requirement);
-  });
-}
 
 PoolView parse_pool(const nlohmann::json& pool) {
   std::vector<std::string> pinned_sets;

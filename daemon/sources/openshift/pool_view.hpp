@@ -5,32 +5,20 @@
 #include <vector>
 
 #include "daemon/sources/openshift/node_view.hpp"
+#include "rendering/selector.hpp"
 
 namespace mcd::openshift {
 
 inline constexpr auto pools_path = "/apis/machineconfiguration.openshift.io/v1/machineconfigpools";
-
-// One term of a label selector. A member of matchLabels is an `In` with one value.
-struct LabelRequirement {
-  std::string key;
-  std::string operation;
-  std::vector<std::string> values;
-
-  // The CRD accepts any operator with any values; the controller does not.
-  bool valid() const;
-};
-
-// An empty selector matches nothing, unlike elsewhere in Kubernetes. Nor does an invalid one.
-bool matches(const std::vector<LabelRequirement>& selector, const Labels& labels);
 
 // What the agent needs of a MachineConfigPool.
 struct PoolView {
   std::string name;
   std::string target;  // spec.configuration.name; empty until the pool's first config is rendered.
   bool paused = false;
-  std::vector<LabelRequirement> node_selector;
-  std::vector<LabelRequirement> config_selector;  // It picks pinned image sets too.
-  std::vector<std::string> pinned_sets;           // Their names, as the controller last filled them in.
+  rendering::Selector node_selector;
+  rendering::Selector config_selector;   // It picks pinned image sets too.
+  std::vector<std::string> pinned_sets;  // Their names, as the controller last filled them in.
 
   bool selects(const NodeView& node) const { return matches(node_selector, node.labels); }
   bool has_valid_selector() const;

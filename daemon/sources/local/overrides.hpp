@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "daemon/sources/local/targets.hpp"
+
+// An Application or the like can lay other files of the repository over what it delivers: kustomize's components, a
+// chart's values, and Argo CD's .argocd-source.yaml.
+namespace mcd::local {
+
+// Those of each delivery that may change nodes.
+std::vector<fragments::Unread> overrides_in(const Repository& repository, const Targets& targets);
+
+}  // namespace mcd::local
