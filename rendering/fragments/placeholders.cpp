@@ -19,6 +19,11 @@ constexpr std::string_view spaces = " \t\r\n";
 constexpr std::string_view keywords =
     "- if else end range with define template include default required index and or not in for set hub lookup";
 
+// A hub has a namespace for each managed cluster, and these are none of them.
+constexpr std::string_view hubs_own_spaces =
+    "kube-system multicluster-engine open-cluster-management open-cluster-management-observability openshift-config"
+    " openshift-gitops openshift-monitoring";
+
 // ACM's functions. One with no kind here takes an API version and a kind before the namespace, the name and the key.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 5> lookup_functions{{
     {"fromConfigMap", "ConfigMap"},
@@ -79,6 +84,14 @@ std::vector<std::string_view> placeholders_in(std::string_view text) {
   return placeholders;
 }
 
+// Whether the argument is the managed cluster's name, or a variable that is set once, to that.
+bool is_cluster_name(std::string_view argument, std::string_view whole) {
+  if (!argument.starts_with('$')) return argument == ".ManagedClusterName";
+  const std::string variable(argument);
+  return contains(whole, variable + " := .ManagedClusterName hub}}") &&
+         whole.find(variable + " :=") == whole.rfind(variable + " :=") && !contains(whole, variable + " =");
+}
+
 // As `with .Values` and `index .Values` do, after which any name may be a value's.
 bool takes_all_values(std::string_view placeholder) {
   constexpr std::string_view values = ".Values";
@@ -110,7 +123,7 @@ void TemplateNeeds::add_template(std::string_view text) {
   add_parameters(text);
   for (const auto placeholder : placeholders) {
     add_variables(placeholder, reach);
-    add_lookups(placeholder);
+    add_lookups(placeholder, text);
     if (contains(placeholder, "ManagedClusterLabels")) label_readers_ += placeholder;
   }
 }
@@ -154,7 +167,7 @@ void TemplateNeeds::add_parameters(std::string_view text) {
   }
 }
 
-void TemplateNeeds::add_lookups(std::string_view placeholder) {
+void TemplateNeeds::add_lookups(std::string_view placeholder, std::string_view whole) {
   for (const auto& [function, kind] : lookup_functions) {
     for (auto at = placeholder.find(function); at != placeholder.npos; at = placeholder.find(function, at + 1)) {
       auto rest = placeholder.substr(at + function.size());
@@ -162,7 +175,9 @@ void TemplateNeeds::add_lookups(std::string_view placeholder) {
       if (rest.empty() || spaces.find(rest.front()) == spaces.npos) continue;
       if (kind.empty()) take_argument(rest);
       Lookup lookup{.kind = kind.empty() ? parts_of(take_argument(rest)) : Parts{std::string(kind)}};
-      lookup.space = parts_of(take_argument(rest));
+      const auto space = take_argument(rest);
+      lookup.space = parts_of(space);
+      lookup.is_in_a_clusters_space = is_cluster_name(space, whole);
       lookup.name = parts_of(take_argument(rest));
       if (function.starts_with("from")) lookup.key = parts_of(take_argument(rest));
       add(std::move(lookup));
@@ -190,7 +205,10 @@ std::string TemplateNeeds::values_in(const Value& object) const {
     if (contains(label_readers_, key)) values.append(key).append(" ").append(value);
   }
   for (const Lookup& lookup : lookups_) {
-    const bool is_in_space = !metadata["namespace"] || fits(metadata["namespace"].text, lookup.space);
+    const std::string& space = metadata["namespace"].text;
+    const bool is_in_space =
+        space.empty() ||
+        (lookup.is_in_a_clusters_space ? !rendering::has_word(hubs_own_spaces, space) : fits(space, lookup.space));
     if ((!lookup.kind.empty() && lookup.kind != Parts{kind}) || !is_in_space ||
         !fits(metadata["name"].text, lookup.name))
       continue;

@@ -30,6 +30,7 @@ class TemplateNeeds {
     Parts space;
     Parts name;
     Parts key;
+    bool is_in_a_clusters_space = false;
     bool operator==(const Lookup&) const = default;
   };
 
@@ -38,7 +39,7 @@ class TemplateNeeds {
   void add(Lookup lookup);
   void add_variables(std::string_view placeholder, Names names);
   void add_parameters(std::string_view text);
-  void add_lookups(std::string_view placeholder);
+  void add_lookups(std::string_view placeholder, std::string_view whole);
 
   std::set<std::string> variables_;
   std::vector<Lookup> lookups_;

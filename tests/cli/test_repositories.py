@@ -475,6 +475,13 @@ FAR_RELEASE["release.yaml"]["spec"]["valuesFrom"] = [{"kind": "ConfigMap", "name
 FAR_CHART = elsewhere("v1", chart="theirs", helm={"valueFiles": ["values.yaml", "$own/sites/{{name}}.yaml"]})
 
 
+BY_CLUSTER = looking_up("$c := .ManagedClusterName hub}}{{hub lookup `v1` $kind $c $name")
+
+
+def site_in(namespace, value):
+    return {"site.yaml": site(a=value)["site.yaml"] | {"metadata": {"name": "site", "namespace": namespace}}}
+
+
 def component(value, kind="MachineConfig"):
     patches = [operation("/spec/kernelArguments", [value], kind=kind)]
     return {"more/kustomization.yaml": {"kind": "Component", "patches": patches}}
@@ -673,6 +680,7 @@ def matrix(clusters, folders):
         (play(k8s={"definition": config()}), play(k8s={"definition": config("b")}), "among other data"),
         ({}, play(k8s={"kind": "MachineConfig", "name": "99-own", "state": "absent"}), "among other data"),
         ({"east.yaml": {"objects": [config()]}}, {"east.yaml": {"objects": []}}, "among other data"),
+        (BY_CLUSTER | site_in("east", "a"), site_in("east", "b"), "has values"),
         (hive_patch("a"), hive_patch("b"), "wraps"),
         (operators_patch("a"), operators_patch("b"), "wraps"),
         ({"p.yaml": pool("worker", nodes="gpu")} | labelled_node(a=""), labelled_node(a="", gpu=""), "another pool"),
@@ -722,6 +730,7 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
         ({"t.yaml": template("a"), "east.env": "TEXT=a\n"}, {"east.env": "TEXT=a\nOTHER=b\n"}),
         (JINJA | play(vars={"ntp": "a"}), play(vars={"ntp": "a", "dns": "b"})),
         ({"p.yaml": pool("worker")} | labelled_node(a=""), labelled_node(a="", gpu="")),
+        (BY_CLUSTER | site_in("multicluster-engine", "a"), site_in("multicluster-engine", "b")),
         (channel("stable"), channel("eus")),
         ({"mc.yaml": config()}, noted("argocd.argoproj.io/hook", "Skip")),
         (NODES_AND_WEB | synced(automated={}), synced(automated={}, retry={"limit": 5})),
