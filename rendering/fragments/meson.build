@@ -15,6 +15,7 @@ fragments = declare_dependency(
     'statements.cpp',
     'ties.cpp',
     'yaml_writer.cpp',
+    cpp_args: optimised_for_size,
     dependencies: [json, rendering, yaml],
   ),
   dependencies: rendering,
