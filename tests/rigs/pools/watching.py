@@ -66,6 +66,8 @@ class Cache:
                 event = json.loads(line)
                 if event.get("type") == "ERROR" and event["object"].get("code") == 410:
                     return self._list()
+                if event.get("object", event).get("code") == 429:
+                    return  # The server is filling its cache of the type.
                 assert event.get("type") not in (None, "ERROR"), f"the watch of {self._collection} failed: {event}"
                 if event["type"] != "BOOKMARK":
                     self._see(event["object"], gone=event["type"] == "DELETED")
