@@ -212,6 +212,18 @@ Comparison compare_pool(const Common& common, const DiffOptions& options, Inputs
   return comparison;
 }
 
+// A file that did not parse before either, and is the same, is no part of the change.
+void excuse_unparsed_files(const Inputs& old, Inputs& now) {
+  if (now.unparsed.empty()) return;
+  rendering::Diagnostics others;
+  for (const auto& problem : now.problems.all()) {
+    const auto was = old.unparsed.find(problem.file);
+    const auto is = now.unparsed.find(problem.file);
+    if (was == old.unparsed.end() || is == now.unparsed.end() || was->second != is->second) others.add(problem);
+  }
+  now.problems = std::move(others);
+}
+
 // Where butane could not be run on a source, only its change shows that its output may be out of date.
 void add_stale_outputs(const Inputs& old, const Inputs& now, std::vector<fragments::Unread>& unread) {
   for (const auto& [name, is] : now.butane_pairs) {
@@ -248,6 +260,7 @@ void compare_cluster(const Common& common, const DiffOptions& options, const std
                     text::printable(now.policy_file)));
     now.policy.reset();
   }
+  excuse_unparsed_files(old, now);
   add_stale_outputs(old, now, compared.unread);
   check_pools(now);
   check_generators(now, old);

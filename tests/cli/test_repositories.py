@@ -1397,6 +1397,17 @@ def test_a_broken_config_stops_only_the_change_that_touches_it(repository):
     repository.gate(status=2)
 
 
+def test_a_file_that_does_not_parse_stops_only_the_change_that_touches_it(repository):
+    broken = yaml.safe_dump(kubelet(1)) + "a: ["
+    repository.change({"broken.yaml": broken, "mc.yaml": config()}, {"m.yaml": mirrors()})
+    assert "broken.yaml" not in repository.gate()
+    repository.write({"mc.yaml": config("b")})
+    repository.gate(status=1)
+    repository.write({"broken.yaml": broken + "b"})
+    repository.gate(status=2)
+    assert "broken.yaml" in repository.errors
+
+
 def test_render_takes_one_overlay(repository):
     repository.write(OVERLAYS)
     assert "data:,east" in repository.run("render", "overlays/east", "--pool=worker")
