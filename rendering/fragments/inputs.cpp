@@ -78,6 +78,11 @@ std::string subject_of(const Value& object) {
                      rendering::in_quotes(object["metadata"]["name"].text));
 }
 
+// No node sees the name of a generating object, which the sources of a generator of policies leave open.
+bool is_template(const Value& object) {
+  return is_modelled(object["kind"].text) ? has_open_value(object) : has_open_name(object) || has_open_value(object);
+}
+
 class InputReader {
  public:
   explicit InputReader(Inputs& inputs) : inputs_(inputs) {}
@@ -188,7 +193,7 @@ class InputReader {
       if (!inputs_.may_hold_templates)
         leave_unread(object.place.line, "is a kustomization, which is not run here; give its output",
                      json_text_of(object));
-    } else if (inputs_.may_hold_templates && can_change_nodes(object) && has_placeholder(object)) {
+    } else if (inputs_.may_hold_templates && can_change_nodes(object) && is_template(object)) {
       leave_unread(object.place.line, subject_of(object) + " is a template, and is not counted; give its output",
                    json_text_of(object));
     } else if (kind == "MachineConfig" ||

@@ -263,15 +263,16 @@ bool may_bear_on_nodes(std::string_view kind) {
   return has_word(node_kinds, kind) || has_word(setting_kinds, kind) || has_word(carrying_kinds, kind);
 }
 
+bool has_open_name(const Value& object) {
+  const auto is_open = [](const Value& value) { return contains(value.text, "$") || contains(value.text, "{{"); };
+  return is_open(object["metadata"]["name"]) || std::ranges::any_of(object["metadata"]["labels"].items, is_open);
+}
+
 // Scripts and units have braces and dollars of their own.
-bool has_placeholder(const Value& object) {
-  const auto is_open_name = [](const Value& value) { return contains(value.text, "$") || contains(value.text, "{{"); };
-  const Value& metadata = object["metadata"];
-  return is_open_name(metadata["name"]) || std::ranges::any_of(metadata["labels"].items, is_open_name) ||
-         has_text(object["spec"], [](const std::string& text) {
-           return text.starts_with("{{") || contains(text, "{{hub") ||
-                  (text.starts_with("data:") && contains(text, "{{ "));
-         });
+bool has_open_value(const Value& object) {
+  return has_text(object["spec"], [](const std::string& text) {
+    return text.starts_with("{{") || contains(text, "{{hub") || (text.starts_with("data:") && contains(text, "{{ "));
+  });
 }
 
 std::vector<Value> documents_or_none(std::string_view text) {

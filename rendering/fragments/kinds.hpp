@@ -42,8 +42,9 @@ bool may_hold_cluster_setting(std::string_view text);
 bool holds_node_object(const rendering::Value& value);
 // Whether objects of the kind may be such, or wrap them, or decide which clusters get them.
 bool may_bear_on_nodes(std::string_view kind);
-// Whether the object waits for a program to fill values in.
-bool has_placeholder(const rendering::Value& object);
+// Whether the object waits for a program to fill in its name or a label, and a value of its spec.
+bool has_open_name(const rendering::Value& object);
+bool has_open_value(const rendering::Value& object);
 
 // For a look ahead. Whoever reads the text in earnest says what is wrong with it.
 std::vector<rendering::Value> documents_or_none(std::string_view text);

@@ -175,6 +175,7 @@ def kubelet(pods, selector=MASTERS):
             dict.fromkeys(BOTH, REBOOT),
         ),
         (None, profile(), {"rt": REBOOT}),
+        (None, profile() | {"metadata": {"name": "$name"}}, {"rt": REBOOT}),
         (tuned("[bootloader]\ncmdline=a\n"), tuned("[bootloader]\ncmdline=b\n"), {"master": REBOOT}),
         (tuned("[bootloader]\ncmdline=a\n"), tuned("[bootloader]\ncmdline=a\n", operand={"debug": True}), {}),
         (profile(), profile(**{"performance.openshift.io/enable-rps": "true"}), {"rt": REBOOT}),
