@@ -483,6 +483,14 @@ def site_in(namespace, value):
     return {"site.yaml": site(a=value)["site.yaml"] | {"metadata": {"name": "site", "namespace": namespace}}}
 
 
+def chosen_by_elements(field, value):
+    files = elements("nodes", "web")
+    spec = files["set.yaml"]["spec"]
+    spec["template"]["spec"]["source"] |= {"repoURL": "https://git.invalid/own", field: "{{chosen}}"}
+    spec["generators"][0]["list"]["elements"][1]["chosen"] = value
+    return NODES_AND_WEB | files
+
+
 def component(value, kind="MachineConfig"):
     patches = [operation("/spec/kernelArguments", [value], kind=kind)]
     return {"more/kustomization.yaml": {"kind": "Component", "patches": patches}}
@@ -682,6 +690,8 @@ def matrix(clusters, folders):
         ({}, play(k8s={"kind": "MachineConfig", "name": "99-own", "state": "absent"}), "among other data"),
         ({"east.yaml": {"objects": [config()]}}, {"east.yaml": {"objects": []}}, "among other data"),
         (BY_CLUSTER | site_in("east", "a"), site_in("east", "b"), "has values"),
+        (chosen_by_elements("targetRevision", "v1"), chosen_by_elements("targetRevision", "v2"), "which clusters"),
+        (chosen_by_elements("repoURL", "a"), chosen_by_elements("repoURL", "b"), "which clusters"),
         (hive_patch("a"), hive_patch("b"), "wraps"),
         (operators_patch("a"), operators_patch("b"), "wraps"),
         ({"p.yaml": pool("worker", nodes="gpu")} | labelled_node(a=""), labelled_node(a="", gpu=""), "another pool"),

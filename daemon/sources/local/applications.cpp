@@ -43,13 +43,17 @@ Value essence_of(Value object, const Targets& targets) {
   if (spec == nullptr) return object;
   Value* own = spec->find("template") != nullptr ? spec->find("template")->find("spec") : spec;
   if (own == nullptr) return object;
-  const auto path = (*own)["source"]["path"].text;
+  Value source = (*own)["source"];
+  const auto path = source.take("path").text;
+  // An element may also choose a revision or a repository, whose folders are not those here.
+  const bool path_decides =
+      !rendering::contains(json_text_of(source), "{{") && targets.sources_elsewhere_in(object).empty();
   if (Value* policy = own->find("syncPolicy")) policy->take("retry");
   for (const char* key : {"info", "revisionHistoryLimit", "interval", "retryInterval", "timeout"}) own->take(key);
   // A merge of generators may replace an element's values.
   Value* generators = spec->find("generators");
   const auto replaces = [](const Value& each) { return each.key == "merge" || each.key == "template"; };
-  if (generators != nullptr && rendering::contains(path, "{{") && !has_any(*generators, replaces))
+  if (generators != nullptr && path_decides && rendering::contains(path, "{{") && !has_any(*generators, replaces))
     drop_other_elements(*generators, path, targets);
   return object;
 }
