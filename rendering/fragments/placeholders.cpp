@@ -158,12 +158,13 @@ void TemplateNeeds::add_variables(std::string_view placeholder, Names names) {
   }
 }
 
-// Those of an OpenShift Template and of envsubst are in capitals, unlike most of a script's own variables.
+// A Template's may have any name. Those of envsubst are in capitals, unlike most of a script's own variables.
 void TemplateNeeds::add_parameters(std::string_view text) {
+  const bool declares_them = contains(text, "Template") && contains(text, "parameters");
   for (auto at = text.find("${"); at != text.npos; at = text.find("${", at + 1)) {
     const auto rest = text.substr(std::min(text.find_first_not_of('{', at + 1), text.size()));
     const std::string name(rest.begin(), std::ranges::find_if_not(rest, is_of_a_name));
-    if (name != rendering::lowercase(name)) variables_.insert(name);
+    if (!name.empty() && (declares_them || name != rendering::lowercase(name))) variables_.insert(name);
   }
 }
 

@@ -692,6 +692,8 @@ def matrix(clusters, folders):
         (BY_CLUSTER | site_in("east", "a"), site_in("east", "b"), "has values"),
         (chosen_by_elements("targetRevision", "v1"), chosen_by_elements("targetRevision", "v2"), "which clusters"),
         (chosen_by_elements("repoURL", "a"), chosen_by_elements("repoURL", "b"), "which clusters"),
+        ({"t.yaml": yaml.safe_dump(template("a")).replace("TEXT", "text")}, {"east.env": "text=b\n"}, "has values"),
+        (JINJA | {"hosts": "[a:vars]\nntp=a\n"}, {"hosts": "[b:vars]\nntp=a\n"}, "has values"),
         (hive_patch("a"), hive_patch("b"), "wraps"),
         (operators_patch("a"), operators_patch("b"), "wraps"),
         ({"p.yaml": pool("worker", nodes="gpu")} | labelled_node(a=""), labelled_node(a="", gpu=""), "another pool"),

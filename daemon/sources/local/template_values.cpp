@@ -75,7 +75,10 @@ void add_parameters(const Repository& repository, const Variables& variables, st
       };
       if (!line.starts_with('#') && std::ranges::any_of(variables, sets_it)) values += text::trimmed(line);
     }
-    if (!values.empty()) found.push_back({repository.name_of(key), 0, has_values, key + values});
+    // An inventory's groups decide which hosts get a value.
+    const std::string& bytes = repository.file(key).bytes;
+    const bool has_groups = bytes.starts_with('[') || rendering::contains(bytes, "\n[");
+    if (!values.empty()) found.push_back({repository.name_of(key), 0, has_values, key + (has_groups ? bytes : values)});
   }
 }
 
