@@ -261,13 +261,12 @@ bool fails(const PoolReport& report, const DiffOptions& options) {
 
 void drop_trusted(const Paths& trusted, std::vector<fragments::Unread>& unread) {
   const auto whole = [](const std::string& path) {
-    return local::key_in(".", boost::filesystem::absolute(path).string()) + '/';
+    return local::key_in(".", boost::filesystem::absolute(path).relative_path().string());
   };
   for (const auto& path : trusted) {
     if (path.empty()) throw std::runtime_error("--trust needs a path");
-    const auto top = path == "/" ? path : whole(path);
     std::erase_if(unread,
-                  [&](const fragments::Unread& each) { return path == "." || whole(each.file).starts_with(top); });
+                  [&](const fragments::Unread& each) { return local::is_within(whole(each.file), whole(path)); });
   }
 }
 

@@ -145,7 +145,8 @@ std::string said_by(const Value& object, const Effect& effect, const Inputs& inp
 }
 
 // Unset when the pool that has the wanted labels is not among the inputs.
-std::optional<std::set<std::string>> pools_selected_by(const Generator& generator, const Inputs& inputs) {
+std::optional<std::set<std::string>> pools_selected_by(const Generator& generator,
+                                                       const std::map<std::string, Labels>& pool_labels) {
   const Value& spec = generator.object["spec"];
   std::set<std::string> pools;
   if (generator.object["kind"].text == "Tuned") {
@@ -157,7 +158,7 @@ std::optional<std::set<std::string>> pools_selected_by(const Generator& generato
     return pools;
   }
   if (generator.selector.empty() && generator.object["kind"].text != "PerformanceProfile") return pools;
-  for (const auto& [name, labels] : labels_of_pools(inputs)) {
+  for (const auto& [name, labels] : pool_labels) {
     if (matches(generator.selector, labels)) pools.insert(name);
   }
   for (const LabelRequirement& term : generator.selector) {
@@ -187,7 +188,7 @@ std::map<std::string, Generated> generated_for(const Inputs& inputs, const std::
     add_registries(object, settings, mirrors);
     for (const Effect& effect : effects) {
       if (effect.kind != object["kind"].text) continue;
-      const auto pools = effect.scope == Scope::selected  ? pools_selected_by(generator, inputs)
+      const auto pools = effect.scope == Scope::selected  ? pools_selected_by(generator, labels)
                          : effect.scope == Scope::workers ? std::optional(std::set<std::string>{"worker"})
                                                           : std::optional(std::set{pool});
       if (pools && !pools->contains(pool) && !(pools->contains("worker") && inherits_from_workers(pool))) continue;
@@ -237,10 +238,11 @@ std::string_view list_of_mirrors(std::string_view kind) {
 bool is_modelled(const std::string& kind) { return std::ranges::count(effects, kind, &Effect::kind) > 0; }
 
 std::set<std::string> pools_of_generators(const Inputs& inputs) {
+  const auto labels = labels_of_pools(inputs);
   std::set<std::string> pools;
   for (const Generator& generator : inputs.generators) {
     const auto* effect = std::ranges::find(effects, generator.object["kind"].text, &Effect::kind);
-    const auto selected = effect->scope == Scope::selected ? pools_selected_by(generator, inputs) : std::nullopt;
+    const auto selected = effect->scope == Scope::selected ? pools_selected_by(generator, labels) : std::nullopt;
     pools.merge(selected.value_or(std::set<std::string>{"master", "worker"}));
   }
   return pools;

@@ -180,7 +180,7 @@ class InputReader {
 
   void read_object(Value& object) {
     const std::string kind = object["kind"].text;
-    const bool is_our_api = object["apiVersion"].text.starts_with("machineconfiguration.openshift.io/");
+    const bool is_our_api = object["apiVersion"].text.starts_with(operators_api);
     const bool has_config = static_cast<bool>(object["spec"]["config"]);
     ++objects_;
     // A repository's other data may name a kind too.

@@ -25,7 +25,6 @@ constexpr std::string_view setting_kinds = "Image ImagePolicy Proxy Node Feature
 constexpr std::string_view carrying_kinds =
     "Template Policy ConfigurationPolicy PolicySet Placement PlacementRule PlacementBinding Application ApplicationSet"
     " Kustomization HelmRelease ClusterVersion ClusterCurator ClusterGroupUpgrade NodePool Network";
-constexpr std::string_view operators_api = "machineconfiguration.openshift.io/";
 constexpr std::string_view operators_other_kinds =
     "ControllerConfig MachineConfigNode MachineOSBuild OSImageStream PinnedImageSet";
 constexpr std::string_view hypershift_api = "hypershift.openshift.io/";
@@ -89,6 +88,17 @@ void take_from_policy(Value& object, const std::string& action, Unwrapped& found
   (is_template ? found.unreadable : found.objects).push_back(std::move(object));
 }
 
+// A cluster sees the policy's name only if it prunes, so the templates stand for the policy.
+void take_raw_templates(Value policy, const std::string& action, Unwrapped& found) {
+  Value& spec = *policy.find("spec");
+  for (const char* key : {"severity", "evaluationInterval", "customMessage"}) spec.take(key);
+  if (const Value& prunes = spec["pruneObjectBehavior"]; !prunes || prunes.text == "None") {
+    if (Value* metadata = policy.find("metadata")) metadata->take("name");
+  }
+  found.actions[spec["object-templates-raw"].text] += action;
+  found.unreadable.push_back(std::move(policy));
+}
+
 void take_from_template(Value& wrapper, Unwrapped& found) {
   const Value parameters = wrapper["parameters"];
   const auto lacks_a_value = [&](const std::string& text) {
@@ -137,10 +147,9 @@ void take_objects(Value& wrapper, Unwrapped& found, std::string action) {
   if ((*spec)["disabled"].is_true()) return;
   // A policy's own setting overrides those of its templates.
   if (action.empty()) action = rendering::lowercase((*spec)["remediationAction"].text);
-  if ((*spec)["object-templates-raw"]) {
-    note_action(wrapper, action, found);
-    return found.unreadable.push_back(std::move(wrapper));
-  }
+  if (has_text(*spec, [](const std::string& text) { return contains(text, ".PolicyMetadata"); }))
+    found.unreadable.push_back(wrapper["metadata"]);
+  if ((*spec)["object-templates-raw"]) return take_raw_templates(std::move(wrapper), action, found);
   for (Value& entry : spec->items_of(kind == "Policy" ? "policy-templates" : "object-templates")) {
     Value* object = entry.find("objectDefinition");
     if (object == nullptr || !holds_node_object(*object)) continue;
@@ -186,6 +195,10 @@ std::string terms_for_nodes(const Value& object) {
     terms = {spec["migration"], spec["defaultNetwork"]["ovnKubernetesConfig"]["ipsecConfig"]};
     // The kubelet's unit depends on whether the cluster has both kinds of address.
     if (spec["serviceNetwork"].items.size() > 1) terms.push_back(spec["serviceNetwork"]);
+  } else if (kind == "SriovNetworkPoolConfig") {
+    // Without these it only says how many nodes its operator may drain at once.
+    terms = {spec["ovsHardwareOffloadConfig"], spec["rdmaMode"]};
+    if (terms[0] || terms[1]) terms.push_back(spec["nodeSelector"]);
   } else {
     // To scale a hosted cluster's pool leaves the nodes that stay as they are.
     if (kind == "NodePool")
@@ -224,7 +237,8 @@ bool can_change_nodes(const Value& object) {
       return is_pull_secret(metadata["name"].text) || has_text(object["spec"], is_pull_secret);
     if (kind == "ConfigMap") return object["data"]["ca-bundle.crt"] || metadata["name"].text == cloud_config;
   }
-  if (has_word("Network ClusterVersion ClusterCurator", kind)) return !terms_for_nodes(object).empty();
+  if (has_word("Network ClusterVersion ClusterCurator SriovNetworkPoolConfig", kind))
+    return !terms_for_nodes(object).empty();
   if (kind == "NodePool") return object["apiVersion"].text.starts_with(hypershift_api);
   if (is_cluster_node(object)) return !metadata["labels"].items.empty();
   return has_word(node_kinds, kind) || is_unknown_kind(object) ||

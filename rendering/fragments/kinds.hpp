@@ -11,6 +11,7 @@
 // Which Kubernetes objects can change a node's config, and how to get them out of those that wrap them.
 namespace mcd::fragments {
 
+inline constexpr std::string_view operators_api = "machineconfiguration.openshift.io/";
 inline constexpr std::string_view node_role_label = "node-role.kubernetes.io/";
 inline constexpr std::string_view argo_secret_label = "argocd.argoproj.io/secret-type";
 
@@ -52,7 +53,7 @@ std::vector<rendering::Value> documents_or_none(std::string_view text);
 struct Unwrapped {
   std::vector<rendering::Value> objects;
   std::vector<rendering::Value> unreadable;    // What may change nodes too, in ways that only a cluster can tell.
-  std::map<std::string, std::string> actions;  // A policy's remediationAction for each, by its id_in_wrapper.
+  std::map<std::string, std::string> actions;  // A policy's remediationAction, by id_in_wrapper or raw template.
 };
 
 std::string id_in_wrapper(const rendering::Value& object);

@@ -527,6 +527,23 @@ def channel(name):
     return {"v.yaml": thing(CONFIG, "ClusterVersion", channel=name, desiredUpdate={"version": "4.20.1"})}
 
 
+RAW = "{{ range $a }}\n- objectDefinition:\n    apiVersion: " + MCO + "\n    kind: MachineConfig\n{{ end }}\n"
+BY_NAME = "{{hub .PolicyMetadata.name hub}}"
+ADDS_COMPONENT = operation("/spec/source/kustomize", {"components": ["../more"]}, kind="Application")
+ADDS_VALUES = operation("/spec/source/helm/valueFiles/-", "$own/more.yaml", kind="Application")
+
+
+def raw_policy(name, text="", **spec):
+    made = renamed(acm_policy(None), name)
+    inner = made["spec"]["policy-templates"][0]["objectDefinition"]
+    inner |= {"metadata": {"name": name}, "spec": {"object-templates-raw": RAW + text, **spec}}
+    return {"p.yaml": made}
+
+
+def sriov_pool(**spec):
+    return {"s.yaml": thing("sriovnetwork.openshift.io/v1", "SriovNetworkPoolConfig", **spec)}
+
+
 def matrix(clusters, folders):
     lists = [[{"name": each} for each in clusters], [{"folder": each} for each in folders]]
     return application_set("{{.folder}}", matrix={"generators": [{"list": {"elements": each}} for each in lists]})
@@ -683,6 +700,14 @@ def matrix(clusters, folders):
         (FAR_RELEASE | site(values="a"), site(values="b"), "has values"),
         (WITH_COMPONENT | component("a"), component("b"), "laid over"),
         (FLUX_COMPONENT | component("a"), component("b"), "laid over"),
+        (NODE_BASE | over(APP, patches=[ADDS_COMPONENT]) | component("a"), component("b"), "laid over"),
+        (over(FAR_CHART, patches=[ADDS_VALUES]) | {"more.yaml": "ntp: a"}, {"more.yaml": "ntp: b"}, "laid over"),
+        (raw_policy("a"), raw_policy("a", text="kind: MachineConfig"), "wraps"),
+        (raw_policy("a", pruneObjectBehavior="DeleteAll"), raw_policy("b", pruneObjectBehavior="DeleteAll"), "wraps"),
+        (raw_policy("a", text=BY_NAME), raw_policy("b", text=BY_NAME), "wraps"),
+        (raw_policy("a") | bound("a", "east") | bound("b", "west"), raw_policy("b"), "placement"),
+        (sriov_pool(), sriov_pool(rdmaMode="exclusive"), "SriovNetworkPoolConfig"),
+        (sriov_pool(rdmaMode="shared"), sriov_pool(rdmaMode="shared", nodeSelector={"a": ""}), "SriovNetworkPoolConfig"),
         (JINJA | play(vars={"ntp": "a"}), play(vars={"ntp": "b"}), "has values"),
         (JINJA, {"inventory/hosts": "[all]\neast ntp=b\n"}, "has values"),
         ({"t.yaml": template("a")}, {"east.env": "TEXT=b\n"}, "has values"),
@@ -745,6 +770,8 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
         ({"p.yaml": pool("worker")} | labelled_node(a=""), labelled_node(a="", gpu="")),
         (BY_CLUSTER | site_in("multicluster-engine", "a"), site_in("multicluster-engine", "b")),
         (channel("stable"), channel("eus")),
+        (raw_policy("a") | bound("a", "east") | bound("b", "east"), raw_policy("b", severity="high")),
+        (sriov_pool(maxUnavailable=1), sriov_pool(maxUnavailable=2, nodeSelector={"a": ""})),
         ({"mc.yaml": config()}, noted("argocd.argoproj.io/hook", "Skip")),
         (NODES_AND_WEB | synced(automated={}), synced(automated={}, retry={"limit": 5})),
         (NODES_AND_WEB | elements("nodes"), elements("nodes", "web")),
@@ -1249,8 +1276,71 @@ def test_a_change_to_a_chart_above_the_path_cannot_pass(repository, user):
     assert "Helm chart" in repository.run("diff", "--against=HEAD", "east", "--fail-on=reboot", status=2)
 
 
-@pytest.mark.parametrize(("name", "needs"), [("staging", {"overlays/staging/worker": REBOOT}), ("common", {})])
-def test_an_overlay_counts_though_the_one_beside_it_includes_it(repository, name, needs):
+def beneath(folder, files):
+    return {f"{folder}/{name}": content for name, content in files.items()}
+
+
+EAST = beneath("east", NODE_BASE)
+EAST_APP = "east/app.yaml"
+FAR_COMPONENT = application("east/nodes", file="app.yaml", kustomize={"components": ["../../more"]})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "named"),
+    [
+        (EAST | beneath("east", FAR_COMPONENT) | component("a"), component("b"), "more"),
+        (
+            EAST
+            | beneath("apps", FAR_COMPONENT | listing("app.yaml"))
+            | listing("../apps", "nodes", folder="east")
+            | component("a"),
+            component("b"),
+            "more",
+        ),
+        (beneath("east", FAR_CHART), {"sites/east.yaml": "ntp: b"}, "sites/east.yaml"),
+        (NODE_BASE | application("nodes", file=EAST_APP), {"nodes/mc.yaml": config("b")}, "nodes"),
+        (NODES_AND_WEB | beneath("east", flux("./nodes")), {"nodes/mc.yaml": None}, "nodes"),
+        (NODE_CHART | application("chart", file=EAST_APP), {"chart/values.yaml": "spec: b"}, "chart"),
+        (
+            NODE_BASE | application("argo", file=EAST_APP) | application("nodes"),
+            {"nodes/mc.yaml": config("b")},
+            "nodes",
+        ),
+        (NODES_AND_WEB | beneath("east", elements("nodes")), {"nodes/mc.yaml": config("b")}, "nodes"),
+        (
+            beneath("east", application_set("{{path}}", git={"directories": [{"path": "parts/*"}]})),
+            {"parts/new/mc.yaml": config()},
+            "parts/new",
+        ),
+        (
+            EAST | beneath("east", application_set("east/nodes", git={"files": [{"path": "fleet/**/config.json"}]})),
+            {"fleet/west/config.json": "{}"},
+            "fleet/west/config.json",
+        ),
+        (
+            NODES_AND_WEB | {"east/g.yaml": GENERATOR | {"policies": [{"manifests": [{"path": "../nodes/mc.yaml"}]}]}},
+            {"nodes/mc.yaml": config("b")},
+            "nodes/mc.yaml",
+        ),
+    ],
+)
+def test_a_change_to_what_is_named_above_the_path_cannot_pass(repository, before, after, named):
+    gate = ["diff", "--against=HEAD", "east", "--fail-on=reboot", "--output=json"]
+    repository.change(before, {"other/mc.yaml": config()})
+    repository.run(*gate)
+    repository.write(after)
+    assert named in [gap["file"] for gap in json.loads(repository.run(*gate, status=2))["unchecked"]]
+
+
+def test_what_is_named_above_the_path_counts_only_if_it_may_change_nodes(repository):
+    before = NODES_AND_WEB | application("web", file=EAST_APP) | beneath("east", elsewhere("v1", path="."))
+    repository.change(before, {"web/app.yaml": thing("apps/v1", "Deployment", replicas=2), "nodes/mc.yaml": config("b")})
+    repository.run("diff", "--against=HEAD", "east", "--fail-on=reboot")
+
+
+@pytest.mark.parametrize("name", ["staging", "default", "database", "common", "prod-base"])
+def test_an_overlay_counts_though_the_one_beside_it_includes_it(repository, name):
+    needs = {} if name in ("common", "prod-base") else {f"overlays/{name}/worker": REBOOT}
     own = f"overlays/{name}/kustomization.yaml"
     before = OVERLAYS | {own: patch("a"), "overlays/east/kustomization.yaml": patch("b") | {"resources": [f"../{name}"]}}
     repository.change(before, {own: patch("c")})

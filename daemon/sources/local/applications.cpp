@@ -65,7 +65,7 @@ std::string files_around(const Value& source, const Value& generators, const Rep
   if (!source["directory"]["include"] && !source["directory"]["exclude"]) return files;
   const auto folder = repository.deliveries().key_of(source["path"].text);
   for (const auto& key : repository.loose_files()) {
-    if ((folder == "." || key.starts_with(folder + '/')) && repository.may_change_nodes(key)) files += key + '\n';
+    if (is_within(key, folder) && repository.may_change_nodes(key)) files += key + '\n';
   }
   return files;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/runtime/text.hpp"
+#include "daemon/sources/local/above.hpp"
 #include "daemon/sources/local/applications.hpp"
 #include "daemon/sources/local/butane.hpp"
 #include "daemon/sources/local/folders.hpp"
@@ -263,11 +264,14 @@ void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
 }
 
 std::vector<fragments::Unread> changed_outside_clusters(Sides& sides) {
-  auto found = differing(hidden_in(sides.before.repository()), hidden_in(sides.after.repository()));
-  const Plugins plugins(sides.before.repository(), sides.after.repository());
-  const Targets targets(sides.before.repository(), sides.after.repository(), plugins);
-  for (const auto& more : {changed_applications(sides, targets), plugins.differing(),
-                           changed_placements(sides, plugins), changed_template_values(sides, targets)})
+  const Repository& before = sides.before.repository();
+  const Repository& after = sides.after.repository();
+  auto found = differing(hidden_in(before), hidden_in(after));
+  const Plugins plugins(before, after);
+  const Targets targets(before, after, plugins);
+  for (const auto& more :
+       {differing(named_above(before), named_above(after)), changed_applications(sides, targets), plugins.differing(),
+        changed_placements(sides, plugins), changed_template_values(sides, targets)})
     found.insert(found.end(), more.begin(), more.end());
   return found;
 }

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <boost/filesystem/path.hpp>
 
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/folders.hpp"
@@ -38,6 +39,22 @@ std::vector<std::string> paths_named_in(std::string_view text) {
   return paths;
 }
 
+std::vector<std::string> words_in(std::string_view text) {
+  constexpr std::string_view gaps = "\"', \t\r\n[]\\";
+  std::vector<std::string> words;
+  const auto filled = as_pattern(std::string(text));
+  for (std::size_t at = 0, end = 0; (at = filled.find_first_not_of(gaps, end)) != std::string::npos;) {
+    end = filled.find_first_of(gaps, at);
+    words.push_back(filled.substr(at, end - at));
+  }
+  return words;
+}
+
+std::optional<std::string> path_in_other_source(const std::string& name) {
+  const auto slash = name.find('/');
+  return name.starts_with('$') && slash != std::string::npos ? std::optional(name.substr(slash + 1)) : std::nullopt;
+}
+
 std::string as_pattern(std::string path, const rendering::Value& values) {
   for (std::size_t at = 0; (at = path.find("{{", at)) != std::string::npos;) {
     const auto end = std::min(path.find("}}", at), path.size());
@@ -54,15 +71,29 @@ std::string as_pattern(std::string path, const rendering::Value& values) {
 void Deliveries::add_file(const std::string& key, std::string_view bytes) {
   const bool is_generator = contains(bytes, "kind: PolicyGenerator");
   if (!is_generator && !may_deliver(bytes)) return;
-  for (const auto& named : paths_named_in(bytes)) {
+  const auto paths = paths_named_in(bytes);
+  for (const auto& named : paths) {
     if (named.empty()) continue;
+    add_path_from_top(is_generator ? key_in(key_in(from_top_, folder_of(key)), named) : named);
     recurses_[is_generator ? key_in(folder_of(key), named) : key_of(named)] |=
         contains(bytes, "recurse") || contains(bytes, "sourceRef");
+  }
+  for (const auto& word : from_top_ == "." || is_generator ? std::vector<std::string>() : words_in(bytes)) {
+    if (const auto values = path_in_other_source(word)) add_path_from_top(*values);
+    if (!word.starts_with("../") || !contains(bytes, "components")) continue;
+    // A component's path starts at the delivered folder, which a patch does not show.
+    for (const auto& named : paths) add_path_from_top(key_in(as_pattern(named), word));
+    add_path_from_top(word.substr(word.rfind("../") + 3));
   }
   if (!contains(bytes, "ApplicationSet")) return;
   for (const auto& document : fragments::documents_or_none(bytes)) {
     if (document["kind"].text == "ApplicationSet") add_patterns(document["spec"], false);
   }
+}
+
+void Deliveries::add_path_from_top(const std::string& path) {
+  const auto pattern = key_in(".", as_pattern(path));
+  if (!path.starts_with('{') && !path.starts_with('/') && !pattern.starts_with("..")) paths_from_top_.insert(pattern);
 }
 
 // A path that begins with a placeholder may be any text of a generator, or the folder of a file that one finds.
@@ -73,7 +104,9 @@ void Deliveries::add_patterns(const rendering::Value& value, bool is_of_generato
   std::string pattern = value.text;
   if (pattern.empty() || pattern.starts_with('{') || !(is_of_generator || value.key == "path")) return;
   pattern = as_pattern(std::move(pattern));
-  pattern = key_of(fragments::is_input_name(pattern) ? folder_of(pattern) : pattern);
+  if (fragments::is_input_name(pattern)) pattern = folder_of(pattern);
+  add_path_from_top(pattern);
+  pattern = key_of(pattern);
   if (pattern != ".") patterns_.insert(pattern);
 }
 
@@ -90,6 +123,11 @@ std::optional<std::string> Deliveries::folder_with(const std::string& key) const
     if (folder == folder_of(key) ? names(folder) : found != recurses_.end() && found->second) return folder;
   }
   return std::nullopt;
+}
+
+std::string Deliveries::key_from_top(const std::string& path) const {
+  const boost::filesystem::path top = "/";
+  return key_in(".", (top / path).lexically_normal().lexically_relative(top / from_top_).string());
 }
 
 // The folder may also be a copy of a whole repository, within another.

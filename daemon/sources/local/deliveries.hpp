@@ -15,6 +15,10 @@ namespace mcd::local {
 bool may_deliver(std::string_view text);
 // The relative value of each `path` key, and each that a JSON patch may give it, found with no parsing.
 std::vector<std::string> paths_named_in(std::string_view text);
+// What may be a path in the text, found with no parsing.
+std::vector<std::string> words_in(std::string_view text);
+// "a.yaml" for "$values/a.yaml", which is in another of an Application's sources. That may be this repository.
+std::optional<std::string> path_in_other_source(const std::string& name);
 // An ApplicationSet's path, with these values in its placeholders, and a star in each of the others.
 std::string as_pattern(std::string path, const rendering::Value& values = {});
 
@@ -31,11 +35,18 @@ class Deliveries {
   std::optional<std::string> folder_with(const std::string& key) const;
   // For a path that an Application names, which starts at the top of the checkout.
   std::string key_of(const std::string& path) const;
+  // The same for any path of the checkout, so it may begin with "..".
+  std::string key_from_top(const std::string& path) const;
+  const std::string& from_top() const { return from_top_; }
+  // As patterns, all that the files may name in the checkout. Components and a chart's values are among it.
+  const std::set<std::string>& paths_from_top() const { return paths_from_top_; }
 
  private:
+  void add_path_from_top(const std::string& path);
   void add_patterns(const rendering::Value& value, bool is_of_generator);
 
   std::string from_top_;
+  std::set<std::string> paths_from_top_;
   std::map<std::string, bool> recurses_;  // Whether its subfolders may be taken too, by the folder's key.
   std::set<std::string> patterns_;        // An ApplicationSet's, in which a star stands for a name.
 };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -147,6 +148,38 @@ std::string key_in(const std::string& folder, const std::string& name) {
   auto key = (boost::filesystem::path(folder) / name).lexically_normal().string();
   if (key.ends_with("/.")) key.resize(key.size() - 2);
   return key.starts_with("./") ? key.substr(2) : key;
+}
+
+bool is_within(const std::string& key, const std::string& folder) {
+  return folder == "." || key == folder || key.starts_with(folder + '/');
+}
+
+bool matches_pattern(const std::string& key, std::string pattern) {
+  for (std::size_t at = 0; (at = pattern.find("**/")) != std::string::npos;) pattern.replace(at, 3, "*");
+  return ::fnmatch(pattern.c_str(), key.c_str(), 0) == 0;
+}
+
+std::vector<std::string> keys_matching(const std::string& top, const std::string& pattern) {
+  namespace fs = boost::filesystem;
+  const auto star = pattern.find('*');
+  const auto fixed = star == std::string::npos ? pattern : folder_of(pattern.substr(0, star));
+  const auto start = fs::path(top) / fixed;
+  boost::system::error_code no_file;
+  if (!fs::exists(start, no_file)) return {};
+  if (star == std::string::npos) return {pattern};
+  std::vector<std::string> keys;
+  std::size_t names = 0;
+  for (fs::recursive_directory_iterator at(start, fs::directory_options::follow_directory_symlink, no_file), end;
+       at != end; ++at) {
+    check_limit(start.string(), ++names, most_names, "names in all folders");
+    const auto key = key_in(fixed, at->path().lexically_relative(start).string());
+    const bool is_passed_over = rendering::has_word(tools_folders, at->path().filename().string()) ||
+                                !fs::exists(at->path(), no_file) || leads_back(at->path());
+    const bool is_one = !is_passed_over && matches_pattern(key, pattern);
+    if (is_one) keys.push_back(key);
+    if (is_one || is_passed_over) at.disable_recursion_pending();
+  }
+  return keys;
 }
 
 std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths, Dangling dangling, Extras extras) {

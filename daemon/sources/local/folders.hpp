@@ -11,6 +11,12 @@ bool is_folder(const std::string& path);
 // "a/b" for "a/b/c", and "." for "c".
 std::string folder_of(const std::string& key);
 std::string key_in(const std::string& folder, const std::string& name);
+// Whether the key is that folder's, or lies beneath it.
+bool is_within(const std::string& key, const std::string& folder);
+// As in Argo CD, a star can stand for several folders.
+bool matches_pattern(const std::string& key, std::string pattern);
+// The files and folders beneath `top` that match, but for those within another that does.
+std::vector<std::string> keys_matching(const std::string& top, const std::string& pattern);
 
 // Whether its name says that each folder in it is for one cluster.
 bool holds_clusters(const std::string& folder);

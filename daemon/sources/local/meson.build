@@ -1,6 +1,7 @@
 local = declare_dependency(
   link_with: static_library(
     'local',
+    'above.cpp',
     'applications.cpp',
     'builds.cpp',
     'butane.cpp',

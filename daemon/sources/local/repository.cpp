@@ -52,12 +52,14 @@ std::string path_in_checkout(const std::string& path) {
   return ".";
 }
 
-// As "overlays/staging" is, although "overlays/prod" may include it.
+// As "overlays/staging" is, although "overlays/prod" may include it. "overlays/prod-common" is only a base.
 bool is_named_for_a_cluster(const std::string& key) {
-  const auto name = rendering::lowercase(key.substr(key.rfind('/') + 1));
-  const auto is_in_name = [&](std::string_view word) { return rendering::contains(name, word); };
+  auto name = rendering::lowercase(key.substr(key.rfind('/') + 1));
+  std::ranges::replace_if(
+      name, [](char c) { return c < 'a' || c > 'z'; }, ' ');
+  const auto is_in_name = [&](std::string_view word) { return rendering::has_word(name, word); };
   return (holds_clusters(folder_of(key)) || ('/' + folder_of(key)).ends_with("/overlays")) &&
-         std::ranges::none_of(rendering::words_of("base common shared default"), is_in_name);
+         std::ranges::none_of(rendering::words_of("base bases common shared"), is_in_name);
 }
 
 // A kustomization stands for its folder.
@@ -82,6 +84,8 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
   for (const auto& key : found_) {
     if (fragments::is_kustomization_name(key)) read_kustomization(folder_of(key));
     if (key == key_in(folder_of(key), "Chart.yaml")) charts_[folder_of(key)];
+  }
+  for (const auto& key : files_read()) {
     if (!is_reference(key)) deliveries_.add_file(key, file(key).bytes);
   }
   has_structure_ = !folders_.empty() || !charts_.empty() || is_checkout;
@@ -103,7 +107,7 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
   for (auto* keys : {&hidden_, &parameters_})
     std::erase_if(*keys, [&](const std::string& key) { return taken.contains(key); });
   for (const auto& key : found_) {
-    const auto holds_it = [&](const auto& chart) { return chart.first == "." || key.starts_with(chart.first + '/'); };
+    const auto holds_it = [&](const auto& chart) { return is_within(key, chart.first); };
     if (const auto chart = std::ranges::find_if(charts_, holds_it); chart != charts_.end()) {
       chart->second.push_back(key);
     } else if (!taken.contains(key) && !is_reference(key)) {
@@ -116,6 +120,20 @@ std::string Repository::path_of(const std::string& key) const { return key == ".
 
 std::string Repository::name_of(const std::string& key) const {
   return key == "." ? name_of_input(shown_) : key_in(shown_, key);
+}
+
+std::vector<std::string> Repository::files_read() const {
+  auto keys = found_;
+  for (auto at = files_.lower_bound("../"); at != files_.end() && at->first.starts_with("../"); ++at)
+    keys.push_back(at->first);
+  return keys;
+}
+
+std::vector<std::string> Repository::files_matching(const std::string& pattern) const {
+  const auto own = deliveries_.key_of(as_pattern(pattern));
+  std::vector<std::string> keys;
+  std::ranges::copy_if(found_, std::back_inserter(keys), [&](const auto& key) { return matches_pattern(key, own); });
+  return keys;
 }
 
 bool Repository::mentions(std::string_view text) const {

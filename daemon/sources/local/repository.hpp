@@ -52,6 +52,10 @@ class Repository {
   const std::vector<std::string>& hidden_files() const { return hidden_; }
   // Nor are these, which have lines such as NAME=VALUE.
   const std::vector<std::string>& parameter_files() const { return parameters_; }
+  // The found files, and those that the kustomizations read outside the folder.
+  std::vector<std::string> files_read() const;
+  // The found files that a pattern names from the top of the checkout.
+  std::vector<std::string> files_matching(const std::string& pattern) const;
   // Of any kustomization's folder.
   Reach reach_of(const std::string& key) const;
   // Whether a remote resource or a Helm chart is taken to hold anything.

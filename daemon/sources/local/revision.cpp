@@ -43,7 +43,7 @@ Layout layout_of(const std::vector<std::string>& entries, const std::vector<std:
     const auto path = path_of(entry);
     auto top = path;
     while (!own.contains(top) && !own.contains(folder_of(top))) top = folder_of(top);
-    const auto holds_it = [&](const std::string& folder) { return folder == "." || path.starts_with(folder + '/'); };
+    const auto holds_it = [&](const std::string& folder) { return is_within(path, folder); };
     if (own.contains(top) && entry.starts_with(submodule)) {
       layout.submodules[path] = entry.substr(submodule.size(), entry.find('\t') - submodule.size());
     } else if (own.contains(top) || std::ranges::any_of(whole, holds_it)) {

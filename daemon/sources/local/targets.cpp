@@ -1,7 +1,5 @@
 #include "daemon/sources/local/targets.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "daemon/sources/local/charts.hpp"
@@ -137,11 +135,7 @@ std::vector<std::string> files_read_by(const Value& generators, const Repository
   for (const Value& item : generators.items) {
     std::ranges::move(files_read_by(item, repository), std::back_inserter(keys));
     if (generators.key != "files") continue;
-    // As in Argo CD, a star can stand for several folders.
-    auto pattern = repository.deliveries().key_of(item["path"].text);
-    for (std::size_t at = 0; (at = pattern.find("**/")) != std::string::npos;) pattern.replace(at, 3, "*");
-    std::ranges::copy_if(repository.found_files(), std::back_inserter(keys),
-                         [&](const std::string& key) { return ::fnmatch(pattern.c_str(), key.c_str(), 0) == 0; });
+    std::ranges::move(repository.files_matching(item["path"].text), std::back_inserter(keys));
   }
   return keys;
 }
