@@ -13,6 +13,7 @@
 #include "daemon/sources/local/folders.hpp"
 #include "daemon/sources/local/input.hpp"
 #include "daemon/sources/local/revision.hpp"
+#include "daemon/sources/local/scope.hpp"
 #include "rendering/document.hpp"
 #include "rendering/fragments/generator_checks.hpp"
 #include "rendering/fragments/generators.hpp"
@@ -311,19 +312,42 @@ void drop_old_names(const std::string& old_top, const std::string& top, std::vec
   });
 }
 
-Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
-                                 const local::Repository& after) {
-  refuse_unknown_pool(options.changes.pool, before, after);
+Comparisons compare_clusters(const Common& common, const DiffOptions& options, local::Sides sides,
+                             const local::IsWanted& is_wanted) {
   Comparisons compared;
-  local::Sides sides(before, after);
-  OtherPolicies others(after);
-  for_each_changed_cluster(sides, [&](const std::string& name, Inputs& old, Inputs& now) {
+  OtherPolicies others(sides.after.repository());
+  for_each_changed_cluster(sides, is_wanted, [&](const std::string& name, Inputs& old, Inputs& now) {
     auto next = compared.pools.size();
     compare_cluster(common, options, name, old, now, compared);
     if (now.policy || !options.changes.policy.empty()) return;
     for (; next < compared.pools.size(); ++next) others.weigh(compared.pools[next], compared.unread);
   });
   std::ranges::move(changed_outside_clusters(sides), std::back_inserter(compared.unread));
+  return compared;
+}
+
+// The whole checkouts are compared, and what the two folders do not use is left out.
+void add_rest_of_checkout(const Common& common, const DiffOptions& options, const local::Repository& old_folder,
+                          const local::Repository& folder, Comparisons& compared) {
+  const auto before = old_folder.checkout();
+  const auto after = folder.checkout();
+  refuse_unknown_pool(options.changes.pool, before, after);
+  local::Scope scope;
+  scope.add(before, old_folder.deliveries().from_top());
+  scope.add(after, folder.deliveries().from_top());
+  auto rest = compare_clusters(common, options, {before, after}, [&](const auto& key) { return scope.delivers(key); });
+  std::ranges::move(rest.pools, std::back_inserter(compared.pools));
+  std::ranges::copy_if(rest.unread, std::back_inserter(compared.unread), [&](const fragments::Unread& each) {
+    return scope.uses(after.key_of_name(each.file)) || scope.uses(before.key_of_name(each.file));
+  });
+}
+
+Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
+                                 const local::Repository& after) {
+  const bool names_more = names_more_of_its_checkout(before) || names_more_of_its_checkout(after);
+  if (!names_more) refuse_unknown_pool(options.changes.pool, before, after);
+  auto compared = compare_clusters(common, options, {before, after}, [](const auto&) { return true; });
+  if (names_more) add_rest_of_checkout(common, options, before, after, compared);
   // One overlay that cannot be built leaves several questions open.
   compared.unread = fragments::each_once(std::move(compared.unread));
   drop_old_names(local::key_in(".", before.name_of(".")), local::key_in(".", after.name_of(".")), compared.unread);

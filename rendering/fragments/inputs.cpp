@@ -90,6 +90,7 @@ class InputReader {
   void read(const InputFile& file) {
     file_ = &file;
     carrier_ = file.carrier;
+    is_file_skipped_ = rendering::contains(file.bytes, "+argocd:skip-file-rendering");
     if (file.built) return read_built(file.built);
     const bool may_matter = file.is_named || may_change_nodes(file.bytes);
     if (!file.is_named && is_template_name(file.name)) {
@@ -185,7 +186,7 @@ class InputReader {
     ++objects_;
     // A repository's other data may name a kind too.
     if (inputs_.may_hold_templates && !kind.empty() && !object["apiVersion"] && !object["metadata"]) return;
-    if (can_change_nodes(object) && is_skipped(object)) {
+    if (can_change_nodes(object) && (is_file_skipped_ || is_skipped(object))) {
       inputs_.unread.push_back(
           {file_->name, object.place.line, subject_of(object) + " is no longer skipped", subject_of(object), "", true});
     }
@@ -354,6 +355,7 @@ class InputReader {
   Inputs& inputs_;
   const InputFile* file_ = nullptr;
   std::string carrier_;
+  bool is_file_skipped_ = false;
   std::vector<std::uint32_t> placeholders_;
   std::size_t objects_ = 0;
   rendering::Extent total_;
@@ -404,7 +406,8 @@ void check_alone(const Fragment& fragment, Diagnostics& diagnostics) {
 }
 
 bool is_input_name(std::string_view name) {
-  return ends_with_any(rendering::lowercase(name), {".yaml", ".yml", ".json", ".ign", ".bu", ".butane"}) ||
+  return ends_with_any(rendering::lowercase(name),
+                       {".yaml", ".yml", ".json", ".ign", ".bu", ".butane", ".sourceignore"}) ||
          is_template_name(name) || is_kustomization_name(name) || is_of_ansibles_variables(name);
 }
 

@@ -88,12 +88,21 @@ void take_from_policy(Value& object, const std::string& action, Unwrapped& found
   (is_template ? found.unreadable : found.objects).push_back(std::move(object));
 }
 
+// A policy is enforced only once those that it depends on are met.
+void note_dependencies(const Value& policy, Unwrapped& found) {
+  if (std::ranges::none_of(found.actions, [](const auto& each) { return contains(each.second, "enforce"); })) return;
+  std::string& terms = found.actions[id_in_wrapper(policy)] = "enforce" + json_text_of(policy["spec"]["dependencies"]);
+  for (const Value& entry : policy["spec"]["policy-templates"].items)
+    terms += entry["extraDependencies"] ? json_text_of(entry["extraDependencies"]) : "";
+}
+
 // A cluster sees the policy's name only if it prunes, so the templates stand for the policy.
 void take_raw_templates(Value policy, const std::string& action, Unwrapped& found) {
   Value& spec = *policy.find("spec");
   for (const char* key : {"severity", "evaluationInterval", "customMessage"}) spec.take(key);
-  if (const Value& prunes = spec["pruneObjectBehavior"]; !prunes || prunes.text == "None") {
-    if (Value* metadata = policy.find("metadata")) metadata->take("name");
+  if (Value* metadata = policy.find("metadata")) {
+    metadata->take("labels");
+    if (const Value& prunes = spec["pruneObjectBehavior"]; !prunes || prunes.text == "None") metadata->take("name");
   }
   found.actions[spec["object-templates-raw"].text] += action;
   found.unreadable.push_back(std::move(policy));
@@ -163,6 +172,7 @@ void take_objects(Value& wrapper, Unwrapped& found, std::string action) {
       take_from_policy(*object, action, found);
     }
   }
+  if (kind == "Policy") note_dependencies(wrapper, found);
 }
 
 }  // namespace
@@ -178,6 +188,7 @@ bool is_unknown_kind(const Value& object) {
 bool is_skipped(const Value& object) {
   const Value& notes = object["metadata"]["annotations"];
   return contains(notes["argocd.argoproj.io/hook"].text, "Skip") ||
+         notes["argocd.argoproj.io/skip-reconcile"].text == "true" ||
          notes["kustomize.toolkit.fluxcd.io/reconcile"].text == "disabled" ||
          rendering::lowercase(notes["kustomize.toolkit.fluxcd.io/ssa"].text) == "ignore";
 }

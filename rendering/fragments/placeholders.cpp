@@ -133,10 +133,18 @@ void TemplateNeeds::add_delivery(const Value& object) {
   if (object["kind"].text == "ApplicationSet" && contains(json_text_of(object["spec"]["generators"]), "\"clusters\":"))
     label_readers_ += json_text_of(object).append(argo_secret_label);
   for (const Value& item : object.items) {
-    if (item.key == "sourceRef" || object.key == "substituteFrom" || object.key == "valuesFrom")
+    if (item.key == "cluster.open-cluster-management.io/placement") add({.kind = {"Placement"}, .name = {item.text}});
+    if ((!item.key.empty() && rendering::has_word("sourceRef chartRef placementRef", item.key)) ||
+        object.key == "substituteFrom" || object.key == "valuesFrom")
       add({.kind = item["kind"].text.empty() ? Parts() : Parts{item["kind"].text}, .name = {item["name"].text}});
     add_delivery(item);
   }
+}
+
+void TemplateNeeds::add_placement(const Value& object) {
+  if (!object["kind"].text.starts_with("Placement") || values_in(object).empty()) return;
+  label_readers_ += json_text_of(object["spec"]) + "cluster.open-cluster-management.io/clusterset";
+  add({.kind = {"ManagedClusterSetBinding"}});
 }
 
 void TemplateNeeds::add(Lookup lookup) {

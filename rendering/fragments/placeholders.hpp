@@ -15,6 +15,8 @@ class TemplateNeeds {
   void add_template(std::string_view text);
   // An ApplicationSet's generators and Flux's references read other objects too.
   void add_delivery(const rendering::Value& object);
+  // If one of those reads this placement, it reads the clusters' labels and sets too.
+  void add_placement(const rendering::Value& object);
 
   const std::set<std::string>& variables() const { return variables_; }
   // Whether a file may hold or make an object that they look up.

@@ -337,6 +337,10 @@ def over(base, **edits):
     return files | listing(*base, folder="base") | listing("../base", folder="hub", **edits)
 
 
+def beneath(folder, files):
+    return {f"{folder}/{name}": content for name, content in files.items()}
+
+
 def in_space(files):
     return {name: each | {"metadata": each["metadata"] | {"namespace": "hub"}} for name, each in files.items()}
 
@@ -540,6 +544,30 @@ def raw_policy(name, text="", **spec):
     return {"p.yaml": made}
 
 
+FOLDED = {"p.yaml": yaml.safe_dump(raw_policy("a", '{{ fromConfigMap "" "site" "a" }} \n')["p.yaml"], width=20)}
+HELD_BACK = acm_policy(config())
+HELD_BACK["spec"]["dependencies"] = [{"kind": "Policy", "name": "window", "compliance": "Compliant"}]
+NOT_RECONCILED = {"metadata": {"name": "cluster", "annotations": {"argocd.argoproj.io/skip-reconcile": "true"}}}
+DECISIONS = {"labelSelector": {"matchLabels": {"cluster.open-cluster-management.io/placement": "where"}}}
+BY_PLACEMENT = application_set("nodes", clusterDecisionResource=DECISIONS)
+
+
+def subscription(path):
+    made = thing("apps.open-cluster-management.io/v1", "Subscription", placement={"placementRef": {"name": "where"}})
+    made["metadata"]["annotations"] = {"apps.open-cluster-management.io/git-path": path}
+    return {"subscription.yaml": made}
+
+
+def by_chart_ref(value):
+    return {"r.yaml": thing("helm.toolkit.fluxcd.io/v2", "HelmRelease", chartRef={"name": "own"}, values={"a": value})}
+
+
+def with_values_at(revision):
+    chart = FAR_CHART["other.yaml"]["spec"]["source"]
+    values = {"repoURL": "https://git.invalid/own", "ref": "own", "targetRevision": revision}
+    return {"other.yaml": thing("argoproj.io/v1alpha1", "Application", sources=[chart, values])}
+
+
 def sriov_pool(**spec):
     return {"s.yaml": thing("sriovnetwork.openshift.io/v1", "SriovNetworkPoolConfig", **spec)}
 
@@ -706,6 +734,23 @@ def matrix(clusters, folders):
         (raw_policy("a", pruneObjectBehavior="DeleteAll"), raw_policy("b", pruneObjectBehavior="DeleteAll"), "wraps"),
         (raw_policy("a", text=BY_NAME), raw_policy("b", text=BY_NAME), "wraps"),
         (raw_policy("a") | bound("a", "east") | bound("b", "west"), raw_policy("b"), "placement"),
+        (NODE_BASE | beneath("apps", APP | listing()), beneath("apps", listing("app.yaml")), "which clusters"),
+        (NODES_AND_WEB | BY_PLACEMENT | PLACED_APART, MOVED, "has values"),
+        (NODES_AND_WEB | BY_PLACEMENT | BY_LABEL | {"policy.yaml": None} | managed(env="a"), managed(env="b"), "has values"),
+        (NODES_AND_WEB | subscription("web"), subscription("nodes"), "which clusters"),
+        (NODES_AND_WEB | subscription("nodes") | PLACED_APART, MOVED, "has values"),
+        (subscription("a"), subscription("b"), "not among these files"),
+        (by_chart_ref("a"), by_chart_ref("b"), "not among these files"),
+        (by_chart_ref("a") | git_source("v1"), git_source("v2"), "has values"),
+        (with_values_at("v1"), with_values_at("v2"), "not among these files"),
+        (NODES_AND_WEB | flux(None), flux(None, "west"), "which clusters"),
+        (NODES_AND_WEB | flux("/nodes"), flux("/nodes", "west"), "which clusters"),
+        (NODES_AND_WEB | flux("nodes") | {".sourceignore": "nodes/"}, {".sourceignore": None}, "laid over"),
+        (NODE_CHART | {"chart/.helmignore": "templates/mc.yaml"}, {"chart/.helmignore": None}, "Helm chart"),
+        ({"mc.yaml": "# +argocd:skip-file-rendering\n" + yaml.safe_dump(config())}, {"mc.yaml": config()}, "skipped"),
+        (NODES_AND_WEB | {"app.yaml": APP["app.yaml"] | NOT_RECONCILED}, APP, "which clusters"),
+        ({"p.yaml": HELD_BACK}, {"p.yaml": acm_policy(config())}, "other terms"),
+        (FOLDED | site(a="a"), site(a="b"), "has values"),
         (sriov_pool(), sriov_pool(rdmaMode="exclusive"), "SriovNetworkPoolConfig"),
         (sriov_pool(rdmaMode="shared"), sriov_pool(rdmaMode="shared", nodeSelector={"a": ""}), "SriovNetworkPoolConfig"),
         (JINJA | play(vars={"ntp": "a"}), play(vars={"ntp": "b"}), "has values"),
@@ -1276,19 +1321,16 @@ def test_a_change_to_a_chart_above_the_path_cannot_pass(repository, user):
     assert "Helm chart" in repository.run("diff", "--against=HEAD", "east", "--fail-on=reboot", status=2)
 
 
-def beneath(folder, files):
-    return {f"{folder}/{name}": content for name, content in files.items()}
-
-
 EAST = beneath("east", NODE_BASE)
 EAST_APP = "east/app.yaml"
+UNUSED = {"mc.yaml": config()} | version("4.21.0")
 FAR_COMPONENT = application("east/nodes", file="app.yaml", kustomize={"components": ["../../more"]})
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "named"),
+    ("before", "after", "named", "status"),
     [
-        (EAST | beneath("east", FAR_COMPONENT) | component("a"), component("b"), "more"),
+        (EAST | beneath("east", FAR_COMPONENT) | component("a"), component("b"), "more", 2),
         (
             EAST
             | beneath("apps", FAR_COMPONENT | listing("app.yaml"))
@@ -1296,43 +1338,63 @@ FAR_COMPONENT = application("east/nodes", file="app.yaml", kustomize={"component
             | component("a"),
             component("b"),
             "more",
+            2,
         ),
-        (beneath("east", FAR_CHART), {"sites/east.yaml": "ntp: b"}, "sites/east.yaml"),
-        (NODE_BASE | application("nodes", file=EAST_APP), {"nodes/mc.yaml": config("b")}, "nodes"),
-        (NODES_AND_WEB | beneath("east", flux("./nodes")), {"nodes/mc.yaml": None}, "nodes"),
-        (NODE_CHART | application("chart", file=EAST_APP), {"chart/values.yaml": "spec: b"}, "chart"),
+        (beneath("east", FAR_CHART), {"sites/east.yaml": "ntp: b"}, "sites/east.yaml", 2),
+        (NODE_BASE | application("nodes", file=EAST_APP), {"nodes/mc.yaml": config("b")}, "nodes", 1),
+        (OVERLAYS | application("overlays/west", file=EAST_APP), {"base/mc.yaml": config("b")}, "overlays/west", 1),
+        (NODES_AND_WEB | beneath("east", flux("/nodes")), {"nodes/mc.yaml": None}, "nodes", 1),
+        (application("for nodes", file=EAST_APP), {"for nodes/mc.yaml": config()}, "for nodes", 1),
+        (NODE_CHART | application("chart", file=EAST_APP), {"chart/values.yaml": "spec: b"}, "chart", 2),
+        (
+            NODE_CHART | application("chart", file=EAST_APP, helm={"valueFiles": ["../values/east.yaml"]}),
+            {"values/east.yaml": "spec: b"},
+            "values/east.yaml",
+            2,
+        ),
         (
             NODE_BASE | application("argo", file=EAST_APP) | application("nodes"),
             {"nodes/mc.yaml": config("b")},
             "nodes",
+            1,
         ),
-        (NODES_AND_WEB | beneath("east", elements("nodes")), {"nodes/mc.yaml": config("b")}, "nodes"),
+        (
+            beneath("hub", placed("east")) | application("hub", file=EAST_APP),
+            beneath("hub", placed("west")),
+            "hub/policy.yaml",
+            2,
+        ),
+        (NODES_AND_WEB | beneath("east", elements("nodes")), {"nodes/mc.yaml": config("b")}, "nodes", 1),
         (
             beneath("east", application_set("{{path}}", git={"directories": [{"path": "parts/*"}]})),
             {"parts/new/mc.yaml": config()},
             "parts/new",
+            1,
         ),
         (
             EAST | beneath("east", application_set("east/nodes", git={"files": [{"path": "fleet/**/config.json"}]})),
             {"fleet/west/config.json": "{}"},
-            "fleet/west/config.json",
+            "east/set.yaml",
+            2,
         ),
         (
-            NODES_AND_WEB | {"east/g.yaml": GENERATOR | {"policies": [{"manifests": [{"path": "../nodes/mc.yaml"}]}]}},
+            NODES_AND_WEB | {"east/g.yaml": GENERATOR | {"policies": [{"manifests": [{"path": "../nodes"}]}]}},
             {"nodes/mc.yaml": config("b")},
-            "nodes/mc.yaml",
+            "nodes",
+            1,
         ),
     ],
 )
-def test_a_change_to_what_is_named_above_the_path_cannot_pass(repository, before, after, named):
+def test_a_change_to_what_is_named_outside_the_path_counts(repository, before, after, named, status):
     gate = ["diff", "--against=HEAD", "east", "--fail-on=reboot", "--output=json"]
-    repository.change(before, {"other/mc.yaml": config()})
+    repository.change(before, listing("mc.yaml", "v.yaml", folder="other") | beneath("other", UNUSED))
     repository.run(*gate)
     repository.write(after)
-    assert named in [gap["file"] for gap in json.loads(repository.run(*gate, status=2))["unchecked"]]
+    report = json.loads(repository.run(*gate, status=status))
+    assert named in [gap["file"] for gap in report["unchecked"]] + [each["cluster"] for each in report["pools"]]
 
 
-def test_what_is_named_above_the_path_counts_only_if_it_may_change_nodes(repository):
+def test_what_is_named_outside_the_path_counts_only_if_it_may_change_nodes(repository):
     before = NODES_AND_WEB | application("web", file=EAST_APP) | beneath("east", elsewhere("v1", path="."))
     repository.change(before, {"web/app.yaml": thing("apps/v1", "Deployment", replicas=2), "nodes/mc.yaml": config("b")})
     repository.run("diff", "--against=HEAD", "east", "--fail-on=reboot")

@@ -25,9 +25,21 @@ std::string terms_around(const Value& source, const Value& value) {
   return terms;
 }
 
-std::string whereto(const Value& spec) {
-  return json_text_of(spec["generators"]) + json_text_of(spec["template"]["spec"]["destination"]) +
-         json_text_of(spec["destination"]) + json_text_of(spec["kubeConfig"]) + json_text_of(spec["values"]);
+// All that decides where this source goes, and whether it does.
+std::string terms_of(const Value& source, const Value& object) {
+  const Value& spec = object["spec"];
+  std::string terms = json_text_of(source) + terms_around(source, object["apiVersion"] && spec ? spec : object);
+  for (const Value* each : {&spec["generators"], &spec["template"]["spec"]["destination"], &spec["destination"],
+                            &spec["kubeConfig"], &spec["values"]})
+    terms += json_text_of(*each);
+  return fragments::is_skipped(object) ? terms + "skipped" : terms;
+}
+
+// A file that its folder's kustomization does not list is applied by nothing.
+std::string place_of(const Manifest& manifest, const Repository& repository) {
+  if (!manifest.overlay.empty()) return manifest.overlay + '\n';
+  const auto folder = folder_of(manifest.key);
+  return folder + (repository.has_kustomization(folder) ? "\nunlisted" : "\n");
 }
 
 // Without the elements of an ApplicationSet's lists that lead to no nodes.
@@ -96,21 +108,20 @@ std::vector<Unread> changed_applications(Sides& sides, const Targets& targets) {
   return Shares(sides, topic).differing([&](const std::vector<Manifest>& manifests, const Repository& repository) {
     auto unread = overrides_in(repository, targets);
     add_templates(repository, targets, unread);
-    for (const auto& [whole, file, key, overlay] : manifests) {
-      const Value object = essence_of(whole, targets);
-      const Value& spec = object["spec"];
+    for (const Manifest& each : manifests) {
+      const Value object = essence_of(each.object, targets);
+      const auto place = place_of(each, repository);
       const auto own = targets.sources_in(object);
       for (const Value* source : own) {
-        unread.push_back({file, source->place.line, delivers,
-                          (overlay.empty() ? folder_of(key) : overlay) + '\n' +
-                              terms_around(*source, object["apiVersion"] && spec ? spec : object) + whereto(spec) +
-                              files_around(*source, spec["generators"], repository)});
+        unread.push_back(
+            {each.file, source->place.line, delivers,
+             place + terms_of(*source, object) + files_around(*source, object["spec"]["generators"], repository)});
       }
       for (const Value* source : targets.sources_elsewhere_in(object)) {
         if (std::ranges::count(own, source) > 0) continue;
-        unread.push_back({file, source->place.line,
+        unread.push_back({each.file, source->place.line,
                           "delivers what is not among these files; run the gate on that, or pass --trust",
-                          overlay + json_text_of(*source) + whereto(spec)});
+                          each.overlay + terms_of(*source, object)});
       }
     }
     return unread;

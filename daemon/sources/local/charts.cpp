@@ -74,7 +74,7 @@ std::string content_of_outside_chart(const Repository& repository, const std::st
 }
 
 std::string content_of_chart(const Repository& repository, const std::string& key) {
-  std::string content;
+  auto content = text_of_tree(repository.path_of(key_in(key, ".helmignore")), Links::follow);
   for (const auto& file : repository.charts().at(key)) {
     const std::string& bytes = repository.file(file).bytes;
     content += file + '\n' + (folder_of(file) == key ? content_of_values(bytes) : bytes);

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "daemon/runtime/text.hpp"
-#include "daemon/sources/local/above.hpp"
 #include "daemon/sources/local/applications.hpp"
 #include "daemon/sources/local/butane.hpp"
 #include "daemon/sources/local/folders.hpp"
@@ -234,7 +233,7 @@ void for_each_changed_cluster(InputFile before, InputFile after, const VisitBoth
   for_each_audience("", old, now, visit);
 }
 
-void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
+void for_each_changed_cluster(Sides& sides, const IsWanted& is_wanted, const VisitBoth& visit) {
   const Repository& before = sides.before.repository();
   const Repository& after = sides.after.repository();
   const bool has_structure = before.has_structure() || after.has_structure();
@@ -243,6 +242,10 @@ void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
   Parts& now = both.back();
   for (const auto& item : old) now.try_emplace(item.first);
   for (const auto& [id, part] : now) {
+    const auto has_wanted_file = [&](const Part& side) {
+      return std::ranges::any_of(side.files, std::cref(is_wanted));
+    };
+    if (!is_wanted(id.first) && !has_wanted_file(old[id]) && !has_wanted_file(part)) continue;
     if (has_structure && content_of(before, old[id]) == content_of(after, part)) continue;
     auto was = gather(sides.before, id.first, old[id], has_structure);
     auto is = gather(sides.after, id.first, part, has_structure);
@@ -269,9 +272,8 @@ std::vector<fragments::Unread> changed_outside_clusters(Sides& sides) {
   auto found = differing(hidden_in(before), hidden_in(after));
   const Plugins plugins(before, after);
   const Targets targets(before, after, plugins);
-  for (const auto& more :
-       {differing(named_above(before), named_above(after)), changed_applications(sides, targets), plugins.differing(),
-        changed_placements(sides, plugins), changed_template_values(sides, targets)})
+  for (const auto& more : {changed_applications(sides, targets), plugins.differing(),
+                           changed_placements(sides, plugins), changed_template_values(sides, targets)})
     found.insert(found.end(), more.begin(), more.end());
   return found;
 }

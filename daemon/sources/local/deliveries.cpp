@@ -17,18 +17,47 @@ using rendering::contains;
 
 bool patches_a_path(std::string_view text) { return contains(text, "/spec/source") || contains(text, "/spec/path"); }
 
+constexpr std::string_view subscriptions_api = "apps.open-cluster-management.io/git";
+
+// One with a space counts whole too, since a placeholder or a comment may follow the space.
 void add_values(std::string_view text, std::string_view key, std::vector<std::string>& values) {
+  // Only Flux lets a path begin with a slash, as that of a JSON patch does.
+  const bool is_of_flux = contains(text, "sourceRef");
   for (auto at = text.find(key); at != text.npos; at = text.find(key, at + 1)) {
-    const auto rest = text.substr(std::min(text.find_first_not_of("\"': \t", at + key.size()), text.size()));
-    if (!rest.starts_with('/')) values.emplace_back(rest.substr(0, rest.find_first_of("\"', \t\r\n}")));
+    auto rest = text.substr(std::min(text.find_first_not_of("\"': \t", at + key.size()), text.size()));
+    if (rest.starts_with('/') && !is_of_flux) continue;
+    rest.remove_prefix(rest.starts_with('/') ? 1 : 0);
+    const auto whole = text::trimmed(rest.substr(0, rest.find_first_of("\"',#\r\n}")));
+    values.emplace_back(whole.substr(0, whole.find_first_of(" \t")));
+    if (whole != values.back() && !contains(whole, "{")) values.emplace_back(whole);
   }
+}
+
+std::string path_of_subscription(const rendering::Value& notes) {
+  const std::string api(subscriptions_api);
+  return notes[api + "-path"].text + notes[api + "hub-path"].text;
 }
 
 }  // namespace
 
 bool may_deliver(std::string_view text) {
   return (contains(text, "argoproj.io/") && contains(text, "Application")) || contains(text, ".toolkit.fluxcd.io/") ||
-         patches_a_path(text);
+         contains(text, subscriptions_api) || patches_a_path(text);
+}
+
+std::string path_of_source(const rendering::Value& value) {
+  if (!value["sourceRef"]) return value["path"].text + path_of_subscription(value);
+  // Flux takes the top for a missing path. Its automation of images has a source too, and delivers nothing.
+  const std::string& path = value[value["chart"] ? "chart" : "path"].text;
+  return value["git"] ? "" : key_in(".", path);
+}
+
+bool source_recurses(const rendering::Value& value) {
+  return value["directory"]["recurse"].is_true() || value["sourceRef"] || !path_of_subscription(value).empty();
+}
+
+bool may_recurse(std::string_view text) {
+  return contains(text, "recurse") || contains(text, "sourceRef") || contains(text, subscriptions_api);
 }
 
 std::vector<std::string> paths_named_in(std::string_view text) {
@@ -71,29 +100,14 @@ std::string as_pattern(std::string path, const rendering::Value& values) {
 void Deliveries::add_file(const std::string& key, std::string_view bytes) {
   const bool is_generator = contains(bytes, "kind: PolicyGenerator");
   if (!is_generator && !may_deliver(bytes)) return;
-  const auto paths = paths_named_in(bytes);
-  for (const auto& named : paths) {
+  for (const auto& named : paths_named_in(bytes)) {
     if (named.empty()) continue;
-    add_path_from_top(is_generator ? key_in(key_in(from_top_, folder_of(key)), named) : named);
-    recurses_[is_generator ? key_in(folder_of(key), named) : key_of(named)] |=
-        contains(bytes, "recurse") || contains(bytes, "sourceRef");
-  }
-  for (const auto& word : from_top_ == "." || is_generator ? std::vector<std::string>() : words_in(bytes)) {
-    if (const auto values = path_in_other_source(word)) add_path_from_top(*values);
-    if (!word.starts_with("../") || !contains(bytes, "components")) continue;
-    // A component's path starts at the delivered folder, which a patch does not show.
-    for (const auto& named : paths) add_path_from_top(key_in(as_pattern(named), word));
-    add_path_from_top(word.substr(word.rfind("../") + 3));
+    recurses_[is_generator ? key_in(folder_of(key), named) : key_of(named)] |= may_recurse(bytes);
   }
   if (!contains(bytes, "ApplicationSet")) return;
   for (const auto& document : fragments::documents_or_none(bytes)) {
     if (document["kind"].text == "ApplicationSet") add_patterns(document["spec"], false);
   }
-}
-
-void Deliveries::add_path_from_top(const std::string& path) {
-  const auto pattern = key_in(".", as_pattern(path));
-  if (!path.starts_with('{') && !path.starts_with('/') && !pattern.starts_with("..")) paths_from_top_.insert(pattern);
 }
 
 // A path that begins with a placeholder may be any text of a generator, or the folder of a file that one finds.
@@ -104,9 +118,7 @@ void Deliveries::add_patterns(const rendering::Value& value, bool is_of_generato
   std::string pattern = value.text;
   if (pattern.empty() || pattern.starts_with('{') || !(is_of_generator || value.key == "path")) return;
   pattern = as_pattern(std::move(pattern));
-  if (fragments::is_input_name(pattern)) pattern = folder_of(pattern);
-  add_path_from_top(pattern);
-  pattern = key_of(pattern);
+  pattern = key_of(fragments::is_input_name(pattern) ? folder_of(pattern) : pattern);
   if (pattern != ".") patterns_.insert(pattern);
 }
 

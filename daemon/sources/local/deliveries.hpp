@@ -11,10 +11,16 @@
 
 namespace mcd::local {
 
-// Whether the text may hold or patch an Argo CD Application or a Flux Kustomization.
+// Whether the text may hold or patch an Argo CD Application, an object of Flux or a Subscription of ACM.
 bool may_deliver(std::string_view text);
 // The relative value of each `path` key, and each that a JSON patch may give it, found with no parsing.
 std::vector<std::string> paths_named_in(std::string_view text);
+// The folder or the chart that a value names, if it is the source of such an object.
+std::string path_of_source(const rendering::Value& value);
+// Whether the folders beneath that one are delivered too.
+bool source_recurses(const rendering::Value& value);
+// The same, found with no parsing. It may be wrongly true.
+bool may_recurse(std::string_view text);
 // What may be a path in the text, found with no parsing.
 std::vector<std::string> words_in(std::string_view text);
 // "a.yaml" for "$values/a.yaml", which is in another of an Application's sources. That may be this repository.
@@ -38,15 +44,11 @@ class Deliveries {
   // The same for any path of the checkout, so it may begin with "..".
   std::string key_from_top(const std::string& path) const;
   const std::string& from_top() const { return from_top_; }
-  // As patterns, all that the files may name in the checkout. Components and a chart's values are among it.
-  const std::set<std::string>& paths_from_top() const { return paths_from_top_; }
 
  private:
-  void add_path_from_top(const std::string& path);
   void add_patterns(const rendering::Value& value, bool is_of_generator);
 
   std::string from_top_;
-  std::set<std::string> paths_from_top_;
   std::map<std::string, bool> recurses_;  // Whether its subfolders may be taken too, by the folder's key.
   std::set<std::string> patterns_;        // An ApplicationSet's, in which a star stands for a name.
 };

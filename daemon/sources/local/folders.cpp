@@ -159,29 +159,6 @@ bool matches_pattern(const std::string& key, std::string pattern) {
   return ::fnmatch(pattern.c_str(), key.c_str(), 0) == 0;
 }
 
-std::vector<std::string> keys_matching(const std::string& top, const std::string& pattern) {
-  namespace fs = boost::filesystem;
-  const auto star = pattern.find('*');
-  const auto fixed = star == std::string::npos ? pattern : folder_of(pattern.substr(0, star));
-  const auto start = fs::path(top) / fixed;
-  boost::system::error_code no_file;
-  if (!fs::exists(start, no_file)) return {};
-  if (star == std::string::npos) return {pattern};
-  std::vector<std::string> keys;
-  std::size_t names = 0;
-  for (fs::recursive_directory_iterator at(start, fs::directory_options::follow_directory_symlink, no_file), end;
-       at != end; ++at) {
-    check_limit(start.string(), ++names, most_names, "names in all folders");
-    const auto key = key_in(fixed, at->path().lexically_relative(start).string());
-    const bool is_passed_over = rendering::has_word(tools_folders, at->path().filename().string()) ||
-                                !fs::exists(at->path(), no_file) || leads_back(at->path());
-    const bool is_one = !is_passed_over && matches_pattern(key, pattern);
-    if (is_one) keys.push_back(key);
-    if (is_one || is_passed_over) at.disable_recursion_pending();
-  }
-  return keys;
-}
-
 std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths, Dangling dangling, Extras extras) {
   FolderReader reader(dangling, extras);
   // A file that is named is held to more than one that is found.

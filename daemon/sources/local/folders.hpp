@@ -15,8 +15,6 @@ std::string key_in(const std::string& folder, const std::string& name);
 bool is_within(const std::string& key, const std::string& folder);
 // As in Argo CD, a star can stand for several folders.
 bool matches_pattern(const std::string& key, std::string pattern);
-// The files and folders beneath `top` that match, but for those within another that does.
-std::vector<std::string> keys_matching(const std::string& top, const std::string& pattern);
 
 // Whether its name says that each folder in it is for one cluster.
 bool holds_clusters(const std::string& folder);

@@ -1,7 +1,6 @@
 local = declare_dependency(
   link_with: static_library(
     'local',
-    'above.cpp',
     'applications.cpp',
     'builds.cpp',
     'butane.cpp',
@@ -18,6 +17,7 @@ local = declare_dependency(
     'repository.cpp',
     'request.cpp',
     'revision.cpp',
+    'scope.cpp',
     'sides.cpp',
     'targets.cpp',
     'template_values.cpp',

@@ -71,7 +71,8 @@ std::vector<Unread> overrides_in(const Repository& repository, const Targets& ta
     }
   }
   for (const auto& key : repository.hidden_files()) {
-    if (contains('/' + key, "/.argocd-source") && targets.has_folder(folder_of(key)))
+    const bool is_argos = contains('/' + key, "/.argocd-source") && targets.has_folder(folder_of(key));
+    if (is_argos || (key.ends_with(".sourceignore") && !targets.is_empty()))
       found.push_back({repository.name_of(key), 0, is_laid_over, key + repository.file(key).bytes});
   }
   return found;

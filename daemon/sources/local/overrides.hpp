@@ -5,7 +5,7 @@
 #include "daemon/sources/local/targets.hpp"
 
 // An Application or the like can lay other files of the repository over what it delivers: kustomize's components, a
-// chart's values, and Argo CD's .argocd-source.yaml.
+// chart's values, Argo CD's .argocd-source.yaml and Flux's .sourceignore.
 namespace mcd::local {
 
 // Those of each delivery that may change nodes.

@@ -116,6 +116,22 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
   }
 }
 
+Repository Repository::checkout() const {
+  namespace fs = boost::filesystem;
+  // A revision's folder may be missing, and the way to it a link.
+  const auto top_of_checkout = [&](const std::string& path) {
+    return fs::path(key_in(fs::weakly_canonical(fs::absolute(path)).string(), deliveries_.key_from_top(".")));
+  };
+  const auto shown = top_of_checkout(shown_);
+  return {top_of_checkout(path_).string(),
+          (shown_.starts_with('/') ? shown : shown.lexically_relative(fs::current_path())).string(), Role::revision};
+}
+
+std::string Repository::key_of_name(const std::string& name) const {
+  const auto whole = [](const std::string& path) { return key_in(".", boost::filesystem::absolute(path).string()); };
+  return key_in(".", boost::filesystem::path('/' + whole(name)).lexically_relative('/' + whole(shown_)).string());
+}
+
 std::string Repository::path_of(const std::string& key) const { return key == "." ? path_ : path_ + '/' + key; }
 
 std::string Repository::name_of(const std::string& key) const {

@@ -23,6 +23,9 @@ class Repository {
   // `shown` is how messages name `path`.
   Repository(const std::string& path, const std::string& shown, Role role = Role::given);
 
+  // All of the checkout that it is in.
+  Repository checkout() const;
+
   // All that an overlay's build reads.
   struct Reach {
     std::set<std::string> files;
@@ -75,6 +78,7 @@ class Repository {
   bool may_change_nodes(const std::string& key) const;
   std::string path_of(const std::string& key) const;
   std::string name_of(const std::string& key) const;
+  std::string key_of_name(const std::string& name) const;
 
  private:
   struct Folder {

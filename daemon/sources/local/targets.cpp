@@ -63,8 +63,8 @@ bool Targets::is_here(const std::string& path) const {
 bool Targets::rules_out(const std::string& path) const { return is_here(path) && !has(path, true); }
 
 bool Targets::are_named_in(std::string_view text) const {
-  const bool may_recurse = contains(text, "recurse") || contains(text, "sourceRef");
-  return std::ranges::any_of(paths_named_in(text), [&](const auto& path) { return has(path, may_recurse); });
+  const bool recurses = may_recurse(text);
+  return std::ranges::any_of(paths_named_in(text), [&](const auto& path) { return has(path, recurses); });
 }
 
 std::vector<const Value*> Targets::sources_in(const Value& document) const {
@@ -77,25 +77,27 @@ std::vector<const Value*> Targets::sources_in(const Value& document) const {
 
 std::vector<const Value*> Targets::sources_elsewhere_in(const Value& object) const {
   std::vector<const Value*> sources;
-  has_any(object["spec"], [&](const Value& value) {
-    const std::string& named = value[value["chart"] ? "chart" : "path"].text;
-    if (named.empty() || !(value["repoURL"] || value["sourceRef"])) return false;
+  const auto note = [&](const Value& value) {
+    if (value["chartRef"]) sources.push_back(&value);
+    const auto named = value["chart"] ? value["chart"].text : path_of_source(value);
+    if (named.empty() || !(value["repoURL"] || source_recurses(value))) return false;
     // What a generator fills in is judged by the generator.
     const bool is_known = rendering::contains(named, "{") || is_here(named);
     const std::string& revision = value["targetRevision"].text;
     const bool is_pinned = !revision.empty() && !rendering::has_word("HEAD main master", revision);
     if (!is_known || is_pinned || (value["chart"] && value["repoURL"])) sources.push_back(&value);
     return false;
-  });
+  };
+  has_any(object["spec"], note);
+  note(object["metadata"]["annotations"]);
   return sources;
 }
 
 void Targets::add_sources(const Value& value, const Value& generators, std::vector<const Value*>& sources) const {
-  const std::string& path = value[value["chart"] && value["sourceRef"] ? "chart" : "path"].text;
+  const auto path = path_of_source(value);
   // Many things have the path ".", and only a source names its repository too.
   const bool may_be_one = value["repoURL"] || value["sourceRef"] || key_in(".", path) != ".";
-  const bool is_one = path.starts_with('{') ? may_fill_in_one(generators)
-                                            : has(path, value["directory"]["recurse"].is_true() || value["sourceRef"]);
+  const bool is_one = path.starts_with('{') ? may_fill_in_one(generators) : has(path, source_recurses(value));
   if (may_be_one && is_one) return sources.push_back(&value);
   for (const Value& item : value.items) add_sources(item, generators, sources);
 }

@@ -18,12 +18,32 @@ using rendering::Value;
 
 constexpr const char* has_values = "has values that a template or a delivery for nodes may read";
 
+// In a quoted string, YAML may have folded a placeholder, or escaped its quotes.
+void add_file_as_template(const std::string& bytes, TemplateNeeds& needs) {
+  needs.add_template(bytes);
+  if (!rendering::contains(bytes, "{{") || !rendering::contains(bytes, "\\")) return;
+  for (const Value& document : fragments::documents_or_none(bytes)) {
+    fragments::has_any(document, [&](const Value& each) {
+      needs.add_template(each.text);
+      return false;
+    });
+  }
+}
+
+void add_placements(const Repository& repository, TemplateNeeds& needs) {
+  for (const auto& key : repository.found_files()) {
+    const std::string& bytes = repository.file(key).bytes;
+    if (!rendering::contains(bytes, "Placement") || !needs.may_look_into(bytes)) continue;
+    for (const Value& document : fragments::documents_or_none(bytes)) needs.add_placement(document);
+  }
+}
+
 void add_needs(const Repository& repository, const Targets& targets, TemplateNeeds& needs) {
   for (const auto& key : repository.found_files()) {
     const std::string& bytes = repository.file(key).bytes;
-    if (repository.may_change_nodes(key) && !repository.is_reference(key)) needs.add_template(bytes);
+    if (repository.may_change_nodes(key) && !repository.is_reference(key)) add_file_as_template(bytes, needs);
     const bool is_deliverer = targets.deliverers().contains(key);
-    if (!is_deliverer && !rendering::contains(bytes, "valuesFrom")) continue;
+    if (!is_deliverer && !may_deliver(bytes)) continue;
     const auto documents = fragments::documents_or_none(bytes);
     if (is_deliverer && documents.empty()) needs.add_template(bytes);
     for (const Value& document : documents) {
@@ -120,8 +140,8 @@ std::vector<Unread> values_in_files(const Repository& repository, const Variable
 
 std::vector<Unread> changed_template_values(Sides& sides, const Targets& targets) {
   TemplateNeeds needs;
-  add_needs(sides.before.repository(), targets, needs);
-  add_needs(sides.after.repository(), targets, needs);
+  for (const Builder* side : {&sides.before, &sides.after}) add_needs(side->repository(), targets, needs);
+  for (const Builder* side : {&sides.before, &sides.after}) add_placements(side->repository(), needs);
   const Topic topic{[&](std::string_view text) { return needs.may_look_into(text); },
                     [&](const Value& object) { return !needs.values_in(object).empty(); }};
   return Shares(sides, topic).differing([&](const std::vector<Manifest>& manifests, const Repository& repository) {

@@ -1,0 +1,98 @@
+#include "daemon/sources/local/scope.hpp"
+
+#include <algorithm>
+#include <boost/filesystem/operations.hpp>
+#include <utility>
+
+#include "rendering/words.hpp"
+
+namespace mcd::local {
+namespace {
+
+using rendering::contains;
+
+// A chart's values and a component start at the delivered folder, which a patch does not show, or else at the top.
+void add_overrides(const std::string& word, const std::vector<std::string>& folders, std::vector<std::string>& paths) {
+  if (const auto values = path_in_other_source(word)) return paths.push_back(*values);
+  if (!word.starts_with("../") && !fragments::is_input_name(word)) return;
+  for (const auto& folder : folders) paths.push_back(key_in(as_pattern(folder), word));
+  paths.push_back(word.substr(word.starts_with("../") ? word.rfind("../") + 3 : 0));
+}
+
+// As patterns from the top of the checkout, where `key` starts too.
+std::vector<std::string> named_by(const std::string& key, const std::string& bytes) {
+  const auto named = paths_named_in(bytes);
+  std::vector<std::string> paths;
+  if (contains(bytes, "kind: PolicyGenerator")) {
+    for (const auto& each : named) paths.push_back(key_in(folder_of(key), each));
+  } else if (may_deliver(bytes)) {
+    const auto is_open = [](const std::string& each) { return each.starts_with('{'); };
+    std::ranges::remove_copy_if(named, std::back_inserter(paths), is_open);
+    // An ApplicationSet may fill in any text of its generators.
+    const bool takes_any_word = paths.size() < named.size();
+    for (const auto& word : words_in(bytes)) {
+      if (word.starts_with('*')) continue;
+      add_overrides(word, named, paths);
+      if (takes_any_word) paths.push_back(word);
+    }
+  }
+  for (auto& path : paths) path = key_in(".", as_pattern(std::move(path)));
+  return paths;
+}
+
+// A path that has the folder in it is most likely another repository's, as "." is.
+bool lies_beside(const std::string& pattern, const std::string& folder) {
+  return !pattern.starts_with("..") && !is_within(pattern, folder) && !is_within(folder, pattern);
+}
+
+}  // namespace
+
+bool names_more_of_its_checkout(const Repository& folder) {
+  const Deliveries& deliveries = folder.deliveries();
+  if (deliveries.from_top() == ".") return false;
+  const auto may_exist = [&](const std::string& pattern) {
+    const auto fixed = contains(pattern, "*") ? folder_of(pattern.substr(0, pattern.find('*'))) : pattern;
+    boost::system::error_code no_file;
+    return lies_beside(pattern, deliveries.from_top()) &&
+           boost::filesystem::exists(key_in(folder.path_of("."), deliveries.key_from_top(fixed)), no_file);
+  };
+  return std::ranges::any_of(folder.files_read(), [&](const std::string& key) {
+    return std::ranges::any_of(named_by(key_in(deliveries.from_top(), key), folder.file(key).bytes), may_exist);
+  });
+}
+
+void Scope::add(const Repository& checkout, const std::string& folder) {
+  folders_.insert(folder);
+  std::set<std::string> read;
+  const auto take_in = [&](const std::string& key) {
+    if (!read.insert(key).second) return;
+    for (auto& pattern : named_by(key, checkout.file(key).bytes)) {
+      if (lies_beside(pattern, folder)) patterns_.insert(std::move(pattern));
+    }
+  };
+  for (std::optional<std::size_t> known; std::exchange(known, read.size()) != read.size();) {
+    for (const auto& key : checkout.found_files()) {
+      if (read.contains(key) || !(is_in_folder(key) || delivers(key))) continue;
+      take_in(key);
+      if (fragments::is_kustomization_name(key))
+        std::ranges::for_each(checkout.reach_of(folder_of(key)).files, take_in);
+    }
+  }
+  files_.merge(read);
+}
+
+bool Scope::delivers(const std::string& key) const {
+  if (is_in_folder(key)) return false;
+  for (auto at = key; at != "."; at = folder_of(at)) {
+    if (std::ranges::any_of(patterns_, [&](const auto& pattern) { return matches_pattern(at, pattern); })) return true;
+  }
+  return false;
+}
+
+bool Scope::uses(const std::string& key) const { return is_in_folder(key) || files_.contains(key) || delivers(key); }
+
+bool Scope::is_in_folder(const std::string& key) const {
+  return std::ranges::any_of(folders_, [&](const std::string& folder) { return is_within(key, folder); });
+}
+
+}  // namespace mcd::local
