@@ -32,6 +32,9 @@ MASKED_UNITS = ["console-getty.service", "getty-static.service", "e2scrub_reap.s
 MASKED_UNITS += ["docker-registry.service", "netavark-dhcp-proxy.service", "netavark-dhcp-proxy.socket"]
 MASKED_UNITS += ["ldconfig.service", "systemd-hwdb-update.service", "systemd-journal-catalog-update.service"]
 MASKED_UNITS += ["dev-hugepages.mount", "sys-fs-fuse-connections.mount", "systemd-udev-load-credentials.service"]
+MASKED_UNITS += ["systemd-tmpfiles-setup-dev.service", "systemd-tmpfiles-setup-dev-early.service"]
+MASKED_UNITS += ["systemd-update-utmp.service", "systemd-update-utmp-runlevel.service", "systemd-remount-fs.service"]
+MASKED_UNITS += ["systemd-user-sessions.service", "systemd-ask-password-console.path", "systemd-ask-password-wall.path"]
 
 
 def with_programs_of(tree: Path, argv: Sequence[Argument]) -> list[str]:

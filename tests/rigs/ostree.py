@@ -39,7 +39,9 @@ KERNEL = {"usr/lib/modules/1.0/vmlinuz": "kernel\n", "usr/lib/modules/1.0/initra
 NOT_COMMITTED = ["dev", "etc", "home", "run", "usr/local", "var"]
 # Each deployment costs a link for every file, and these are most of the files.
 NOT_COMMITTED += [f"usr/share/{name}" for name in ("bash-completion", "doc", "locale", "man", "perl*", "zoneinfo")]
-NOT_COMMITTED += ["usr/lib/*/perl", "usr/lib/*/perl-base"]
+NOT_COMMITTED += ["usr/lib/*/perl", "usr/lib/*/perl-base", "usr/lib/*/gconv", "usr/share/lintian"]
+# It would find no deployment on a container's command line, and is the slowest to start of each boot and reload.
+GENERATOR = "usr/lib/systemd/system-generators/ostree-system-generator"
 # systemd-nspawn cannot bind a file over /proc, so the node does that itself.
 CMDLINE_UNIT = """[Unit]
 DefaultDependencies=no
@@ -113,11 +115,13 @@ def bootable_base(tree: Path, build_dir: Path) -> Path:
     """A repository whose ref "base" is the Debian tree, laid out like CoreOS, with the build's executables."""
     repo, top = _new_directory(), _new_directory()
     skipped = _new_directory() / "list"
-    left_out = [path for pattern in NOT_COMMITTED for path in tree.glob(pattern)]
+    has_kernel = any(tree.glob("usr/lib/modules/*/vmlinuz"))
+    patterns = NOT_COMMITTED if has_kernel else [*NOT_COMMITTED, GENERATOR]
+    left_out = [path for pattern in patterns for path in tree.glob(pattern)]
     skipped.write_text("".join(f"/{path.relative_to(tree)}\n" for path in left_out))
     _commit_base(repo, f"--skip-list={skipped}", f"--tree=dir={tree}")
 
-    if not any(tree.glob("usr/lib/modules/*/vmlinuz")):
+    if not has_kernel:
         _imitate_kernel(top)
     for name in ("dev", "run", "sysroot", "usr", "var"):
         (top / name).mkdir(exist_ok=True)

@@ -51,10 +51,19 @@ build_agent() {
 }
 
 build_sanitized() {
-    local flags="-gline-tables-only -fno-sanitize-recover=all '-fsanitize-ignorelist=$PWD/tests/tools/unchecked.txt'"
+    # LLVM 14 would compile the checks for a use after return, and not turn them on.
+    local flags=(-std=c++20 -fPIC -pthread -gline-tables-only "-fsanitize=address,undefined,fuzzer-no-link"
+        -fno-sanitize-recover=all -fsanitize-address-use-after-return=never
+        "-fsanitize-ignorelist=$PWD/tests/tools/unchecked.txt")
+    # A precompiled header serves only units with its own flags, so some of meson's are given twice.
+    local headers=$PWD/build-sanitize/precompiled.pch
+    mkdir -p build-sanitize
+    clang++ "${flags[@]}" -D_FILE_OFFSET_BITS=64 -fpch-instantiate-templates \
+        tests/tools/precompiled.hpp -o "$headers" || return
+    flags+=(-Xclang -include-pch -Xclang "$headers")
     # Each of UBSan's checks has pointers, which a position-independent program would relocate at every start.
     CXX=clang++ CXX_LD=lld configure build-sanitize -Dunity=on -Doptimization=0 -Dfuzz=true -Db_pie=false \
-        -Db_sanitize=address,undefined -Db_lundef=false "-Dcpp_args=$flags" &&
+        -Db_sanitize=address,undefined -Db_lundef=false "-Dcpp_args=${flags[*]@Q}" &&
         compile_everything build-sanitize
 }
 
