@@ -213,14 +213,14 @@ Comparison compare_pool(const Common& common, const DiffOptions& options, Inputs
   return comparison;
 }
 
-// A file that did not parse before either, and is the same, is no part of the change.
-void excuse_unparsed_files(const Inputs& old, Inputs& now) {
-  if (now.unparsed.empty()) return;
+// A file that was refused before too, and is the same, is no part of the change.
+void excuse_faulty_files(const Inputs& old, Inputs& now) {
+  if (now.faulty_files.empty()) return;
   rendering::Diagnostics others;
   for (const auto& problem : now.problems.all()) {
-    const auto was = old.unparsed.find(problem.file);
-    const auto is = now.unparsed.find(problem.file);
-    if (was == old.unparsed.end() || is == now.unparsed.end() || was->second != is->second) others.add(problem);
+    const auto was = old.faulty_files.find(problem.file);
+    const auto is = now.faulty_files.find(problem.file);
+    if (was == old.faulty_files.end() || is == now.faulty_files.end() || was->second != is->second) others.add(problem);
   }
   now.problems = std::move(others);
 }
@@ -261,7 +261,7 @@ void compare_cluster(const Common& common, const DiffOptions& options, const std
                     text::printable(now.policy_file)));
     now.policy.reset();
   }
-  excuse_unparsed_files(old, now);
+  excuse_faulty_files(old, now);
   add_stale_outputs(old, now, compared.unread);
   check_pools(now);
   check_generators(now, old);

@@ -153,7 +153,7 @@ class InputReader {
     }
     if (may_matter && !placeholders_.empty() && inputs_.may_hold_templates)
       return leave_unread(0, "is a template, and is not counted; give its output", file_->bytes);
-    if (may_matter && inputs_.may_hold_templates) inputs_.unparsed[file_->name] = file_->bytes;
+    if (may_matter && inputs_.may_hold_templates) inputs_.faulty_files[file_->name] = file_->bytes;
     if (!may_matter) cause = "is not counted, and names no MachineConfig: " + cause;
     report(may_matter ? Rule::syntax : Rule::note, line, std::move(cause));
   }

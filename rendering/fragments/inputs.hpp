@@ -81,7 +81,7 @@ struct Inputs {
   std::vector<Generator> generators;
   std::vector<Unread> unread;
   std::map<std::string, std::string> texts;           // Of each MachineConfig, by its name, if `may_hold_templates`.
-  std::map<std::string, std::string> unparsed;        // Likewise, of each file that does not parse.
+  std::map<std::string, std::string> faulty_files;    // Likewise, of each file that is refused as a whole.
   std::map<std::string, ButanePair> butane_pairs;     // By the MachineConfig's name.
   std::optional<rendering::DisruptionPolicy> policy;  // Of a MachineConfiguration.
   std::string policy_file;

@@ -1628,6 +1628,23 @@ def test_a_butane_source_is_built_or_held_against_its_output(repository):
     repository.gate()
 
 
+def test_a_butane_source_is_held_against_its_own_clusters_output_when_either_changes(repository):
+    def cluster(name, source, output):
+        built = config(output)
+        built["spec"]["config"] = {"ignition": {"version": "3.4.0"}, "storage": built["spec"]["config"]["storage"]}
+        return beneath(name, {"src/own.bu": butane_source(source), "own.yaml": built} | listing("own.yaml"))
+
+    (repository.tools / "butane").write_text(BUTANE)
+    (repository.tools / "butane").chmod(0o755)
+    repository.change(cluster("east", "a", "a") | cluster("west", "b", "stale"), cluster("east", "c", "c"))
+    assert repository.needs(status=1) == {"east/worker": REBOOT}
+    repository.change({}, {"west/m.yaml": mirrors()} | listing("own.yaml", "m.yaml", folder="west"))
+    repository.gate()
+    repository.write(cluster("west", "d", "stale"))
+    repository.gate(status=2)
+    assert "west/src/own.bu: its output among these files is out of date" in repository.errors
+
+
 @pytest.mark.parametrize("name", ["files/chrony.conf", "chrony.conf"])
 def test_butanes_files_may_lie_in_another_folder(repository, name):
     source = butane_source("")

@@ -1,6 +1,7 @@
 #include "daemon/sources/local/butane.hpp"
 
 #include <algorithm>
+#include <array>
 #include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 
@@ -94,15 +95,26 @@ std::vector<std::string> overlays_with_output_of(const Repository& repository, c
   std::vector<std::string> overlays;
   const Value source = butane_source_in(repository.file(key).bytes);
   if (!source) return overlays;
+  // Each cluster may have a source and an output of one name, so the nearest output is this one's.
+  std::set<std::string> outputs;
+  for (auto folder = key; outputs.empty() && folder != ".";) {
+    folder = folder_of(folder);
+    for (const auto& [overlay, reach] : repository.overlays()) {
+      for (const auto& each : reach.files) {
+        if (is_within(each, folder) && output_of(source, repository, std::array{each})) outputs.insert(each);
+      }
+    }
+  }
   for (const auto& [overlay, reach] : repository.overlays()) {
-    if (output_of(source, repository, reach.files)) overlays.push_back(overlay);
+    if (std::ranges::any_of(outputs, [&, &reach = reach](const auto& each) { return reach.files.contains(each); }))
+      overlays.push_back(overlay);
   }
   return overlays;
 }
 
 void add_built_butane(const Repository& repository, const std::vector<std::string>& keys,
                       const std::set<std::string>& others, std::vector<fragments::InputFile>& files,
-                      rendering::Diagnostics& problems) {
+                      fragments::Inputs& notes) {
   for (std::size_t index = 0; index < keys.size(); ++index) {
     auto& file = files[index];
     const Value source = butane_source_in(file.bytes);
@@ -119,16 +131,19 @@ void add_built_butane(const Repository& repository, const std::vector<std::strin
         {*program, "--files-dir", included_by(source, repository, keys[index]).folder.string(), path.string()});
     auto built = outcome.status == 0 ? documents_or_none(outcome.output) : std::vector<Value>();
     if (built.size() != 1 && saved) continue;  // Its files may be in a folder that only its author knows.
+    const auto refuse = [&](rendering::Rule rule, const char* cause) {
+      notes.problems.add(rule, file.name, 0, cause);
+      notes.faulty_files[file.name] = file.bytes + file.included + json_text_of(saved);
+    };
     if (built.size() != 1) {
-      problems.add(rendering::Rule::syntax, file.name, 0, "butane refuses it, and says why if you run it");
+      refuse(rendering::Rule::syntax, "butane refuses it, and says why if you run it");
     } else if (!saved) {
       fragments::take_lines(built[0], {});
       if (Value* spec = built[0].find("spec"); spec != nullptr && spec->find("config") != nullptr)
         fragments::take_lines(*spec->find("config"), source);
       file.built = std::move(built[0]);
     } else if (!means_the_same(saved, built[0])) {
-      problems.add(rendering::Rule::object, file.name, 0,
-                   "its output among these files is out of date; run butane again");
+      refuse(rendering::Rule::object, "its output among these files is out of date; run butane again");
     } else {
       file.bytes.clear();  // Its output stands for it.
     }

@@ -10,7 +10,7 @@ namespace mcd::local {
 // All that a Butane source takes from other files, to tell whether any of it has changed. Empty for any other file.
 std::string included_by_butane(const Repository& repository, const std::string& key);
 
-// Those that have a MachineConfig of its name, if `key` is a Butane source.
+// Those that have the nearest MachineConfig of its name, if `key` is a Butane source.
 std::vector<std::string> overlays_with_output_of(const Repository& repository, const std::string& key);
 
 // Replaces each Butane source for OpenShift among `files`, whose first ones are those of `keys`, with its output. A
@@ -18,6 +18,6 @@ std::vector<std::string> overlays_with_output_of(const Repository& repository, c
 // PATH.
 void add_built_butane(const Repository& repository, const std::vector<std::string>& keys,
                       const std::set<std::string>& others, std::vector<fragments::InputFile>& files,
-                      rendering::Diagnostics& problems);
+                      fragments::Inputs& notes);
 
 }  // namespace mcd::local

@@ -81,7 +81,7 @@ Gathered gather(Builder& builder, const std::string& key, const Part& part, bool
                       "has a Helm chart, or a remote resource that cannot be fetched; give its output", content});
   }
   add_built_butane(repository, part.files, part.overlay != nullptr ? part.overlay->files : std::set<std::string>(),
-                   files, inputs.problems);
+                   files, inputs);
   // With no plugin, chart or remote to blame, the overlay itself is most likely at fault.
   const bool is_at_fault = !failure.empty() && part.overlay->outside.empty() && part.overlay->generators.empty();
   for (const auto& each : unread)
