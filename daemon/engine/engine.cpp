@@ -125,7 +125,8 @@ void Engine::forget_hooks() {
 Engine::Next Engine::take(const RunHook& run) {
   const auto now = environment_.now();
   if (run.hook == Hook::after_update) {
-    memory_.passed_hooks.insert(run.hook);
+    // These end what the other hooks began, so a further try must ask those again.
+    memory_.passed_hooks = {run.hook};
     disk_.is_after_update_due = false;
     log::warn_on_failure("run the after-update hooks", [&] {
       for (const auto& failure : hooks_.run_after_update()) {

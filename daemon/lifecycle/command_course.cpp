@@ -67,9 +67,11 @@ Decision see_trial_through(const CommandFacts& facts) {
     return Reboot{disk.has_trial<Trial::Testing>() ? "one more boot decides the trial"
                                                    : "going back from a failed update"};
   }
-  // The OS was staged again or given up, on a node that is still drained from the first reboot.
+  // The OS was staged again or given up, on a node that is still drained from the first reboot. A command's update may
+  // have lost its OS to a power cut before any drain.
   const bool has_rebooted = disk.rejected || (disk.trial && !is_same_boot(disk.trial->boot, disk.runtime));
-  if (is_daemons && has_rebooted) return unless_daemon_does(Reboot{"the last boot did not have the OS of its files"});
+  if (is_daemons && has_rebooted && !disk.has_taken_over_reboot())
+    return unless_daemon_does(Reboot{"the last boot did not have the OS of its files"});
   return EndStage{};
 }
 

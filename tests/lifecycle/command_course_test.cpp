@@ -27,7 +27,10 @@ struct Run {
   }
   void await_daemons_reboot() {
     disk.phase = Phase::awaiting_reboot;
-    disk.pending = {.runtime = disk.runtime, .actions = {{Type::reboot}}, .rebooted_by = Initiator::daemon};
+    disk.pending = {.runtime = disk.runtime,
+                    .actions = {{Type::reboot}},
+                    .committed_by = Initiator::daemon,
+                    .rebooted_by = Initiator::daemon};
   }
 };
 
@@ -87,6 +90,17 @@ TEST_CASE_METHOD(Run, "only a running machine is rebooted, when that is allowed,
   CHECK(is<Reboot>(next()));
   SECTION("offline") { disk.runtime = Offline(); }
   SECTION("asked already") { memory.has_asked_for_reboot = true; }
+  CHECK(is<EndStage>(next()));
+}
+
+TEST_CASE_METHOD(Run,
+                 "the host's judge never makes a reboot that the daemon has taken over, which may lack its drain") {
+  errand = Errand::judge();
+  reach(Stage::trial);
+  await_daemons_reboot();
+  disk.trial = Trial{.boot = {"earlier"}};
+  CHECK(is<Reboot>(next()));
+  disk.pending->committed_by = Initiator::command;
   CHECK(is<EndStage>(next()));
 }
 

@@ -77,6 +77,7 @@ std::optional<health::ProgramFailure> ModelNode::ask(health::Hook hook, const pl
 
 std::vector<std::string> ModelNode::run_after_update() {
   hooked_by.reset();
+  may_drain = false;
   return std::vector<std::string>(hook_says_no ? 1 : 0, "the hook fails");
 }
 

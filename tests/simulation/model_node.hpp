@@ -29,7 +29,7 @@ class ModelNode final : public host::Services, public health::Hooks, public engi
   bool is_judge_started = false;  // The host's, by a restart update or a boot.
   const Spec* provisioned = nullptr;
   std::optional<health::Hook> hook_says_no;
-  bool may_drain = false;  // The last answer of the before-drain hook.
+  bool may_drain = false;  // The last answer of the before-drain hook, until the after-update hooks run.
   std::optional<plan::Initiator> hooked_by;
 
   host::Parts parts() { return {disk, *this, &os, disk}; }
