@@ -176,13 +176,16 @@ bool Updater::take(const step::GoBackOs&) {
 }
 
 bool Updater::take(const step::GoBackFiles& step) {
-  const auto trial = *state_.trial;
   disk_.finish_journal();
-  if (trial.origin) {
-    log::warn_on_failure("bring back what was written in /etc", [&] { os_->bring_back_writes(); });
-    // With the failed deployment gone, neither the boot loader nor greenboot can swap the two again.
+  if (const auto origin = state_.trial->origin) {
     try {
-      os_->return_to(*trial.origin);
+      if (const auto left_behind = os_->bring_back_writes()) {
+        log::error(*left_behind);
+        std::get<Trial::Failed>(state_.trial->stage).reason.insert(0, *left_behind + "; ");
+        disk_.save_trial(state_.trial);
+      }
+      // With the failed deployment gone, neither the boot loader nor greenboot can swap the two again.
+      os_->return_to(*origin);
     } catch (const std::runtime_error& error) {
       log::warn(fmt::format("cannot delete the failed deployment: {}", error.what()));
       if (step.has_another_attempt) {
@@ -191,8 +194,12 @@ bool Updater::take(const step::GoBackFiles& step) {
       }
     }
   }
+  const auto trial = *state_.trial;
   const auto way_back = plan_way_back(trial.by);
-  if (!way_back) return take(step::KeepFailedUpdate{"the old config cannot be applied"});
+  if (!way_back) {
+    return take(step::KeepFailedUpdate{trial.origin ? "the old config cannot be applied, although its OS has booted"
+                                                    : "the old config cannot be applied"});
+  }
   if (digest_of(way_back->target) == trial.digest) return take(step::KeepFailedUpdate{"it is the old config too"});
   commit_way_back(*way_back, after_going_back(trial, *way_back, std::get<Boot>(runtime_)));
   log::warn("the files are back at " + way_back->target.config->name);

@@ -1,5 +1,7 @@
 #include "daemon/os/late_writes.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -40,7 +42,7 @@ class LateWrites {
  public:
   LateWrites(const Root& left, const Root& live) : left_(left), live_(live), labels_(live) {}
 
-  std::size_t changed = 0;
+  BroughtBack result;
 
   // `listed_at` is when the last name came or went in the nearest directory that the left deployment has.
   void merge_directory(const std::string& directory, std::int64_t listed_at) {
@@ -55,7 +57,12 @@ class LateWrites {
       const auto path = fsops::join(directory, name);
       if (name.starts_with(".mcd-agent") || std::ranges::count(made_by_the_os, path) > 0) continue;
       // One path that cannot be had must not cost the others.
-      log::warn_on_failure("bring back " + text::quoted(path), [&] { merge(path, listed_at); });
+      try {
+        merge(path, listed_at);
+      } catch (const std::runtime_error& error) {
+        log::warn(fmt::format("cannot bring back {}: {}", text::quoted(path), error.what()));
+        result.failed.push_back(path);
+      }
     }
   }
 
@@ -83,7 +90,7 @@ class LateWrites {
       if (is_deleted) fsops::remove_empty_directory(live_, ours.path);
     } else if (is_deleted) {
       fsops::remove_tree(live_, ours.path);
-      ++changed;
+      ++result.changed;
     }
   }
 
@@ -100,7 +107,7 @@ class LateWrites {
       labels_.apply(place, path);
       return made;
     });
-    ++changed;
+    ++result.changed;
   }
 
   const Root& left_;
@@ -110,10 +117,10 @@ class LateWrites {
 
 }  // namespace
 
-std::size_t bring_back_writes(const Root& left, const Root& live) {
+BroughtBack bring_back_writes(const Root& left, const Root& live) {
   LateWrites writes(left, live);
   writes.merge_directory("/etc", 0);
-  return writes.changed;
+  return writes.result;
 }
 
 }  // namespace mcd::os

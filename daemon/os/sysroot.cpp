@@ -128,6 +128,7 @@ void Sysroot::drop_pending() const { ask(*this, "drop-pending"); }
 void Sysroot::drop_rollback() const { ask(*this, "drop-rollback"); }
 void Sysroot::make_default(const std::string& deployment) const { ask(*this, "make-default", {{"name", deployment}}); }
 void Sysroot::protect(const std::string& deployment) const { ask(*this, "protect", {{"name", deployment}}); }
+void Sysroot::pin(const std::string& deployment) const { ask(*this, "pin", {{"name", deployment}}); }
 void Sysroot::enable_per_object_fsync() const { ask(*this, "enable-per-object-fsync"); }
 
 }  // namespace mcd::os

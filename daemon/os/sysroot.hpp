@@ -42,6 +42,7 @@ class Sysroot {
   void drop_rollback() const;
   void make_default(const std::string& deployment) const;
   void protect(const std::string& deployment) const;
+  void pin(const std::string& deployment) const;
   void enable_per_object_fsync() const;
 
  private:

@@ -186,15 +186,21 @@ class OstreeSystem final : public System {
   void return_to(const std::string& deployment) override { sysroot_.make_default(deployment); }
   void protect(const std::string& deployment) override { sysroot_.protect(deployment); }
 
-  void bring_back_writes() override {
+  std::optional<std::string> bring_back_writes() override {
     const auto records = sysroot_.list();
     const auto left = std::ranges::find_if(
         records, [](const auto& each) { return (each.pending || each.rollback) && !each.staged && !each.pinned; });
-    if (left == records.end()) return;
+    if (left == records.end()) return std::nullopt;
     const fsops::Root directory(root_.outside_path(root_.resolve("/" + left->directory)));
-    if (const auto paths = os::bring_back_writes(directory, root_)) {
-      log::info(fmt::format("brought back what was done to {} paths in the /etc of {}", paths, name_of(*left)));
-    }
+    const auto [changed, failed] = os::bring_back_writes(directory, root_);
+    if (changed > 0)
+      log::info(fmt::format("brought back what was done to {} paths in the /etc of {}", changed, name_of(*left)));
+    if (failed.empty()) return std::nullopt;
+    sysroot_.pin(name_of(*left));
+    return fmt::format(
+        "what was written to {}{} could not be brought back; take it from /{}, and then unpin that deployment",
+        text::quoted(failed.front()), failed.size() > 1 ? fmt::format(" and {} more", failed.size() - 1) : "",
+        left->directory);
   }
 
   std::optional<std::string> finalization_error() override {

@@ -97,8 +97,9 @@ class System {
   virtual void return_to(const std::string& deployment) = 0;
   // ostree keeps only one deployment beside a new one. It keeps this one too, until the next call. Empty names none.
   virtual void protect(const std::string& deployment) = 0;
-  // For a node that has come back from a newer deployment: see late_writes.hpp.
-  virtual void bring_back_writes() = 0;
+  // For a node that has come back from a newer deployment: see late_writes.hpp. If a path cannot be had, that
+  // deployment is pinned as an administrator would pin it, and the result says so.
+  virtual std::optional<std::string> bring_back_writes() = 0;
 
   // Why the previous boot failed to finalize its staged deployment.
   virtual std::optional<std::string> finalization_error() = 0;

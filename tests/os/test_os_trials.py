@@ -1,6 +1,8 @@
 """Trials of a new deployment with no daemon, where something else has a hand in the boot."""
 
 import json
+import re
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ from test_os_cluster import controller, daemon, wait_until_dead  # noqa: F401
 
 from rigs.kube import wait_for
 from rigs.managed import Controller, Service
-from rigs.needs import need_tree
+from rigs.needs import need_program, need_tree
 from rigs.ostree import Files, OstreeNode, write_files
 from rigs.scratch import Json, file
 
@@ -71,6 +73,22 @@ def test_what_others_write_in_etc_during_a_failed_trial_survives(node: OstreeNod
         node.path(path).exists() for path in (f"{pods}/etcd-pod-1", "/etc/new-default", "/etc/nmstate/openshift/later")
     )
     assert node.path("/etc/ld.so.cache").read_bytes() != b"the new OS's"
+
+
+def test_a_write_that_cannot_be_brought_back_stays_in_a_pinned_deployment(node: OstreeNode) -> None:
+    locked = node.disk / "etc/locked"
+    locked.mkdir()
+    upgrade(node, "exit 1", timeout="4s")
+    write_files(node.path(), {"/etc/locked/key": "late", "/etc/other": "late"})
+    subprocess.run([need_program("chattr"), "+i", locked], check=True)
+    try:
+        reason = wait_for_verdict(node)["lastResult"]["reason"]
+    finally:
+        subprocess.run(["chattr", "-i", locked], check=True)
+    assert "went back to a" in reason and files_of(node) == "a" and node.path("/etc/other").read_text() == "late"
+    [kept] = re.findall('"/etc/locked/key" could not be brought back; take it from (/ostree/[^,]*),', reason)
+    assert node.run(["cat", f"{kept}/etc/locked/key"]).stdout == "late"
+    assert "Pinned: yes" in node.run(["ostree", "admin", "status"]).stdout
 
 
 def test_a_second_os_update_shares_the_way_back_of_the_first(node: OstreeNode) -> None:

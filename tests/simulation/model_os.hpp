@@ -36,7 +36,10 @@ class ModelOs final : public os::System {
   void drop_rollback() override;
   void return_to(const std::string& deployment) override;
   void protect(const std::string& deployment) override;
-  void bring_back_writes() override { faults_.point(); }
+  std::optional<std::string> bring_back_writes() override {
+    faults_.point();
+    return std::nullopt;
+  }
   std::optional<std::string> finalization_error() override { return finalization_error_; }
   void enable_per_object_fsync() override {}
   os::Originals originals(const os::Transition&) override { return {}; }

@@ -253,6 +253,13 @@ void Deployments::protect(const std::string& name) {
   }
 }
 
+void Deployments::pin(const std::string& name) {
+  for (auto* deployment : all()) {
+    if (is_named(deployment, name))
+      call("pin " + name, ostree_sysroot_deployment_set_pinned, sysroot_.get(), deployment, TRUE);
+  }
+}
+
 void Deployments::make_default(const std::string& name) {
   auto kept = all();
   const auto wanted = std::ranges::find_if(kept, [&](auto* deployment) { return is_named(deployment, name); });

@@ -32,6 +32,8 @@ class Deployments {
   void make_default(const std::string& name);
   // Pins that deployment, and lifts the agent's pin from any other. An administrator's pins stay.
   void protect(const std::string& name);
+  // As an administrator would, so only one lifts it.
+  void pin(const std::string& name);
 
  private:
   // These are in boot order, and owned by the sysroot.

@@ -64,6 +64,8 @@ json serve(const json& request) {
     deployments.make_default(request.at("name"));
   } else if (operation == "protect") {
     deployments.protect(request.at("name"));
+  } else if (operation == "pin") {
+    deployments.pin(request.at("name"));
   } else if (operation == "fetch") {
     fetch(deployments.repo(), request.at("refspec"), request.at("refresh"));
   } else if (operation == "hold-container-images") {
