@@ -21,12 +21,19 @@ CHECK = "/etc/mcd-agent/health.d/check"
 WANTED = "[Install]\nWantedBy=multi-user.target\n"
 OS_UNITS = {
     # Like sshd, it takes a reload at once, and dies of a bad file a moment later.
-    "sshd.service": "[Service]\nExecStart=/usr/bin/sshd\nExecReload=true\n",
+    "sshd.service": "[Service]\nExecStart=/usr/bin/sshd\nExecReload=touch /run/reloaded\n",
     "chrony-wait.service": "[Service]\nType=oneshot\nTimeoutStartSec=2\nExecStart=sh -c '! test -e /var/no-ntp || sleep 9'\n",
     "fstrim.service": "[Service]\nType=oneshot\nExecStart=test ! -e /var/no-ntp\n",
 }
+SSHD = f"""#!/bin/sh
+while ! grep typo {SSHD_CONFIG}; do
+    until [ -e /run/reloaded ] && [ "$(systemctl is-active sshd)" = active ]; do sleep 0.2; done
+    rm /run/reloaded
+done
+exit 255
+"""
 PROGRAMS = {
-    "/usr/bin/sshd": f"#!/bin/sh\nwhile ! grep typo {SSHD_CONFIG}; do sleep 0.2; done\nexit 255\n",
+    "/usr/bin/sshd": SSHD,
     "/usr/lib/systemd/system-generators/quadlet": f"#!/bin/sh\n[ ! -e {QUADLET} ] || cp {QUADLET} $1/web.service\n",
 }
 
