@@ -14,6 +14,7 @@
 #include "daemon/sources/local/input.hpp"
 #include "daemon/sources/local/revision.hpp"
 #include "daemon/sources/local/scope.hpp"
+#include "daemon/sources/local/unit_checks.hpp"
 #include "rendering/document.hpp"
 #include "rendering/fragments/generator_checks.hpp"
 #include "rendering/fragments/generators.hpp"
@@ -24,6 +25,7 @@
 #include "rendering/metadata.hpp"
 #include "rendering/reconcile.hpp"
 #include "rendering/whole_config.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -265,6 +267,7 @@ void compare_cluster(const Common& common, const DiffOptions& options, const std
   add_stale_outputs(old, now, compared.unread);
   check_pools(now);
   check_generators(now, old);
+  local::verify_units(now, old);
   std::set<std::string> pools;
   for (const Inputs* side : {&old, &now}) {
     pools.merge(pools_of(*side));
@@ -312,46 +315,49 @@ void drop_old_names(const std::string& old_top, const std::string& top, std::vec
   });
 }
 
-Comparisons compare_clusters(const Common& common, const DiffOptions& options, local::Sides sides,
-                             const local::IsWanted& is_wanted) {
+// A pool may reach a cluster by another way than its MachineConfigs do.
+std::vector<fragments::Pool> declarations_of(const std::string& pool, const local::Repository& repository) {
+  std::vector<fragments::Pool> found;
+  if (pool.empty() || pool == "master" || pool == "worker") return found;
+  for (const auto& key : repository.found_files()) {
+    if (!rendering::contains(repository.file(key).bytes, "machineConfigSelector")) continue;
+    Inputs inputs{.may_hold_templates = true};
+    read_inputs({repository.file(key)}, inputs);
+    std::ranges::copy_if(inputs.pools, std::back_inserter(found), [&](const auto& each) { return each.name == pool; });
+  }
+  return found;
+}
+
+Comparisons compare_clusters(const Common& common, const DiffOptions& options, const local::Repository& before,
+                             const local::Repository& after) {
+  const std::string& pool = options.changes.pool;
+  refuse_unknown_pool(pool, before, after);
+  const auto declared = declarations_of(pool, after);
   Comparisons compared;
-  OtherPolicies others(sides.after.repository());
-  for_each_changed_cluster(sides, is_wanted, [&](const std::string& name, Inputs& old, Inputs& now) {
+  local::Sides sides(before, after);
+  OtherPolicies others(after);
+  for_each_changed_cluster(sides, [&](const std::string& name, Inputs& old, Inputs& now) {
+    if (!declared.empty() && !pools_of(old).contains(pool) && !pools_of(now).contains(pool)) {
+      for (Inputs* side : {&old, &now}) side->pools.push_back(declared.front());
+    }
     auto next = compared.pools.size();
     compare_cluster(common, options, name, old, now, compared);
     if (now.policy || !options.changes.policy.empty()) return;
     for (; next < compared.pools.size(); ++next) others.weigh(compared.pools[next], compared.unread);
   });
   std::ranges::move(changed_outside_clusters(sides), std::back_inserter(compared.unread));
-  return compared;
-}
-
-// The whole checkouts are compared, and what the two folders do not use is left out.
-void add_rest_of_checkout(const Common& common, const DiffOptions& options, const local::Repository& old_folder,
-                          const local::Repository& folder, Comparisons& compared) {
-  const auto before = old_folder.checkout();
-  const auto after = folder.checkout();
-  refuse_unknown_pool(options.changes.pool, before, after);
-  local::Scope scope;
-  scope.add(before, old_folder.deliveries().from_top());
-  scope.add(after, folder.deliveries().from_top());
-  auto rest = compare_clusters(common, options, {before, after}, [&](const auto& key) { return scope.delivers(key); });
-  std::ranges::move(rest.pools, std::back_inserter(compared.pools));
-  std::ranges::copy_if(rest.unread, std::back_inserter(compared.unread), [&](const fragments::Unread& each) {
-    return scope.uses(after.key_of_name(each.file)) || scope.uses(before.key_of_name(each.file));
-  });
-}
-
-Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
-                                 const local::Repository& after) {
-  const bool names_more = names_more_of_its_checkout(before) || names_more_of_its_checkout(after);
-  if (!names_more) refuse_unknown_pool(options.changes.pool, before, after);
-  auto compared = compare_clusters(common, options, {before, after}, [](const auto&) { return true; });
-  if (names_more) add_rest_of_checkout(common, options, before, after, compared);
   // One overlay that cannot be built leaves several questions open.
   compared.unread = fragments::each_once(std::move(compared.unread));
   drop_old_names(local::key_in(".", before.name_of(".")), local::key_in(".", after.name_of(".")), compared.unread);
   return compared;
+}
+
+Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
+                                 const local::Repository& after) {
+  if (!names_more_of_its_checkout(before) && !names_more_of_its_checkout(after))
+    return compare_clusters(common, options, before, after);
+  const auto [old, now] = with_what_they_use(before, after);
+  return compare_clusters(common, options, old, now);
 }
 
 Comparisons compare_with_revision(const Common& common, const DiffOptions& options) {

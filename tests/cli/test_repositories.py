@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -97,6 +98,10 @@ class Repository:
                 path.unlink(missing_ok=True)
             else:
                 path.write_text(content if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False))
+
+    def install_butane(self):
+        (self.tools / "butane").write_text(BUTANE)
+        (self.tools / "butane").chmod(0o755)
 
     def change(self, before, after):
         self.write(before)
@@ -997,6 +1002,13 @@ def test_an_overlay_that_a_set_delivers_counts_though_another_includes_it(reposi
     assert repository.needs(status=1) == {"overlays/staging/worker": REBOOT}
 
 
+@pytest.mark.parametrize(("directory", "status"), [({"recurse": True}, 0), ({"exclude": "policy.yaml"}, 1)])
+def test_a_disruption_policy_that_its_delivery_may_leave_out_does_not_count(repository, directory, status):
+    before = application("nodes", directory=directory) | {"nodes/policy.yaml": policy(), "nodes/mc.yaml": config()}
+    repository.change(before, {"nodes/mc.yaml": config("b")})
+    repository.gate(status=status)
+
+
 def test_what_is_trusted_passes_unless_it_is_seen_to_reboot(repository):
     repository.change({"mc.yaml": config()}, {"apps/web.yaml": elsewhere("v2", chart="web")["other.yaml"]})
     repository.gate("--trust=app", status=2)
@@ -1235,6 +1247,35 @@ def test_a_submodule_is_compared_with_its_old_commit(repository):
         repository.gate(status=status)
 
 
+@pytest.mark.parametrize("state", ["absent", "behind"])
+def test_a_changed_submodule_must_be_checked_out(repository, state):
+    repository.write({"vendor/README.md": "a", ".gitmodules": '[submodule "vendor"]\npath = vendor\nignore = all\n'})
+    for step in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message=first"]):
+        repository.git("-C", "vendor", *step)
+    repository.change({}, {"vendor/mc.yaml": config()})
+    for step in (["add", "--all"], ["commit", "--quiet", "--message=next"]):
+        repository.git("-C", "vendor", *step)
+    repository.git("update-index", "vendor")
+    repository.gate(status=1)
+    repository.git("-C", "vendor", "checkout", "--quiet", "HEAD^")
+    if state == "absent":
+        shutil.rmtree(repository.top / "vendor/.git")
+    repository.gate(status=2)
+    assert 'the submodule "vendor" has changed' in repository.errors
+
+
+def test_a_hooks_environment_does_not_move_the_top(repository, monkeypatch):
+    repository.change(NODE_BASE, {"README.md": "a"})
+    monkeypatch.setenv("GIT_DIR", str(repository.top / ".git"))
+    repository.run("diff", "--against=HEAD", "nodes", "--fail-on=reboot")
+
+
+def test_a_named_pool_counts_though_another_overlay_has_it(repository):
+    pools = beneath("pools", {"p.yaml": pool("worker", "gpu")} | listing("p.yaml"))
+    repository.change(NODE_BASE | pools | {"nodes/mc.yaml": config(role="gpu")}, {"nodes/mc.yaml": config("b", "gpu")})
+    repository.gate("--pool=infra", status=1)
+
+
 def test_to_pause_a_pool_or_unbind_a_policy_changes_no_node(repository):
     repository.change(placed("east") | {"p.yaml": pool("worker")}, {"binding.yaml": None, "p.yaml": PAUSED})
     repository.gate()
@@ -1362,6 +1403,18 @@ FAR_COMPONENT = application("east/nodes", file="app.yaml", kustomize={"component
             beneath("hub", placed("east")) | application("hub", file=EAST_APP),
             beneath("hub", placed("west")),
             "hub/policy.yaml",
+            2,
+        ),
+        (
+            NODE_CHART | {"wrapper/Chart.yaml": WRAPPER["east/Chart.yaml"]} | application("wrapper", file=EAST_APP),
+            {"chart/values.yaml": "spec: b"},
+            "chart",
+            2,
+        ),
+        (
+            {"nodes/mc.yaml": config(role="gpu"), "east/p.yaml": pool("worker")} | application("nodes", file=EAST_APP),
+            {"east/p.yaml": pool("worker", "gpu")},
+            ".",
             2,
         ),
         (NODES_AND_WEB | beneath("east", elements("nodes")), {"nodes/mc.yaml": config("b")}, "nodes", 1),
@@ -1562,6 +1615,15 @@ def test_a_broken_config_stops_only_the_change_that_touches_it(repository):
     repository.gate(status=2)
 
 
+def test_a_unit_that_systemd_cannot_load_stops_only_the_change_that_brings_it(repository):
+    broken = {"mc.yaml": config(units=[{"name": "own.service", "contents": "[Service]\nType=simple\n"}])}
+    repository.change({"mc.yaml": config()}, broken)
+    repository.gate(status=2)
+    assert '"own.service" cannot be loaded by systemd' in repository.errors
+    repository.change(broken, {"mirrors.yaml": mirrors()})
+    repository.gate()
+
+
 def test_a_file_that_does_not_parse_stops_only_the_change_that_touches_it(repository):
     broken = yaml.safe_dump(kubelet(1)) + "a: ["
     repository.change({"broken.yaml": broken, "mc.yaml": config()}, {"m.yaml": mirrors()})
@@ -1591,6 +1653,12 @@ def butane_source(text):
     return {"variant": "openshift", "version": "4.18.0", "metadata": metadata, "storage": {"files": files}}
 
 
+def butane_output(text):
+    built = config(text)
+    built["spec"]["config"] = {"ignition": {"version": "3.4.0"}, "storage": built["spec"]["config"]["storage"]}
+    return built
+
+
 BUTANE = """#!/usr/bin/python3
 import json, sys, yaml
 source = yaml.safe_load(open(sys.argv[-1]))
@@ -1610,8 +1678,7 @@ def test_a_butane_source_is_built_or_held_against_its_output(repository):
     repository.gate(status=2)
     assert "run butane again" in repository.errors
 
-    (repository.tools / "butane").write_text(BUTANE)
-    (repository.tools / "butane").chmod(0o755)
+    repository.install_butane()
     assert "out of date" in repository.run("lint", ".", status=1)
     repository.change({"own.yaml": None}, {"own.bu": butane_source("d")})
     assert repository.needs(status=1) == {"worker": REBOOT}
@@ -1620,9 +1687,7 @@ def test_a_butane_source_is_built_or_held_against_its_output(repository):
     repository.change({"own.bu": including, "files/chrony.conf": "a"}, {"files/chrony.conf": "b"})
     assert repository.needs(status=1) == {"worker": REBOOT}
 
-    built = config("b")
-    built["spec"]["config"] = {"ignition": {"version": "3.4.0"}, "storage": built["spec"]["config"]["storage"]}
-    repository.change({"own.yaml": built} | listing("own.yaml"), {"files/chrony.conf": "c"})
+    repository.change({"own.yaml": butane_output("b")} | listing("own.yaml"), {"files/chrony.conf": "c"})
     assert "out of date" in repository.run("lint", ".", status=1)
     repository.change({"files/chrony.conf": "b"}, {"own.bu": including | {"version": "4.19.0"}})
     repository.gate()
@@ -1630,12 +1695,9 @@ def test_a_butane_source_is_built_or_held_against_its_output(repository):
 
 def test_a_butane_source_is_held_against_its_own_clusters_output_when_either_changes(repository):
     def cluster(name, source, output):
-        built = config(output)
-        built["spec"]["config"] = {"ignition": {"version": "3.4.0"}, "storage": built["spec"]["config"]["storage"]}
-        return beneath(name, {"src/own.bu": butane_source(source), "own.yaml": built} | listing("own.yaml"))
+        return beneath(name, {"src/own.bu": butane_source(source), "own.yaml": butane_output(output)} | listing("own.yaml"))
 
-    (repository.tools / "butane").write_text(BUTANE)
-    (repository.tools / "butane").chmod(0o755)
+    repository.install_butane()
     repository.change(cluster("east", "a", "a") | cluster("west", "b", "stale"), cluster("east", "c", "c"))
     assert repository.needs(status=1) == {"east/worker": REBOOT}
     repository.change({}, {"west/m.yaml": mirrors()} | listing("own.yaml", "m.yaml", folder="west"))
@@ -1643,6 +1705,42 @@ def test_a_butane_source_is_held_against_its_own_clusters_output_when_either_cha
     repository.write(cluster("west", "d", "stale"))
     repository.gate(status=2)
     assert "west/src/own.bu: its output among these files is out of date" in repository.errors
+
+
+def including(name):
+    source = butane_source("")
+    source["storage"]["files"][0]["contents"] = {"local": name}
+    return source
+
+
+@pytest.mark.parametrize(
+    ("before", "edited", "path", "status"),
+    [
+        ({"butane/own.bu": including("a.conf")}, "files/worker/a.conf", ".", 1),
+        ({"butane/own.bu": including("a.conf")}, "files/a.conf", "butane", 1),
+        ({"own.bu": including("a.conf"), "dev/a.conf": "a"}, "prod/a.conf", ".", 2),
+        ({"butane/prod/own.bu": including("a.conf"), "files/dev/a.conf": "a"}, "files/prod/a.conf", ".", 1),
+        ({"butane/prod/own.bu": including("a.conf"), "files/prod/a.conf": "a"}, "files/dev/a.conf", ".", 0),
+    ],
+)
+def test_butanes_files_are_the_nearest_in_the_checkout(repository, before, edited, path, status):
+    repository.install_butane()
+    repository.change(before | {edited: "a"}, {edited: "b"})
+    repository.run("diff", "--against=HEAD", path, "--fail-on=reboot", status=status)
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_a_butane_source_belongs_to_the_output_in_its_parallel_folder(repository, is_built):
+    def cluster(name, text):
+        own = listed({"own.yaml": butane_output(text), "policy.yaml": policy()}, is_built)
+        return {f"butane/{name}/own.bu": butane_source(text)} | beneath(f"clusters/{name}", own)
+
+    repository.install_butane()
+    repository.change(cluster("east", "a") | cluster("west", "b"), cluster("east", "c"))
+    assert repository.needs(status=0) == {"clusters/east/worker": ["restart"]}
+    repository.write({"butane/east/own.bu": yaml.safe_dump(butane_source("c")).replace("worker", "master")})
+    repository.gate(status=2)
+    assert "out of date" in repository.errors
 
 
 @pytest.mark.parametrize("name", ["files/chrony.conf", "chrony.conf"])
@@ -1654,8 +1752,7 @@ def test_butanes_files_may_lie_in_another_folder(repository, name):
     repository.gate(status=2)
     assert "run butane again" in repository.errors
 
-    (repository.tools / "butane").write_text(BUTANE)
-    (repository.tools / "butane").chmod(0o755)
+    repository.install_butane()
     repository.change({"nodes/own.yaml": None, "nodes/kustomization.yaml": None}, {"files/chrony.conf": "c"})
     assert repository.needs(status=1) == {"worker": REBOOT}
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
+#include <span>
 
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/folders.hpp"
@@ -11,6 +11,7 @@
 #include "rendering/delta.hpp"
 #include "rendering/error.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/metadata.hpp"
 
 namespace mcd::local {
 namespace {
@@ -21,6 +22,9 @@ using fragments::documents_or_none;
 using rendering::Value;
 
 bool means_the_same(const Value& a, const Value& b) {
+  if (json_text_of(a["metadata"]["labels"][rendering::role_label]) !=
+      json_text_of(b["metadata"]["labels"][rendering::role_label]))
+    return false;
   try {
     return delta_between(rendering::parse_machine_config(json_text_of(a), ""),
                          rendering::parse_machine_config(json_text_of(b), ""))
@@ -53,27 +57,48 @@ void add_included_names(const Value& value, bool is_a_name, std::vector<std::str
   if (is_a_name && !value.text.empty()) names.push_back(value.text);
 }
 
+// Those of the keys that lie nearest to `own`, and among those, have the most folder names in common with it.
+std::vector<std::string> nearest_to(const std::string& own, std::vector<std::string> keys) {
+  const auto names = text::split(own, '/');
+  const auto nearness = [&](const std::string& key) {
+    const auto theirs = text::split(key, '/');
+    const auto is_shared = [&](const std::string& name) { return std::ranges::count(names, name) > 0; };
+    return std::pair(std::ranges::mismatch(names, theirs).in1 - names.begin(),
+                     std::ranges::count_if(theirs, is_shared));
+  };
+  if (keys.empty()) return keys;
+  const auto best = nearness(std::ranges::max(keys, {}, nearness));
+  std::erase_if(keys, [&](const std::string& key) { return nearness(key) != best; });
+  return keys;
+}
+
 struct Included {
   std::vector<std::string> names;
-  fs::path folder;  // As --files-dir would give it.
+  std::vector<std::string> folders;  // What --files-dir may be. The first is taken, and there is always one.
+
+  std::string text_in(const std::string& folder) const {
+    std::string text;
+    for (const auto& name : names) text += text_of_tree(folder + '/' + name, Links::keep);
+    return text;
+  }
 };
 
-// Only its author knows the folder. It is taken to be the nearest that has the files, among those around the source.
+// Only its author knows the folder. It is taken to be the nearest in the checkout that has the files.
 Included included_by(const Value& source, const Repository& repository, const std::string& key) {
-  Included included{.folder = fs::absolute(repository.path_of(key)).parent_path()};
+  Included included{.folders = {fs::absolute(repository.path_of(key)).parent_path().string()}};
   add_included_names(source, false, included.names);
   const auto has_them = [&](const fs::path& folder) {
     boost::system::error_code no_file;
     return std::ranges::all_of(included.names, [&](const auto& name) { return fs::exists(folder / name, no_file); });
   };
-  for (auto above = key; above != "." && !has_them(included.folder);) {
-    above = folder_of(above);
-    const auto top = fs::absolute(repository.path_of(above));
-    std::set<fs::path> candidates(fs::directory_iterator(top), {});
-    candidates.insert(top);
-    if (const auto found = std::ranges::find_if(candidates, has_them); found != candidates.end())
-      included.folder = *found;
-  }
+  if (has_them(included.folders.front())) return included;
+  const auto top = repository.top_of_checkout();
+  std::vector<std::string> found;
+  std::ranges::copy_if(repository.folders_of_checkout(), std::back_inserter(found),
+                       [&](const std::string& each) { return has_them(fs::path(top) / each); });
+  if (!found.empty()) included.folders.clear();
+  for (const auto& each : nearest_to(key_in(repository.deliveries().from_top(), key), std::move(found)))
+    included.folders.push_back(key_in(top, each));
   return included;
 }
 
@@ -85,31 +110,21 @@ std::string included_by_butane(const Repository& repository, const std::string& 
   if (bytes.find("variant") == std::string::npos || bytes.find("local") == std::string::npos) return content;
   for (const Value& source : documents_or_none(bytes)) {
     if (!source["variant"]) continue;
-    const auto [names, folder] = included_by(source, repository, key);
-    for (const auto& name : names) content += text_of_tree((folder / name).string(), Links::keep);
+    const auto included = included_by(source, repository, key);
+    for (const auto& folder : included.folders) content += included.text_in(folder);
   }
   return content;
 }
 
-std::vector<std::string> overlays_with_output_of(const Repository& repository, const std::string& key) {
-  std::vector<std::string> overlays;
+std::vector<std::string> outputs_of_butane(const Repository& repository, const std::string& key) {
+  std::vector<std::string> outputs;
   const Value source = butane_source_in(repository.file(key).bytes);
-  if (!source) return overlays;
-  // Each cluster may have a source and an output of one name, so the nearest output is this one's.
-  std::set<std::string> outputs;
-  for (auto folder = key; outputs.empty() && folder != ".";) {
-    folder = folder_of(folder);
-    for (const auto& [overlay, reach] : repository.overlays()) {
-      for (const auto& each : reach.files) {
-        if (is_within(each, folder) && output_of(source, repository, std::array{each})) outputs.insert(each);
-      }
-    }
-  }
-  for (const auto& [overlay, reach] : repository.overlays()) {
-    if (std::ranges::any_of(outputs, [&, &reach = reach](const auto& each) { return reach.files.contains(each); }))
-      overlays.push_back(overlay);
-  }
-  return overlays;
+  if (!source) return outputs;
+  std::ranges::copy_if(repository.files_read(), std::back_inserter(outputs), [&](const std::string& each) {
+    return static_cast<bool>(output_of(source, repository, std::array{each}));
+  });
+  // Each cluster may have a source and an output of one name.
+  return nearest_to(key, std::move(outputs));
 }
 
 void add_built_butane(const Repository& repository, const std::vector<std::string>& keys,
@@ -127,8 +142,12 @@ void add_built_butane(const Repository& repository, const std::vector<std::strin
     if (!program)
       throw std::runtime_error(text::printable(file.name) + " is a Butane source, and butane is not on the PATH");
     const auto path = fs::absolute(repository.path_of(keys[index]));
-    const auto outcome = run_tool(
-        {*program, "--files-dir", included_by(source, repository, keys[index]).folder.string(), path.string()});
+    const auto included = included_by(source, repository, keys[index]);
+    const auto outcome = run_tool({*program, "--files-dir", included.folders.front(), path.string()});
+    for (const auto& other : std::span(included.folders).subspan(1)) {
+      notes.unread.push_back({file.name, 0, "may take its files from several folders; give its output in its place",
+                              included.text_in(other)});
+    }
     auto built = outcome.status == 0 ? documents_or_none(outcome.output) : std::vector<Value>();
     if (built.size() != 1 && saved) continue;  // Its files may be in a folder that only its author knows.
     const auto refuse = [&](rendering::Rule rule, const char* cause) {

@@ -10,8 +10,8 @@ namespace mcd::local {
 // All that a Butane source takes from other files, to tell whether any of it has changed. Empty for any other file.
 std::string included_by_butane(const Repository& repository, const std::string& key);
 
-// Those that have the nearest MachineConfig of its name, if `key` is a Butane source.
-std::vector<std::string> overlays_with_output_of(const Repository& repository, const std::string& key);
+// The nearest files that have a MachineConfig of its name, if `key` is a Butane source.
+std::vector<std::string> outputs_of_butane(const Repository& repository, const std::string& key);
 
 // Replaces each Butane source for OpenShift among `files`, whose first ones are those of `keys`, with its output. A
 // source that has its output among `keys` or `others` stays, and is only checked against that if `butane` is on the

@@ -62,8 +62,10 @@ Gathered gather(Builder& builder, const std::string& key, const Part& part, bool
   Inputs& inputs = gathered.notes;
   for (const auto& each : part.files) {
     files.push_back(repository.file(each));
-    // Two loose folders may be for different clusters.
-    if (has_structure && part.overlay == nullptr) files.back().carrier = '/' + each.substr(0, each.rfind('/') + 1);
+    // Two loose folders may be for different clusters, and a delivery may take only some files of one.
+    if (!has_structure || part.overlay != nullptr) continue;
+    files.back().carrier =
+        '/' + (repository.deliveries().picks_among(each) ? each : each.substr(0, each.rfind('/') + 1));
   }
   for (auto& each : manifests) files.push_back({.name = each.file, .built = std::move(each.object)});
   if (has_structure) add_bindings(repository, part, files);
@@ -233,7 +235,7 @@ void for_each_changed_cluster(InputFile before, InputFile after, const VisitBoth
   for_each_audience("", old, now, visit);
 }
 
-void for_each_changed_cluster(Sides& sides, const IsWanted& is_wanted, const VisitBoth& visit) {
+void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
   const Repository& before = sides.before.repository();
   const Repository& after = sides.after.repository();
   const bool has_structure = before.has_structure() || after.has_structure();
@@ -242,10 +244,6 @@ void for_each_changed_cluster(Sides& sides, const IsWanted& is_wanted, const Vis
   Parts& now = both.back();
   for (const auto& item : old) now.try_emplace(item.first);
   for (const auto& [id, part] : now) {
-    const auto has_wanted_file = [&](const Part& side) {
-      return std::ranges::any_of(side.files, std::cref(is_wanted));
-    };
-    if (!is_wanted(id.first) && !has_wanted_file(old[id]) && !has_wanted_file(part)) continue;
     if (has_structure && content_of(before, old[id]) == content_of(after, part)) continue;
     auto was = gather(sides.before, id.first, old[id], has_structure);
     auto is = gather(sides.after, id.first, part, has_structure);

@@ -12,11 +12,9 @@ namespace mcd::local {
 // repository's only cluster.
 using VisitOne = std::function<void(const std::string& name, fragments::Inputs&)>;
 using VisitBoth = std::function<void(const std::string& name, fragments::Inputs& before, fragments::Inputs& after)>;
-// Of a cluster's folder, or one of its loose files.
-using IsWanted = std::function<bool(const std::string& key)>;
 
 // Those with nothing that could change a node are left out, and so are those that the differences cannot reach.
-void for_each_changed_cluster(Sides& sides, const IsWanted& is_wanted, const VisitBoth& visit);
+void for_each_changed_cluster(Sides& sides, const VisitBoth& visit);
 // The same for two files of objects.
 void for_each_changed_cluster(fragments::InputFile before, fragments::InputFile after, const VisitBoth& visit);
 

@@ -103,6 +103,8 @@ void Deliveries::add_file(const std::string& key, std::string_view bytes) {
   for (const auto& named : paths_named_in(bytes)) {
     if (named.empty()) continue;
     recurses_[is_generator ? key_in(folder_of(key), named) : key_of(named)] |= may_recurse(bytes);
+    if (contains(bytes, "directory") && (contains(bytes, "include") || contains(bytes, "exclude")))
+      picked_.insert(key_of(named));
   }
   if (!contains(bytes, "ApplicationSet")) return;
   for (const auto& document : fragments::documents_or_none(bytes)) {

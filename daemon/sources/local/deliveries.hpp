@@ -39,6 +39,8 @@ class Deliveries {
   bool names(const std::string& folder) const;
   // The nearest folder that this file is taken from.
   std::optional<std::string> folder_with(const std::string& key) const;
+  // Whether that delivery may include or exclude files by their names.
+  bool picks_among(const std::string& key) const { return picked_.contains(folder_with(key).value_or("")); }
   // For a path that an Application names, which starts at the top of the checkout.
   std::string key_of(const std::string& path) const;
   // The same for any path of the checkout, so it may begin with "..".
@@ -50,7 +52,8 @@ class Deliveries {
 
   std::string from_top_;
   std::map<std::string, bool> recurses_;  // Whether its subfolders may be taken too, by the folder's key.
-  std::set<std::string> patterns_;        // An ApplicationSet's, in which a star stands for a name.
+  std::set<std::string> picked_;
+  std::set<std::string> patterns_;  // An ApplicationSet's, in which a star stands for a name.
 };
 
 }  // namespace mcd::local

@@ -38,6 +38,25 @@ bool leads_back(const boost::filesystem::path& path) {
   return false;
 }
 
+std::set<boost::filesystem::path> paths_in(const std::string& path, Links links) {
+  namespace fs = boost::filesystem;
+  std::set<fs::path> found;
+  const auto options = links == Links::follow ? fs::directory_options::follow_directory_symlink |
+                                                    fs::directory_options::skip_dangling_symlinks
+                                              : fs::directory_options::none;
+  for (fs::recursive_directory_iterator at(path, options), end; at != end; ++at) {
+    check_limit(path, static_cast<std::size_t>(at.depth()), most_levels, "levels of folders");
+    check_limit(path, found.size(), most_names, "names in all folders");
+    if (rendering::has_word(tools_folders, at->path().filename().string())) {
+      at.disable_recursion_pending();
+      continue;
+    }
+    found.insert(at->path());
+    if (links == Links::follow && leads_back(at->path())) at.disable_recursion_pending();
+  }
+  return found;
+}
+
 // Paths are the caller's own, so links are followed wherever they lead.
 class FolderReader {
  public:
@@ -170,25 +189,19 @@ std::vector<fragments::InputFile> read_files(const std::vector<std::string>& pat
   return reader.take_files();
 }
 
+std::vector<std::string> folders_in(const std::string& top) {
+  std::vector<std::string> keys{"."};
+  for (const auto& each : paths_in(top, Links::follow)) {
+    if (is_folder(each.string())) keys.push_back(each.lexically_relative(top).string());
+  }
+  return keys;
+}
+
 std::string text_of_tree(const std::string& path, Links links) {
   namespace fs = boost::filesystem;
   if (!is_folder(path)) return fs::is_regular_file(path) ? read_input(path) : "";
-  std::set<fs::path> found;
-  const auto options = links == Links::follow ? fs::directory_options::follow_directory_symlink |
-                                                    fs::directory_options::skip_dangling_symlinks
-                                              : fs::directory_options::none;
-  for (fs::recursive_directory_iterator at(path, options), end; at != end; ++at) {
-    check_limit(path, static_cast<std::size_t>(at.depth()), most_levels, "levels of folders");
-    check_limit(path, found.size(), most_names, "names in all folders");
-    if (rendering::has_word(tools_folders, at->path().filename().string())) {
-      at.disable_recursion_pending();
-      continue;
-    }
-    found.insert(at->path());
-    if (links == Links::follow && leads_back(at->path())) at.disable_recursion_pending();
-  }
   std::string text;
-  for (const fs::path& each : found) {
+  for (const fs::path& each : paths_in(path, links)) {
     const auto status = links == Links::follow ? fs::status(each) : fs::symlink_status(each);
     // git keeps no empty folder.
     if (fs::is_directory(status)) continue;

@@ -33,6 +33,9 @@ std::vector<fragments::InputFile> read_files(const std::vector<std::string>& pat
 // The same as read_files, and as they are: no program is run on them.
 void read_paths(const std::vector<std::string>& paths, fragments::Inputs& inputs);
 
+// The keys of `top` and of all folders beneath it. It has the limits of read_files.
+std::vector<std::string> folders_in(const std::string& top);
+
 // What a link in a tree stands for: what it leads to, or itself.
 enum class Links { follow, keep };
 // The names, contents and execute bits of a file, or of all in a folder, to tell whether any of it has changed. It has

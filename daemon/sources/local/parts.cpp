@@ -113,11 +113,19 @@ Parts parts_in(const Repository& repository, bool has_structure, const Split& sp
   for (const auto& key : repository.loose_files()) {
     if (!matters(key) || is_generator_of_policies(repository.file(key))) continue;
     // A Butane source belongs where its output does.
-    const auto overlays = overlays_with_output_of(repository, key);
-    for (const auto& overlay : overlays) parts.at({overlay, true}).files.push_back(key);
-    if (!overlays.empty()) continue;
-    const auto over = split.overlay_over(repository, key);
-    add_loose({over.value_or(split.cluster_of(key)), over.has_value()}, key);
+    auto places = outputs_of_butane(repository, key);
+    if (places.empty()) places = {key};
+    for (const auto& place : places) {
+      bool is_listed = false;
+      for (const auto& [overlay, reach] : repository.overlays()) {
+        if (place == key || !reach.files.contains(place)) continue;
+        add_loose({overlay, true}, key);
+        is_listed = true;
+      }
+      if (is_listed) continue;
+      const auto over = split.overlay_over(repository, place);
+      add_loose({over.value_or(split.cluster_of(place)), over.has_value()}, key);
+    }
   }
   return parts;
 }

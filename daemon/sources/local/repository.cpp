@@ -81,6 +81,22 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
     files_[key] = std::move(file);
   }
   references_ = references_in(found_, files_);
+  arrange();
+  has_structure_ = !folders_.empty() || !charts_.empty() || is_checkout;
+}
+
+void Repository::keep_only(const std::function<bool(const std::string&)>& is_kept) {
+  for (auto* keys : {&found_, &hidden_, &parameters_}) std::erase_if(*keys, std::not_fn(is_kept));
+  folders_.clear();
+  overlays_.clear();
+  charts_.clear();
+  loose_.clear();
+  deliveries_ = Deliveries(from_top_);
+  arrange();
+}
+
+// Sorts the found files into overlays, charts and loose ones.
+void Repository::arrange() {
   for (const auto& key : found_) {
     if (fragments::is_kustomization_name(key)) read_kustomization(folder_of(key));
     if (key == key_in(folder_of(key), "Chart.yaml")) charts_[folder_of(key)];
@@ -88,7 +104,6 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
   for (const auto& key : files_read()) {
     if (!is_reference(key)) deliveries_.add_file(key, file(key).bytes);
   }
-  has_structure_ = !folders_.empty() || !charts_.empty() || is_checkout;
 
   std::set<std::string> taken;
   for (const auto& [key, folder] : folders_) {
@@ -116,20 +131,23 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
   }
 }
 
-Repository Repository::checkout() const {
+// A revision's folder may be missing, and the way to it a link.
+std::string Repository::top_above(const std::string& path) const {
   namespace fs = boost::filesystem;
-  // A revision's folder may be missing, and the way to it a link.
-  const auto top_of_checkout = [&](const std::string& path) {
-    return fs::path(key_in(fs::weakly_canonical(fs::absolute(path)).string(), deliveries_.key_from_top(".")));
-  };
-  const auto shown = top_of_checkout(shown_);
-  return {top_of_checkout(path_).string(),
-          (shown_.starts_with('/') ? shown : shown.lexically_relative(fs::current_path())).string(), Role::revision};
+  const auto top = key_in(fs::weakly_canonical(fs::absolute(path)).string(), deliveries_.key_from_top("."));
+  return fs::is_regular_file(top) ? folder_of(top) : top;
 }
 
-std::string Repository::key_of_name(const std::string& name) const {
-  const auto whole = [](const std::string& path) { return key_in(".", boost::filesystem::absolute(path).string()); };
-  return key_in(".", boost::filesystem::path('/' + whole(name)).lexically_relative('/' + whole(shown_)).string());
+Repository Repository::checkout() const {
+  const boost::filesystem::path shown = top_above(shown_);
+  return {top_of_checkout(),
+          (shown_.starts_with('/') ? shown : shown.lexically_relative(boost::filesystem::current_path())).string(),
+          Role::revision};
+}
+
+const std::vector<std::string>& Repository::folders_of_checkout() const {
+  if (folders_of_checkout_.empty()) folders_of_checkout_ = folders_in(top_of_checkout());
+  return folders_of_checkout_;
 }
 
 std::string Repository::path_of(const std::string& key) const { return key == "." ? path_ : path_ + '/' + key; }

@@ -25,6 +25,10 @@ class Repository {
 
   // All of the checkout that it is in.
   Repository checkout() const;
+  std::string top_of_checkout() const { return top_above(path_); }
+  const std::vector<std::string>& folders_of_checkout() const;
+  // It is then as if the other files had not been found, though a kustomization may still read them.
+  void keep_only(const std::function<bool(const std::string&)>& is_kept);
 
   // All that an overlay's build reads.
   struct Reach {
@@ -78,7 +82,6 @@ class Repository {
   bool may_change_nodes(const std::string& key) const;
   std::string path_of(const std::string& key) const;
   std::string name_of(const std::string& key) const;
-  std::string key_of_name(const std::string& name) const;
 
  private:
   struct Folder {
@@ -88,6 +91,8 @@ class Repository {
     bool is_component = false;
   };
 
+  std::string top_above(const std::string& path) const;
+  void arrange();
   bool load(const std::string& key);
   const Folder* read_kustomization(const std::string& key);
   void note_file(const std::string& kustomization, const std::string& name, Reach& reach) const;
@@ -99,6 +104,7 @@ class Repository {
   Deliveries deliveries_;
   std::map<std::string, fragments::InputFile> files_;
   mutable std::map<std::string, bool> matters_;
+  mutable std::vector<std::string> folders_of_checkout_;
   std::vector<std::string> found_;
   std::vector<std::string> hidden_;
   std::vector<std::string> parameters_;

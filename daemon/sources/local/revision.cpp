@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/filesystem/operations.hpp>
+#include <cstdlib>
 #include <map>
 #include <set>
 
@@ -24,7 +25,8 @@ struct Layout {
 };
 
 // `entries` are the revision's, as `git ls-tree` prints them.
-Layout layout_of(const std::vector<std::string>& entries, const std::vector<std::string>& changed) {
+Layout layout_of(const fs::path& checkout, const std::vector<std::string>& entries,
+                 const std::vector<std::string>& changed) {
   const auto path_of = [](const std::string& entry) { return entry.substr(entry.find('\t') + 1); };
   std::set<std::string> own{"."};  // What cannot be a link, and the folders above it.
   const auto keep_apart = [&](std::string path) {
@@ -32,24 +34,26 @@ Layout layout_of(const std::vector<std::string>& entries, const std::vector<std:
   };
   for (const auto& path : changed) keep_apart(key_in(".", path));
   // A link must lead to the revision's file, and Butane copies a tree's links as links.
-  std::set<std::string> whole;
+  bool has_trees = false;
   for (const auto& entry : entries) {
     const bool is_butane = entry.ends_with(".bu") || entry.ends_with(".butane");
-    if (is_butane || entry.starts_with("120000 ")) keep_apart(path_of(entry));
-    if (is_butane) whole.insert(folder_of(path_of(entry)));
+    if (is_butane && !has_trees) {
+      has_trees = own.contains(path_of(entry)) ||
+                  rendering::contains(text_of_tree((checkout / path_of(entry)).string(), Links::follow), "trees");
+    }
+    if (entry.starts_with("120000 ")) keep_apart(path_of(entry));
   }
   Layout layout;
   for (const auto& entry : entries) {
     const auto path = path_of(entry);
     auto top = path;
     while (!own.contains(top) && !own.contains(folder_of(top))) top = folder_of(top);
-    const auto holds_it = [&](const std::string& folder) { return is_within(path, folder); };
     if (own.contains(top) && entry.starts_with(submodule)) {
       layout.submodules[path] = entry.substr(submodule.size(), entry.find('\t') - submodule.size());
-    } else if (own.contains(top) || std::ranges::any_of(whole, holds_it)) {
+    } else if (own.contains(top) || (has_trees && !entry.starts_with(submodule))) {
       layout.written += path + '\0';
     } else {
-      layout.linked.insert(top);
+      layout.linked.insert(has_trees ? path : top);
     }
   }
   return layout;
@@ -61,6 +65,19 @@ void refuse_changed_link(const fs::path& top, const std::string& path, const std
        at = folder_of(at)) {
     if (std::ranges::count(changed, at) > 0 && fs::is_symlink(top / at))
       throw std::runtime_error(fmt::format("the link {} has changed; name the folder that it is in", text::quoted(at)));
+  }
+}
+
+// `staged` has the modes of each path that differs in the index, and then the path. `behind` differ from the index.
+void refuse_stale_submodules(const fs::path& top, const std::vector<std::string>& staged,
+                             const std::vector<std::string>& behind) {
+  for (std::size_t at = 1; at < staged.size(); at += 2) {
+    const bool is_submodule = staged[at - 1].find(" 160000 ") != std::string::npos;
+    if (is_submodule && (!fs::exists(top / staged[at] / ".git") || std::ranges::count(behind, staged[at]) > 0)) {
+      throw std::runtime_error(
+          fmt::format("the submodule {} has changed, and is not checked out; run `git submodule update --init`",
+                      text::quoted(staged[at])));
+    }
   }
 }
 
@@ -85,15 +102,20 @@ std::string copy_revision(const std::string& revision, const std::string& path, 
   folder = found.at(0);
   const auto& tree = found.at(1);
   // git does not look at a file that is marked as unchanged, and gives it another letter than H.
-  auto changed = text::split(git({"diff-index", "--name-only", "-z", tree}), '\0');
+  auto changed = text::split(git({"diff-index", "--name-only", "--ignore-submodules=none", "-z", tree}), '\0');
   for (const auto& line : text::split(git({"ls-files", "-vz", "--cached", "--others", "--directory"}), '\0')) {
     if (!line.starts_with("H ")) changed.push_back(line.substr(2));
   }
   refuse_changed_link(folder, path, changed);
+  if (fs::exists(folder / ".gitmodules")) {
+    refuse_stale_submodules(folder,
+                            text::split(git({"diff-index", "--cached", "--ignore-submodules=none", "-z", tree}), '\0'),
+                            text::split(git({"diff-files", "--name-only", "--ignore-submodules=dirty", "-z"}), '\0'));
+  }
   auto within = key_in(".", whole.lexically_relative(folder).string());
   // A kustomization names its base with "..", which from a link would lead into the work tree.
   if (within != ".") changed.push_back(within);
-  auto [written, linked, submodules] = layout_of(text::split(git({"ls-tree", "-rz", tree}), '\0'), changed);
+  auto [written, linked, submodules] = layout_of(folder, text::split(git({"ls-tree", "-rz", tree}), '\0'), changed);
   // Helm fetches a chart's dependencies into its folder. If git ignores them, they are no part of the change.
   if (std::ranges::any_of(changed, [](const std::string& each) { return rendering::contains(each, "charts/"); })) {
     const auto ignored =
@@ -112,19 +134,15 @@ std::string copy_revision(const std::string& revision, const std::string& path, 
     fs::create_directories((copy / each).parent_path());
     if (!fs::exists(copy / each)) fs::create_symlink(folder / each, copy / each);
   }
-  for (const auto& [each, commit] : submodules) {
-    if (!fs::exists(folder / each / ".git") && fs::exists(folder / each))
-      throw std::runtime_error(
-          fmt::format("the submodule {} has changed, and is not checked out; run `git submodule update --init`",
-                      text::quoted(each)));
-    copy_revision(commit, (folder / each).string(), copy / each, into);
-  }
+  for (const auto& [each, commit] : submodules) copy_revision(commit, (folder / each).string(), copy / each, into);
   return within;
 }
 
 }  // namespace
 
 std::string check_out(const std::string& revision, const std::string& path, const ScratchFolder& into) {
+  // A hook gets this, and git would then take each folder that it is run in for the top.
+  if (std::getenv("GIT_WORK_TREE") == nullptr) ::unsetenv("GIT_DIR");
   const auto copy = fs::path(into.path()) / "tree";
   return key_in(copy.string(), copy_revision(revision, path, copy, into));
 }

@@ -25,6 +25,10 @@ std::vector<std::string> named_by(const std::string& key, const std::string& byt
   std::vector<std::string> paths;
   if (contains(bytes, "kind: PolicyGenerator")) {
     for (const auto& each : named) paths.push_back(key_in(folder_of(key), each));
+  } else if (key.ends_with("Chart.yaml")) {
+    for (const auto& word : words_in(bytes)) {
+      if (word.starts_with("file://")) paths.push_back(key_in(folder_of(key), word.substr(word.find("//") + 2)));
+    }
   } else if (may_deliver(bytes)) {
     const auto is_open = [](const std::string& each) { return each.starts_with('{'); };
     std::ranges::remove_copy_if(named, std::back_inserter(paths), is_open);
@@ -45,6 +49,46 @@ bool lies_beside(const std::string& pattern, const std::string& folder) {
   return !pattern.starts_with("..") && !is_within(pattern, folder) && !is_within(folder, pattern);
 }
 
+// All keys are those of the whole checkout.
+class Scope {
+ public:
+  void add(const Repository& checkout, const std::string& folder) {
+    folders_.insert(folder);
+    std::set<std::string> read;
+    const auto take_in = [&](const std::string& key) {
+      if (!read.insert(key).second) return;
+      for (auto& pattern : named_by(key, checkout.file(key).bytes)) {
+        if (lies_beside(pattern, folder)) patterns_.insert(std::move(pattern));
+      }
+    };
+    for (std::optional<std::size_t> known; std::exchange(known, read.size()) != read.size();) {
+      for (const auto& key : checkout.found_files()) {
+        if (read.contains(key) || !is_named(key)) continue;
+        take_in(key);
+        if (fragments::is_kustomization_name(key))
+          std::ranges::for_each(checkout.reach_of(folder_of(key)).files, take_in);
+      }
+    }
+    files_.merge(read);
+  }
+
+  // Flux's list of what to leave out counts for every folder beneath it.
+  bool has(const std::string& key) const { return files_.contains(key) || is_named(key) || key == ".sourceignore"; }
+
+ private:
+  bool is_named(const std::string& key) const {
+    for (auto at = key; at != "."; at = folder_of(at)) {
+      const auto matches = [&](const std::string& pattern) { return matches_pattern(at, pattern); };
+      if (folders_.contains(at) || std::ranges::any_of(patterns_, matches)) return true;
+    }
+    return folders_.contains(".");
+  }
+
+  std::set<std::string> folders_;
+  std::set<std::string> patterns_;
+  std::set<std::string> files_;  // With those that kustomizations read.
+};
+
 }  // namespace
 
 bool names_more_of_its_checkout(const Repository& folder) {
@@ -61,38 +105,13 @@ bool names_more_of_its_checkout(const Repository& folder) {
   });
 }
 
-void Scope::add(const Repository& checkout, const std::string& folder) {
-  folders_.insert(folder);
-  std::set<std::string> read;
-  const auto take_in = [&](const std::string& key) {
-    if (!read.insert(key).second) return;
-    for (auto& pattern : named_by(key, checkout.file(key).bytes)) {
-      if (lies_beside(pattern, folder)) patterns_.insert(std::move(pattern));
-    }
-  };
-  for (std::optional<std::size_t> known; std::exchange(known, read.size()) != read.size();) {
-    for (const auto& key : checkout.found_files()) {
-      if (read.contains(key) || !(is_in_folder(key) || delivers(key))) continue;
-      take_in(key);
-      if (fragments::is_kustomization_name(key))
-        std::ranges::for_each(checkout.reach_of(folder_of(key)).files, take_in);
-    }
-  }
-  files_.merge(read);
-}
-
-bool Scope::delivers(const std::string& key) const {
-  if (is_in_folder(key)) return false;
-  for (auto at = key; at != "."; at = folder_of(at)) {
-    if (std::ranges::any_of(patterns_, [&](const auto& pattern) { return matches_pattern(at, pattern); })) return true;
-  }
-  return false;
-}
-
-bool Scope::uses(const std::string& key) const { return is_in_folder(key) || files_.contains(key) || delivers(key); }
-
-bool Scope::is_in_folder(const std::string& key) const {
-  return std::ranges::any_of(folders_, [&](const std::string& folder) { return is_within(key, folder); });
+std::pair<Repository, Repository> with_what_they_use(const Repository& old_folder, const Repository& folder) {
+  std::pair both(old_folder.checkout(), folder.checkout());
+  Scope scope;
+  scope.add(both.first, old_folder.deliveries().from_top());
+  scope.add(both.second, folder.deliveries().from_top());
+  for (Repository* side : {&both.first, &both.second}) side->keep_only([&](const auto& key) { return scope.has(key); });
+  return both;
 }
 
 }  // namespace mcd::local

@@ -76,21 +76,34 @@ void verify(const Value& units, const std::string& program, std::set<std::string
   }
 }
 
+rendering::Selection with_units(const fragments::Inputs& inputs, const std::string& pool) {
+  auto selection = select_pool(inputs, pool);
+  std::erase_if(selection, [](const auto* fragment) { return !fragment->spec["config"]["systemd"]["units"]; });
+  return selection;
+}
+
+Value units_of(const rendering::Selection& selection) {
+  rendering::Diagnostics known;
+  return selection.empty() ? Value() : merge(selection, known)["config"]["systemd"]["units"];
+}
+
 }  // namespace
 
-void verify_units(fragments::Inputs& inputs) {
+void verify_units(fragments::Inputs& inputs, const fragments::Inputs& before) {
   const auto program = find_tool("systemd-analyze");
   std::set<std::string> done;
+  for (const auto& pool : pools_of(before)) {
+    const Value units = units_of(with_units(before, pool));
+    for (const Value& unit : units.items) done.insert(json_text_of(unit));
+  }
   for (const auto& pool : pools_of(inputs)) {
-    auto selection = select_pool(inputs, pool);
-    std::erase_if(selection, [](const auto* fragment) { return !fragment->spec["config"]["systemd"]["units"]; });
+    const auto selection = with_units(inputs, pool);
     if (selection.empty()) continue;
     if (!program) {
       return inputs.problems.add(Rule::note, selection.front()->place(),
                                  "the units are not checked, since systemd-analyze is not on the PATH");
     }
-    rendering::Diagnostics known;
-    verify(merge(selection, known)["config"]["systemd"]["units"], *program, done, inputs.problems);
+    verify(units_of(selection), *program, done, inputs.problems);
   }
 }
 

@@ -5,6 +5,7 @@
 namespace mcd::local {
 
 // Has this machine's systemd-analyze load each pool's units, and adds what it says. Adds a note if there is none.
-void verify_units(fragments::Inputs& inputs);
+// A unit that is the same in `before` is passed over.
+void verify_units(fragments::Inputs& inputs, const fragments::Inputs& before = {});
 
 }  // namespace mcd::local
