@@ -126,7 +126,8 @@ Engine::Next Engine::take(const RunHook& run) {
   const auto now = environment_.now();
   if (run.hook == Hook::after_update) {
     // These end what the other hooks began, so a further try must ask those again.
-    memory_.passed_hooks = {run.hook};
+    forget_hooks();
+    memory_.passed_hooks.insert(run.hook);
     disk_.is_after_update_due = false;
     log::warn_on_failure("run the after-update hooks", [&] {
       for (const auto& failure : hooks_.run_after_update()) {

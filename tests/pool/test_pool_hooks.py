@@ -45,6 +45,20 @@ def test_an_annotation_holds_the_drain_until_it_is_removed(pool: Pool) -> None:
     pool.settle(reboots=1)
 
 
+def test_a_drain_that_drift_ended_is_asked_for_again(pool: Pool) -> None:
+    pool.put("hooks", *ALL, file("/etc/guarded", "right"))
+    (machine,) = pool.join("pod")
+    machine.write("/var/before-reboot", "")
+    pool.put("motd", file(REBOOTS, "new"))
+    wait_for_reason(pool, machine, "waiting to reboot")
+    machine.write("/etc/guarded", "wrong")
+    pool.wait(lambda: calls(machine)[-1]["hook"] == "after-update", "the end of the first try")
+    machine.write("/var/before-drain", "")
+    machine.write("/etc/guarded", "right")
+    wait_for_reason(pool, machine, f"waiting to drain, as the hook {HOOKS}/before-drain/10-ceph")
+    pool.wait(lambda: not machine.node.cordoned, "the uncordon")
+
+
 def test_each_hook_gets_the_plan_and_holds_its_step(pool: Pool) -> None:
     old = pool.put("hooks", *ALL)
     (machine,) = pool.join("pod")
