@@ -91,14 +91,15 @@ Included included_by(const Value& source, const Repository& repository, const st
     boost::system::error_code no_file;
     return std::ranges::all_of(included.names, [&](const auto& name) { return fs::exists(folder / name, no_file); });
   };
-  if (has_them(included.folders.front())) return included;
+  const auto own = key_in(repository.deliveries().from_top(), key);
+  const bool is_lone_file = own == ".";
+  if (is_lone_file || has_them(included.folders.front())) return included;
   const auto top = repository.top_of_checkout();
   std::vector<std::string> found;
   std::ranges::copy_if(repository.folders_of_checkout(), std::back_inserter(found),
                        [&](const std::string& each) { return has_them(fs::path(top) / each); });
   if (!found.empty()) included.folders.clear();
-  for (const auto& each : nearest_to(key_in(repository.deliveries().from_top(), key), std::move(found)))
-    included.folders.push_back(key_in(top, each));
+  for (const auto& each : nearest_to(own, std::move(found))) included.folders.push_back(key_in(top, each));
   return included;
 }
 

@@ -134,8 +134,7 @@ void Repository::arrange() {
 // A revision's folder may be missing, and the way to it a link.
 std::string Repository::top_above(const std::string& path) const {
   namespace fs = boost::filesystem;
-  const auto top = key_in(fs::weakly_canonical(fs::absolute(path)).string(), deliveries_.key_from_top("."));
-  return fs::is_regular_file(top) ? folder_of(top) : top;
+  return key_in(fs::weakly_canonical(fs::absolute(path)).string(), deliveries_.key_from_top("."));
 }
 
 Repository Repository::checkout() const {
