@@ -52,6 +52,7 @@ Decision Daemon::next_decision() {
   if (cluster_ && cluster_->state == NodeState::working) reporter_.is_working();
   reporter_.first_sync({cluster_, disk_, memory_});
   take_in_windows();
+  log::warn_on_failure("look for due hooks", [this] { forget_hooks_if_ended(); });
 
   auto next = decide(DaemonFacts{cluster_, disk_, memory_});
   // Steps that only look leave a wait running.

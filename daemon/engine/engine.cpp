@@ -119,6 +119,11 @@ void Engine::forget_hooks() {
   memory_.passed_hooks.clear();
   memory_.slow_hooks.clear();
   hook_wait_.reset();
+  have_hooks_begun_ = false;
+}
+
+void Engine::forget_hooks_if_ended() {
+  if (have_hooks_begun_ && !hooks_.after_update_due()) forget_hooks();
 }
 
 // A new reading of the disk would also repeat the validation, so here its one fact about hooks is corrected in place.
@@ -156,6 +161,7 @@ Engine::Next Engine::ask_hook(const RunHook& run) {
   if (!hook_answer_) {
     if (memory_.slow_hooks.contains(run.hook)) hook_has_waited();
     hook_wait_.reset();
+    have_hooks_begun_ = hooks_.after_update_due().has_value();
     memory_.passed_hooks.insert(run.hook);
     return std::nullopt;
   }

@@ -86,6 +86,8 @@ class Engine {
   bool holds_lock() const { return updater_.has_value(); }
   bool has_job() const { return job_.has_value(); }
   void forget_hooks();
+  // A command's update runs the after-update hooks too, which end what those of this one began.
+  void forget_hooks_if_ended();
 
   const Environment environment_;
   const host::Parts& node_ = environment_.node;
@@ -112,6 +114,7 @@ class Engine {
     health::ProgramFailure failure;
   };
   std::optional<HookWait> hook_wait_;
+  bool have_hooks_begun_ = false;  // One has agreed, and after-update hooks are due for that.
   std::optional<health::ProgramFailure> hook_answer_;
   // A download, a hook or a look at the trial. It is last, so that it is cancelled while the rest still stands.
   struct Job {

@@ -78,7 +78,7 @@ struct Included {
 
   std::string text_in(const std::string& folder) const {
     std::string text;
-    for (const auto& name : names) text += text_of_tree(folder + '/' + name, Links::keep);
+    for (const auto& name : names) text += text_of_tree((fs::path(folder) / name).string(), Links::keep);
     return text;
   }
 };
