@@ -79,4 +79,14 @@ Fault fault_in_content(std::string_view path, std::string_view content) {
   return std::nullopt;
 }
 
+std::map<std::string, std::string> faults_brought(const MachineConfig& from, const MachineConfig& to) {
+  std::map<std::string, std::string> faults;
+  for (const File& file : to.files) {
+    const File* old = from.file_at(file.path);
+    if (file.redacted_length || file.keeps_content || (old != nullptr && old->content == file.content)) continue;
+    if (auto fault = fault_in_content(file.path, file.content)) faults[file.path] = std::move(*fault);
+  }
+  return faults;
+}
+
 }  // namespace mcd::rendering

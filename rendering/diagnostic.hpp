@@ -62,8 +62,9 @@ struct Diagnostic {
   bool is_missing = false;
   // A cluster takes it, and it can hardly be meant, so a person's own command refuses to introduce it.
   bool is_mistake = false;
-  bool stops_node = false;  // A cluster and a node both take it, so only `lint` calls it an error.
-  std::string declared;     // What was written there, or a digest of it, to know it again in another config.
+  // The path of a file that stops the kubelet or CRI-O. A cluster and a node both take it, so only the gate does not.
+  std::string stops_node;
+  std::string declared;  // What was written there, or a digest of it, to know it again in another config.
 
   // These three are of a flaw: an entry that cannot be carried out as written, and that a node may already live with.
   std::string consequence;  // Of living with it.

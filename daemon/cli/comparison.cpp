@@ -15,6 +15,7 @@
 #include "daemon/sources/local/revision.hpp"
 #include "daemon/sources/local/scope.hpp"
 #include "daemon/sources/local/unit_checks.hpp"
+#include "rendering/content_checks.hpp"
 #include "rendering/document.hpp"
 #include "rendering/fragments/generator_checks.hpp"
 #include "rendering/fragments/generators.hpp"
@@ -102,6 +103,12 @@ Comparison compare_whole(const Common& common, const DiffOptions& options, const
   } else if (!causes.empty()) {
     comparison.hints.push_back("a cluster's render controller would refuse this: " + text::joined(causes, "; "));
   }
+  for (const auto& [path, fault] : rendering::faults_brought(*comparison.from, *comparison.to)) {
+    const auto said = fmt::format("{} {}", text::quoted(path), fault);
+    comparison.hints.push_back(said);
+    if (!options.fail_on.empty() && !options.changes.force && comparison.refusal.empty())
+      comparison.refusal = fmt::format("{}: {}; correct it, or pass --force", comparison.to->source, said);
+  }
   return comparison;
 }
 
@@ -114,6 +121,11 @@ Comparison compare_merged(const Common& common, const DiffOptions& options, cons
   std::erase_if(problems, [&](const auto& problem) {
     return problem.origin != nullptr && excused.contains(&problem.origin->whole());
   });
+  lint::drop_silenced(problems, inputs);
+  const auto brought = rendering::faults_brought(*before.config, *after.config);
+  for (auto& problem : problems) {
+    if (brought.contains(problem.stops_node)) problem.severity = rendering::Severity::error;
+  }
   comparison.errors = lint::log_problems(
       std::move(problems), [](const rendering::Diagnostic& problem) { return problem.stops_comparison(); });
   rendering::Diagnostics forbidden;
@@ -316,29 +328,28 @@ void drop_old_names(const std::string& old_top, const std::string& top, std::vec
 }
 
 // A pool may reach a cluster by another way than its MachineConfigs do.
-std::vector<fragments::Pool> declarations_of(const std::string& pool, const local::Repository& repository) {
-  std::vector<fragments::Pool> found;
-  if (pool.empty() || pool == "master" || pool == "worker") return found;
-  for (const auto& key : repository.found_files()) {
-    if (!rendering::contains(repository.file(key).bytes, "machineConfigSelector")) continue;
+std::optional<fragments::Pool> declaration_of(const std::string& pool, const local::Repository& repository) {
+  if (pool.empty() || pool == "master" || pool == "worker") return std::nullopt;
+  for (const auto& file : repository.files_with("machineConfigSelector")) {
     Inputs inputs{.may_hold_templates = true};
-    read_inputs({repository.file(key)}, inputs);
-    std::ranges::copy_if(inputs.pools, std::back_inserter(found), [&](const auto& each) { return each.name == pool; });
+    read_inputs({file}, inputs);
+    const auto found = std::ranges::find(inputs.pools, pool, &fragments::Pool::name);
+    if (found != inputs.pools.end()) return *found;
   }
-  return found;
+  return std::nullopt;
 }
 
 Comparisons compare_clusters(const Common& common, const DiffOptions& options, const local::Repository& before,
                              const local::Repository& after) {
   const std::string& pool = options.changes.pool;
   refuse_unknown_pool(pool, before, after);
-  const auto declared = declarations_of(pool, after);
+  const auto declared = declaration_of(pool, after);
   Comparisons compared;
   local::Sides sides(before, after);
   OtherPolicies others(after);
   for_each_changed_cluster(sides, [&](const std::string& name, Inputs& old, Inputs& now) {
-    if (!declared.empty() && !pools_of(old).contains(pool) && !pools_of(now).contains(pool)) {
-      for (Inputs* side : {&old, &now}) side->pools.push_back(declared.front());
+    if (declared && !pools_of(old).contains(pool) && !pools_of(now).contains(pool)) {
+      for (Inputs* side : {&old, &now}) side->pools.push_back(*declared);
     }
     auto next = compared.pools.size();
     compare_cluster(common, options, name, old, now, compared);
@@ -365,11 +376,12 @@ Comparisons compare_with_revision(const Common& common, const DiffOptions& optio
       !options.changes.with.empty())
     throw std::runtime_error("--against goes with one path in a git checkout, as in `mcd-agent diff --against main .`");
   const auto& path = options.configs[0];
-  const local::Repository after(path, path, local::Repository::Role::work_tree);
+  using Role = local::Repository::Role;
   const local::ScratchFolder scratch;
-  return compare_repositories(
-      common, options, {local::check_out(options.against, path, scratch), path, local::Repository::Role::revision},
-      after);
+  auto revision = local::check_out(options.against, path, scratch);
+  const local::Repository after(path, path, Role::work_tree, std::move(revision.ignored));
+  return compare_repositories(common, options, {revision.path, path, Role::revision, std::move(revision.shared)},
+                              after);
 }
 
 }  // namespace

@@ -112,30 +112,11 @@ nlohmann::json json_of(const LintReport& report) {
           {"problems", problems_json(report.problems)}};
 }
 
-constexpr const char* ignore_annotation = "mcd-agent.lint/ignore";
-
 void expect_rule(const std::string& name) {
   for (int number = 0; number <= static_cast<int>(Rule::note); ++number) {
     if (name == text_of(static_cast<Rule>(number)).name) return;
   }
   throw std::runtime_error(fmt::format("--ignore: there is no rule {}", text::quoted(name)));
-}
-
-// What someone refuses is no matter of opinion, so it cannot be silenced.
-void drop_silenced(std::vector<Diagnostic>& problems, const fragments::Inputs& inputs,
-                   const std::vector<std::string>& ignored) {
-  std::map<const rendering::Origin*, std::vector<std::string>> own;
-  for (const auto& fragment : inputs.fragments) {
-    for (const auto& name : text::split(fragment.annotations[ignore_annotation].text, ','))
-      own[&fragment.origin].emplace_back(text::trimmed(name));
-  }
-  std::erase_if(problems, [&](const Diagnostic& problem) {
-    const auto has_it = [&](const std::vector<std::string>& names) {
-      return std::ranges::count(names, text_of(problem.rule).name) > 0;
-    };
-    return !problem.is_error() &&
-           (has_it(ignored) || (problem.origin != nullptr && has_it(own[&problem.origin->whole()])));
-  });
 }
 
 std::vector<Diagnostic> problems_in(fragments::Inputs& inputs, const Common& common, const LintOptions& options,
@@ -148,9 +129,9 @@ std::vector<Diagnostic> problems_in(fragments::Inputs& inputs, const Common& com
   local::verify_units(inputs);
   auto problems =
       options.pool.empty() ? inputs.problems.all() : lint::problems_of(inputs, select_pool(inputs, options.pool));
-  drop_silenced(problems, inputs, options.ignored);
+  lint::drop_silenced(problems, inputs, options.ignored);
   for (Diagnostic& problem : problems) {
-    if (problem.stops_node) problem.severity = Severity::error;
+    if (!problem.stops_node.empty()) problem.severity = Severity::error;
     problem.origin = nullptr;
   }
   return problems;

@@ -4,16 +4,13 @@
 
 #include "daemon/runtime/text.hpp"
 #include "rendering/delta.hpp"
-#include "rendering/words.hpp"
 
 namespace mcd::cli {
 
 const OtherPolicies::Policies& OtherPolicies::policies() {
   if (policies_) return *policies_;
   policies_.emplace();
-  for (const auto& key : repository_.found_files()) {
-    const auto& file = repository_.file(key);
-    if (!rendering::contains(file.bytes, "nodeDisruptionPolicy") || repository_.is_reference(key)) continue;
+  for (const auto& file : repository_.files_with("nodeDisruptionPolicy")) {
     fragments::Inputs inputs{.may_hold_templates = true};
     read_inputs({file}, inputs);
     if (inputs.policy) policies_->emplace(file.name, std::move(*inputs.policy));

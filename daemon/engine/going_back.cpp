@@ -187,7 +187,7 @@ bool Updater::take(const step::GoBackFiles& step) {
       // With the failed deployment gone, neither the boot loader nor greenboot can swap the two again.
       os_->return_to(*origin);
     } catch (const std::runtime_error& error) {
-      log::warn(fmt::format("cannot delete the failed deployment: {}", error.what()));
+      log::warn(fmt::format("cannot delete or pin the failed deployment: {}", error.what()));
       if (step.has_another_attempt) {
         ++std::get<Trial::Failed>(state_.trial->stage).attempts;
         return true;

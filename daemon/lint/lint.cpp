@@ -138,6 +138,21 @@ std::vector<Diagnostic> problems_of_config(rendering::Tree& tree, const renderin
   return problems;
 }
 
+void drop_silenced(std::vector<Diagnostic>& problems, const Inputs& inputs, const std::vector<std::string>& ignored) {
+  std::map<const rendering::Origin*, std::vector<std::string>> own;
+  for (const auto& fragment : inputs.fragments) {
+    for (const auto& name : text::split(fragment.annotations["mcd-agent.lint/ignore"].text, ','))
+      own[&fragment.origin].emplace_back(text::trimmed(name));
+  }
+  std::erase_if(problems, [&](const Diagnostic& problem) {
+    const auto has_it = [&](const std::vector<std::string>& names) {
+      return std::ranges::count(names, text_of(problem.rule).name) > 0;
+    };
+    return !problem.is_error() &&
+           (has_it(ignored) || (problem.origin != nullptr && has_it(own[&problem.origin->whole()])));
+  });
+}
+
 void sort_problems(std::vector<Diagnostic>& problems) {
   std::multimap<std::string, Diagnostic> ordered;
   for (Diagnostic& problem : problems) {

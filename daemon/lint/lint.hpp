@@ -25,6 +25,11 @@ void check_all(fragments::Inputs& inputs, const std::string& pool, const Base* b
 // Of a config that is about to be applied, beyond what reading it and planning say.
 std::vector<rendering::Diagnostic> problems_of_config(rendering::Tree& tree, const rendering::MachineConfig& config);
 
+// Those of these rules, and of the rules that a MachineConfig's annotation names. What someone refuses is no matter of
+// opinion, so an error stays.
+void drop_silenced(std::vector<rendering::Diagnostic>& problems, const fragments::Inputs& inputs,
+                   const std::vector<std::string>& ignored = {});
+
 // By file and line.
 void sort_problems(std::vector<rendering::Diagnostic>& problems);
 

@@ -70,7 +70,7 @@ class Warnings {
                      .cause = fmt::format("{} {}", rendering::in_quotes(path), *fault),
                      .origin = blamed.place.origin,
                      .serial = blamed.place.serial,
-                     .stops_node = true});
+                     .stops_node = path});
     }
     if (path == paths::disruption_policy) check_policy(blamed, *content);
     if (source && source.text.empty()) {

@@ -1,5 +1,6 @@
 import pytest
 
+from rigs.repository import Repository
 from rigs.scratch import Scratch
 
 
@@ -7,3 +8,8 @@ from rigs.scratch import Scratch
 def root(tmp_path):
     with Scratch(tmp_path / "root") as scratch:
         yield scratch
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return Repository(tmp_path)

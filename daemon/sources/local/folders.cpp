@@ -13,6 +13,7 @@
 
 #include "daemon/sources/local/input.hpp"
 #include "fsops/error.hpp"
+#include "fsops/path.hpp"
 #include "rendering/document.hpp"
 #include "rendering/words.hpp"
 
@@ -60,7 +61,8 @@ std::set<boost::filesystem::path> paths_in(const std::string& path, Links links)
 // Paths are the caller's own, so links are followed wherever they lead.
 class FolderReader {
  public:
-  FolderReader(Dangling dangling, Extras extras) : dangling_(dangling), extras_(extras) {}
+  FolderReader(Dangling dangling, Extras extras, const LeftOut& is_left_out)
+      : dangling_(dangling), extras_(extras), is_left_out_(is_left_out) {}
 
   void read_named(const std::string& path) {
     if (path == "-") return add(path, true);
@@ -113,6 +115,7 @@ class FolderReader {
   }
 
   void read_found(const std::string& path, std::size_t level) {
+    if (is_left_out_ && is_left_out_(path)) return;
     const bool is_input = fragments::is_input_name(path);
     struct stat status {};
     if (::stat(path.c_str(), &status) != 0) {
@@ -132,6 +135,7 @@ class FolderReader {
 
   Dangling dangling_;
   Extras extras_;
+  const LeftOut& is_left_out_;
   bool is_in_hidden_ = false;
   std::set<Identity> above_;                                       // The folders that are being read.
   std::vector<std::pair<std::string, std::size_t>> hidden_paths_;  // With their levels.
@@ -170,7 +174,7 @@ std::string key_in(const std::string& folder, const std::string& name) {
 }
 
 bool is_within(const std::string& key, const std::string& folder) {
-  return folder == "." || key == folder || key.starts_with(folder + '/');
+  return folder == "." || fsops::is_within(key, folder);
 }
 
 bool matches_pattern(const std::string& key, std::string pattern) {
@@ -178,8 +182,9 @@ bool matches_pattern(const std::string& key, std::string pattern) {
   return ::fnmatch(pattern.c_str(), key.c_str(), 0) == 0;
 }
 
-std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths, Dangling dangling, Extras extras) {
-  FolderReader reader(dangling, extras);
+std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths, Dangling dangling, Extras extras,
+                                             const LeftOut& is_left_out) {
+  FolderReader reader(dangling, extras, is_left_out);
   // A file that is named is held to more than one that is found.
   for (const bool folders : {false, true}) {
     for (const std::string& path : paths) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -26,10 +27,14 @@ enum class Dangling { refuse, pass_over };
 // What has a name that begins with a dot, a second name through a link, or is of parameters.
 enum class Extras { pass_over, read };
 
+// Whether a path that is found in a folder is left out, with all beneath it.
+using LeftOut = std::function<bool(const std::string&)>;
+
 // Reads the files, and those in the folders and beneath them. "-" is standard input. Throws when one cannot
 // be read, or they pass a limit.
 std::vector<fragments::InputFile> read_files(const std::vector<std::string>& paths,
-                                             Dangling dangling = Dangling::refuse, Extras extras = Extras::pass_over);
+                                             Dangling dangling = Dangling::refuse, Extras extras = Extras::pass_over,
+                                             const LeftOut& is_left_out = {});
 // The same as read_files, and as they are: no program is run on them.
 void read_paths(const std::vector<std::string>& paths, fragments::Inputs& inputs);
 

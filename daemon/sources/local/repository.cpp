@@ -67,13 +67,19 @@ std::string top_of(const std::string& path) { return fragments::is_kustomization
 
 }  // namespace
 
-Repository::Repository(const std::string& path, const std::string& shown, Role role)
-    : path_(top_of(path)), shown_(top_of(shown)), from_top_(path_in_checkout(shown_)), deliveries_(from_top_) {
+Repository::Repository(const std::string& path, const std::string& shown, Role role, std::set<std::string> ignored)
+    : path_(top_of(path)),
+      shown_(top_of(shown)),
+      from_top_(path_in_checkout(shown_)),
+      ignored_(std::move(ignored)),
+      deliveries_(from_top_) {
   if (role == Role::revision && !boost::filesystem::exists(path_)) return;
   const bool is_a_folder = is_folder(path_);
   const std::size_t prefix = path_ == "." ? 0 : path_.size() + (path_.ends_with('/') ? 0 : 1);
   const bool is_checkout = is_a_folder && (role != Role::given || boost::filesystem::exists(path_of(".git")));
-  for (auto& file : read_files({path_}, is_checkout ? Dangling::pass_over : Dangling::refuse, Extras::read)) {
+  const auto is_left_out = [&](const std::string& found) { return is_ignored(found.substr(prefix)); };
+  for (auto& file :
+       read_files({path_}, is_checkout ? Dangling::pass_over : Dangling::refuse, Extras::read, is_left_out)) {
     const auto key = is_a_folder ? file.name.substr(prefix) : ".";
     const bool is_hidden = is_a_folder && (key.starts_with('.') || key.find("/.") != std::string::npos);
     (is_a_folder && is_of_parameters(key) ? parameters_ : is_hidden ? hidden_ : found_).push_back(key);
@@ -141,7 +147,7 @@ Repository Repository::checkout() const {
   const boost::filesystem::path shown = top_above(shown_);
   return {top_of_checkout(),
           (shown_.starts_with('/') ? shown : shown.lexically_relative(boost::filesystem::current_path())).string(),
-          Role::revision};
+          Role::revision, ignored_};
 }
 
 const std::vector<std::string>& Repository::folders_of_checkout() const {
@@ -157,9 +163,26 @@ std::string Repository::name_of(const std::string& key) const {
 
 std::vector<std::string> Repository::files_read() const {
   auto keys = found_;
-  for (auto at = files_.lower_bound("../"); at != files_.end() && at->first.starts_with("../"); ++at)
-    keys.push_back(at->first);
+  for (const auto& [key, file] : files_) {
+    if (key.starts_with("../") || is_ignored(key)) keys.push_back(key);
+  }
   return keys;
+}
+
+bool Repository::is_ignored(const std::string& key) const {
+  if (ignored_.empty()) return false;
+  for (auto at = key_in(from_top_, key); at != "." && !at.empty(); at = folder_of(at)) {
+    if (ignored_.contains(at)) return true;
+  }
+  return false;
+}
+
+std::vector<fragments::InputFile> Repository::files_with(std::string_view text) const {
+  std::vector<fragments::InputFile> found;
+  for (const auto& key : found_) {
+    if (rendering::contains(file(key).bytes, text) && !is_reference(key)) found.push_back(file(key));
+  }
+  return found;
 }
 
 std::vector<std::string> Repository::files_matching(const std::string& pattern) const {

@@ -20,8 +20,10 @@ class Repository {
  public:
   // The two sides of a comparison with git are parts of a checkout, and the revision may lack the path.
   enum class Role { given, work_tree, revision };
-  // `shown` is how messages name `path`.
-  Repository(const std::string& path, const std::string& shown, Role role = Role::given);
+  // `shown` is how messages name `path`. What git has `ignored`, by its path from the top of the checkout, is not
+  // found.
+  Repository(const std::string& path, const std::string& shown, Role role = Role::given,
+             std::set<std::string> ignored = {});
 
   // All of the checkout that it is in.
   Repository checkout() const;
@@ -59,8 +61,10 @@ class Repository {
   const std::vector<std::string>& hidden_files() const { return hidden_; }
   // Nor are these, which have lines such as NAME=VALUE.
   const std::vector<std::string>& parameter_files() const { return parameters_; }
-  // The found files, and those that the kustomizations read outside the folder.
+  // The found files, and those that the kustomizations read outside the folder or among what git ignores.
   std::vector<std::string> files_read() const;
+  // The found files that have the text, but for references.
+  std::vector<fragments::InputFile> files_with(std::string_view text) const;
   // The found files that a pattern names from the top of the checkout.
   std::vector<std::string> files_matching(const std::string& pattern) const;
   // Of any kustomization's folder.
@@ -72,6 +76,7 @@ class Repository {
                                             Outside outside) const;
   const Deliveries& deliveries() const { return deliveries_; }
 
+  bool is_ignored(const std::string& key) const;
   bool is_reference(const std::string& key) const { return references_.contains(key); }
   bool has_kustomization(const std::string& key) const { return folders_.contains(key); }
   bool is_component(const std::string& key) const { return folders_.at(key).is_component; }
@@ -101,6 +106,7 @@ class Repository {
   std::string path_;
   std::string shown_;
   std::string from_top_;  // The folder's path in its checkout, if it has one.
+  std::set<std::string> ignored_;
   Deliveries deliveries_;
   std::map<std::string, fragments::InputFile> files_;
   mutable std::map<std::string, bool> matters_;

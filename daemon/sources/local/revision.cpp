@@ -24,10 +24,11 @@ struct Layout {
   std::map<std::string, std::string> submodules;  // The commit of each that has changed.
 };
 
-// `entries` are the revision's, as `git ls-tree` prints them.
+// An entry of the revision, as `git ls-tree` prints it.
+std::string path_of(const std::string& entry) { return entry.substr(entry.find('\t') + 1); }
+
 Layout layout_of(const fs::path& checkout, const std::vector<std::string>& entries,
                  const std::vector<std::string>& changed) {
-  const auto path_of = [](const std::string& entry) { return entry.substr(entry.find('\t') + 1); };
   std::set<std::string> own{"."};  // What cannot be a link, and the folders above it.
   const auto keep_apart = [&](std::string path) {
     while (own.insert(path).second) path = folder_of(path);
@@ -81,70 +82,140 @@ void refuse_stale_submodules(const fs::path& top, const std::vector<std::string>
   }
 }
 
-// Copies the revision of the checkout that `path` is in, and returns where `path` is in that checkout.
-std::string copy_revision(const std::string& revision, const std::string& path, const fs::path& copy,
-                          const ScratchFolder& into) {
-  const auto whole = fs::weakly_canonical(fs::absolute(path));
-  auto folder = whole;
-  const auto program = find_tool("git");
-  if (!program) throw std::runtime_error("--against needs git on the PATH");
-  while (!fs::is_directory(folder)) folder = folder.parent_path();
-  const auto git = [&](std::vector<std::string> argv, std::vector<std::string> environment = {},
-                       std::string input = "") {
-    argv.insert(argv.begin(), {*program, "-C", folder.string()});
+// Asks git about the checkout that a path is in, and one of its revisions.
+class Git {
+ public:
+  Git(const std::string& revision, fs::path path) : revision_(revision), top_(std::move(path)) {
+    if (!program_) throw std::runtime_error("--against needs git on the PATH");
+    while (!fs::is_directory(top_)) top_ = top_.parent_path();
+    const auto found =
+        text::split(run({"rev-parse", "--show-toplevel", "--verify", "--end-of-options", revision + "^{tree}"}), '\n');
+    top_ = found.at(0);
+    tree_ = found.at(1);
+  }
+
+  const fs::path& top() const { return top_; }
+  const std::string& tree() const { return tree_; }
+  std::vector<std::string> list(std::vector<std::string> argv) const { return text::split(run(std::move(argv)), '\0'); }
+
+  std::string run(std::vector<std::string> argv, std::vector<std::string> environment = {},
+                  std::string input = "") const {
+    argv.insert(argv.begin(), {program_.value_or(""), "-C", top_.string()});
     auto outcome = run_tool(std::move(argv), std::move(environment), std::move(input));
     if (outcome.status == 0) return std::move(outcome.output);
     throw std::runtime_error(fmt::format("--against {}: git says: {}; in CI, fetch that revision first",
-                                         text::quoted(revision), text::printable(text::trimmed(outcome.errors))));
-  };
-  const auto found =
-      text::split(git({"rev-parse", "--show-toplevel", "--verify", "--end-of-options", revision + "^{tree}"}), '\n');
-  folder = found.at(0);
-  const auto& tree = found.at(1);
-  // git does not look at a file that is marked as unchanged, and gives it another letter than H.
-  auto changed = text::split(git({"diff-index", "--name-only", "--ignore-submodules=none", "-z", tree}), '\0');
-  for (const auto& line : text::split(git({"ls-files", "-vz", "--cached", "--others", "--directory"}), '\0')) {
-    if (!line.starts_with("H ")) changed.push_back(line.substr(2));
-  }
-  refuse_changed_link(folder, path, changed);
-  if (fs::exists(folder / ".gitmodules")) {
-    refuse_stale_submodules(folder,
-                            text::split(git({"diff-index", "--cached", "--ignore-submodules=none", "-z", tree}), '\0'),
-                            text::split(git({"diff-files", "--name-only", "--ignore-submodules=dirty", "-z"}), '\0'));
-  }
-  auto within = key_in(".", whole.lexically_relative(folder).string());
-  // A kustomization names its base with "..", which from a link would lead into the work tree.
-  if (within != ".") changed.push_back(within);
-  auto [written, linked, submodules] = layout_of(folder, text::split(git({"ls-tree", "-rz", tree}), '\0'), changed);
-  // Helm fetches a chart's dependencies into its folder. If git ignores them, they are no part of the change.
-  if (std::ranges::any_of(changed, [](const std::string& each) { return rendering::contains(each, "charts/"); })) {
-    const auto ignored =
-        git({"ls-files", "-z", "--others", "--ignored", "--exclude-standard", ":(glob)**/charts/*.tgz"});
-    for (const auto& each : text::split(ignored, '\0')) linked.insert(each);
+                                         text::quoted(revision_), text::printable(text::trimmed(outcome.errors))));
   }
 
+ private:
+  std::optional<std::string> program_ = find_tool("git");
+  std::string revision_;
+  fs::path top_;
+  std::string tree_;
+};
+
+struct WorkTree {
+  std::vector<std::string> changed;  // With those that may be.
+  std::vector<std::string> ignored;
+};
+
+// `within` is the path that is compared.
+WorkTree work_tree_of(const Git& git, const std::string& within) {
+  WorkTree found{git.list({"diff-index", "--name-only", "--ignore-submodules=none", "-z", git.tree()})};
+  bool has_others = false;
+  // git does not look at a file that is marked as unchanged, and gives it another letter than H.
+  for (const auto& line : git.list({"ls-files", "-vz", "--cached", "--others", "--directory"})) {
+    if (line.starts_with("H ")) continue;
+    const auto& path = found.changed.emplace_back(line.substr(2));
+    has_others = has_others || line.starts_with('?');
+    if (line.starts_with('S') && is_within(path, within) && !fs::exists(fs::symlink_status(git.top() / path))) {
+      throw std::runtime_error(
+          fmt::format("the sparse checkout lacks {}; name a folder that it has, or run `git sparse-checkout disable`",
+                      text::quoted(path)));
+    }
+  }
+  if (!has_others) return found;
+  for (const auto& path : git.list({"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"})) {
+    if (is_within(within, found.ignored.emplace_back(key_in(".", path))))
+      throw std::runtime_error(fmt::format("git ignores {}, so no revision has it", text::quoted(path)));
+  }
+  return found;
+}
+
+// Attributes decide a file's line ends and filters, so a change to them may change all files in their folder.
+bool add_files_with_new_attributes(const std::vector<std::string>& entries, std::vector<std::string>& changed) {
+  const auto known = changed.size();
+  for (std::size_t at = 0; at < known; ++at) {
+    const auto folder = folder_of(changed[at]);
+    if (changed[at] != key_in(folder, ".gitattributes")) continue;
+    for (const auto& entry : entries) {
+      if (!entry.starts_with(submodule) && is_within(path_of(entry), folder)) changed.push_back(path_of(entry));
+    }
+  }
+  return changed.size() > known;
+}
+
+// A folder of the revision may be a link that leads anywhere.
+bool link_if_free(const fs::path& target, const fs::path& link) {
+  boost::system::error_code no_folder;
+  if (fs::canonical(link.parent_path(), no_folder) != link.parent_path() || fs::exists(fs::symlink_status(link)))
+    return false;
+  fs::create_symlink(target, link);
+  return true;
+}
+
+// Copies the revision of the checkout that `path` is in. The result's own path is from the top too.
+Revision copy_revision(const std::string& revision, const std::string& path, const fs::path& copy,
+                       const ScratchFolder& into) {
+  const auto whole = fs::weakly_canonical(fs::absolute(path));
+  const Git git(revision, whole);
+  const fs::path& top = git.top();
+  Revision copied{key_in(".", whole.lexically_relative(top).string())};
+  auto [changed, ignored] = work_tree_of(git, copied.path);
+  refuse_changed_link(top, path, changed);
+  if (fs::exists(top / ".gitmodules")) {
+    refuse_stale_submodules(top, git.list({"diff-index", "--cached", "--ignore-submodules=none", "-z", git.tree()}),
+                            git.list({"diff-files", "--name-only", "--ignore-submodules=dirty", "-z"}));
+  }
+  // A kustomization names its base with "..", which from a link would lead into the work tree.
+  if (copied.path != ".") changed.push_back(copied.path);
+  const auto entries = git.list({"ls-tree", "-rz", git.tree()});
+  std::vector environment{"GIT_INDEX_FILE=" + into.path() + "/index"};
+  // git would take the attributes that the revision lacks from the work tree.
+  if (add_files_with_new_attributes(entries, changed)) environment.push_back("GIT_WORK_TREE=" + into.path());
+  const auto [written, linked, submodules] = layout_of(top, entries, changed);
+
   // `git archive` would leave out what is marked export-ignore.
-  const std::vector index{"GIT_INDEX_FILE=" + into.path() + "/index"};
   if (!written.empty()) {
-    git({"read-tree", tree}, index);
-    git({"checkout-index", "-z", "--stdin", "--ignore-skip-worktree-bits", "--prefix=" + copy.string() + "/"}, index,
-        written);
+    git.run({"read-tree", git.tree()}, environment);
+    git.run({"checkout-index", "-z", "--stdin", "--ignore-skip-worktree-bits", "--prefix=" + copy.string() + "/"},
+            environment, written);
   }
   for (const auto& each : linked) {
     fs::create_directories((copy / each).parent_path());
-    if (!fs::exists(copy / each)) fs::create_symlink(folder / each, copy / each);
+    link_if_free(top / each, copy / each);
   }
-  for (const auto& [each, commit] : submodules) copy_revision(commit, (folder / each).string(), copy / each, into);
-  return within;
+  for (const auto& [each, commit] : submodules) {
+    const auto inner = copy_revision(commit, (top / each).string(), copy / each, into);
+    for (const auto& name : inner.ignored) copied.ignored.insert(key_in(each, name));
+    for (const auto& name : inner.shared) copied.shared.insert(key_in(each, name));
+  }
+  for (const auto& each : ignored) {
+    copied.ignored.insert(each);
+    if (link_if_free(top / each, copy / each)) copied.shared.insert(each);
+  }
+  return copied;
 }
 
 }  // namespace
 
-std::string check_out(const std::string& revision, const std::string& path, const ScratchFolder& into) {
+Revision check_out(const std::string& revision, const std::string& path, const ScratchFolder& into) {
   // A hook gets this, and git would then take each folder that it is run in for the top.
   if (std::getenv("GIT_WORK_TREE") == nullptr) ::unsetenv("GIT_DIR");
   const auto copy = fs::path(into.path()) / "tree";
-  return key_in(copy.string(), copy_revision(revision, path, copy, into));
+  auto copied = copy_revision(revision, path, copy, into);
+  copied.path = key_in(copy.string(), copied.path);
+  return copied;
 }
 
 }  // namespace mcd::local

@@ -92,7 +92,7 @@ Value units_of(const rendering::Selection& selection) {
 void verify_units(fragments::Inputs& inputs, const fragments::Inputs& before) {
   const auto program = find_tool("systemd-analyze");
   std::set<std::string> done;
-  for (const auto& pool : pools_of(before)) {
+  for (const auto& pool : program ? pools_of(before) : std::set<std::string>()) {
     const Value units = units_of(with_units(before, pool));
     for (const Value& unit : units.items) done.insert(json_text_of(unit));
   }
