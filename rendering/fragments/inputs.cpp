@@ -12,6 +12,7 @@
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/kustomization.hpp"
 #include "rendering/fragments/pool_checks.hpp"
+#include "rendering/fragments/wrappers.hpp"
 #include "rendering/ignition.hpp"
 #include "rendering/message.hpp"
 #include "rendering/tree_builder.hpp"
@@ -190,6 +191,10 @@ class InputReader {
       inputs_.unread.push_back(
           {file_->name, object.place.line, subject_of(object) + " is no longer skipped", subject_of(object), "", true});
     }
+    if (const auto handling = can_change_nodes(object) ? handling_of(object) : ""; !handling.empty()) {
+      inputs_.unread.push_back({file_->name, object.place.line, subject_of(object) + " is synced in another way",
+                                subject_of(object) + handling});
+    }
     if (kind == "Kustomization" || kind == "Component" || (kind.empty() && is_kustomization_name(file_->name))) {
       if (!inputs_.may_hold_templates)
         leave_unread(object.place.line, "is a kustomization, which is not run here; give its output",
@@ -306,15 +311,15 @@ class InputReader {
     const auto subject = subject_of(wrapper);
     const auto line = wrapper.place.line;
     const auto id = subject + wrapper["metadata"]["namespace"].text;
-    auto [objects, unreadable, actions] = unwrap(std::move(wrapper));
+    auto [objects, unreadable, actions, terms] = unwrap(std::move(wrapper));
     for (const Value& each : unreadable) {
       leave_unread(each.place.line,
                    subject + " wraps an object that can change nodes, and it cannot be taken out; give it unwrapped",
                    json_text_of(each));
     }
-    for (const auto& [inner, action] : actions)
+    for (const auto& [inner, own] : terms)
       inputs_.unread.push_back(
-          {file_->name, line, subject + " is enforced on other terms", action, "in a policy: " + inner});
+          {file_->name, line, subject + " is enforced on other terms", own, "in a policy: " + inner});
     for (Value& object : objects) {
       const bool is_enforced = rendering::contains(actions[id_in_wrapper(object)], "enforce");
       carrier_ = file_->carrier + (is_enforced ? "" : id);
@@ -406,9 +411,9 @@ void check_alone(const Fragment& fragment, Diagnostics& diagnostics) {
 }
 
 bool is_input_name(std::string_view name) {
-  return ends_with_any(rendering::lowercase(name),
-                       {".yaml", ".yml", ".json", ".ign", ".bu", ".butane", ".sourceignore"}) ||
-         is_template_name(name) || is_kustomization_name(name) || is_of_ansibles_variables(name);
+  return ends_with_any(rendering::lowercase(name), {".yaml", ".yml", ".json", ".ign", ".bu", ".butane"}) ||
+         is_ignore_list(name) || is_template_name(name) || is_kustomization_name(name) ||
+         is_of_ansibles_variables(name);
 }
 
 void read_inputs(const std::vector<InputFile>& files, Inputs& inputs) {

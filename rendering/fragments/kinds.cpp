@@ -6,7 +6,6 @@
 
 #include "rendering/document.hpp"
 #include "rendering/error.hpp"
-#include "rendering/fragments/kustomization.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::fragments {
@@ -31,11 +30,6 @@ constexpr std::string_view hypershift_api = "hypershift.openshift.io/";
 constexpr std::string_view cloud_config = "cloud-provider-config";
 constexpr std::string_view settings_api = "config.openshift.io";
 
-template <typename Test>
-bool has_text(const Value& value, Test test) {
-  return has_any(value, [&](const Value& each) { return test(each.text); });
-}
-
 // The value of each such key, if it is a word, found with no parsing.
 std::vector<std::string_view> words_after(std::string_view text, std::string_view key) {
   std::vector<std::string_view> words;
@@ -56,123 +50,10 @@ bool changes_nodes_itself(const Value& value) {
          can_change_nodes(value);
 }
 
-void fill_in(Value& value, const Value& parameters) {
-  for (Value& item : value.items) fill_in(item, parameters);
-  for (const Value& parameter : parameters.items) {
-    const std::string mark = "${" + parameter["name"].text + "}";
-    const std::string& given = parameter["value"].text;
-    for (std::size_t at = 0; parameter["value"] && (at = value.text.find(mark, at)) != std::string::npos;
-         at += given.size())
-      value.text.replace(at, mark.size(), given);
-  }
-}
-
-// `action` is that of the policy around it.
-void take_objects(Value& wrapper, Unwrapped& found, std::string action = "");
-
-void note_action(const Value& object, const std::string& action, Unwrapped& found) {
-  found.actions[id_in_wrapper(object)] += action;
-}
-
-// In a policy, braces are always a template's.
-void take_from_policy(Value& object, const std::string& action, Unwrapped& found) {
-  if (!can_change_nodes(object)) return take_objects(object, found, action);
-  // Nothing may rely on a disruption policy that is only checked for.
-  if (object["kind"].text == "MachineConfiguration" && action != "enforce") return;
-  // No running cluster can change it, so a policy that informs only checks it.
-  if (Value* spec = object.find("spec"); spec != nullptr && action == "inform") spec->take("fips");
-  const bool only_names_it = object["kind"].text == "MachineConfig" && object["spec"].items.empty();
-  if (only_names_it) return;
-  note_action(object, action, found);
-  const bool is_template = has_text(object, [](const std::string& text) { return contains(text, "{{"); });
-  (is_template ? found.unreadable : found.objects).push_back(std::move(object));
-}
-
-// A policy is enforced only once those that it depends on are met.
-void note_dependencies(const Value& policy, Unwrapped& found) {
-  if (std::ranges::none_of(found.actions, [](const auto& each) { return contains(each.second, "enforce"); })) return;
-  std::string& terms = found.actions[id_in_wrapper(policy)] = "enforce" + json_text_of(policy["spec"]["dependencies"]);
-  for (const Value& entry : policy["spec"]["policy-templates"].items)
-    terms += entry["extraDependencies"] ? json_text_of(entry["extraDependencies"]) : "";
-}
-
-// A cluster sees the policy's name only if it prunes, so the templates stand for the policy.
-void take_raw_templates(Value policy, const std::string& action, Unwrapped& found) {
-  Value& spec = *policy.find("spec");
-  for (const char* key : {"severity", "evaluationInterval", "customMessage"}) spec.take(key);
-  if (Value* metadata = policy.find("metadata")) {
-    metadata->take("labels");
-    if (const Value& prunes = spec["pruneObjectBehavior"]; !prunes || prunes.text == "None") metadata->take("name");
-  }
-  found.actions[spec["object-templates-raw"].text] += action;
-  found.unreadable.push_back(std::move(policy));
-}
-
-void take_from_template(Value& wrapper, Unwrapped& found) {
-  const Value parameters = wrapper["parameters"];
-  const auto lacks_a_value = [&](const std::string& text) {
-    return contains(text, "${{") || std::ranges::any_of(parameters.items, [&](const Value& parameter) {
-             return contains(text, "${" + parameter["name"].text + "}");
-           });
-  };
-  for (Value& object : wrapper.items_of("objects")) {
-    if (!holds_node_object(object)) continue;
-    fill_in(object, parameters);
-    if (has_text(object, lacks_a_value)) {
-      object.set("parameters", parameters);
-      found.unreadable.push_back(std::move(object));
-    } else if (can_change_nodes(object)) {
-      found.objects.push_back(std::move(object));
-    } else {
-      take_objects(object, found);
-    }
-  }
-}
-
-// As the extra manifests of an installation are kept.
-void take_from_config_map(const Value& wrapper, Unwrapped& found) {
-  for (const Value& entry : wrapper["data"].items) {
-    if (!holds_node_object(entry)) continue;
-    try {
-      for (Value& object : rendering::parse_documents(entry.text)) {
-        take_lines(object, {.type = Value::Type::text, .place = entry.place});
-        can_change_nodes(object) ? found.objects.push_back(std::move(object)) : take_objects(object, found);
-      }
-    } catch (const rendering::ConfigError&) {
-      found.unreadable.push_back(entry);
-    }
-  }
-}
-
-void take_objects(Value& wrapper, Unwrapped& found, std::string action) {
-  if (!holds_node_object(wrapper)) return;
-  const std::string kind = wrapper["kind"].text;
-  if (kind == "Template") return take_from_template(wrapper, found);
-  if (kind == "ConfigMap") return take_from_config_map(wrapper, found);
-  Value* spec = wrapper.find("spec");
-  const bool is_policy = wrapper["apiVersion"].text.starts_with("policy.open-cluster-management.io/") &&
-                         (kind == "Policy" || kind == "ConfigurationPolicy");
-  if (!is_policy || spec == nullptr) return found.unreadable.push_back(std::move(wrapper));
-  if ((*spec)["disabled"].is_true()) return;
-  // A policy's own setting overrides those of its templates.
-  if (action.empty()) action = rendering::lowercase((*spec)["remediationAction"].text);
-  if (has_text(*spec, [](const std::string& text) { return contains(text, ".PolicyMetadata"); }))
-    found.unreadable.push_back(wrapper["metadata"]);
-  if ((*spec)["object-templates-raw"]) return take_raw_templates(std::move(wrapper), action, found);
-  for (Value& entry : spec->items_of(kind == "Policy" ? "policy-templates" : "object-templates")) {
-    Value* object = entry.find("objectDefinition");
-    if (object == nullptr || !holds_node_object(*object)) continue;
-    if (rendering::lowercase(entry["complianceType"].text) == "mustnothave") {
-      note_action(*object, action, found);
-      found.unreadable.push_back(std::move(entry));
-    } else {
-      // It also removes what a cluster's object has and the policy's lacks.
-      const bool removes = action == "enforce" && rendering::lowercase(entry["complianceType"].text) == "mustonlyhave";
-      if (removes) note_action(*object, "only ", found);
-      take_from_policy(*object, action, found);
-    }
-  }
-  if (kind == "Policy") note_dependencies(wrapper, found);
+// Flux takes a label for an annotation, in any case.
+std::string mark_of(const Value& object, std::string_view key) {
+  const Value& metadata = object["metadata"];
+  return rendering::lowercase(metadata["annotations"][key].text + metadata["labels"][key].text);
 }
 
 }  // namespace
@@ -186,11 +67,28 @@ bool is_unknown_kind(const Value& object) {
 }
 
 bool is_skipped(const Value& object) {
-  const Value& notes = object["metadata"]["annotations"];
-  return contains(notes["argocd.argoproj.io/hook"].text, "Skip") ||
-         notes["argocd.argoproj.io/skip-reconcile"].text == "true" ||
-         notes["kustomize.toolkit.fluxcd.io/reconcile"].text == "disabled" ||
-         rendering::lowercase(notes["kustomize.toolkit.fluxcd.io/ssa"].text) == "ignore";
+  return contains(mark_of(object, "argocd.argoproj.io/hook"), "skip") ||
+         mark_of(object, "argocd.argoproj.io/skip-reconcile") == "true" ||
+         mark_of(object, "subscription-pause") == "true" ||
+         mark_of(object, "kustomize.toolkit.fluxcd.io/reconcile") == "disabled" ||
+         has_word("ignore ifnotpresent", mark_of(object, "kustomize.toolkit.fluxcd.io/ssa"));
+}
+
+std::string handling_of(const Value& object) {
+  // A hook is deleted and made again, at each sync or when its policy says.
+  auto handling =
+      is_skipped(object) ? "" : mark_of(object, "argocd.argoproj.io/hook") + mark_of(object, "helm.sh/hook");
+  if (!handling.empty())
+    handling +=
+        mark_of(object, "argocd.argoproj.io/hook-delete-policy") + mark_of(object, "helm.sh/hook-delete-policy");
+  if (contains(mark_of(object, "argocd.argoproj.io/sync-options"), "force=true")) handling += "force";
+  if (mark_of(object, "kustomize.toolkit.fluxcd.io/substitute") == "disabled" && contains(json_text_of(object), "${"))
+    handling += "as written";
+  return handling;
+}
+
+bool is_ignore_list(std::string_view name) {
+  return name.ends_with(".sourceignore") || name.ends_with(".kubernetesignore");
 }
 
 std::string terms_for_nodes(const Value& object) {
@@ -306,14 +204,6 @@ std::vector<Value> documents_or_none(std::string_view text) {
   } catch (const rendering::ConfigError&) {
     return {};
   }
-}
-
-std::string id_in_wrapper(const Value& object) { return object["kind"].text + ' ' + object["metadata"]["name"].text; }
-
-Unwrapped unwrap(Value wrapper) {
-  Unwrapped found;
-  take_objects(wrapper, found);
-  return found;
 }
 
 }  // namespace mcd::fragments

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "rendering/value.hpp"
 
-// Which Kubernetes objects can change a node's config, and how to get them out of those that wrap them.
+// Which Kubernetes objects can change a node's config.
 namespace mcd::fragments {
 
 inline constexpr std::string_view operators_api = "machineconfiguration.openshift.io/";
@@ -21,12 +20,21 @@ bool has_any(const rendering::Value& value, const Test& test) {
   return test(value) || std::ranges::any_of(value.items, [&](const auto& item) { return has_any(item, test); });
 }
 
+template <typename Test>
+bool has_text(const rendering::Value& value, const Test& test) {
+  return has_any(value, [&](const rendering::Value& each) { return test(each.text); });
+}
+
 // Kubernetes's Node, and not OpenShift's setting of that name.
 bool is_cluster_node(const rendering::Value& object);
 // It is in the machine-config operator's API, which has no such kind: by a mistake, or until a later release.
 bool is_unknown_kind(const rendering::Value& object);
-// Argo CD or Flux is told not to apply it.
+// Argo CD, Flux or ACM is told not to apply it.
 bool is_skipped(const rendering::Value& object);
+// How else they are told to treat it, if that may change what a cluster has. It is empty for most.
+std::string handling_of(const rendering::Value& object);
+// Whether the file tells Flux or ACM what to leave out, of its folder and all beneath it.
+bool is_ignore_list(std::string_view name);
 // What of an object that is not modelled may change nodes.
 std::string terms_for_nodes(const rendering::Value& object);
 
@@ -49,17 +57,5 @@ bool has_open_value(const rendering::Value& object);
 
 // For a look ahead. Whoever reads the text in earnest says what is wrong with it.
 std::vector<rendering::Value> documents_or_none(std::string_view text);
-
-struct Unwrapped {
-  std::vector<rendering::Value> objects;
-  std::vector<rendering::Value> unreadable;    // What may change nodes too, in ways that only a cluster can tell.
-  std::map<std::string, std::string> actions;  // A policy's remediationAction, by id_in_wrapper or raw template.
-};
-
-std::string id_in_wrapper(const rendering::Value& object);
-
-// For an object that cannot change nodes by itself. An ACM policy, an OpenShift Template and a ConfigMap give theirs
-// up.
-Unwrapped unwrap(rendering::Value wrapper);
 
 }  // namespace mcd::fragments

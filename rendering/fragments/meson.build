@@ -14,6 +14,7 @@ fragments = declare_dependency(
     'sources.cpp',
     'statements.cpp',
     'ties.cpp',
+    'wrappers.cpp',
     'yaml_writer.cpp',
     cpp_args: optimised_for_size,
     dependencies: [json, rendering, yaml],

@@ -292,10 +292,52 @@ DECISIONS = {"labelSelector": {"matchLabels": {"cluster.open-cluster-management.
 BY_PLACEMENT = application_set("nodes", clusterDecisionResource=DECISIONS)
 
 
-def subscription(path):
-    made = thing("apps.open-cluster-management.io/v1", "Subscription", placement={"placementRef": {"name": "where"}})
-    made["metadata"]["annotations"] = {"apps.open-cluster-management.io/git-path": path}
+def subscription(path, labels=None, **spec):
+    made = thing(SUBSCRIPTIONS, "Subscription", placement={"placementRef": {"name": "where"}}, channel="hub/own", **spec)
+    made["metadata"] |= {"annotations": {"apps.open-cluster-management.io/git-path": path}, "labels": labels}
     return {"subscription.yaml": made}
+
+
+def overriding(value):
+    return subscription("nodes", packageOverrides=[{"packageOverrides": [{"path": "spec.fips", "value": value}]}])
+
+
+def subscribed_to(url):
+    return {"channel.yaml": thing(SUBSCRIPTIONS, "Channel", "own", pathname=url)}
+
+
+def on_terms(held=None, action="enforce", name="inner", notes=None, outer=(), entry=(), **spec):
+    made = acm_policy(held or config(), action)
+    made["metadata"]["annotations"] = {f"policy.open-cluster-management.io/{key}": "true" for key in notes or []}
+    made["spec"].update(outer)
+    inner = made["spec"]["policy-templates"][0]["objectDefinition"]
+    inner["metadata"]["name"] = name
+    inner["spec"] |= spec
+    inner["spec"]["object-templates"][0].update(entry)
+    return {"p.yaml": made}
+
+
+def marked(kind, text="a", **marks):
+    made = config(text)
+    made["metadata"][kind] = made["metadata"].get(kind, {}) | {
+        f"kustomize.toolkit.fluxcd.io/{key}": value for key, value in marks.items()
+    }
+    return {"mc.yaml": made}
+
+
+SUBSCRIPTIONS = "apps.open-cluster-management.io/v1"
+NEVER = {"evaluationInterval": {"compliant": "never"}}
+PRUNING = {"pruneObjectBehavior": "DeleteAll"}
+A_TUNED = thing("tuned.openshift.io/v1", "Tuned", profile=[])
+
+
+def generator_with(**more):
+    return {"generator.yaml": GENERATOR | more}
+
+
+def with_schema(text):
+    policies = [{"name": "p", "manifests": [{"path": "nodes", "openapi": {"path": "schema.json"}}]}]
+    return generator_with(policies=policies) | {"schema.json": text}
 
 
 def by_chart_ref(value):
@@ -471,7 +513,7 @@ def matrix(clusters, folders):
         (NODE_BASE | over(APP, patches=[ADDS_COMPONENT]) | component("a"), component("b"), "laid over"),
         (over(FAR_CHART, patches=[ADDS_VALUES]) | {"more.yaml": "ntp: a"}, {"more.yaml": "ntp: b"}, "laid over"),
         (raw_policy("a"), raw_policy("a", text="kind: MachineConfig"), "wraps"),
-        (raw_policy("a", pruneObjectBehavior="DeleteAll"), raw_policy("b", pruneObjectBehavior="DeleteAll"), "wraps"),
+        (raw_policy("a", pruneObjectBehavior="DeleteAll"), raw_policy("b", pruneObjectBehavior="DeleteAll"), "terms"),
         (raw_policy("a", text=BY_NAME), raw_policy("b", text=BY_NAME), "wraps"),
         (raw_policy("a") | bound("a", "east") | bound("b", "west"), raw_policy("b"), "placement"),
         (NODE_BASE | beneath("apps", APP | listing()), beneath("apps", listing("app.yaml")), "which clusters"),
@@ -479,6 +521,28 @@ def matrix(clusters, folders):
         (NODES_AND_WEB | BY_PLACEMENT | BY_LABEL | {"policy.yaml": None} | managed(env="a"), managed(env="b"), "has values"),
         (NODES_AND_WEB | subscription("web"), subscription("nodes"), "which clusters"),
         (NODES_AND_WEB | subscription("nodes") | PLACED_APART, MOVED, "has values"),
+        (NODES_AND_WEB | overriding("a"), overriding("b"), "which clusters"),
+        (NODES_AND_WEB | subscription("nodes") | subscribed_to("a"), subscribed_to("b"), "has values"),
+        (NODES_AND_WEB | subscription("nodes", {"subscription-pause": "true"}), subscription("nodes"), "which clusters"),
+        (subscription(None, packageFilter={"version": 1}), subscription(None, packageFilter={"version": 2}), "not among"),
+        (NODES_AND_WEB | subscription("nodes") | {".kubernetesignore": "a"}, {".kubernetesignore": "b"}, "laid over"),
+        (on_terms(remediationAction="InformOnly"), on_terms(), "terms"),
+        (on_terms(**PRUNING), on_terms(name="other", **PRUNING), "terms"),
+        (on_terms(**NEVER), on_terms(), "terms"),
+        (on_terms(**NEVER), on_terms(severity="high", **NEVER), "terms"),
+        (raw_policy("a", **NEVER), raw_policy("a"), "terms"),
+        (on_terms(), on_terms(entry={"objectSelector": {"matchLabels": {"rack": "a"}}}), "terms"),
+        (on_terms(A_TUNED), on_terms(A_TUNED, namespaceSelector={"include": ["a"]}), "terms"),
+        (on_terms(action="inform"), on_terms(action="inform", entry={"complianceType": "mustonlyhave"}), "terms"),
+        (on_terms(notes=["disable-templates"]), on_terms(), "terms"),
+        (on_terms(), on_terms(outer={"hubTemplateOptions": {"serviceAccountName": "a"}}), "terms"),
+        (on_terms(), on_terms(aSettingOfALaterRelease="on"), "terms"),
+        (NODES_AND_WEB | generator_with(policyDefaults=NEVER), generator_with(), "generator"),
+        (NODES_AND_WEB | with_schema("{}"), with_schema("[]"), "generator"),
+        (marked("annotations", ssa="IfNotPresent"), marked("annotations"), "no longer skipped"),
+        (marked("labels", reconcile="Disabled"), marked("labels"), "no longer skipped"),
+        (marked("labels", "${A}"), marked("labels", "${A}", substitute="disabled"), "another way"),
+        ({"mc.yaml": config()}, noted("argocd.argoproj.io/hook", "PreSync"), "another way"),
         (subscription("a"), subscription("b"), "not among these files"),
         (by_chart_ref("a"), by_chart_ref("b"), "not among these files"),
         (by_chart_ref("a") | git_source("v1"), git_source("v2"), "has values"),
@@ -555,6 +619,10 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
         ({"p.yaml": pool("worker")} | labelled_node(a=""), labelled_node(a="", gpu="")),
         (BY_CLUSTER | site_in("multicluster-engine", "a"), site_in("multicluster-engine", "b")),
         (channel("stable"), channel("eus")),
+        (on_terms(), on_terms(name="other", notes=["standards"], severity="high", entry={"recordDiff": "Log"})),
+        (on_terms(), on_terms(evaluationInterval={"compliant": "1h"}, namespaceSelector={"include": ["a"]}, **PRUNING)),
+        (marked("labels"), marked("labels", substitute="disabled")),
+        ({"mc.yaml": config()}, noted("argocd.argoproj.io/sync-wave", "5")),
         (raw_policy("a") | bound("a", "east") | bound("b", "east"), raw_policy("b", severity="high")),
         (sriov_pool(maxUnavailable=1), sriov_pool(maxUnavailable=2, nodeSelector={"a": ""})),
         ({"mc.yaml": config()}, noted("argocd.argoproj.io/hook", "Skip")),

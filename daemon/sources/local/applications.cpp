@@ -15,23 +15,29 @@ using rendering::Value;
 
 constexpr const char* delivers = "decides which clusters get objects that change nodes";
 
+// What may stand beside a source, and be another one.
+enum class Others { list_items, anything };
+
 // All of it, but for the parts that are about other sources.
-std::string terms_around(const Value& source, const Value& value) {
-  if (&value == &source || !has_any(value, [](const Value& each) { return each["path"] || each["chart"]; }))
-    return value.key + json_text_of(value);
+std::string terms_around(const Value& source, const Value& value, Others others) {
+  const auto has_it = [&](const Value& part) {
+    return has_any(part, [&](const Value& each) { return &each == &source; });
+  };
+  if (&value == &source || !has_it(value)) return value.key + json_text_of(value);
   std::string terms;
-  if (!has_any(value, [&](const Value& each) { return &each == &source; })) return terms;
-  for (const Value& item : value.items) terms += terms_around(source, item);
+  for (const Value& item : value.items) {
+    const bool may_be_another = (item.key.empty() || others == Others::anything) &&
+                                has_any(item, [](const Value& each) { return each["path"] || each["chart"]; });
+    if (!may_be_another || has_it(item)) terms += terms_around(source, item, others);
+  }
   return terms;
 }
 
-// All that decides where this source goes, and whether it does.
+// All that decides where this source goes, and whether it does. What has no spec is a chart's values, or their like.
 std::string terms_of(const Value& source, const Value& object) {
   const Value& spec = object["spec"];
-  std::string terms = json_text_of(source) + terms_around(source, object["apiVersion"] && spec ? spec : object);
-  for (const Value* each : {&spec["generators"], &spec["template"]["spec"]["destination"], &spec["destination"],
-                            &spec["kubeConfig"], &spec["values"]})
-    terms += json_text_of(*each);
+  const auto terms = json_text_of(source) + (spec ? terms_around(source, spec, Others::list_items)
+                                                  : terms_around(source, object, Others::anything));
   return fragments::is_skipped(object) ? terms + "skipped" : terms;
 }
 

@@ -15,6 +15,7 @@
 #include "rendering/fragments/audiences.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/ties.hpp"
+#include "rendering/fragments/wrappers.hpp"
 #include "rendering/tree_builder.hpp"
 #include "rendering/words.hpp"
 

@@ -17,7 +17,8 @@ using rendering::contains;
 
 bool patches_a_path(std::string_view text) { return contains(text, "/spec/source") || contains(text, "/spec/path"); }
 
-constexpr std::string_view subscriptions_api = "apps.open-cluster-management.io/git";
+constexpr std::string_view subscriptions_api = "apps.open-cluster-management.io/";
+constexpr std::string_view git_note = "apps.open-cluster-management.io/git";
 
 // One with a space counts whole too, since a placeholder or a comment may follow the space.
 void add_values(std::string_view text, std::string_view key, std::vector<std::string>& values) {
@@ -34,7 +35,7 @@ void add_values(std::string_view text, std::string_view key, std::vector<std::st
 }
 
 std::string path_of_subscription(const rendering::Value& notes) {
-  const std::string api(subscriptions_api);
+  const std::string api(git_note);
   return notes[api + "-path"].text + notes[api + "hub-path"].text;
 }
 
@@ -42,7 +43,8 @@ std::string path_of_subscription(const rendering::Value& notes) {
 
 bool may_deliver(std::string_view text) {
   return (contains(text, "argoproj.io/") && contains(text, "Application")) || contains(text, ".toolkit.fluxcd.io/") ||
-         contains(text, subscriptions_api) || patches_a_path(text);
+         (contains(text, subscriptions_api) && (contains(text, "Subscription") || contains(text, git_note))) ||
+         patches_a_path(text);
 }
 
 std::string path_of_source(const rendering::Value& value) {
@@ -52,12 +54,17 @@ std::string path_of_source(const rendering::Value& value) {
   return value["git"] ? "" : key_in(".", path);
 }
 
+bool subscribes_to_all(const rendering::Value& object) {
+  return object["apiVersion"].text.starts_with(subscriptions_api) && object["kind"].text == "Subscription" &&
+         path_of_subscription(object["metadata"]["annotations"]).empty();
+}
+
 bool source_recurses(const rendering::Value& value) {
   return value["directory"]["recurse"].is_true() || value["sourceRef"] || !path_of_subscription(value).empty();
 }
 
 bool may_recurse(std::string_view text) {
-  return contains(text, "recurse") || contains(text, "sourceRef") || contains(text, subscriptions_api);
+  return contains(text, "recurse") || contains(text, "sourceRef") || contains(text, git_note);
 }
 
 std::vector<std::string> paths_named_in(std::string_view text) {

@@ -17,6 +17,8 @@ bool may_deliver(std::string_view text);
 std::vector<std::string> paths_named_in(std::string_view text);
 // The folder or the chart that a value names, if it is the source of such an object.
 std::string path_of_source(const rendering::Value& value);
+// Whether it is a Subscription of ACM with no path, which takes a chart or the top of a repository.
+bool subscribes_to_all(const rendering::Value& object);
 // Whether the folders beneath that one are delivered too.
 bool source_recurses(const rendering::Value& value);
 // The same, found with no parsing. It may be wrongly true.

@@ -72,7 +72,7 @@ std::vector<Unread> overrides_in(const Repository& repository, const Targets& ta
   }
   for (const auto& key : repository.hidden_files()) {
     const bool is_argos = contains('/' + key, "/.argocd-source") && targets.has_folder(folder_of(key));
-    if (is_argos || (key.ends_with(".sourceignore") && !targets.is_empty()))
+    if (is_argos || (fragments::is_ignore_list(key) && !targets.is_empty()))
       found.push_back({repository.name_of(key), 0, is_laid_over, key + repository.file(key).bytes});
   }
   return found;

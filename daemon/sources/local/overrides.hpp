@@ -5,7 +5,7 @@
 #include "daemon/sources/local/targets.hpp"
 
 // An Application or the like can lay other files of the repository over what it delivers: kustomize's components, a
-// chart's values, Argo CD's .argocd-source.yaml and Flux's .sourceignore.
+// chart's values, Argo CD's .argocd-source.yaml, and the lists of what Flux and ACM leave out.
 namespace mcd::local {
 
 // Those of each delivery that may change nodes.

@@ -10,6 +10,7 @@
 #include "daemon/sources/local/overlay_content.hpp"
 #include "daemon/sources/local/plugins.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/fragments/wrappers.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::local {

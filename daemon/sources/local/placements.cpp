@@ -6,6 +6,7 @@
 #include "daemon/sources/local/overlay_content.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/fragments/wrappers.hpp"
 
 namespace mcd::local {
 namespace {

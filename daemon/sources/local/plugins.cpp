@@ -4,6 +4,7 @@
 
 #include "daemon/sources/local/overlay_content.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/fragments/wrappers.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::local {
@@ -67,7 +68,7 @@ class NamedFiles {
 };
 
 std::string terms_in(const Value& value, const NamedFiles& files) {
-  std::string terms;
+  auto terms = fragments::may_rest(value) ? json_text_of(value["evaluationInterval"]) + value["severity"].text : "";
   for (const Value& member : value.items) {
     if (!member.key.empty() && !rendering::has_word(harmless_terms, member.key))
       terms += member.key + json_text_of(member);
@@ -85,7 +86,7 @@ void add_entries(const Value& value, const NamedFiles& files, std::string& entri
     for (const Value& item : value.items) add_entries(item, files, entries);
     if (entries.size() > before) entries += terms_in(value, files);
   } else if (files.may_change_nodes(named)) {
-    entries += json_text_of(value);
+    entries += json_text_of(value) + files.text_of(value["openapi"]["path"].text);
   }
 }
 

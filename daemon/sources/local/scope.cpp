@@ -4,6 +4,7 @@
 #include <boost/filesystem/operations.hpp>
 #include <utility>
 
+#include "rendering/fragments/kinds.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::local {
@@ -72,8 +73,11 @@ class Scope {
     files_.merge(read);
   }
 
-  // Flux's list of what to leave out counts for every folder beneath it.
-  bool has(const std::string& key) const { return files_.contains(key) || is_named(key) || key == ".sourceignore"; }
+  bool has(const std::string& key) const {
+    const auto lies_beneath = [&](const std::string& each) { return is_within(each, folder_of(key)); };
+    return files_.contains(key) || is_named(key) ||
+           (fragments::is_ignore_list(key) && std::ranges::any_of(files_, lies_beneath));
+  }
 
  private:
   bool is_named(const std::string& key) const {

@@ -90,6 +90,7 @@ std::vector<const Value*> Targets::sources_elsewhere_in(const Value& object) con
   };
   has_any(object["spec"], note);
   note(object["metadata"]["annotations"]);
+  if (subscribes_to_all(object)) sources.push_back(&object);
   return sources;
 }
 

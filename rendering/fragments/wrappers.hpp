@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "rendering/value.hpp"
+
+// An ACM policy, an OpenShift Template and a ConfigMap may hold objects that change nodes.
+namespace mcd::fragments {
+
+struct Unwrapped {
+  std::vector<rendering::Value> objects;
+  std::vector<rendering::Value> unreadable;    // What may change nodes too, in ways that only a cluster can tell.
+  std::map<std::string, std::string> actions;  // A policy's remediationAction, by id_in_wrapper or raw template.
+  std::map<std::string, std::string> terms;    // All of the policies that bears on how such an object is applied.
+};
+
+std::string id_in_wrapper(const rendering::Value& object);
+
+// For an object that cannot change nodes by itself.
+Unwrapped unwrap(rendering::Value wrapper);
+
+// Whether a policy with these settings may have stopped looking at its cluster. Any edit then has it look again.
+bool may_rest(const rendering::Value& settings);
+
+}  // namespace mcd::fragments
