@@ -17,7 +17,7 @@ using Kind = Obstacle::Kind;
 // A unit that has crashed is watched this many times as long.
 constexpr int watches_after_a_crash = 4;
 constexpr unsigned restarts_of_a_crash_loop = 3;
-constexpr std::chrono::seconds patience_with_the_kubelet{30};
+constexpr std::chrono::seconds patience_with_a_node_service{30};
 // People depend on these to reach or run a node, so it must not lose them even to a new OS.
 constexpr std::string_view essential =
     "ssh sshd NetworkManager systemd-networkd systemd-resolved ovs-vswitchd ovsdb-server chrony chronyd crio kubelet "
@@ -120,18 +120,18 @@ class Witness {
   // After a restart the node may be carrying workloads, so a crash loop is not waited out.
   bool loops() const { return trial_.boots == 0 && has_kept_restarting(); }
 
-  // Another service may exit until something outside answers. The kubelet waits for the API without exiting.
-  bool is_kubelet_that_cannot_start() const {
+  // Another service may exit until something outside answers. The kubelet and CRI-O wait without exiting.
+  bool is_node_service_that_cannot_start() const {
     const bool was_steady = trial_.working_units.contains(name_) && !trial_.restarted_units.contains(name_);
-    return must_run() && was_steady && !seen_.policy.timeout && has_kept_restarting() &&
-           seen_.since_boot >= patience_with_the_kubelet;
+    return (must_run() || name_ == "crio.service") && was_steady && !seen_.policy.timeout && has_kept_restarting() &&
+           seen_.since_boot >= patience_with_a_node_service;
   }
 
   // In a boot, units fail until what they need is there, and a timer, a path or a socket may start one again.
   bool is_final() const {
     if (trial_.boots == 0) return loops() || unit_.activity == Activity::failed;
     if (seen_.is_booting) return false;
-    if (unit_.activity == Activity::restarting) return is_kubelet_that_cannot_start();
+    if (unit_.activity == Activity::restarting) return is_node_service_that_cannot_start();
     return is_plain_job() || !unit_.has_trigger;
   }
 

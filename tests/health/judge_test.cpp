@@ -208,7 +208,7 @@ TEST_CASE_METHOD(OnTrial, "a Node that has been Ready must not have ceased to be
   CHECK(failure().starts_with("the Node is not Ready"));
 }
 
-TEST_CASE_METHOD(OnTrial, "a kubelet that was steady and keeps exiting is not waited out, and any other service is") {
+TEST_CASE_METHOD(OnTrial, "a steady kubelet or CRI-O that keeps exiting is not waited out, and any other service is") {
   const auto crashes_for = [&](const std::string& unit) {
     trial.working_units.insert(unit);
     wanted.insert(unit);
@@ -217,9 +217,10 @@ TEST_CASE_METHOD(OnTrial, "a kubelet that was steady and keeps exiting is not wa
     return elapsed;
   };
   SECTION("the kubelet") { CHECK(crashes_for(kubelet_unit) < 45s); }
+  SECTION("CRI-O") { CHECK(crashes_for("crio.service") < 45s); }
   SECTION("one that needed restarts before too") {
-    trial.restarted_units = {kubelet_unit};
-    CHECK(crashes_for(kubelet_unit) >= 10min);
+    trial.restarted_units = {kubelet_unit, "crio.service"};
+    CHECK(crashes_for(GENERATE(as<std::string>(), kubelet_unit, "crio.service")) >= 10min);
   }
   SECTION("another") { CHECK(crashes_for("app.service") >= 10min); }
 }
