@@ -1,3 +1,5 @@
+# In a unit as large as the library, the compiler stops inlining, and the lexer makes three calls for each byte.
+json_reader = static_library('json_reader', 'json_reader.cpp', include_directories: top, dependencies: [fmt, json])
 rendering_library = static_library(
   'rendering',
   'content_checks.cpp',
@@ -14,7 +16,6 @@ rendering_library = static_library(
   'field.cpp',
   'fragment.cpp',
   'ignition.cpp',
-  'json_reader.cpp',
   'machine_config.cpp',
   'merge.cpp',
   'message.cpp',
@@ -40,6 +41,7 @@ rendering_library = static_library(
   'yaml_reader.cpp',
   'yaml_scalar.cpp',
   include_directories: top,
+  link_whole: json_reader,
   dependencies: [boost_filesystem.partial_dependency(compile_args: true, includes: true), crypto, fmt, json, yaml, zlib],
 )
 rendering = declare_dependency(link_with: rendering_library, include_directories: top, dependencies: fmt)

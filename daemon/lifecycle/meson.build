@@ -7,6 +7,7 @@ lifecycle = declare_dependency(
     'decision.cpp',
     'phases.cpp',
     'trial.cpp',
+    cpp_args: optimised_for_size,
     dependencies: [plan],
   ),
   dependencies: [plan],

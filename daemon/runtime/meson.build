@@ -8,6 +8,7 @@ runtime = declare_dependency(
     'own_root.cpp',
     'process.cpp',
     'text.cpp',
+    cpp_args: optimised_for_size,
     dependencies: [fsops, libsystemd, rendering],
   ),
   dependencies: [fsops, libsystemd, rendering],
