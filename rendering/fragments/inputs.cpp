@@ -180,6 +180,19 @@ class InputReader {
     }
   }
 
+  // They are for the program that applies it.
+  void note_marks(const Value& object) {
+    const bool is_left_out = is_file_skipped_ || is_skipped(object);
+    const auto handling = handling_of(object);
+    if ((!is_left_out && handling.empty()) || !(can_change_nodes(object) || holds_node_object(object))) return;
+    const auto subject = subject_of(object);
+    const auto line = object.place.line;
+    if (is_left_out)
+      inputs_.unread.push_back({file_->name, line, subject + " is no longer skipped", subject, "", true});
+    if (!handling.empty())
+      inputs_.unread.push_back({file_->name, line, subject + " is synced in another way", subject + handling});
+  }
+
   void read_object(Value& object) {
     const std::string kind = object["kind"].text;
     const bool is_our_api = object["apiVersion"].text.starts_with(operators_api);
@@ -187,14 +200,7 @@ class InputReader {
     ++objects_;
     // A repository's other data may name a kind too.
     if (inputs_.may_hold_templates && !kind.empty() && !object["apiVersion"] && !object["metadata"]) return;
-    if (can_change_nodes(object) && (is_file_skipped_ || is_skipped(object))) {
-      inputs_.unread.push_back(
-          {file_->name, object.place.line, subject_of(object) + " is no longer skipped", subject_of(object), "", true});
-    }
-    if (const auto handling = can_change_nodes(object) ? handling_of(object) : ""; !handling.empty()) {
-      inputs_.unread.push_back({file_->name, object.place.line, subject_of(object) + " is synced in another way",
-                                subject_of(object) + handling});
-    }
+    note_marks(object);
     if (kind == "Kustomization" || kind == "Component" || (kind.empty() && is_kustomization_name(file_->name))) {
       if (!inputs_.may_hold_templates)
         leave_unread(object.place.line, "is a kustomization, which is not run here; give its output",
@@ -319,7 +325,7 @@ class InputReader {
     }
     for (const auto& [inner, own] : terms)
       inputs_.unread.push_back(
-          {file_->name, line, subject + " is enforced on other terms", own, "in a policy: " + inner});
+          {file_->name, line, subject + " is enforced, or would be, on other terms", own, "in a policy: " + inner});
     for (Value& object : objects) {
       const bool is_enforced = rendering::contains(actions[id_in_wrapper(object)], "enforce");
       carrier_ = file_->carrier + (is_enforced ? "" : id);

@@ -25,6 +25,8 @@ bool has_text(const rendering::Value& value, const Test& test) {
   return has_any(value, [&](const rendering::Value& each) { return test(each.text); });
 }
 
+// To another object. A CRD's schema has the same keys, with no name.
+inline bool is_reference(const rendering::Value& value) { return !value["name"].text.empty(); }
 // Kubernetes's Node, and not OpenShift's setting of that name.
 bool is_cluster_node(const rendering::Value& object);
 // It is in the machine-config operator's API, which has no such kind: by a mistake, or until a later release.

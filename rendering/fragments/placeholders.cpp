@@ -134,10 +134,10 @@ void TemplateNeeds::add_delivery(const Value& object) {
     label_readers_ += json_text_of(object).append(argo_secret_label);
   for (const Value& item : object.items) {
     if (item.key == "cluster.open-cluster-management.io/placement") add({.kind = {"Placement"}, .name = {item.text}});
-    if (object.key == "spec" && (item.key == "channel" || item.key == "secondaryChannel"))
+    if (object.key == "spec" && rendering::has_word("channel secondaryChannel", item.key) && !item.text.empty())
       add({.kind = {"Channel"}, .name = {item.text.substr(item.text.find('/') + 1)}});
-    if ((!item.key.empty() && rendering::has_word("sourceRef chartRef placementRef", item.key)) ||
-        object.key == "substituteFrom" || object.key == "valuesFrom")
+    if (is_reference(item) && (rendering::has_word("sourceRef chartRef placementRef", item.key) ||
+                               rendering::has_word("substituteFrom valuesFrom", object.key)))
       add({.kind = item["kind"].text.empty() ? Parts() : Parts{item["kind"].text}, .name = {item["name"].text}});
     add_delivery(item);
   }

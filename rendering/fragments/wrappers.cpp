@@ -85,7 +85,8 @@ void take_from_policy(Value& object, const Terms& terms, Unwrapped& found) {
   // No running cluster can change it, so a policy that informs only checks it.
   if (Value* spec = object.find("spec"); spec != nullptr && terms.action.starts_with("inform")) spec->take("fips");
   const bool only_names_it = object["kind"].text == "MachineConfig" && object["spec"].items.empty();
-  if (only_names_it) return;
+  const bool only_awaits_it = object["status"] && !object["spec"] && !object["metadata"]["labels"];
+  if (only_names_it || (only_awaits_it && terms.action.starts_with("inform"))) return;
   terms.note(object, found);
   const bool is_template = has_text(object, [](const std::string& text) { return contains(text, "{{"); });
   (is_template ? found.unreadable : found.objects).push_back(std::move(object));

@@ -33,6 +33,17 @@ def test_a_change_that_breaks_a_build_is_refused_and_its_mending_is_not_guessed(
     assert "base/mc.yaml:" in repository.run("lint", ".", status=1)
 
 
+def test_a_missing_resource_stops_only_the_change_that_brings_it(repository):
+    broken = listing("mc.yaml", "gone.yaml", "m.yaml", folder="nodes") | {"nodes/m.yaml": ""}
+    repository.change(NODE_BASE, broken)
+    repository.gate(status=2)
+    assert '"gone.yaml", which does not exist' in repository.errors
+    repository.change({}, {"nodes/m.yaml": mirrors()})
+    repository.gate()
+    repository.write({"nodes/mc.yaml": config("b")})
+    repository.gate(status=1)
+
+
 def test_a_broken_config_stops_only_the_change_that_touches_it(repository):
     repository.change({"broken.yaml": config(mode=644)}, {"mirrors.yaml": mirrors()})
     repository.gate()

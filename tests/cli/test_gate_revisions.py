@@ -70,14 +70,18 @@ def test_nothing_is_written_through_a_link_of_the_revision(repository, tmp_path)
     assert list((tmp_path / "outside").iterdir()) == []
 
 
-def test_a_sparse_checkout_is_no_removal(repository):
-    repository.change({"east/mc.yaml": config(), "west/mc.yaml": config()}, {})
+@pytest.mark.parametrize("path", [".", "east"])
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [({"west/mc.yaml": config()}, {}, 2), ({}, {"west/a.conf": "a"}, 2), ({"west/a.png": "a"}, {}, 0)],
+)
+def test_a_sparse_checkout_must_have_all_that_may_matter(repository, before, after, status, path):
+    repository.change({"east/mc.yaml": config()} | before, after)
+    repository.git("add", "--all")
+    repository.git("commit", "--quiet", "--allow-empty", "--message=after")
     repository.git("sparse-checkout", "set", "east")
-    repository.gate(status=2)
-    assert 'the sparse checkout lacks "west/mc.yaml"' in repository.errors
-    repository.run("diff", "--against=HEAD", "east")
-    repository.write({"east/mc.yaml": config("b")})
-    repository.run("diff", "--against=HEAD", "east", status=1)
+    repository.run("diff", "--against=HEAD^", path, status=status)
+    assert ('the sparse checkout lacks "west/' in repository.errors) == (status == 2)
 
 
 @pytest.mark.parametrize("link, target", [("b/more.yaml", "../a/more.yaml"), ("c", "a")])

@@ -325,6 +325,18 @@ def marked(kind, text="a", **marks):
     return {"mc.yaml": made}
 
 
+def skipping(files, name):
+    notes = {"annotations": {"argocd.argoproj.io/hook": "Skip"}}
+    return files | {name: files[name] | {"metadata": files[name]["metadata"] | notes}}
+
+
+def crd(*keys):
+    schema = {"properties": {key: {"properties": {"name": {"type": "string"}}} for key in keys}}
+    made = thing("apiextensions.k8s.io/v1", "CustomResourceDefinition", "a.helm.toolkit.fluxcd.io/", schema=schema)
+    return {"crd.yaml": made}
+
+
+UPDATED_POOL = {"apiVersion": MCO, "kind": "MachineConfigPool", "metadata": {"name": "worker"}, "status": {"a": 1}}
 SUBSCRIPTIONS = "apps.open-cluster-management.io/v1"
 NEVER = {"evaluationInterval": {"compliant": "never"}}
 PRUNING = {"pruneObjectBehavior": "DeleteAll"}
@@ -526,6 +538,9 @@ def matrix(clusters, folders):
         (NODES_AND_WEB | subscription("nodes", {"subscription-pause": "true"}), subscription("nodes"), "which clusters"),
         (subscription(None, packageFilter={"version": 1}), subscription(None, packageFilter={"version": 2}), "not among"),
         (NODES_AND_WEB | subscription("nodes") | {".kubernetesignore": "a"}, {".kubernetesignore": "b"}, "laid over"),
+        (skipping(placed("a"), "policy.yaml"), placed("a"), "no longer skipped"),
+        (skipping(placed("a"), "binding.yaml"), placed("a"), "placement"),
+        (skipping(placed("a"), "placement.yaml"), placed("a"), "placement"),
         (on_terms(remediationAction="InformOnly"), on_terms(), "terms"),
         (on_terms(**PRUNING), on_terms(name="other", **PRUNING), "terms"),
         (on_terms(**NEVER), on_terms(), "terms"),
@@ -622,6 +637,9 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
         (on_terms(), on_terms(name="other", notes=["standards"], severity="high", entry={"recordDiff": "Log"})),
         (on_terms(), on_terms(evaluationInterval={"compliant": "1h"}, namespaceSelector={"include": ["a"]}, **PRUNING)),
         (marked("labels"), marked("labels", substitute="disabled")),
+        (on_terms(UPDATED_POOL, "inform"), on_terms(UPDATED_POOL, "inform", **NEVER)),
+        (subscription(None), subscription(None, {"team": "a"})),
+        (NODES_AND_WEB | crd("sourceRef", "chartRef"), {"web/app.yaml": thing("apps/v1", "Deployment", replicas=2)}),
         ({"mc.yaml": config()}, noted("argocd.argoproj.io/sync-wave", "5")),
         (raw_policy("a") | bound("a", "east") | bound("b", "east"), raw_policy("b", severity="high")),
         (sriov_pool(maxUnavailable=1), sriov_pool(maxUnavailable=2, nodeSelector={"a": ""})),

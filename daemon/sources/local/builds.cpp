@@ -83,8 +83,12 @@ std::set<std::string> Remotes::unreachable_from(const Repository::Reach& overlay
 std::set<std::string> Builder::empty_files_for(const Repository::Reach& overlay) const {
   auto keys = overlay.absent_data;
   std::erase_if(keys, [&](const auto& key) { return earlier_ != nullptr && earlier_->has_file(key); });
-  for (const auto& [kustomization, name] : overlay.missing) {
-    if (missing_ == Missing::leave_out) keys.insert(key_in(folder_of(kustomization), name));
+  for (const auto& each : overlay.missing) {
+    const auto folder = folder_of(each.first);
+    // A change is not to blame for what was missing before it.
+    const bool is_known =
+        earlier_ != nullptr && earlier_->has_kustomization(folder) && earlier_->reach_of(folder).missing.contains(each);
+    if (missing_ == Missing::leave_out || is_known) keys.insert(key_in(folder, each.second));
   }
   std::erase_if(keys, [](const auto& key) { return key.starts_with(".."); });
   return keys;

@@ -48,7 +48,7 @@ bool may_deliver(std::string_view text) {
 }
 
 std::string path_of_source(const rendering::Value& value) {
-  if (!value["sourceRef"]) return value["path"].text + path_of_subscription(value);
+  if (!fragments::is_reference(value["sourceRef"])) return value["path"].text + path_of_subscription(value);
   // Flux takes the top for a missing path. Its automation of images has a source too, and delivers nothing.
   const std::string& path = value[value["chart"] ? "chart" : "path"].text;
   return value["git"] ? "" : key_in(".", path);
@@ -60,7 +60,8 @@ bool subscribes_to_all(const rendering::Value& object) {
 }
 
 bool source_recurses(const rendering::Value& value) {
-  return value["directory"]["recurse"].is_true() || value["sourceRef"] || !path_of_subscription(value).empty();
+  return value["directory"]["recurse"].is_true() || fragments::is_reference(value["sourceRef"]) ||
+         !path_of_subscription(value).empty();
 }
 
 bool may_recurse(std::string_view text) {

@@ -19,6 +19,8 @@ const std::string& kind_of(const Manifest& manifest) { return manifest.object["k
 const std::string& name_of(const Manifest& manifest) { return manifest.object["metadata"]["name"].text; }
 const std::string& namespace_of(const Manifest& manifest) { return manifest.object["metadata"]["namespace"].text; }
 
+std::string skipping_of(const Manifest& manifest) { return fragments::is_skipped(manifest.object) ? " skipped" : ""; }
+
 bool is_of_clusters(const Manifest& manifest) {
   return kind_of(manifest).starts_with("ManagedCluster") ||
          rendering::has_word("ClusterInstance SiteConfig", kind_of(manifest));
@@ -133,14 +135,16 @@ class Hub {
   std::string placement_named(const std::string& name, const Manifest& from) {
     std::string terms;
     for (const Manifest* placement : named(name, "Placement PlacementRule", from))
-      terms += placement->overlay + ' ' + namespace_of(*placement) + selection_of(placement->object["spec"]);
+      terms += placement->overlay + ' ' + namespace_of(*placement) + selection_of(placement->object["spec"]) +
+               skipping_of(*placement);
     // Another repository may have the placement.
     return terms.empty() ? name : terms + clusters_for(terms);
   }
 
-  void place(const std::vector<std::string>& names, const Manifest& by, const std::string& where) {
+  void place(const std::vector<std::string>& names, const Manifest& by, std::string where) {
     std::set<const Manifest*> bound;
     for (const auto& name : names) add_policies(name, by, bound);
+    for (const Manifest* each : bound) where += kind_of(*each) == "PolicySet" ? skipping_of(*each) : "";
     // A file that no overlay lists may be applied by nothing.
     for (const Manifest* policy : bound) places_[policy].insert(by.overlay + where);
   }
@@ -154,12 +158,12 @@ class Hub {
         places_[&each].insert(placement_named(name, each));
     } else if (kind_of(each) == "PlacementBinding") {
       place(texts_in(object["subjects"], "name"), each,
-            json_text_of(object["bindingOverrides"]) + object["subFilter"].text +
+            json_text_of(object["bindingOverrides"]) + object["subFilter"].text + skipping_of(each) +
                 placement_named(object["placementRef"]["name"].text, each));
     } else if (kind_of(each) == "ClusterGroupUpgrade" && !object["spec"]["enable"].is_false()) {
       // It takes policies from any namespace.
       Manifest anywhere{.key = each.key, .overlay = each.overlay};
-      const auto terms = json_text_of(object["spec"]);
+      const auto terms = json_text_of(object["spec"]) + skipping_of(each);
       place(texts_in(object, "managedPolicies"), anywhere, "enforce " + name_of(each) + terms + clusters_for(terms));
     }
   }

@@ -119,20 +119,25 @@ struct WorkTree {
   std::vector<std::string> ignored;
 };
 
+// Any folder may use any other, and what is left out would seem to have been removed.
+void refuse_left_out(const fs::path& top, const std::string& path, const std::set<std::string>& differing) {
+  const bool may_matter = differing.contains(path) || fragments::is_input_name(path) || is_of_parameters(path);
+  if (!may_matter || fs::exists(fs::symlink_status(top / path))) return;
+  throw std::runtime_error(
+      fmt::format("the sparse checkout lacks {}; run `git sparse-checkout disable`", text::quoted(path)));
+}
+
 // `within` is the path that is compared.
 WorkTree work_tree_of(const Git& git, const std::string& within) {
   WorkTree found{git.list({"diff-index", "--name-only", "--ignore-submodules=none", "-z", git.tree()})};
+  const std::set<std::string> differing(found.changed.begin(), found.changed.end());
   bool has_others = false;
   // git does not look at a file that is marked as unchanged, and gives it another letter than H.
   for (const auto& line : git.list({"ls-files", "-vz", "--cached", "--others", "--directory"})) {
     if (line.starts_with("H ")) continue;
-    const auto& path = found.changed.emplace_back(line.substr(2));
+    found.changed.push_back(line.substr(2));
     has_others = has_others || line.starts_with('?');
-    if (line.starts_with('S') && is_within(path, within) && !fs::exists(fs::symlink_status(git.top() / path))) {
-      throw std::runtime_error(
-          fmt::format("the sparse checkout lacks {}; name a folder that it has, or run `git sparse-checkout disable`",
-                      text::quoted(path)));
-    }
+    if (line.starts_with('S')) refuse_left_out(git.top(), found.changed.back(), differing);
   }
   if (!has_others) return found;
   for (const auto& path : git.list({"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"})) {
@@ -143,16 +148,18 @@ WorkTree work_tree_of(const Git& git, const std::string& within) {
 }
 
 // Attributes decide a file's line ends and filters, so a change to them may change all files in their folder.
-bool add_files_with_new_attributes(const std::vector<std::string>& entries, std::vector<std::string>& changed) {
-  const auto known = changed.size();
-  for (std::size_t at = 0; at < known; ++at) {
-    const auto folder = folder_of(changed[at]);
-    if (changed[at] != key_in(folder, ".gitattributes")) continue;
+// Returns whether the revision lacks one of those files.
+bool add_files_with_other_attributes(const std::vector<std::string>& entries, std::vector<std::string>& changed) {
+  bool has_new = false;
+  for (const auto& path : std::vector(changed)) {
+    const auto folder = folder_of(path);
+    if (path != key_in(folder, ".gitattributes")) continue;
+    has_new = has_new || std::ranges::count(entries, path, path_of) == 0;
     for (const auto& entry : entries) {
       if (!entry.starts_with(submodule) && is_within(path_of(entry), folder)) changed.push_back(path_of(entry));
     }
   }
-  return changed.size() > known;
+  return has_new;
 }
 
 // A folder of the revision may be a link that leads anywhere.
@@ -182,7 +189,7 @@ Revision copy_revision(const std::string& revision, const std::string& path, con
   const auto entries = git.list({"ls-tree", "-rz", git.tree()});
   std::vector environment{"GIT_INDEX_FILE=" + into.path() + "/index"};
   // git would take the attributes that the revision lacks from the work tree.
-  if (add_files_with_new_attributes(entries, changed)) environment.push_back("GIT_WORK_TREE=" + into.path());
+  if (add_files_with_other_attributes(entries, changed)) environment.push_back("GIT_WORK_TREE=" + into.path());
   const auto [written, linked, submodules] = layout_of(top, entries, changed);
 
   // `git archive` would leave out what is marked export-ignore.
