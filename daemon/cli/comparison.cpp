@@ -227,14 +227,17 @@ Comparison compare_pool(const Common& common, const DiffOptions& options, Inputs
   return comparison;
 }
 
-// A file that was refused before too, and is the same, is no part of the change.
+// A file or an object that was refused before too, and is the same, is no part of the change.
 void excuse_faulty_files(const Inputs& old, Inputs& now) {
   if (now.faulty_files.empty()) return;
   rendering::Diagnostics others;
   for (const auto& problem : now.problems.all()) {
     const auto was = old.faulty_files.find(problem.file);
     const auto is = now.faulty_files.find(problem.file);
-    if (was == old.faulty_files.end() || is == now.faulty_files.end() || was->second != is->second) others.add(problem);
+    const auto says_it = [&](const auto& each) { return each.file == problem.file && each.cause == problem.cause; };
+    const bool is_known = was != old.faulty_files.end() && is != now.faulty_files.end() && was->second == is->second &&
+                          problem.origin == nullptr && std::ranges::any_of(old.problems.all(), says_it);
+    if (!is_known) others.add(problem);
   }
   now.problems = std::move(others);
 }

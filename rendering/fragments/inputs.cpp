@@ -23,6 +23,7 @@ namespace mcd::fragments {
 namespace {
 
 using rendering::Field;
+using Inert = Unread::Inert;
 
 bool ends_with_any(std::string_view name, std::initializer_list<std::string_view> endings) {
   return std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
@@ -177,6 +178,7 @@ class InputReader {
       read(Field(object, inputs_.problems));
     } catch (const rendering::FieldError& error) {
       report(Rule::object, object.place.line, error.diagnostic.message());
+      if (inputs_.may_hold_templates) inputs_.faulty_files[file_->name] += json_text_of(object);
     }
   }
 
@@ -188,7 +190,7 @@ class InputReader {
     const auto subject = subject_of(object);
     const auto line = object.place.line;
     if (is_left_out)
-      inputs_.unread.push_back({file_->name, line, subject + " is no longer skipped", subject, "", true});
+      inputs_.unread.push_back({file_->name, line, subject + " is no longer skipped", subject, "", Inert::to_add});
     if (!handling.empty())
       inputs_.unread.push_back({file_->name, line, subject + " is synced in another way", subject + handling});
   }
@@ -205,6 +207,8 @@ class InputReader {
       if (!inputs_.may_hold_templates)
         leave_unread(object.place.line, "is a kustomization, which is not run here; give its output",
                      json_text_of(object));
+    } else if (object["patch"] && !object["metadata"]) {
+      note_objects_within(object);
     } else if (inputs_.may_hold_templates && can_change_nodes(object) && is_template(object)) {
       leave_unread(object.place.line, subject_of(object) + " is a template, and is not counted; give its output",
                    json_text_of(object));
@@ -242,7 +246,7 @@ class InputReader {
     }
   }
 
-  // Such as a playbook, or a chart's values.
+  // Such as a playbook, a chart's values, or a patch for Hive.
   void note_objects_within(const Value& data) {
     if (holds_node_object(data)) {
       leave_unread(data.place.line, "has an object that can change nodes among other data; give it by itself",
@@ -283,8 +287,13 @@ class InputReader {
                                 json_text_of(nodes), subject});
     }
     if (value["spec"]["paused"].is_true()) {
-      inputs_.unread.push_back(
-          {pool.file, pool.line, subject + " is unpaused, so what it has pending goes ahead", subject, "", true});
+      inputs_.unread.push_back({pool.file, pool.line, subject + " is unpaused, so what it has pending goes ahead",
+                                subject, "", Inert::to_add});
+    }
+    // A whole pool may spell out the default, and a part of one says so only to end a pause.
+    if (value["spec"]["paused"].is_false() && !selector.present()) {
+      inputs_.unread.push_back({pool.file, pool.line, subject + " is unpaused, so what it has pending goes ahead",
+                                subject + " runs", "", Inert::to_remove});
     }
     if (const Value& stream = value["spec"]["osImageStream"])
       inputs_.unread.push_back(
@@ -382,7 +391,8 @@ std::vector<Unread> differing(const std::vector<Unread>& before, const std::vect
   std::vector<Unread> found;
   std::set<std::string> causes;
   std::map<std::string_view, bool> ends_inert;  // By the owner.
-  for (const Unread& each : after) ends_inert.try_emplace(each.owner, true).first->second &= each.is_inert;
+  for (const Unread& each : after)
+    ends_inert.try_emplace(each.owner, true).first->second &= each.inert == Inert::to_add;
   for (const auto& [own, other] : {std::pair(&after, &before), std::pair(&before, &after)}) {
     std::set<std::pair<std::string_view, std::string_view>> contents;
     std::set<std::string_view> owners{""};
@@ -391,7 +401,8 @@ std::vector<Unread> differing(const std::vector<Unread>& before, const std::vect
       owners.insert(each.owner);
     }
     for (const Unread& each : *own) {
-      const bool is_inert = each.owner.empty() ? own == &after && each.is_inert : ends_inert[each.owner];
+      const bool is_inert = each.owner.empty() ? each.inert == (own == &after ? Inert::to_add : Inert::to_remove)
+                                               : ends_inert[each.owner];
       if (is_inert || !owners.contains(each.owner) || contents.contains({each.owner, each.content})) continue;
       const bool is_news = causes.insert(each.file + each.cause).second;
       if (is_news || own == &after) found.push_back(each);

@@ -53,8 +53,9 @@ struct Unread {
   std::uint32_t line = 0;
   std::string cause;
   std::string content;
-  std::string owner;      // If set, this is a setting of that object, and counts only where both sides have the object.
-  bool is_inert = false;  // To add this, or to change the setting to this, changes no node.
+  std::string owner;  // If set, this is a setting of that object, and counts only where both sides have the object.
+  // What changes no node: to add this, or to change the setting to this; or to remove it.
+  enum class Inert { never, to_add, to_remove } inert = Inert::never;
 };
 
 // Those that only one side has, or that differ.
@@ -81,7 +82,7 @@ struct Inputs {
   std::vector<Generator> generators;
   std::vector<Unread> unread;
   std::map<std::string, std::string> texts;           // Of each MachineConfig, by its name, if `may_hold_templates`.
-  std::map<std::string, std::string> faulty_files;    // Likewise, of each file that is refused as a whole.
+  std::map<std::string, std::string> faulty_files;    // Likewise, of all else that is refused, by its file.
   std::map<std::string, ButanePair> butane_pairs;     // By the MachineConfig's name.
   std::optional<rendering::DisruptionPolicy> policy;  // Of a MachineConfiguration.
   std::string policy_file;

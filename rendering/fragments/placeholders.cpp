@@ -71,13 +71,16 @@ bool fits(std::string_view text, const std::vector<std::string>& parts) {
   return std::ranges::all_of(parts, [&](const std::string& part) { return contains(text, part); });
 }
 
+// Without Go's comments.
 std::vector<std::string_view> placeholders_in(std::string_view text) {
   std::vector<std::string_view> placeholders;
   for (const auto& [opening, closing] : {std::pair("{{", "}}"), std::pair("{%", "%}")}) {
     for (auto at = text.find(opening); at != text.npos; at = text.find(opening, at)) {
       const auto end = text.find(closing, at);
       if (end == text.npos) break;
-      placeholders.push_back(text.substr(at, end - at));
+      const auto placeholder = text.substr(at, end - at);
+      const auto start = std::min(placeholder.find_first_not_of("{-hub \t\r\n"), placeholder.size());
+      if (!placeholder.substr(start).starts_with("/*")) placeholders.push_back(placeholder);
       at = end;
     }
   }
@@ -118,14 +121,18 @@ std::vector<std::string> files_included_by(std::string_view text) {
 }
 
 void TemplateNeeds::add_template(std::string_view text) {
-  const auto placeholders = placeholders_in(text);
-  const auto reach = std::ranges::any_of(placeholders, takes_all_values) ? Names::any : Names::variables;
-  add_parameters(text);
-  for (const auto placeholder : placeholders) {
-    add_variables(placeholder, reach);
+  add_values_of(text);
+  for (const auto placeholder : placeholders_in(text)) {
     add_lookups(placeholder, text);
     if (contains(placeholder, "ManagedClusterLabels")) label_readers_ += placeholder;
   }
+}
+
+void TemplateNeeds::add_values_of(std::string_view text) {
+  const auto placeholders = placeholders_in(text);
+  const auto reach = std::ranges::any_of(placeholders, takes_all_values) ? Names::any : Names::variables;
+  add_parameters(text);
+  for (const auto placeholder : placeholders) add_variables(placeholder, reach);
 }
 
 void TemplateNeeds::add_delivery(const Value& object) {

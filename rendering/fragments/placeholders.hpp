@@ -13,6 +13,8 @@ namespace mcd::fragments {
 class TemplateNeeds {
  public:
   void add_template(std::string_view text);
+  // The same, without the objects that it looks up.
+  void add_values_of(std::string_view text);
   // An ApplicationSet's generators and Flux's references read other objects too.
   void add_delivery(const rendering::Value& object);
   // If one of those reads this placement, it reads the clusters' labels and sets too.

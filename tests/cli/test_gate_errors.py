@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from rigs.gitops import NODE_BASE, OVERLAYS, acm_policy, config, kubelet, listing, mirrors, pool
+from rigs.gitops import NODE_BASE, OVERLAYS, acm_policy, config, kubelet, listing, mirrors, policy, pool
 
 
 def test_a_name_that_was_there_twice_is_no_change(repository):
@@ -42,6 +42,18 @@ def test_a_missing_resource_stops_only_the_change_that_brings_it(repository):
     repository.gate()
     repository.write({"nodes/mc.yaml": config("b")})
     repository.gate(status=1)
+
+
+def test_a_policy_that_a_cluster_refuses_stops_only_its_own_change_and_is_not_used(repository):
+    def beside_it(each):
+        return {"all.yaml": yaml.safe_dump_all([policy("chronyd"), each])}
+
+    repository.change({"all.yaml": config()}, beside_it(config()))
+    repository.gate(status=2)
+    repository.change({}, beside_it(config("b")))
+    repository.gate(status=1)
+    repository.write(beside_it(config(mode=644)))
+    repository.gate(status=2)
 
 
 def test_a_broken_config_stops_only_the_change_that_touches_it(repository):

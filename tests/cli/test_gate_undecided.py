@@ -13,6 +13,7 @@ from rigs.gitops import (
     GENERATOR,
     HUB,
     MCO,
+    ROLE,
     NODES_AND_WEB,
     NODE_BASE,
     NODE_CHART,
@@ -34,6 +35,7 @@ from rigs.gitops import (
     in_settings,
     kubelet,
     listing,
+    mirrors,
     operation,
     over,
     patch_file,
@@ -336,6 +338,23 @@ def crd(*keys):
     return {"crd.yaml": made}
 
 
+def folded_lookup():
+    text = yaml.safe_dump(raw_policy("a", "LOOKUP")["p.yaml"], default_style='"', width=1000)
+    return {"p.yaml": text.replace("LOOKUP", '{{ lookup \\"apps/v1\\"\\\n          \\ \\"DaemonSet\\" \\"\\" \\"\\" }}')}
+
+
+def lacking(**edits):
+    return listing("mc.yaml", "made.yaml", **edits) | {"mc.yaml": mirrors()}
+
+
+def lone_patch(text):
+    return {"p.yaml": {"apiVersion": MCO, "kind": "MachineConfigPool", "name": "worker", "patch": text}}
+
+
+def paused(value):
+    return {"p.yaml": acm_policy(thing(MCO, "MachineConfigPool", "worker", paused=value))}
+
+
 UPDATED_POOL = {"apiVersion": MCO, "kind": "MachineConfigPool", "metadata": {"name": "worker"}, "status": {"a": 1}}
 SUBSCRIPTIONS = "apps.open-cluster-management.io/v1"
 NEVER = {"evaluationInterval": {"compliant": "never"}}
@@ -541,6 +560,12 @@ def matrix(clusters, folders):
         (skipping(placed("a"), "policy.yaml"), placed("a"), "no longer skipped"),
         (skipping(placed("a"), "binding.yaml"), placed("a"), "placement"),
         (skipping(placed("a"), "placement.yaml"), placed("a"), "placement"),
+        (lacking(), lacking(patches=[operation("/spec/fips", True, kind="MachineConfig")]), "could not be built"),
+        (listing("made.yaml"), listing("made.yaml", labels=[{"pairs": {ROLE: "master"}}]), "could not be built"),
+        (lacking(), lacking(labels=[{"pairs": {ROLE: "master"}}]), "could not be built"),
+        ({}, paused(False), "unpaused"),
+        (lone_patch("a"), lone_patch("b"), "among other data"),
+        (folded_lookup(), {"d.yaml": thing("apps/v1", "DaemonSet")}, "has values"),
         (on_terms(remediationAction="InformOnly"), on_terms(), "terms"),
         (on_terms(**PRUNING), on_terms(name="other", **PRUNING), "terms"),
         (on_terms(**NEVER), on_terms(), "terms"),
@@ -637,6 +662,9 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
         (on_terms(), on_terms(name="other", notes=["standards"], severity="high", entry={"recordDiff": "Log"})),
         (on_terms(), on_terms(evaluationInterval={"compliant": "1h"}, namespaceSelector={"include": ["a"]}, **PRUNING)),
         (marked("labels"), marked("labels", substitute="disabled")),
+        (paused(False), paused(True)),
+        (folded_lookup(), {"d.yaml": thing("apps/v1", "Deployment")}),
+        (raw_policy("a", "{{- /* the name */}}") | {"play.yaml": "name: a"}, {"play.yaml": "name: b"}),
         (on_terms(UPDATED_POOL, "inform"), on_terms(UPDATED_POOL, "inform", **NEVER)),
         (subscription(None), subscription(None, {"team": "a"})),
         (NODES_AND_WEB | crd("sourceRef", "chartRef"), {"web/app.yaml": thing("apps/v1", "Deployment", replicas=2)}),

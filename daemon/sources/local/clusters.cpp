@@ -8,6 +8,7 @@
 #include "daemon/sources/local/applications.hpp"
 #include "daemon/sources/local/butane.hpp"
 #include "daemon/sources/local/folders.hpp"
+#include "daemon/sources/local/overlay_content.hpp"
 #include "daemon/sources/local/parts.hpp"
 #include "daemon/sources/local/placements.hpp"
 #include "daemon/sources/local/template_values.hpp"
@@ -72,9 +73,11 @@ Gathered gather(Builder& builder, const std::string& key, const Part& part, bool
   if (has_structure) add_bindings(repository, part, files);
   auto& unread = inputs.unread = part.unread;
   if (!failure.empty()) unread.push_back({repository.name_of(key), 0, failure, content_of(repository, part)});
-  if (failure.empty() && part.overlay != nullptr && !part.overlay->missing.empty())
-    unread.push_back(
-        {repository.name_of(key), 0, "could not be built before, so its cluster may have an older state", key});
+  if (failure.empty() && part.overlay != nullptr && !part.overlay->missing.empty()) {
+    // An edit may be for what is missing.
+    unread.push_back({repository.name_of(key), 0, "could not be built before, so its cluster may have an older state",
+                      key + edits_of(repository, *part.overlay)});
+  }
   if (failure.empty() && part.overlay != nullptr && (lacks_remotes || part.overlay->has_charts)) {
     // A patch may be for one of the objects that are missing.
     auto content = outside_content_of(repository, *part.overlay);

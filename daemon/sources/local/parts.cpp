@@ -11,6 +11,7 @@
 #include "daemon/sources/local/plugins.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/wrappers.hpp"
+#include "rendering/metadata.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::local {
@@ -76,14 +77,16 @@ struct Split {
   }
 };
 
-// Which of its files may hold an object for nodes. A pull secret or a CA bundle may get its namespace from the overlay.
+// Which of its files may hold an object for nodes. A pull secret or a CA bundle may get its namespace from the overlay,
+// and a role shows what a missing file is for.
 Concerns concerns_of(const Repository& repository, const Repository::Reach& overlay) {
   const bool is_of_settings = std::ranges::any_of(overlay.changers, [&](const auto& key) {
     return rendering::contains(repository.file(key).bytes, "openshift-config");
   });
-  return [&repository, is_of_settings](const std::string& key) {
-    return repository.may_change_nodes(key) ||
-           (is_of_settings && fragments::may_hold_cluster_setting(repository.file(key).bytes));
+  return [&repository, &overlay, is_of_settings](const std::string& key) {
+    const std::string& bytes = repository.file(key).bytes;
+    return repository.may_change_nodes(key) || (is_of_settings && fragments::may_hold_cluster_setting(bytes)) ||
+           (!overlay.missing.empty() && rendering::contains(bytes, rendering::role_label));
   };
 }
 

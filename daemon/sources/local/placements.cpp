@@ -80,9 +80,9 @@ class Hub {
       // A cluster that loses a policy keeps its objects, unless the policy prunes them.
       const auto add = [&](const std::string& owner, bool only_informs) {
         const bool applies = !only_informs || contains(text::lowercase(where), "enforce");
+        const bool is_inert = where.empty() && !contains(json_text_of(each.object), "pruneObjectBehavior");
         found.push_back({each.file, each.object.place.line, "has a policy whose placement changes",
-                         applies ? where : "", owner,
-                         where.empty() && !contains(json_text_of(each.object), "pruneObjectBehavior")});
+                         applies ? where : "", owner, is_inert ? Unread::Inert::to_add : Unread::Inert::never});
       };
       if (is_policy_generator(each.object))
         add(each.key + name_of(each), !contains(text::lowercase(json_text_of(each.object)), "enforce"));

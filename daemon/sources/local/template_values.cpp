@@ -20,9 +20,10 @@ constexpr const char* has_values = "has values that a template or a delivery for
 
 // In a quoted string, YAML may have folded a placeholder, or escaped its quotes.
 void add_file_as_template(const std::string& bytes, TemplateNeeds& needs) {
-  needs.add_template(bytes);
-  if (!rendering::contains(bytes, "{{") || !rendering::contains(bytes, "\\")) return;
-  for (const Value& document : fragments::documents_or_none(bytes)) {
+  const bool has_escapes = rendering::contains(bytes, "{{") && rendering::contains(bytes, "\\");
+  const auto documents = has_escapes ? fragments::documents_or_none(bytes) : std::vector<Value>();
+  documents.empty() ? needs.add_template(bytes) : needs.add_values_of(bytes);
+  for (const Value& document : documents) {
     fragments::has_any(document, [&](const Value& each) {
       needs.add_template(each.text);
       return false;
