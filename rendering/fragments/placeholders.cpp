@@ -95,6 +95,8 @@ bool is_cluster_name(std::string_view argument, std::string_view whole) {
          whole.find(variable + " :=") == whole.rfind(variable + " :=") && !contains(whole, variable + " =");
 }
 
+bool assigns_as_go_does(std::string_view placeholder) { return contains(placeholder, " := "); }
+
 // As `with .Values` and `index .Values` do, after which any name may be a value's.
 bool takes_all_values(std::string_view placeholder) {
   constexpr std::string_view values = ".Values";
@@ -130,7 +132,11 @@ void TemplateNeeds::add_template(std::string_view text) {
 
 void TemplateNeeds::add_values_of(std::string_view text) {
   const auto placeholders = placeholders_in(text);
-  const auto reach = std::ranges::any_of(placeholders, takes_all_values) ? Names::any : Names::variables;
+  // Jinja could pass Go's assignments on only within a statement of its own.
+  const bool is_go = !contains(text, "{%") && std::ranges::any_of(placeholders, assigns_as_go_does);
+  const auto reach = std::ranges::any_of(placeholders, takes_all_values) ? Names::any
+                     : is_go                                             ? Names::values
+                                                                         : Names::variables;
   add_parameters(text);
   for (const auto placeholder : placeholders) add_variables(placeholder, reach);
 }
@@ -168,7 +174,8 @@ void TemplateNeeds::add_variables(std::string_view placeholder, Names names) {
     at += name.size();
     // It is in a string, or is a variable of the template's own.
     const bool is_other = !before.empty() && std::string_view("\"'`%$").find(before.back()) != before.npos;
-    const bool is_plain = !is_other && !before.ends_with('.') && !rendering::has_word(keywords, name);
+    const bool is_plain =
+        names != Names::values && !is_other && !before.ends_with('.') && !rendering::has_word(keywords, name);
     if (!name.empty() && (is_plain || before.ends_with(".Values.") ||
                           (names == Names::any && (before.ends_with('.') || before.ends_with('"')))))
       variables_.insert(name);

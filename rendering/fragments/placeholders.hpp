@@ -38,7 +38,8 @@ class TemplateNeeds {
     bool operator==(const Lookup&) const = default;
   };
 
-  enum class Names { variables, any };
+  // Helm's values, Jinja's bare variables too, or whatever may be a key.
+  enum class Names { values, variables, any };
 
   void add(Lookup lookup);
   void add_variables(std::string_view placeholder, Names names);

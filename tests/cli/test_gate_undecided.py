@@ -343,6 +343,10 @@ def folded_lookup():
     return {"p.yaml": text.replace("LOOKUP", '{{ lookup \\"apps/v1\\"\\\n          \\ \\"DaemonSet\\" \\"\\" \\"\\" }}')}
 
 
+def selecting(folder, env):
+    return {f"{folder}/fleet.yaml": {"targets": [{"clusterSelector": {"matchLabels": {"env": env}}}]}}
+
+
 def lacking(**edits):
     return listing("mc.yaml", "made.yaml", **edits) | {"mc.yaml": mirrors()}
 
@@ -564,6 +568,7 @@ def matrix(clusters, folders):
         (listing("made.yaml"), listing("made.yaml", labels=[{"pairs": {ROLE: "master"}}]), "could not be built"),
         (lacking(), lacking(labels=[{"pairs": {ROLE: "master"}}]), "could not be built"),
         ({}, paused(False), "unpaused"),
+        (NODES_AND_WEB | selecting("nodes", "dev"), selecting("nodes", "prod"), "which clusters"),
         (lone_patch("a"), lone_patch("b"), "among other data"),
         (folded_lookup(), {"d.yaml": thing("apps/v1", "DaemonSet")}, "has values"),
         (on_terms(remediationAction="InformOnly"), on_terms(), "terms"),
@@ -663,6 +668,8 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
         (on_terms(), on_terms(evaluationInterval={"compliant": "1h"}, namespaceSelector={"include": ["a"]}, **PRUNING)),
         (marked("labels"), marked("labels", substitute="disabled")),
         (paused(False), paused(True)),
+        (NODES_AND_WEB | selecting("web", "dev"), selecting("web", "prod")),
+        (raw_policy("a", '{{ $a := "the name" }}') | {"play.yaml": "name: a"}, {"play.yaml": "name: b"}),
         (folded_lookup(), {"d.yaml": thing("apps/v1", "Deployment")}),
         (raw_policy("a", "{{- /* the name */}}") | {"play.yaml": "name: a"}, {"play.yaml": "name: b"}),
         (on_terms(UPDATED_POOL, "inform"), on_terms(UPDATED_POOL, "inform", **NEVER)),

@@ -11,6 +11,7 @@
 #include "daemon/sources/local/overlay_content.hpp"
 #include "daemon/sources/local/parts.hpp"
 #include "daemon/sources/local/placements.hpp"
+#include "daemon/sources/local/strays.hpp"
 #include "daemon/sources/local/template_values.hpp"
 #include "rendering/document.hpp"
 #include "rendering/fragments/audiences.hpp"
@@ -202,32 +203,6 @@ std::string name_for(const Parts::key_type& id, const Parts& parts) {
   return key != "." ? key : parts.size() == 1 ? "" : is_overlay ? key : "the other files";
 }
 
-std::vector<fragments::Unread> hidden_in(const Repository& repository) {
-  std::vector<fragments::Unread> hidden;
-  for (const auto& key : repository.hidden_files()) {
-    if (!repository.may_change_nodes(key)) continue;
-    hidden.push_back({repository.name_of(key), 0, "is hidden, and is not counted; name it, or its folder",
-                      repository.file(key).bytes});
-  }
-  return hidden;
-}
-
-// git has no old state of what it ignores. That is surely the same only if Butane makes it of sources that are.
-std::vector<fragments::Unread> ignored_in(const Repository& repository) {
-  std::vector<fragments::Unread> ignored;
-  for (const auto& key : repository.files_read()) {
-    if (!repository.is_ignored(key) || !repository.may_change_nodes(key)) continue;
-    Part sources;
-    std::ranges::copy_if(repository.loose_files(), std::back_inserter(sources.files), [&](const std::string& each) {
-      return std::ranges::count(outputs_of_butane(repository, each), key) > 0;
-    });
-    // Each side has its own path, so that always differs.
-    ignored.push_back({repository.name_of(key), 0, "is ignored by git, so its old state is unknown; commit it",
-                       sources.files.empty() ? repository.path_of(key) : content_of(repository, sources)});
-  }
-  return ignored;
-}
-
 void for_each_part_in(const std::vector<std::string>& paths,
                       const std::function<void(const std::string&, Gathered&)>& visit) {
   if (paths.size() != 1) {
@@ -287,12 +262,11 @@ void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
 std::vector<fragments::Unread> changed_outside_clusters(Sides& sides) {
   const Repository& before = sides.before.repository();
   const Repository& after = sides.after.repository();
-  auto found = differing(hidden_in(before), hidden_in(after));
+  auto found = differing(strays_in(before), strays_in(after));
   const Plugins plugins(before, after);
   const Targets targets(before, after, plugins);
-  for (const auto& more :
-       {differing(ignored_in(before), ignored_in(after)), changed_applications(sides, targets), plugins.differing(),
-        changed_placements(sides, plugins), changed_template_values(sides, targets)})
+  for (const auto& more : {changed_applications(sides, targets), plugins.differing(),
+                           changed_placements(sides, plugins), changed_template_values(sides, targets)})
     found.insert(found.end(), more.begin(), more.end());
   return found;
 }

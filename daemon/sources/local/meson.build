@@ -19,6 +19,7 @@ local = declare_dependency(
     'revision.cpp',
     'scope.cpp',
     'sides.cpp',
+    'strays.cpp',
     'targets.cpp',
     'template_values.cpp',
     'tools.cpp',

@@ -1,0 +1,66 @@
+#include "daemon/sources/local/strays.hpp"
+
+#include <algorithm>
+
+#include "daemon/sources/local/butane.hpp"
+#include "daemon/sources/local/parts.hpp"
+#include "rendering/fragments/kinds.hpp"
+#include "rendering/words.hpp"
+
+namespace mcd::local {
+namespace {
+
+using fragments::Unread;
+
+void add_hidden(const Repository& repository, std::vector<Unread>& found) {
+  for (const auto& key : repository.hidden_files()) {
+    if (!repository.may_change_nodes(key)) continue;
+    found.push_back({repository.name_of(key), 0, "is hidden, and is not counted; name it, or its folder",
+                     repository.file(key).bytes});
+  }
+}
+
+// git has no old state of what it ignores. That is surely the same only if Butane makes it of sources that are.
+void add_ignored(const Repository& repository, std::vector<Unread>& found) {
+  for (const auto& key : repository.files_read()) {
+    if (!repository.is_ignored(key) || !repository.may_change_nodes(key)) continue;
+    Part sources;
+    std::ranges::copy_if(repository.loose_files(), std::back_inserter(sources.files), [&](const std::string& each) {
+      return std::ranges::count(outputs_of_butane(repository, each), key) > 0;
+    });
+    // Each side has its own path, so that always differs.
+    found.push_back({repository.name_of(key), 0, "is ignored by git, so its old state is unknown; commit it",
+                     sources.files.empty() ? repository.path_of(key) : content_of(repository, sources)});
+  }
+}
+
+// Some programs read from a file in a folder which clusters get that folder, as Fleet does from fleet.yaml.
+void add_selectors(const Repository& repository, std::vector<Unread>& found) {
+  std::set<std::string> folders;
+  for (const auto& key : repository.found_files()) {
+    if (repository.may_change_nodes(key) && !repository.is_reference(key)) folders.insert(folder_of(key));
+  }
+  for (const auto& key : repository.loose_files()) {
+    const std::string& bytes = repository.file(key).bytes;
+    if (!folders.contains(folder_of(key)) ||
+        !(rendering::contains(bytes, "matchLabels") || rendering::contains(bytes, "matchExpressions")))
+      continue;
+    for (const auto& document : fragments::documents_or_none(bytes)) {
+      if (document["kind"]) continue;
+      found.push_back({repository.name_of(key), document.place.line,
+                       "may decide which clusters get the objects beside it", key + json_text_of(document)});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Unread> strays_in(const Repository& repository) {
+  std::vector<Unread> found;
+  add_hidden(repository, found);
+  add_ignored(repository, found);
+  add_selectors(repository, found);
+  return found;
+}
+
+}  // namespace mcd::local
