@@ -26,7 +26,6 @@
 #include "rendering/metadata.hpp"
 #include "rendering/reconcile.hpp"
 #include "rendering/whole_config.hpp"
-#include "rendering/words.hpp"
 
 namespace mcd::cli {
 namespace {

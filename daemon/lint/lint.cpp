@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "daemon/lint/checks.hpp"
 #include "daemon/runtime/log.hpp"

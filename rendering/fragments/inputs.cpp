@@ -184,13 +184,14 @@ class InputReader {
 
   // They are for the program that applies it.
   void note_marks(const Value& object) {
-    const bool is_left_out = is_file_skipped_ || is_skipped(object);
+    const auto skipping = (is_file_skipped_ ? "file" : "") + skipping_of(object);
     const auto handling = handling_of(object);
-    if ((!is_left_out && handling.empty()) || !(can_change_nodes(object) || holds_node_object(object))) return;
+    if ((skipping.empty() && handling.empty()) || !(can_change_nodes(object) || holds_node_object(object))) return;
     const auto subject = subject_of(object);
     const auto line = object.place.line;
-    if (is_left_out)
-      inputs_.unread.push_back({file_->name, line, subject + " is no longer skipped", subject, "", Inert::to_add});
+    if (!skipping.empty())
+      inputs_.unread.push_back(
+          {file_->name, line, subject + " is no longer skipped", subject + skipping, "", Inert::to_add});
     if (!handling.empty())
       inputs_.unread.push_back({file_->name, line, subject + " is synced in another way", subject + handling});
   }
@@ -326,7 +327,7 @@ class InputReader {
     const auto subject = subject_of(wrapper);
     const auto line = wrapper.place.line;
     const auto id = subject + wrapper["metadata"]["namespace"].text;
-    auto [objects, unreadable, actions, terms] = unwrap(std::move(wrapper));
+    auto [objects, unreadable, actions, terms, pruned] = unwrap(std::move(wrapper));
     for (const Value& each : unreadable) {
       leave_unread(each.place.line,
                    subject + " wraps an object that can change nodes, and it cannot be taken out; give it unwrapped",
@@ -335,6 +336,10 @@ class InputReader {
     for (const auto& [inner, own] : terms)
       inputs_.unread.push_back(
           {file_->name, line, subject + " is enforced, or would be, on other terms", own, "in a policy: " + inner});
+    for (const auto& each : pruned) {
+      inputs_.unread.push_back({file_->name, line, subject + " may delete its objects, as it prunes under its old name",
+                                each, "", Inert::to_add});
+    }
     for (Value& object : objects) {
       const bool is_enforced = rendering::contains(actions[id_in_wrapper(object)], "enforce");
       carrier_ = file_->carrier + (is_enforced ? "" : id);

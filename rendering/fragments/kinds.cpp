@@ -66,25 +66,38 @@ bool is_unknown_kind(const Value& object) {
          !has_word(operators_other_kinds, kind);
 }
 
-bool is_skipped(const Value& object) {
-  return contains(mark_of(object, "argocd.argoproj.io/hook"), "skip") ||
-         mark_of(object, "argocd.argoproj.io/skip-reconcile") == "true" ||
-         mark_of(object, "subscription-pause") == "true" ||
-         mark_of(object, "kustomize.toolkit.fluxcd.io/reconcile") == "disabled" ||
-         has_word("ignore ifnotpresent", mark_of(object, "kustomize.toolkit.fluxcd.io/ssa"));
+std::string skipping_of(const Value& object) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> marks{{
+      {"argocd.argoproj.io/hook", "skip"},
+      {"argocd.argoproj.io/skip-reconcile", "true"},
+      {"subscription-pause", "true"},
+      {"kustomize.toolkit.fluxcd.io/reconcile", "disabled"},
+      {"kustomize.toolkit.fluxcd.io/ssa", "ignore"},
+      {"kustomize.toolkit.fluxcd.io/ssa", "ifnotpresent"},
+  }};
+  std::string skipping;
+  for (const auto& [key, value] : marks) {
+    if (contains(mark_of(object, key), value)) skipping.append(key).append(value);
+  }
+  return skipping;
 }
 
 std::string handling_of(const Value& object) {
   // A hook is deleted and made again, at each sync or when its policy says.
-  auto handling =
-      is_skipped(object) ? "" : mark_of(object, "argocd.argoproj.io/hook") + mark_of(object, "helm.sh/hook");
+  auto handling = mark_of(object, "argocd.argoproj.io/hook") + mark_of(object, "helm.sh/hook");
+  if (contains(handling, "skip")) handling.clear();
   if (!handling.empty())
     handling +=
         mark_of(object, "argocd.argoproj.io/hook-delete-policy") + mark_of(object, "helm.sh/hook-delete-policy");
   if (contains(mark_of(object, "argocd.argoproj.io/sync-options"), "force=true")) handling += "force";
-  if (mark_of(object, "kustomize.toolkit.fluxcd.io/substitute") == "disabled" && contains(json_text_of(object), "${"))
+  if (contains(mark_of(object, "kustomize.toolkit.fluxcd.io/substitute"), "disabled") &&
+      contains(json_text_of(object), "${"))
     handling += "as written";
   return handling;
+}
+
+void drop_timing(Value& spec) {
+  for (const char* key : {"interval", "retryInterval", "timeout"}) spec.take(key);
 }
 
 bool is_ignore_list(std::string_view name) {
@@ -132,7 +145,10 @@ std::vector<std::pair<std::string, std::string>> cluster_labels_of(const Value& 
   }
   if (kind == "ClusterInstance") add(metadata["name"], object["spec"]["extraLabels"]["ManagedCluster"]);
   if (kind != "SiteConfig") return all;
-  for (const Value& cluster : object["spec"]["clusters"].items) add(cluster["clusterName"], cluster["clusterLabels"]);
+  for (const Value& cluster : object["spec"]["clusters"].items) {
+    if (!has_text(cluster["crSuppression"], [](const std::string& text) { return text == "ManagedCluster"; }))
+      add(cluster["clusterName"], cluster["clusterLabels"]);
+  }
   return all;
 }
 

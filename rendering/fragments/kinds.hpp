@@ -31,10 +31,12 @@ inline bool is_reference(const rendering::Value& value) { return !value["name"].
 bool is_cluster_node(const rendering::Value& object);
 // It is in the machine-config operator's API, which has no such kind: by a mistake, or until a later release.
 bool is_unknown_kind(const rendering::Value& object);
-// Argo CD, Flux or ACM is told not to apply it.
-bool is_skipped(const rendering::Value& object);
+// The marks that tell Argo CD, Flux or ACM not to apply it, or not again.
+std::string skipping_of(const rendering::Value& object);
 // How else they are told to treat it, if that may change what a cluster has. It is empty for most.
 std::string handling_of(const rendering::Value& object);
+// How often and how long Flux tries decides nothing.
+void drop_timing(rendering::Value& spec);
 // Whether the file tells Flux or ACM what to leave out, of its folder and all beneath it.
 bool is_ignore_list(std::string_view name);
 // What of an object that is not modelled may change nodes.

@@ -71,6 +71,12 @@ bool fits(std::string_view text, const std::vector<std::string>& parts) {
   return std::ranges::all_of(parts, [&](const std::string& part) { return contains(text, part); });
 }
 
+// Without the braces, and whatever else only opens it.
+std::string_view inside_of(std::string_view placeholder) {
+  placeholder.remove_prefix(placeholder.starts_with("{{hub") ? 5 : 0);
+  return placeholder.substr(std::min(placeholder.find_first_not_of("{- \t\r\n"), placeholder.size()));
+}
+
 // Without Go's comments.
 std::vector<std::string_view> placeholders_in(std::string_view text) {
   std::vector<std::string_view> placeholders;
@@ -79,8 +85,7 @@ std::vector<std::string_view> placeholders_in(std::string_view text) {
       const auto end = text.find(closing, at);
       if (end == text.npos) break;
       const auto placeholder = text.substr(at, end - at);
-      const auto start = std::min(placeholder.find_first_not_of("{-hub \t\r\n"), placeholder.size());
-      if (!placeholder.substr(start).starts_with("/*")) placeholders.push_back(placeholder);
+      if (!inside_of(placeholder).starts_with("/*")) placeholders.push_back(placeholder);
       at = end;
     }
   }
@@ -95,7 +100,15 @@ bool is_cluster_name(std::string_view argument, std::string_view whole) {
          whole.find(variable + " :=") == whole.rfind(variable + " :=") && !contains(whole, variable + " =");
 }
 
-bool assigns_as_go_does(std::string_view placeholder) { return contains(placeholder, " := "); }
+bool assigns_as_go_does(std::string_view placeholder) {
+  return inside_of(placeholder).starts_with('$') && contains(placeholder, " := ");
+}
+
+// What Helm, ACM and Argo CD give a template at the top begins with a capital.
+bool reads_its_own_data(std::string_view placeholder) {
+  const auto inside = inside_of(placeholder);
+  return inside.size() > 1 && inside[0] == '.' && std::islower(static_cast<unsigned char>(inside[1])) != 0;
+}
 
 // As `with .Values` and `index .Values` do, after which any name may be a value's.
 bool takes_all_values(std::string_view placeholder) {
@@ -132,11 +145,13 @@ void TemplateNeeds::add_template(std::string_view text) {
 
 void TemplateNeeds::add_values_of(std::string_view text) {
   const auto placeholders = placeholders_in(text);
-  // Jinja could pass Go's assignments on only within a statement of its own.
-  const bool is_go = !contains(text, "{%") && std::ranges::any_of(placeholders, assigns_as_go_does);
-  const auto reach = std::ranges::any_of(placeholders, takes_all_values) ? Names::any
-                     : is_go                                             ? Names::values
-                                                                         : Names::variables;
+  const auto has = [&](auto test) { return std::ranges::any_of(placeholders, test); };
+  // Jinja could pass Go's assignments on only within a statement or a string of its own.
+  const bool is_go = !contains(text, "{%") && has(assigns_as_go_does);
+  // In those two, a dot may also stand for an item of a list.
+  const bool is_of_helm_or_acm = contains(text, ".Values") || contains(text, "object-templates");
+  const bool takes_any = has(takes_all_values) || (!is_of_helm_or_acm && has(reads_its_own_data));
+  const auto reach = takes_any ? Names::any : is_go ? Names::values : Names::variables;
   add_parameters(text);
   for (const auto placeholder : placeholders) add_variables(placeholder, reach);
 }
@@ -237,7 +252,11 @@ std::string TemplateNeeds::values_in(const Value& object) const {
     if ((!lookup.kind.empty() && lookup.kind != Parts{kind}) || !is_in_space ||
         !fits(metadata["name"].text, lookup.name))
       continue;
-    if (kind != "ConfigMap" && kind != "Secret") return json_text_of(object);
+    if (kind != "ConfigMap" && kind != "Secret") {
+      Value read = object;
+      if (read["spec"] && contains(read["apiVersion"].text, ".toolkit.fluxcd.io/")) drop_timing(*read.find("spec"));
+      return json_text_of(read);
+    }
     for (const char* member : {"data", "stringData"}) {
       for (const Value& entry : object[member].items) {
         if (fits(entry.key, lookup.key) && !(kind == "ConfigMap" && holds_node_object(entry)))

@@ -66,7 +66,7 @@ struct Terms {
     found.actions[id] += action;
     found.terms[id] += action + settings + (needs_namespace ? namespaces : "");
     // A cluster sees a policy's name only if it prunes: the one with the old name then takes its objects with it.
-    if (prunes) found.terms[id + " is pruned"] += names;
+    if (prunes) found.pruned.push_back(names + id);
   }
 
   void note(const Value& object, Unwrapped& found) const {

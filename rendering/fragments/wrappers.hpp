@@ -14,6 +14,7 @@ struct Unwrapped {
   std::vector<rendering::Value> unreadable;    // What may change nodes too, in ways that only a cluster can tell.
   std::map<std::string, std::string> actions;  // A policy's remediationAction, by id_in_wrapper or raw template.
   std::map<std::string, std::string> terms;    // All of the policies that bears on how such an object is applied.
+  std::vector<std::string> pruned;  // Each such object that goes with its policy, and the names of the policies.
 };
 
 std::string id_in_wrapper(const rendering::Value& object);

@@ -343,6 +343,26 @@ def folded_lookup():
     return {"p.yaml": text.replace("LOOKUP", '{{ lookup \\"apps/v1\\"\\\n          \\ \\"DaemonSet\\" \\"\\" \\"\\" }}')}
 
 
+def site_config(name, **more):
+    clusters = [{"clusterName": name, "clusterLabels": {"env": name}, **more}]
+    return {f"{name}.yaml": thing("ran.openshift.io/v1", "SiteConfig", name, clusters=clusters)}
+
+
+def asking(**selector):
+    files = placed("east")
+    files["placement.yaml"]["spec"]["predicates"] = [{"labelSelector": selector}]
+    return files
+
+
+def values_for(cluster):
+    apps = {"n": {"destination": {"name": cluster}, "source": {"repoURL": "a", "path": "nodes"}}}
+    return {"apps/values.yaml": {"spec": {"project": "p"}, "applications": apps}}
+
+
+def polled(interval):
+    return {"git.yaml": thing("source.toolkit.fluxcd.io/v1", "GitRepository", "own", interval=interval)}
+
+
 def selecting(folder, env):
     return {f"{folder}/fleet.yaml": {"targets": [{"clusterSelector": {"matchLabels": {"env": env}}}]}}
 
@@ -568,6 +588,16 @@ def matrix(clusters, folders):
         (listing("made.yaml"), listing("made.yaml", labels=[{"pairs": {ROLE: "master"}}]), "could not be built"),
         (lacking(), lacking(labels=[{"pairs": {ROLE: "master"}}]), "could not be built"),
         ({}, paused(False), "unpaused"),
+        (marked("labels", ssa="Ignore"), marked("labels", ssa="IfNotPresent"), "no longer skipped"),
+        (on_terms(**PRUNING), on_terms(name="other"), "prunes"),
+        (NODES_AND_WEB | values_for("east"), values_for("west"), "which clusters"),
+        ({"mc.j2": "kind: MachineConfig\n{{ ntp }} {{ '{{ $a := 1 }}' }}"}, {"all.yml": "ntp: b"}, "has values"),
+        ({"mc.tmpl": "kind: MachineConfig\n{{ .ntp }}"}, {"data.yml": "ntp: b"}, "has values"),
+        (BY_LABEL | site_config("prod", crSuppression=["ManagedCluster"]), site_config("prod"), "placement"),
+        (asking(matchExpressions=[{"key": "env", "operator": "Exists"}]), site_config("dev"), "placement"),
+        (asking(matchExpressions=[{"key": "env", "operator": "NotIn", "values": ["a"]}]), site_config("b"), "placement"),
+        (asking(matchLabels={"env": ""}), site_config("dev"), "placement"),
+        (asking(matchLabels={"env": True}), site_config("true"), "placement"),
         (NODES_AND_WEB | selecting("nodes", "dev"), selecting("nodes", "prod"), "which clusters"),
         (lone_patch("a"), lone_patch("b"), "among other data"),
         (folded_lookup(), {"d.yaml": thing("apps/v1", "DaemonSet")}, "has values"),
@@ -668,6 +698,8 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
         (on_terms(), on_terms(evaluationInterval={"compliant": "1h"}, namespaceSelector={"include": ["a"]}, **PRUNING)),
         (marked("labels"), marked("labels", substitute="disabled")),
         (paused(False), paused(True)),
+        (BY_LABEL | site_config("prod"), site_config("dev")),
+        (NODES_AND_WEB | flux("nodes") | polled("1m"), polled("5m")),
         (NODES_AND_WEB | selecting("web", "dev"), selecting("web", "prod")),
         (raw_policy("a", '{{ $a := "the name" }}') | {"play.yaml": "name: a"}, {"play.yaml": "name: b"}),
         (folded_lookup(), {"d.yaml": thing("apps/v1", "Deployment")}),

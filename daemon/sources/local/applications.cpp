@@ -33,12 +33,13 @@ std::string terms_around(const Value& source, const Value& value, Others others)
   return terms;
 }
 
-// All that decides where this source goes, and whether it does. What has no spec is a chart's values, or their like.
+// All that decides where this source goes, and whether it does. What has no API is a chart's values, or their like.
 std::string terms_of(const Value& source, const Value& object) {
   const Value& spec = object["spec"];
-  const auto terms = json_text_of(source) + (spec ? terms_around(source, spec, Others::list_items)
-                                                  : terms_around(source, object, Others::anything));
-  return fragments::is_skipped(object) ? terms + "skipped" : terms;
+  return json_text_of(source) + fragments::skipping_of(object) +
+         (object["apiVersion"] && spec
+              ? terms_around(source, spec, Others::list_items)
+              : terms_around(source, object, Others::anything) + json_text_of(spec["generators"]));
 }
 
 // A file that its folder's kustomization does not list is applied by nothing.
@@ -67,7 +68,8 @@ Value essence_of(Value object, const Targets& targets) {
   const bool path_decides =
       !rendering::contains(json_text_of(source), "{{") && targets.sources_elsewhere_in(object).empty();
   if (Value* policy = own->find("syncPolicy")) policy->take("retry");
-  for (const char* key : {"info", "revisionHistoryLimit", "interval", "retryInterval", "timeout"}) own->take(key);
+  for (const char* key : {"info", "revisionHistoryLimit"}) own->take(key);
+  fragments::drop_timing(*own);
   // A merge of generators may replace an element's values.
   Value* generators = spec->find("generators");
   const auto replaces = [](const Value& each) { return each.key == "merge" || each.key == "template"; };

@@ -76,7 +76,8 @@ Gathered gather(Builder& builder, const std::string& key, const Part& part, bool
   if (!failure.empty()) unread.push_back({repository.name_of(key), 0, failure, content_of(repository, part)});
   if (failure.empty() && part.overlay != nullptr && !part.overlay->missing.empty()) {
     // An edit may be for what is missing.
-    unread.push_back({repository.name_of(key), 0, "could not be built before, so its cluster may have an older state",
+    unread.push_back({repository.name_of(key), 0,
+                      "could not be built before, for a missing file, so its cluster may have an older state",
                       key + edits_of(repository, *part.overlay)});
   }
   if (failure.empty() && part.overlay != nullptr && (lacks_remotes || part.overlay->has_charts)) {

@@ -19,7 +19,7 @@ const std::string& kind_of(const Manifest& manifest) { return manifest.object["k
 const std::string& name_of(const Manifest& manifest) { return manifest.object["metadata"]["name"].text; }
 const std::string& namespace_of(const Manifest& manifest) { return manifest.object["metadata"]["namespace"].text; }
 
-std::string skipping_of(const Manifest& manifest) { return fragments::is_skipped(manifest.object) ? " skipped" : ""; }
+std::string skipping_of(const Manifest& manifest) { return fragments::skipping_of(manifest.object); }
 
 bool is_of_clusters(const Manifest& manifest) {
   return kind_of(manifest).starts_with("ManagedCluster") ||
@@ -48,14 +48,38 @@ std::string selection_of(Value spec) {
   return json_text_of(spec);
 }
 
+// Digests of which clusters have which value of one label.
+struct Label {
+  std::string digest;
+  std::map<std::string, std::string> by_value;
+
+  // Terms that only name values, as most do, ask about no other. An empty one may stand for any.
+  std::string digest_for(const std::string& terms) const {
+    if (contains(terms, "Exist") || contains(terms, "NotIn") || contains(terms, R"("")") || contains(terms, "{{"))
+      return digest;
+    auto words = text::split(terms, '"');
+    // YAML may have taken a value for a flag or a number.
+    words.emplace_back();
+    for (const auto& word : std::vector(words)) {
+      if (word.starts_with(':')) words.push_back(word.substr(1, word.find_first_of(",}") - 1));
+    }
+    std::string digests;
+    for (const auto& word : words) {
+      if (const auto found = by_value.find(word); found != by_value.end()) digests += found->second;
+    }
+    return digests;
+  }
+};
+
 // Policies, sets, placements and bindings refer to each other by name, whatever file or overlay each is in.
 class Hub {
  public:
   explicit Hub(const std::vector<Manifest>& manifests) : all_(manifests) {
-    std::map<std::string, std::set<std::string>> labels;
+    std::map<std::string, std::map<std::string, std::set<std::string>>> labels;
     for (const Manifest& each : manifests) {
       if (kind_of(each).starts_with("ManagedClusterSet")) cluster_sets_.push_back(&each);
-      for (const auto& [key, value] : fragments::cluster_labels_of(each.object)) labels[key].insert(value);
+      for (const auto& [key, value] : fragments::cluster_labels_of(each.object))
+        labels[key][value.substr(value.find(' ') + 1)].insert(value);
       if (!is_policy_generator(each.object)) {
         by_name_.emplace(name_of(each), &each);
         continue;
@@ -64,8 +88,13 @@ class Hub {
       for (const auto& name : texts_in(each.object, "name policySets")) by_name_.emplace(name, &each);
       for (const auto& name : texts_in(each.object, "policyName")) by_name_.emplace(name_of(each) + '-' + name, &each);
     }
-    for (const auto& [key, values] : labels)
-      label_digests_[key] = rendering::sha256_hex(text::joined({values.begin(), values.end()}, "\n"));
+    for (const auto& [key, values] : labels) {
+      Label& label = labels_[key];
+      for (const auto& [value, clusters] : values)
+        label.digest += label.by_value[value] =
+            rendering::sha256_hex(text::joined({clusters.begin(), clusters.end()}, "\n"));
+      label.digest = rendering::sha256_hex(label.digest);
+    }
     for (const Manifest& each : manifests) bind(each);
   }
 
@@ -126,8 +155,9 @@ class Hub {
     for (const Manifest* each : cluster_sets_) {
       if (contains(terms, namespace_of(*each))) clusters.insert(name_of(*each) + json_text_of(each->object["spec"]));
     }
-    for (const auto& [key, digest] : label_digests_) {
-      if (contains(terms, '"' + key + '"') || key.ends_with("/clusterset")) clusters.insert(key + digest);
+    for (const auto& [key, label] : labels_) {
+      if (key.ends_with("/clusterset")) clusters.insert(key + label.digest);
+      if (contains(terms, '"' + key + '"')) clusters.insert(key + label.digest_for(terms));
     }
     return text::joined({clusters.begin(), clusters.end()}, "\n");
   }
@@ -170,8 +200,8 @@ class Hub {
 
   const std::vector<Manifest>& all_;
   std::multimap<std::string, const Manifest*> by_name_;
-  std::vector<const Manifest*> cluster_sets_;         // With their bindings.
-  std::map<std::string, std::string> label_digests_;  // Of which cluster has which value, by the key.
+  std::vector<const Manifest*> cluster_sets_;  // With their bindings.
+  std::map<std::string, Label> labels_;        // By the key.
   std::map<const Manifest*, std::set<std::string>> places_;
   bool has_loose_end_ = false;
 };

@@ -1,6 +1,6 @@
 #include "daemon/sources/local/strays.hpp"
 
-#include <algorithm>
+#include <map>
 
 #include "daemon/sources/local/butane.hpp"
 #include "daemon/sources/local/parts.hpp"
@@ -22,12 +22,17 @@ void add_hidden(const Repository& repository, std::vector<Unread>& found) {
 
 // git has no old state of what it ignores. That is surely the same only if Butane makes it of sources that are.
 void add_ignored(const Repository& repository, std::vector<Unread>& found) {
+  std::map<std::string, Part> made_of;
   for (const auto& key : repository.files_read()) {
-    if (!repository.is_ignored(key) || !repository.may_change_nodes(key)) continue;
-    Part sources;
-    std::ranges::copy_if(repository.loose_files(), std::back_inserter(sources.files), [&](const std::string& each) {
-      return std::ranges::count(outputs_of_butane(repository, each), key) > 0;
-    });
+    if (repository.is_ignored(key) && repository.may_change_nodes(key)) made_of[key];
+  }
+  if (made_of.empty()) return;
+  for (const auto& source : repository.loose_files()) {
+    for (const auto& key : outputs_of_butane(repository, source)) {
+      if (made_of.contains(key)) made_of[key].files.push_back(source);
+    }
+  }
+  for (const auto& [key, sources] : made_of) {
     // Each side has its own path, so that always differs.
     found.push_back({repository.name_of(key), 0, "is ignored by git, so its old state is unknown; commit it",
                      sources.files.empty() ? repository.path_of(key) : content_of(repository, sources)});
