@@ -35,11 +35,6 @@ bool is_of_ansibles_variables(std::string_view path) {
   return slash != path.npos && ends_with_any(path.substr(0, slash), {"group_vars", "host_vars"});
 }
 
-bool is_template_name(std::string_view name) {
-  return ends_with_any(name, {".j2", ".jsonnet", ".libsonnet", ".jinja", ".jinja2", ".tpl", ".tmpl", ".template",
-                              ".gotmpl", ".erb", ".in"});
-}
-
 std::vector<std::uint32_t> placeholder_lines_in(std::string_view text) {
   constexpr std::size_t most_lines = 100;
   std::vector<std::uint32_t> lines;
@@ -430,6 +425,11 @@ void check_alone(const Fragment& fragment, Diagnostics& diagnostics) {
     config["ignition"]["version"].report(Rule::controller,
                                          "3.6.0 is unknown to the render controller, whose newest is 3.5.0");
   }
+}
+
+bool is_template_name(std::string_view name) {
+  return ends_with_any(name, {".j2", ".jsonnet", ".libsonnet", ".jinja", ".jinja2", ".tpl", ".tmpl", ".template",
+                              ".gotmpl", ".erb", ".in"});
 }
 
 bool is_input_name(std::string_view name) {

@@ -95,6 +95,7 @@ void check_alone(const Fragment& fragment, Diagnostics& diagnostics);
 
 // Whether a file that is found in a folder is of any interest, by its name.
 bool is_input_name(std::string_view name);
+bool is_template_name(std::string_view name);
 
 // Whatever is wrong with a file is among the problems. Throws ConfigError only when together they pass a limit.
 void read_inputs(const std::vector<InputFile>& files, Inputs& inputs);

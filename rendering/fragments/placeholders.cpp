@@ -104,10 +104,9 @@ bool assigns_as_go_does(std::string_view placeholder) {
   return inside_of(placeholder).starts_with('$') && contains(placeholder, " := ");
 }
 
-// What Helm, ACM and Argo CD give a template at the top begins with a capital.
-bool reads_its_own_data(std::string_view placeholder) {
-  const auto inside = inside_of(placeholder);
-  return inside.size() > 1 && inside[0] == '.' && std::islower(static_cast<unsigned char>(inside[1])) != 0;
+// Jinja has neither a name that begins with a dot nor a call without brackets.
+bool reads_as_go_does(std::string_view placeholder) {
+  return inside_of(placeholder).starts_with('.') || contains(placeholder, " .") || contains(placeholder, "env \"");
 }
 
 // As `with .Values` and `index .Values` do, after which any name may be a value's.
@@ -145,15 +144,21 @@ void TemplateNeeds::add_template(std::string_view text) {
 
 void TemplateNeeds::add_values_of(std::string_view text) {
   const auto placeholders = placeholders_in(text);
-  const auto has = [&](auto test) { return std::ranges::any_of(placeholders, test); };
   // Jinja could pass Go's assignments on only within a statement or a string of its own.
-  const bool is_go = !contains(text, "{%") && has(assigns_as_go_does);
-  // In those two, a dot may also stand for an item of a list.
-  const bool is_of_helm_or_acm = contains(text, ".Values") || contains(text, "object-templates");
-  const bool takes_any = has(takes_all_values) || (!is_of_helm_or_acm && has(reads_its_own_data));
-  const auto reach = takes_any ? Names::any : is_go ? Names::values : Names::variables;
+  const bool is_go = !contains(text, "{%") && std::ranges::any_of(placeholders, assigns_as_go_does);
+  const auto reach = std::ranges::any_of(placeholders, takes_all_values) ? Names::any
+                     : is_go                                             ? Names::values
+                                                                         : Names::variables;
   add_parameters(text);
   for (const auto placeholder : placeholders) add_variables(placeholder, reach);
+}
+
+void TemplateNeeds::add_data_of(std::string_view text) {
+  // Helm has its own name for the data, and ACM has none.
+  if (contains(text, ".Values") || contains(text, "object-templates")) return;
+  for (const auto placeholder : placeholders_in(text)) {
+    if (reads_as_go_does(placeholder)) add_variables(placeholder, Names::any);
+  }
 }
 
 void TemplateNeeds::add_delivery(const Value& object) {

@@ -15,6 +15,8 @@ class TemplateNeeds {
   void add_template(std::string_view text);
   // The same, without the objects that it looks up.
   void add_values_of(std::string_view text);
+  // For a file that surely is a template. In any other, such placeholders are those of a script's own commands.
+  void add_data_of(std::string_view text);
   // An ApplicationSet's generators and Flux's references read other objects too.
   void add_delivery(const rendering::Value& object);
   // If one of those reads this placement, it reads the clusters' labels and sets too.

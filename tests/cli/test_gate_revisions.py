@@ -46,6 +46,13 @@ def test_an_ignored_config_that_an_overlay_lists_cannot_pass(repository):
     repository.gate("--trust=nodes/mc.yaml")
 
 
+def test_an_ignored_patch_cannot_pass(repository):
+    overlay = listing("mc.yaml", patches=[{"path": "p.yaml", "target": {"kind": "MachineConfig"}}])
+    patch = [{"op": "add", "path": "/spec/kernelType", "value": "realtime"}]
+    repository.change(overlay | {"mc.yaml": config(), ".gitignore": "p.yaml\n"}, {"p.yaml": patch})
+    assert "p.yaml: is ignored by git" in repository.gate(status=2)
+
+
 def test_an_ignored_file_of_a_secret_is_the_same_on_both_sides(repository):
     secret = [{"name": "pull-secret", "namespace": "openshift-config", "files": ["auth"]}]
     overlay = listing("mc.yaml", secretGenerator=secret, generatorOptions={"disableNameSuffixHash": True})

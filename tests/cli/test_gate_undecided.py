@@ -363,8 +363,8 @@ def polled(interval):
     return {"git.yaml": thing("source.toolkit.fluxcd.io/v1", "GitRepository", "own", interval=interval)}
 
 
-def selecting(folder, env):
-    return {f"{folder}/fleet.yaml": {"targets": [{"clusterSelector": {"matchLabels": {"env": env}}}]}}
+def selecting(folder, env, name="config.yaml"):
+    return {f"{folder}/{name}": {"targets": [{"clusterSelector": {"matchLabels": {"env": env}}}]}}
 
 
 def lacking(**edits):
@@ -588,6 +588,8 @@ def matrix(clusters, folders):
         (listing("made.yaml"), listing("made.yaml", labels=[{"pairs": {ROLE: "master"}}]), "could not be built"),
         (lacking(), lacking(labels=[{"pairs": {ROLE: "master"}}]), "could not be built"),
         ({}, paused(False), "unpaused"),
+        (beneath("a", NODES_AND_WEB), {"a/fleet.yaml": {"targets": [{"clusterName": "west"}]}}, "which clusters"),
+        ({"mc.tmpl": 'kind: MachineConfig\n{{ $a := env "NTP" }}'}, {"prod.env": "NTP=b"}, "has values"),
         (marked("labels", ssa="Ignore"), marked("labels", ssa="IfNotPresent"), "no longer skipped"),
         (on_terms(**PRUNING), on_terms(name="other"), "prunes"),
         (NODES_AND_WEB | values_for("east"), values_for("west"), "which clusters"),
@@ -698,6 +700,8 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
         (on_terms(), on_terms(evaluationInterval={"compliant": "1h"}, namespaceSelector={"include": ["a"]}, **PRUNING)),
         (marked("labels"), marked("labels", substitute="disabled")),
         (paused(False), paused(True)),
+        (NODES_AND_WEB, selecting("web", "prod", "fleet.yaml")),
+        ({"mc.yaml": config(units=[{"name": "a.service", "contents": "# {{.name}}"}])}, {"play.yaml": "name: b"}),
         (BY_LABEL | site_config("prod"), site_config("dev")),
         (NODES_AND_WEB | flux("nodes") | polled("1m"), polled("5m")),
         (NODES_AND_WEB | selecting("web", "dev"), selecting("web", "prod")),

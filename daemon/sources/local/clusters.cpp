@@ -263,9 +263,9 @@ void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
 std::vector<fragments::Unread> changed_outside_clusters(Sides& sides) {
   const Repository& before = sides.before.repository();
   const Repository& after = sides.after.repository();
-  auto found = differing(strays_in(before), strays_in(after));
   const Plugins plugins(before, after);
   const Targets targets(before, after, plugins);
+  auto found = differing(strays_in(before, targets), strays_in(after, targets));
   for (const auto& more : {changed_applications(sides, targets), plugins.differing(),
                            changed_placements(sides, plugins), changed_template_values(sides, targets)})
     found.insert(found.end(), more.begin(), more.end());

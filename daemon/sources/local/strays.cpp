@@ -24,7 +24,9 @@ void add_hidden(const Repository& repository, std::vector<Unread>& found) {
 void add_ignored(const Repository& repository, std::vector<Unread>& found) {
   std::map<std::string, Part> made_of;
   for (const auto& key : repository.files_read()) {
-    if (repository.is_ignored(key) && repository.may_change_nodes(key)) made_of[key];
+    if (!repository.is_ignored(key)) continue;
+    // A JSON patch does not show what it is for.
+    if (repository.may_change_nodes(key) || rendering::contains(repository.file(key).bytes, "/spec/")) made_of[key];
   }
   if (made_of.empty()) return;
   for (const auto& source : repository.loose_files()) {
@@ -39,17 +41,18 @@ void add_ignored(const Repository& repository, std::vector<Unread>& found) {
   }
 }
 
-// Some programs read from a file in a folder which clusters get that folder, as Fleet does from fleet.yaml.
-void add_selectors(const Repository& repository, std::vector<Unread>& found) {
+// Some programs read from a file in a folder which clusters get that folder. Fleet also takes those beneath it.
+void add_selectors(const Repository& repository, const Targets& targets, std::vector<Unread>& found) {
   std::set<std::string> folders;
   for (const auto& key : repository.found_files()) {
     if (repository.may_change_nodes(key) && !repository.is_reference(key)) folders.insert(folder_of(key));
   }
   for (const auto& key : repository.loose_files()) {
     const std::string& bytes = repository.file(key).bytes;
-    if (!folders.contains(folder_of(key)) ||
-        !(rendering::contains(bytes, "matchLabels") || rendering::contains(bytes, "matchExpressions")))
-      continue;
+    const auto folder = folder_of(key);
+    const bool is_fleets = key == key_in(folder, "fleet.yaml") && !targets.is_empty() && !targets.rules_out(folder);
+    const auto has = [&](const char* word) { return rendering::contains(bytes, word); };
+    if (!is_fleets && !(folders.contains(folder) && (has("matchLabels") || has("matchExpressions")))) continue;
     for (const auto& document : fragments::documents_or_none(bytes)) {
       if (document["kind"]) continue;
       found.push_back({repository.name_of(key), document.place.line,
@@ -60,11 +63,11 @@ void add_selectors(const Repository& repository, std::vector<Unread>& found) {
 
 }  // namespace
 
-std::vector<Unread> strays_in(const Repository& repository) {
+std::vector<Unread> strays_in(const Repository& repository, const Targets& targets) {
   std::vector<Unread> found;
   add_hidden(repository, found);
   add_ignored(repository, found);
-  add_selectors(repository, found);
+  add_selectors(repository, targets, found);
   return found;
 }
 

@@ -18,11 +18,15 @@ using rendering::Value;
 
 constexpr const char* has_values = "has values that a template or a delivery for nodes may read";
 
-// In a quoted string, YAML may have folded a placeholder, or escaped its quotes.
-void add_file_as_template(const std::string& bytes, TemplateNeeds& needs) {
-  const bool has_escapes = rendering::contains(bytes, "{{") && rendering::contains(bytes, "\\");
-  const auto documents = has_escapes ? fragments::documents_or_none(bytes) : std::vector<Value>();
-  documents.empty() ? needs.add_template(bytes) : needs.add_values_of(bytes);
+void add_file_as_template(const std::string& key, const std::string& bytes, TemplateNeeds& needs) {
+  if (!rendering::contains(bytes, "{{")) return needs.add_template(bytes);
+  const auto documents = fragments::documents_or_none(bytes);
+  if (documents.empty() || fragments::is_template_name(key) ||
+      std::ranges::any_of(documents, fragments::has_open_value))
+    needs.add_data_of(bytes);
+  if (documents.empty() || !rendering::contains(bytes, "\\")) return needs.add_template(bytes);
+  // In a quoted string, YAML may have folded a placeholder, or escaped its quotes.
+  needs.add_values_of(bytes);
   for (const Value& document : documents) {
     fragments::has_any(document, [&](const Value& each) {
       needs.add_template(each.text);
@@ -42,7 +46,7 @@ void add_placements(const Repository& repository, TemplateNeeds& needs) {
 void add_needs(const Repository& repository, const Targets& targets, TemplateNeeds& needs) {
   for (const auto& key : repository.found_files()) {
     const std::string& bytes = repository.file(key).bytes;
-    if (repository.may_change_nodes(key) && !repository.is_reference(key)) add_file_as_template(bytes, needs);
+    if (repository.may_change_nodes(key) && !repository.is_reference(key)) add_file_as_template(key, bytes, needs);
     const bool is_deliverer = targets.deliverers().contains(key);
     if (!is_deliverer && !may_deliver(bytes)) continue;
     const auto documents = fragments::documents_or_none(bytes);
