@@ -12,7 +12,8 @@ from rigs.scratch import file, machine_config
 from rigs.vm import BOOT_TIMEOUT
 from rigs.vm_coreos import CoreosVm
 
-METHODS = ["full", "kexec", "soft"]
+# A kernel's second soft reboot finds more in its cache, so each follows a new kernel.
+METHODS = ["full", "soft", "kexec"]
 # The node's clock does not outlast a reboot, so both ends are timed from outside, by its console.
 BEGINS, ENDS = b"the reboot begins", b"the kubelet runs"
 KUBELET = f"""[Unit]
