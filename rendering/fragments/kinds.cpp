@@ -132,10 +132,10 @@ std::string terms_for_nodes(const Value& object) {
   return text;
 }
 
-std::vector<std::pair<std::string, std::string>> cluster_labels_of(const Value& object) {
-  std::vector<std::pair<std::string, std::string>> all;
+std::vector<ClusterLabel> cluster_labels_of(const Value& object) {
+  std::vector<ClusterLabel> all;
   const auto add = [&](const Value& cluster, const Value& labels) {
-    for (const Value& label : labels.items) all.emplace_back(label.key, cluster.text + ' ' + label.text);
+    for (const Value& label : labels.items) all.push_back({cluster.text, label.key, label.text});
   };
   const std::string& kind = object["kind"].text;
   const Value& metadata = object["metadata"];

@@ -25,8 +25,8 @@ bool has_text(const rendering::Value& value, const Test& test) {
   return has_any(value, [&](const rendering::Value& each) { return test(each.text); });
 }
 
-// To another object. A CRD's schema has the same keys, with no name.
-inline bool is_reference(const rendering::Value& value) { return !value["name"].text.empty(); }
+// As a reference does. A CRD's schema has the same keys, with no name.
+inline bool names_an_object(const rendering::Value& value) { return !value["name"].text.empty(); }
 // Kubernetes's Node, and not OpenShift's setting of that name.
 bool is_cluster_node(const rendering::Value& object);
 // It is in the machine-config operator's API, which has no such kind: by a mistake, or until a later release.
@@ -42,8 +42,13 @@ bool is_ignore_list(std::string_view name);
 // What of an object that is not modelled may change nodes.
 std::string terms_for_nodes(const rendering::Value& object);
 
-// The labels that an object gives the clusters of a hub or of Argo CD. Each value begins with its cluster's name.
-std::vector<std::pair<std::string, std::string>> cluster_labels_of(const rendering::Value& object);
+struct ClusterLabel {
+  std::string cluster;
+  std::string key;
+  std::string value;
+};
+// Those that an object gives the clusters of a hub or of Argo CD.
+std::vector<ClusterLabel> cluster_labels_of(const rendering::Value& object);
 
 // A MachineConfig, a pool, the disruption policy, or an object of which a controller makes MachineConfigs.
 bool can_change_nodes(const rendering::Value& object);

@@ -165,21 +165,32 @@ void TemplateNeeds::add_delivery(const Value& object) {
   // Every cluster has Argo CD's label, so a new one counts whatever the selector says.
   if (object["kind"].text == "ApplicationSet" && contains(json_text_of(object["spec"]["generators"]), "\"clusters\":"))
     label_readers_ += json_text_of(object).append(argo_secret_label);
+  add_awaited(object);
   for (const Value& item : object.items) {
     if (item.key == "cluster.open-cluster-management.io/placement") add({.kind = {"Placement"}, .name = {item.text}});
     if (object.key == "spec" && rendering::has_word("channel secondaryChannel", item.key) && !item.text.empty())
       add({.kind = {"Channel"}, .name = {item.text.substr(item.text.find('/') + 1)}});
-    if (is_reference(item) && (rendering::has_word("sourceRef chartRef placementRef", item.key) ||
-                               rendering::has_word("substituteFrom valuesFrom", object.key)))
+    if (names_an_object(item) && (rendering::has_word("sourceRef chartRef placementRef", item.key) ||
+                                  rendering::has_word("substituteFrom valuesFrom", object.key)))
       add({.kind = item["kind"].text.empty() ? Parts() : Parts{item["kind"].text}, .name = {item["name"].text}});
     add_delivery(item);
   }
 }
 
-void TemplateNeeds::add_placement(const Value& object) {
-  if (!object["kind"].text.starts_with("Placement") || values_in(object).empty()) return;
-  label_readers_ += json_text_of(object["spec"]) + "cluster.open-cluster-management.io/clusterset";
-  add({.kind = {"ManagedClusterSetBinding"}});
+bool TemplateNeeds::add_what_is_read_through(const Value& object) {
+  const auto known = lookups_.size();
+  if (values_in(object).empty()) return false;
+  add_awaited(object);
+  if (object["kind"].text.starts_with("Placement")) {
+    label_readers_ += json_text_of(object["spec"]) + "cluster.open-cluster-management.io/clusterset";
+    add({.kind = {"ManagedClusterSetBinding"}});
+  }
+  return lookups_.size() > known;
+}
+
+void TemplateNeeds::add_awaited(const Value& object) {
+  for (const Value& each : object["spec"]["dependsOn"].items)
+    add({.kind = {object["kind"].text}, .name = {each["name"].text}});
 }
 
 void TemplateNeeds::add(Lookup lookup) {
@@ -246,8 +257,8 @@ std::string TemplateNeeds::values_in(const Value& object) const {
   const Value& metadata = object["metadata"];
   std::string values;
   if (can_change_nodes(object)) return values;
-  for (const auto& [key, value] : cluster_labels_of(object)) {
-    if (contains(label_readers_, key)) values.append(key).append(" ").append(value);
+  for (const auto& [cluster, key, value] : cluster_labels_of(object)) {
+    if (contains(label_readers_, key)) values.append(key).append(" ").append(cluster).append(" ").append(value);
   }
   for (const Lookup& lookup : lookups_) {
     const std::string& space = metadata["namespace"].text;

@@ -19,8 +19,9 @@ class TemplateNeeds {
   void add_data_of(std::string_view text);
   // An ApplicationSet's generators and Flux's references read other objects too.
   void add_delivery(const rendering::Value& object);
-  // If one of those reads this placement, it reads the clusters' labels and sets too.
-  void add_placement(const rendering::Value& object);
+  // To read a placement is to read the clusters' labels and sets, and an object of Flux may wait for others. Returns
+  // whether more objects are looked up now.
+  bool add_what_is_read_through(const rendering::Value& object);
 
   const std::set<std::string>& variables() const { return variables_; }
   // Whether a file may hold or make an object that they look up.
@@ -44,6 +45,7 @@ class TemplateNeeds {
   enum class Names { values, variables, any };
 
   void add(Lookup lookup);
+  void add_awaited(const rendering::Value& object);
   void add_variables(std::string_view placeholder, Names names);
   void add_parameters(std::string_view text);
   void add_lookups(std::string_view placeholder, std::string_view whole);

@@ -36,8 +36,7 @@ struct Terms {
   void add_settings(const Value& value) {
     for (const Value& member : value.items) {
       const bool is_set = !member.is_false() && (member.type != Value::Type::list || !member.items.empty());
-      const bool only_reports = has_word(settings_of_reports, member.key) && !may_rest(value);
-      if (is_set && !only_reports && !has_word(settings_judged_apart, member.key))
+      if (is_set && !only_reports(member.key, value) && !has_word(settings_judged_apart, member.key))
         settings += member.key + json_text_of(member);
     }
   }
@@ -180,8 +179,11 @@ Unwrapped unwrap(Value wrapper) {
   return found;
 }
 
-bool may_rest(const Value& settings) {
-  return has_text(settings["evaluationInterval"], [](const std::string& text) { return text == "never"; });
+bool only_reports(std::string_view key, const Value& settings) {
+  // A policy may have stopped looking at its cluster. Any edit to its settings then has it look again.
+  const auto is_never = [](const std::string& text) { return text == "never"; };
+  return has_word(notes_of_reports, key) ||
+         (has_word(settings_of_reports, key) && !has_text(settings["evaluationInterval"], is_never));
 }
 
 }  // namespace mcd::fragments

@@ -22,7 +22,7 @@ std::string id_in_wrapper(const rendering::Value& object);
 // For an object that cannot change nodes by itself.
 Unwrapped unwrap(rendering::Value wrapper);
 
-// Whether a policy with these settings may have stopped looking at its cluster. Any edit then has it look again.
-bool may_rest(const rendering::Value& settings);
+// Whether this one of a policy's settings or notes bears only on what it reports.
+bool only_reports(std::string_view key, const rendering::Value& settings);
 
 }  // namespace mcd::fragments

@@ -130,3 +130,13 @@ def test_an_output_that_git_ignores_changes_only_with_its_source(repository, is_
     repository.gate()
     repository.write(source_and_output("b"))
     repository.gate(status=status)
+
+
+def test_an_ignored_file_that_a_source_includes_needs_the_output_in_git(repository):
+    repository.install_butane()
+    including = butane_source("")
+    including["storage"]["files"][0]["contents"] = {"local": "chrony.conf"}
+    repository.change({"own.bu": including, ".gitignore": "*.conf"}, {"chrony.conf": "a"})
+    assert "own.bu: includes a file that git ignores" in repository.gate(status=2)
+    repository.change({"own.yaml": butane_output("a")}, {})
+    repository.gate()

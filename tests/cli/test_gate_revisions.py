@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from rigs.gitops import NODE_BASE, REBOOT, config, listing, thing
+from rigs.gitops import GENERATOR, NODE_BASE, REBOOT, application, application_set, config, flux, listing, thing
 
 
 def test_what_helm_has_fetched_and_git_ignores_is_no_change(repository):
@@ -44,6 +44,51 @@ def test_an_ignored_config_that_an_overlay_lists_cannot_pass(repository):
     repository.change(NODE_BASE | {".gitignore": "mc.yaml\n"}, {})
     assert "nodes/mc.yaml: is ignored by git" in repository.gate(status=2)
     repository.gate("--trust=nodes/mc.yaml")
+
+
+@pytest.mark.parametrize("path", [".", "own"])
+@pytest.mark.parametrize("pattern", ["out/", "mc.yaml"])
+@pytest.mark.parametrize("link, target", [("own/a.yaml", "../out/mc.yaml"), ("own/a", "../out")])
+def test_an_ignored_config_behind_a_link_cannot_pass(repository, link, target, pattern, path):
+    (repository.top / "own").mkdir()
+    (repository.top / link).symlink_to(target)
+    repository.change({".gitignore": pattern}, {"out/mc.yaml": config()})
+    assert "is ignored by git" in repository.run("diff", "--against=HEAD", path, "--fail-on=reboot", status=2)
+
+
+@pytest.mark.parametrize(
+    ("user", "ignored"),
+    [
+        (application("out"), {"out/mc.yaml": config()}),
+        (application("out/east"), {"out/east/mc.yaml": config()}),
+        (application("out"), listing("../nodes", folder="out")),
+        (application("web"), {"web/built.yaml": config()}),
+        (application_set("{{path}}", git={"directories": [{"path": "out/*"}]}), {"out/east/mc.yaml": config()}),
+        (flux("./web"), {"web/out/mc.yaml": config()}),
+        ({"g.yaml": GENERATOR | {"policies": [{"manifests": [{"path": "out/mc.yaml"}]}]}}, {"out/mc.yaml": config()}),
+        ({"chart/Chart.yaml": "name: c"}, {"chart/templates/built.yaml": config()}),
+        (listing("../out", folder="east"), listing("../nodes", folder="out")),
+    ],
+)
+def test_what_git_ignores_cannot_pass_where_it_is_used(repository, user, ignored):
+    tracked = NODE_BASE | {".gitignore": "out/\nbuilt.yaml\n", "web/a.yaml": thing("v1", "Service")}
+    repository.change(tracked, ignored)
+    repository.gate()
+    repository.change(user, {})
+    assert f"{next(iter(ignored))}: is ignored by git" in repository.gate(status=2)
+
+
+@pytest.mark.parametrize(
+    ("tracked", "ignored"),
+    [
+        (application("web"), {"web/built.yaml": thing("v1", "Secret")}),
+        (application("web"), {"web/out/mc.yaml": config()}),
+        (application("nodes"), {"nodes/built.yaml": config("b")}),
+    ],
+)
+def test_a_delivery_need_not_use_what_git_ignores_in_its_folder(repository, tracked, ignored):
+    repository.change(NODE_BASE | {".gitignore": "out/\nbuilt.yaml\n"} | tracked, ignored)
+    repository.gate()
 
 
 def test_an_ignored_patch_cannot_pass(repository):

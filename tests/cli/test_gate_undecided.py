@@ -409,6 +409,17 @@ def sriov_pool(**spec):
     return {"s.yaml": thing("sriovnetwork.openshift.io/v1", "SriovNetworkPoolConfig", **spec)}
 
 
+def overridden(*clusters):
+    """The folder is that of the first generator."""
+    second = {"list": {"elements": [{"name": each, "folder": "web"} for each in clusters]}}
+    return application_set("{{.folder}}", matrix={"generators": [{"list": {"elements": [{"folder": "nodes"}]}}, second]})
+
+
+def patched(files):
+    files["set.yaml"]["spec"]["templatePatch"] = "spec: {source: {path: nodes}}"
+    return files
+
+
 def matrix(clusters, folders):
     lists = [[{"name": each} for each in clusters], [{"folder": each} for each in folders]]
     return application_set("{{.folder}}", matrix={"generators": [{"list": {"elements": each}} for each in lists]})
@@ -655,6 +666,8 @@ def matrix(clusters, folders):
         (noted("kustomize.toolkit.fluxcd.io/reconcile", "disabled"), {"mc.yaml": config()}, "no longer skipped"),
         ({}, {"k.yaml": kubelet(1) | {"kind": "KubeletConfiguration"}}, "KubeletConfiguration"),
         (NODES_AND_WEB | matrix(["east"], ["nodes"]), matrix(["east", "web"], ["nodes"]), "which clusters"),
+        (NODES_AND_WEB | overridden("east"), overridden("east", "west"), "which clusters"),
+        (NODES_AND_WEB | patched(elements("nodes")), patched(elements("nodes", "web")), "which clusters"),
     ],
 )
 def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, after, named):

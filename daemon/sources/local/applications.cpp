@@ -49,11 +49,29 @@ std::string place_of(const Manifest& manifest, const Repository& repository) {
   return folder + (repository.has_kustomization(folder) ? "\nunlisted" : "\n");
 }
 
+// Whether a generator may give a value to one of the path's placeholders.
+bool may_fill_in(const Value& generator, const std::string& path) {
+  const auto is_used = [&](std::string_view key) { return !key.empty() && rendering::contains(path, key); };
+  if (generator["clusters"])
+    return std::ranges::any_of(rendering::words_of("name server project metadata values"), is_used);
+  const Value& list = generator["list"];
+  return !list || list["elementsYaml"] ||
+         has_any(list["elements"], [&](const Value& each) { return is_used(each.key); });
+}
+
 // Without the elements of an ApplicationSet's lists that lead to no nodes.
-void drop_other_elements(Value& generators, const std::string& path, const Targets& targets) {
-  if (generators.key == "elements")
-    std::erase_if(generators.items, [&](const Value& each) { return targets.rules_out(as_pattern(path, each)); });
-  for (Value& item : generators.items) drop_other_elements(item, path, targets);
+void drop_other_elements(Value& generator, const std::string& path, const Targets& targets) {
+  if (Value* list = generator.find("list"); list != nullptr && list->find("elements") != nullptr) {
+    std::erase_if(list->find("elements")->items,
+                  [&](const Value& each) { return targets.rules_out(as_pattern(path, each)); });
+  }
+  Value* matrix = generator.find("matrix");
+  for (Value& part : matrix != nullptr ? matrix->items_of("generators") : std::span<Value>()) {
+    // With Go's templates, the values of a matrix's first generator win.
+    const bool hides_the_next = may_fill_in(part, path);
+    drop_other_elements(part, path, targets);
+    if (hides_the_next) break;
+  }
 }
 
 // Without what decides neither what nodes get, nor whether they do.
@@ -70,11 +88,12 @@ Value essence_of(Value object, const Targets& targets) {
   if (Value* policy = own->find("syncPolicy")) policy->take("retry");
   for (const char* key : {"info", "revisionHistoryLimit"}) own->take(key);
   fragments::drop_timing(*own);
-  // A merge of generators may replace an element's values.
-  Value* generators = spec->find("generators");
-  const auto replaces = [](const Value& each) { return each.key == "merge" || each.key == "template"; };
-  if (generators != nullptr && path_decides && rendering::contains(path, "{{") && !has_any(*generators, replaces))
-    drop_other_elements(*generators, path, targets);
+  // A patch, or a generator's own template, may replace the path.
+  const auto is_template = [](const Value& each) { return each.key == "template"; };
+  if (!path_decides || !rendering::contains(path, "{{") || (*spec)["templatePatch"] ||
+      has_any((*spec)["generators"], is_template))
+    return object;
+  for (Value& generator : spec->items_of("generators")) drop_other_elements(generator, path, targets);
   return object;
 }
 

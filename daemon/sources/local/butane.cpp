@@ -76,12 +76,19 @@ struct Included {
   std::vector<std::string> names;
   std::vector<std::string> folders;  // What --files-dir may be. The first is taken, and there is always one.
 
-  std::string text_in(const std::string& folder) const {
-    std::string text;
-    for (const auto& name : names) text += text_of_tree((fs::path(folder) / name).string(), Links::keep);
-    return text;
+  std::vector<std::string> paths_in(const std::string& folder) const {
+    std::vector<std::string> paths;
+    paths.reserve(names.size());
+    for (const auto& name : names) paths.push_back((fs::path(folder) / name).string());
+    return paths;
   }
 };
+
+std::string text_of(const std::vector<std::string>& paths) {
+  std::string text;
+  for (const auto& path : paths) text += text_of_tree(path, Links::keep);
+  return text;
+}
 
 // Only its author knows the folder. It is taken to be the nearest in the checkout that has the files.
 Included included_by(const Value& source, const Repository& repository, const std::string& key) {
@@ -105,16 +112,20 @@ Included included_by(const Value& source, const Repository& repository, const st
 
 }  // namespace
 
-std::string included_by_butane(const Repository& repository, const std::string& key) {
+std::vector<std::string> paths_included_by_butane(const Repository& repository, const std::string& key) {
   const std::string& bytes = repository.file(key).bytes;
-  std::string content;
-  if (bytes.find("variant") == std::string::npos || bytes.find("local") == std::string::npos) return content;
+  std::vector<std::string> paths;
+  if (bytes.find("variant") == std::string::npos || bytes.find("local") == std::string::npos) return paths;
   for (const Value& source : documents_or_none(bytes)) {
     if (!source["variant"]) continue;
     const auto included = included_by(source, repository, key);
-    for (const auto& folder : included.folders) content += included.text_in(folder);
+    for (const auto& folder : included.folders) std::ranges::move(included.paths_in(folder), std::back_inserter(paths));
   }
-  return content;
+  return paths;
+}
+
+std::string included_by_butane(const Repository& repository, const std::string& key) {
+  return text_of(paths_included_by_butane(repository, key));
 }
 
 std::vector<std::string> outputs_of_butane(const Repository& repository, const std::string& key) {
@@ -147,7 +158,7 @@ void add_built_butane(const Repository& repository, const std::vector<std::strin
     const auto outcome = run_tool({*program, "--files-dir", included.folders.front(), path.string()});
     for (const auto& other : std::span(included.folders).subspan(1)) {
       notes.unread.push_back({file.name, 0, "may take its files from several folders; give its output in its place",
-                              included.text_in(other)});
+                              text_of(included.paths_in(other))});
     }
     auto built = outcome.status == 0 ? documents_or_none(outcome.output) : std::vector<Value>();
     if (built.size() != 1 && saved) continue;  // Its files may be in a folder that only its author knows.

@@ -7,7 +7,9 @@
 
 namespace mcd::local {
 
-// All that a Butane source takes from other files, to tell whether any of it has changed. Empty for any other file.
+// The files and folders that a Butane source includes. It is empty for any other file.
+std::vector<std::string> paths_included_by_butane(const Repository& repository, const std::string& key);
+// All that it takes from those, to tell whether any of it has changed.
 std::string included_by_butane(const Repository& repository, const std::string& key);
 
 // The nearest files that have a MachineConfig of its name, if `key` is a Butane source.

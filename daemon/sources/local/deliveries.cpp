@@ -48,7 +48,7 @@ bool may_deliver(std::string_view text) {
 }
 
 std::string path_of_source(const rendering::Value& value) {
-  if (!fragments::is_reference(value["sourceRef"])) return value["path"].text + path_of_subscription(value);
+  if (!fragments::names_an_object(value["sourceRef"])) return value["path"].text + path_of_subscription(value);
   // Flux takes the top for a missing path. Its automation of images has a source too, and delivers nothing.
   const std::string& path = value[value["chart"] ? "chart" : "path"].text;
   return value["git"] ? "" : key_in(".", path);
@@ -60,7 +60,7 @@ bool subscribes_to_all(const rendering::Value& object) {
 }
 
 bool source_recurses(const rendering::Value& value) {
-  return value["directory"]["recurse"].is_true() || fragments::is_reference(value["sourceRef"]) ||
+  return value["directory"]["recurse"].is_true() || fragments::names_an_object(value["sourceRef"]) ||
          !path_of_subscription(value).empty();
 }
 
@@ -136,6 +136,16 @@ bool Deliveries::names(const std::string& folder) const {
   return recurses_.contains(folder) || std::ranges::any_of(patterns_, [&](const std::string& pattern) {
            return ::fnmatch(pattern.c_str(), folder.c_str(), contains(pattern, "**") ? 0 : FNM_PATHNAME) == 0;
          });
+}
+
+bool Deliveries::may_name_within(const std::string& folder) const {
+  const auto own = folder + '/';
+  const auto named = recurses_.lower_bound(own);
+  const auto may_lie_in_it = [&](const std::string& pattern) {
+    const auto fixed = pattern.substr(0, pattern.find('*'));
+    return fixed.starts_with(own) || (fixed != pattern && own.starts_with(fixed));
+  };
+  return (named != recurses_.end() && named->first.starts_with(own)) || std::ranges::any_of(patterns_, may_lie_in_it);
 }
 
 std::optional<std::string> Deliveries::folder_with(const std::string& key) const {

@@ -4,6 +4,7 @@
 
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/overlay_content.hpp"
+#include "daemon/sources/local/waits.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/wrappers.hpp"
@@ -54,18 +55,19 @@ struct Label {
   std::map<std::string, std::string> by_value;
 
   // Terms that only name values, as most do, ask about no other. An empty one may stand for any.
-  std::string digest_for(const std::string& terms) const {
-    if (contains(terms, "Exist") || contains(terms, "NotIn") || contains(terms, R"("")") || contains(terms, "{{"))
-      return digest;
-    auto words = text::split(terms, '"');
-    // YAML may have taken a value for a flag or a number.
-    words.emplace_back();
-    for (const auto& word : std::vector(words)) {
-      if (word.starts_with(':')) words.push_back(word.substr(1, word.find_first_of(",}") - 1));
-    }
+  std::string digest_for(const Value& terms) const {
+    const auto is_open = [](const Value& each) {
+      return (each.type == Value::Type::text && each.text.empty()) || contains(each.text, "Exist") ||
+             contains(each.text, "NotIn") || contains(each.text, "{{");
+    };
+    if (fragments::has_any(terms, is_open)) return digest;
     std::string digests;
-    for (const auto& word : words) {
-      if (const auto found = by_value.find(word); found != by_value.end()) digests += found->second;
+    for (const auto& [value, own] : by_value) {
+      // YAML may have taken a value for a flag or a number.
+      const auto is_it = [&, &value = value](const Value& each) {
+        return each.text == value || (each.text.empty() && !each.is_container() && json_text_of(each) == value);
+      };
+      if (fragments::has_any(terms, is_it)) digests += own;
     }
     return digests;
   }
@@ -78,8 +80,8 @@ class Hub {
     std::map<std::string, std::map<std::string, std::set<std::string>>> labels;
     for (const Manifest& each : manifests) {
       if (kind_of(each).starts_with("ManagedClusterSet")) cluster_sets_.push_back(&each);
-      for (const auto& [key, value] : fragments::cluster_labels_of(each.object))
-        labels[key][value.substr(value.find(' ') + 1)].insert(value);
+      for (const auto& [cluster, key, value] : fragments::cluster_labels_of(each.object))
+        labels[key][value].insert(cluster);
       if (!is_policy_generator(each.object)) {
         by_name_.emplace(name_of(each), &each);
         continue;
@@ -92,7 +94,7 @@ class Hub {
       Label& label = labels_[key];
       for (const auto& [value, clusters] : values)
         label.digest += label.by_value[value] =
-            rendering::sha256_hex(text::joined({clusters.begin(), clusters.end()}, "\n"));
+            rendering::sha256_hex(value + '\n' + text::joined({clusters.begin(), clusters.end()}, "\n"));
       label.digest = rendering::sha256_hex(label.digest);
     }
     for (const Manifest& each : manifests) bind(each);
@@ -101,11 +103,15 @@ class Hub {
   // Whether nothing elsewhere can take part in these bindings.
   bool is_closed() const { return !has_loose_end_; }
 
+  std::string places_of(const Manifest& each) {
+    return text::joined({places_[&each].begin(), places_[&each].end()}, "\n");
+  }
+
   // A policy that is new or gone is judged by what it holds. To place one that only informs applies nothing.
   std::vector<Unread> unread() {
     std::vector<Unread> found;
     for (const Manifest& each : all_) {
-      const auto where = text::joined({places_[&each].begin(), places_[&each].end()}, "\n");
+      const auto where = places_of(each);
       // A cluster that loses a policy keeps its objects, unless the policy prunes them.
       const auto add = [&](const std::string& owner, bool only_informs) {
         const bool applies = !only_informs || contains(text::lowercase(where), "enforce");
@@ -149,15 +155,17 @@ class Hub {
     }
   }
 
-  // The sets that these terms may draw on, and the labels that they ask about.
-  std::string clusters_for(const std::string& terms) const {
+  // The sets that the object may draw on, and the labels that it asks about.
+  std::string clusters_for(const Manifest& by) const {
+    const Value& own = is_policy_generator(by.object) ? by.object : by.object["spec"];
+    const auto terms = namespace_of(by) + json_text_of(own);
     std::set<std::string> clusters;
     for (const Manifest* each : cluster_sets_) {
       if (contains(terms, namespace_of(*each))) clusters.insert(name_of(*each) + json_text_of(each->object["spec"]));
     }
     for (const auto& [key, label] : labels_) {
       if (key.ends_with("/clusterset")) clusters.insert(key + label.digest);
-      if (contains(terms, '"' + key + '"')) clusters.insert(key + label.digest_for(terms));
+      if (contains(terms, '"' + key + '"')) clusters.insert(key + label.digest_for(own));
     }
     return text::joined({clusters.begin(), clusters.end()}, "\n");
   }
@@ -166,9 +174,9 @@ class Hub {
     std::string terms;
     for (const Manifest* placement : named(name, "Placement PlacementRule", from))
       terms += placement->overlay + ' ' + namespace_of(*placement) + selection_of(placement->object["spec"]) +
-               skipping_of(*placement);
+               skipping_of(*placement) + clusters_for(*placement);
     // Another repository may have the placement.
-    return terms.empty() ? name : terms + clusters_for(terms);
+    return terms.empty() ? name : terms;
   }
 
   void place(const std::vector<std::string>& names, const Manifest& by, std::string where) {
@@ -182,8 +190,7 @@ class Hub {
   void bind(const Manifest& each) {
     const Value& object = each.object;
     if (is_policy_generator(each.object)) {
-      if (auto clusters = clusters_for(json_text_of(object)); !clusters.empty())
-        places_[&each].insert(std::move(clusters));
+      if (auto clusters = clusters_for(each); !clusters.empty()) places_[&each].insert(std::move(clusters));
       for (const auto& name : texts_in(object, "placementName placementRuleName"))
         places_[&each].insert(placement_named(name, each));
     } else if (kind_of(each) == "PlacementBinding") {
@@ -193,8 +200,12 @@ class Hub {
     } else if (kind_of(each) == "ClusterGroupUpgrade" && !object["spec"]["enable"].is_false()) {
       // It takes policies from any namespace.
       Manifest anywhere{.key = each.key, .overlay = each.overlay};
-      const auto terms = json_text_of(object["spec"]) + skipping_of(each);
-      place(texts_in(object, "managedPolicies"), anywhere, "enforce " + name_of(each) + terms + clusters_for(terms));
+      auto terms = json_text_of(object["spec"]) + skipping_of(each);
+      for (const auto& name : texts_in(object["spec"]["blockingCRs"], "name")) {
+        for (const Manifest* first : named(name, "ClusterGroupUpgrade", anywhere))
+          terms += json_text_of(first->object["spec"]);
+      }
+      place(texts_in(object, "managedPolicies"), anywhere, "enforce " + name_of(each) + terms + clusters_for(each));
     }
   }
 
@@ -248,6 +259,20 @@ bool keeps_to_itself(const Repository& repository, const std::string& overlay) {
          !contains(edits, "subjects") && !contains(edits, "/policies") && !contains(edits, "policies:");
 }
 
+bool may_edit_waits(const Repository& repository, const std::string& overlay) {
+  const auto edits = edits_of(repository, repository.overlays().at(overlay));
+  return contains(edits, "ependencies") || contains(edits, "remediationAction") || contains(edits, "namePrefix") ||
+         contains(edits, "nameSuffix");
+}
+
+// What is waited for may come from any generator, and not only from one for nodes.
+std::vector<Unread> waits_among(std::vector<Manifest> manifests, const Repository& repository) {
+  std::erase_if(manifests, [](const Manifest& each) { return is_policy_generator(each.object); });
+  std::ranges::move(policy_generators_in(repository), std::back_inserter(manifests));
+  Hub hub(manifests);
+  return waits_in(manifests, repository, [&](const Manifest& each) { return hub.places_of(each); });
+}
+
 bool has_policy_for_nodes(const Repository& repository) {
   return std::ranges::any_of(repository.found_files(), [&](const std::string& key) {
     return contains(repository.file(key).bytes, "open-cluster-management.io/") && repository.may_change_nodes(key);
@@ -267,20 +292,27 @@ std::vector<Unread> changed_placements(Sides& sides, const Plugins& plugins) {
     return outline_of(shares.before.manifests, counts) == outline_of(shares.after.manifests, counts);
   };
   const bool is_the_same = are_the_same([](const Manifest&) { return true; });
+  const bool has_waits = has_waiting_policy(before) || has_waiting_policy(after);
   for (const auto& each : plugins.before) shares.before.manifests.push_back(each.manifest);
   for (const auto& each : plugins.after) shares.after.manifests.push_back(each.manifest);
   const bool is_closed = are_the_same(is_of_clusters) && Hub(shares.before.manifests).is_closed() &&
                          Hub(shares.after.manifests).is_closed();
   for (const auto& overlay : shares.unchanged) {
-    if (is_the_same || (is_closed && keeps_to_itself(after, overlay))) continue;
+    const bool may_be_bound = !is_the_same && !(is_closed && keeps_to_itself(after, overlay));
+    if (!may_be_bound && !has_waits) continue;
     Share both{after};
-    both.add_overlay(sides.after, overlay, hub_objects());
+    const bool is_built = may_be_bound || may_edit_waits(after, overlay);
+    if (is_built) both.add_overlay(sides.after, overlay, hub_objects());
     // Its sources are the next best thing.
-    if (!both.unread.empty()) both.manifests = sources_of(after, overlay, hub_objects());
+    if (!is_built || !both.unread.empty()) both.manifests = sources_of(after, overlay, hub_objects());
     for (Share* share : {&shares.before, &shares.after})
       share->manifests.insert(share->manifests.end(), both.manifests.begin(), both.manifests.end());
   }
-  return shares.differing([](const auto& manifests, const Repository&) { return Hub(manifests).unread(); });
+  return shares.differing([&](const auto& manifests, const Repository& repository) {
+    auto unread = Hub(manifests).unread();
+    if (has_waits) std::ranges::move(waits_among(manifests, repository), std::back_inserter(unread));
+    return unread;
+  });
 }
 
 }  // namespace mcd::local

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/sources/local/named_files.hpp"
 #include "daemon/sources/local/overlay_content.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/wrappers.hpp"
@@ -12,65 +13,16 @@ namespace {
 
 using rendering::Value;
 
-// The first three list the entries, which are judged one by one.
-constexpr std::string_view harmless_terms =
-    "manifests sourceFiles policies standards categories controls severity description evaluationInterval";
+// Their entries are judged one by one.
+constexpr std::string_view lists_of_entries = "manifests sourceFiles policies";
 
 bool may_hold_generator(const std::string& bytes) { return bytes.find("PolicyGen") != std::string::npos; }
 
-// A generator names its files from a folder that only its caller knows, so any run of a key's names may be one.
-class NamedFiles {
- public:
-  explicit NamedFiles(const Repository& repository) : repository_(repository) {
-    const auto overlays = repository.kustomizations_with(
-        [&](const std::string& key) { return repository.may_change_nodes(key); }, Repository::Outside::is_ignored);
-    for (const auto& key : repository.found_files()) {
-      const bool matters = repository.may_change_nodes(key) ||
-                           (fragments::is_kustomization_name(key) && overlays.contains(folder_of(key)));
-      for (auto path = key; path != "."; path = folder_of(path)) {
-        for (std::size_t from = 0; from != std::string::npos; from = path.find('/', from + 1)) {
-          Place& place = places_[path.substr(from == 0 ? 0 : from + 1)];
-          place.matters |= matters;
-          if (path == key) place.files.push_back(key);
-        }
-      }
-    }
-  }
-
-  bool may_change_nodes(const std::string& name) const {
-    const Place* place = find(name);
-    return place == nullptr || place->matters;
-  }
-
-  std::string text_of(const std::string& name) const {
-    std::string text;
-    if (const Place* place = find(name)) {
-      for (const auto& key : place->files) text += repository_.file(key).bytes;
-    }
-    return text;
-  }
-
- private:
-  struct Place {
-    bool matters = false;
-    std::vector<std::string> files;
-  };
-
-  const Place* find(const std::string& name) const {
-    const auto plain = key_in(".", name);
-    const auto above = plain.rfind("../");
-    const auto place = places_.find(plain.substr(above == std::string::npos ? 0 : above + 3));
-    return place == places_.end() ? nullptr : &place->second;
-  }
-
-  const Repository& repository_;
-  std::map<std::string, Place> places_;
-};
-
 std::string terms_in(const Value& value, const NamedFiles& files) {
-  auto terms = fragments::may_rest(value) ? json_text_of(value["evaluationInterval"]) + value["severity"].text : "";
+  std::string terms;
   for (const Value& member : value.items) {
-    if (!member.key.empty() && !rendering::has_word(harmless_terms, member.key))
+    if (!member.key.empty() && !rendering::has_word(lists_of_entries, member.key) &&
+        !fragments::only_reports(member.key, value))
       terms += member.key + json_text_of(member);
   }
   for (const Value& member : value["placement"].items) {
@@ -88,15 +40,6 @@ void add_entries(const Value& value, const NamedFiles& files, std::string& entri
   } else if (files.may_change_nodes(named)) {
     entries += json_text_of(value) + files.text_of(value["openapi"]["path"].text);
   }
-}
-
-std::string uses_of(const Repository& repository, const std::string& key) {
-  std::string uses;
-  for (const auto& [overlay, reach] : repository.overlays()) {
-    if (reach.generators.contains(key) || reach.files.contains(key))
-      uses += overlay + '\n' + edits_of(repository, reach);
-  }
-  return uses;
 }
 
 // Another plugin, such as one that decrypts, is taken to pass on the files that it names.
@@ -123,19 +66,16 @@ void add_other_plugins(const Repository& repository, std::vector<Plugin>& found)
 std::vector<Plugin> find_plugins(const Repository& repository) {
   std::vector<Plugin> found;
   std::optional<NamedFiles> files;
-  for (const auto& key : repository.found_files()) {
-    if (!may_hold_generator(repository.file(key).bytes)) continue;
-    for (Value& object : fragments::documents_or_none(repository.file(key).bytes)) {
-      if (!is_policy_generator(object)) continue;
-      if (!files) files.emplace(repository);
-      std::string terms;
-      add_entries(object[object["spec"] ? "spec" : "policies"], *files, terms);
-      if (terms.empty()) continue;
-      terms += terms_in(object["policyDefaults"], *files) + terms_in(object["policySetDefaults"], *files);
-      for (const Value& set : object["policySets"].items)
-        terms += json_text_of(set["policies"]) + terms_in(set, *files);
-      found.push_back({{std::move(object), repository.name_of(key), key}, terms + uses_of(repository, key)});
-    }
+  for (Manifest& each : policy_generators_in(repository)) {
+    const Value& object = each.object;
+    if (!files) files.emplace(repository);
+    std::string terms;
+    add_entries(object[object["spec"] ? "spec" : "policies"], *files, terms);
+    if (terms.empty()) continue;
+    terms += terms_in(object["policyDefaults"], *files) + terms_in(object["policySetDefaults"], *files);
+    for (const Value& set : object["policySets"].items) terms += json_text_of(set["policies"]) + terms_in(set, *files);
+    terms += uses_of(repository, each.key);
+    found.push_back({std::move(each), std::move(terms)});
   }
   add_other_plugins(repository, found);
   return found;
@@ -159,7 +99,27 @@ std::vector<fragments::Unread> Plugins::differing() const {
   return fragments::differing(unread_of(before), unread_of(after));
 }
 
+std::string uses_of(const Repository& repository, const std::string& key) {
+  std::string uses;
+  for (const auto& [overlay, reach] : repository.overlays()) {
+    if (reach.generators.contains(key) || reach.files.contains(key))
+      uses += overlay + '\n' + edits_of(repository, reach);
+  }
+  return uses;
+}
+
 bool is_policy_generator(const Value& object) { return object["kind"].text.starts_with("PolicyGen"); }
+
+std::vector<Manifest> policy_generators_in(const Repository& repository) {
+  std::vector<Manifest> found;
+  for (const auto& key : repository.found_files()) {
+    if (!may_hold_generator(repository.file(key).bytes)) continue;
+    for (Value& object : fragments::documents_or_none(repository.file(key).bytes)) {
+      if (is_policy_generator(object)) found.push_back({std::move(object), repository.name_of(key), key});
+    }
+  }
+  return found;
+}
 
 bool is_generator_of_policies(const fragments::InputFile& file) {
   if (!may_hold_generator(file.bytes)) return false;

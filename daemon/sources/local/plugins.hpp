@@ -22,7 +22,12 @@ struct Plugins {
   std::vector<Plugin> after;
 };
 
+// The overlays that use a generator's file, with their edits.
+std::string uses_of(const Repository& repository, const std::string& key);
+
 bool is_policy_generator(const rendering::Value& object);
+// For nodes or not.
+std::vector<Manifest> policy_generators_in(const Repository& repository);
 // Whether it holds nothing else.
 bool is_generator_of_policies(const fragments::InputFile& file);
 

@@ -1,6 +1,7 @@
 #include "daemon/sources/local/repository.hpp"
 
 #include <algorithm>
+#include <array>
 #include <boost/filesystem/operations.hpp>
 #include <utility>
 
@@ -60,6 +61,13 @@ bool is_named_for_a_cluster(const std::string& key) {
   const auto is_in_name = [&](std::string_view word) { return rendering::has_word(name, word); };
   return (holds_clusters(folder_of(key)) || ('/' + folder_of(key)).ends_with("/overlays")) &&
          std::ranges::none_of(rendering::words_of("base bases common shared"), is_in_name);
+}
+
+bool is_within_any(const std::string& path, const std::set<std::string>& others) {
+  for (auto at = path; at != "." && !at.empty(); at = folder_of(at)) {
+    if (others.contains(at)) return true;
+  }
+  return false;
 }
 
 // A kustomization stands for its folder.
@@ -170,11 +178,31 @@ std::vector<std::string> Repository::files_read() const {
 }
 
 bool Repository::is_ignored(const std::string& key) const {
-  if (ignored_.empty()) return false;
-  for (auto at = key_in(from_top_, key); at != "." && !at.empty(); at = folder_of(at)) {
-    if (ignored_.contains(at)) return true;
+  return has_ignored() && is_within_any(key_in(from_top_, key), ignored_);
+}
+
+std::vector<std::string> Repository::ignored_keys() const {
+  std::vector<std::string> keys;
+  for (const auto& path : ignored_) {
+    if (is_within(path, from_top_) && !is_within_any(folder_of(path), ignored_))
+      keys.push_back(deliveries_.key_from_top(path));
   }
-  return false;
+  return keys;
+}
+
+bool Repository::leads_to_ignored(const std::string& path) const {
+  namespace fs = boost::filesystem;
+  if (work_tree_.empty()) work_tree_ = top_above(shown_);
+  boost::system::error_code no_file;
+  const auto target = fs::canonical(path, no_file);
+  if (no_file) return false;
+  // What git ignores may be the link itself.
+  const auto own = fs::canonical(fs::absolute(path).parent_path()) / fs::path(path).filename();
+  return std::ranges::any_of(std::array{own, target}, [&](const fs::path& each) {
+    const auto from_top = key_in(".", each.lexically_relative(work_tree_).string());
+    const auto beneath = ignored_.lower_bound(from_top + '/');
+    return is_within_any(from_top, ignored_) || (beneath != ignored_.end() && is_within(*beneath, from_top));
+  });
 }
 
 std::vector<fragments::InputFile> Repository::files_with(std::string_view text) const {

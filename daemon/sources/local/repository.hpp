@@ -76,7 +76,11 @@ class Repository {
                                             Outside outside) const;
   const Deliveries& deliveries() const { return deliveries_; }
 
-  bool is_ignored(const std::string& key) const;
+  bool has_ignored() const { return !ignored_.empty(); }
+  // The ignored files and folders in this one, without what lies beneath those.
+  std::vector<std::string> ignored_keys() const;
+  // Whether the path leads, through any links, to what git ignores in the work tree, or to a folder with some of that.
+  bool leads_to_ignored(const std::string& path) const;
   bool is_reference(const std::string& key) const { return references_.contains(key); }
   bool has_kustomization(const std::string& key) const { return folders_.contains(key); }
   bool is_component(const std::string& key) const { return folders_.at(key).is_component; }
@@ -97,6 +101,7 @@ class Repository {
   };
 
   std::string top_above(const std::string& path) const;
+  bool is_ignored(const std::string& key) const;
   void arrange();
   bool load(const std::string& key);
   const Folder* read_kustomization(const std::string& key);
@@ -110,6 +115,7 @@ class Repository {
   Deliveries deliveries_;
   std::map<std::string, fragments::InputFile> files_;
   mutable std::map<std::string, bool> matters_;
+  mutable std::string work_tree_;  // Its top, also for a revision.
   mutable std::vector<std::string> folders_of_checkout_;
   std::vector<std::string> found_;
   std::vector<std::string> hidden_;

@@ -1,9 +1,6 @@
 #include "daemon/sources/local/strays.hpp"
 
-#include <map>
-
-#include "daemon/sources/local/butane.hpp"
-#include "daemon/sources/local/parts.hpp"
+#include "daemon/sources/local/ignored.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/words.hpp"
 
@@ -17,27 +14,6 @@ void add_hidden(const Repository& repository, std::vector<Unread>& found) {
     if (!repository.may_change_nodes(key)) continue;
     found.push_back({repository.name_of(key), 0, "is hidden, and is not counted; name it, or its folder",
                      repository.file(key).bytes});
-  }
-}
-
-// git has no old state of what it ignores. That is surely the same only if Butane makes it of sources that are.
-void add_ignored(const Repository& repository, std::vector<Unread>& found) {
-  std::map<std::string, Part> made_of;
-  for (const auto& key : repository.files_read()) {
-    if (!repository.is_ignored(key)) continue;
-    // A JSON patch does not show what it is for.
-    if (repository.may_change_nodes(key) || rendering::contains(repository.file(key).bytes, "/spec/")) made_of[key];
-  }
-  if (made_of.empty()) return;
-  for (const auto& source : repository.loose_files()) {
-    for (const auto& key : outputs_of_butane(repository, source)) {
-      if (made_of.contains(key)) made_of[key].files.push_back(source);
-    }
-  }
-  for (const auto& [key, sources] : made_of) {
-    // Each side has its own path, so that always differs.
-    found.push_back({repository.name_of(key), 0, "is ignored by git, so its old state is unknown; commit it",
-                     sources.files.empty() ? repository.path_of(key) : content_of(repository, sources)});
   }
 }
 
@@ -64,9 +40,8 @@ void add_selectors(const Repository& repository, const Targets& targets, std::ve
 }  // namespace
 
 std::vector<Unread> strays_in(const Repository& repository, const Targets& targets) {
-  std::vector<Unread> found;
+  auto found = ignored_in(repository);
   add_hidden(repository, found);
-  add_ignored(repository, found);
   add_selectors(repository, targets, found);
   return found;
 }

@@ -78,7 +78,7 @@ std::vector<const Value*> Targets::sources_in(const Value& document) const {
 std::vector<const Value*> Targets::sources_elsewhere_in(const Value& object) const {
   std::vector<const Value*> sources;
   const auto note = [&](const Value& value) {
-    if (fragments::is_reference(value["chartRef"])) sources.push_back(&value);
+    if (fragments::names_an_object(value["chartRef"])) sources.push_back(&value);
     const auto named = value["chart"] ? value["chart"].text : path_of_source(value);
     if (named.empty() || !(value["repoURL"] || source_recurses(value))) return false;
     // What a generator fills in is judged by the generator.

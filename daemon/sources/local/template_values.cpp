@@ -1,6 +1,7 @@
 #include "daemon/sources/local/template_values.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/charts.hpp"
@@ -35,12 +36,16 @@ void add_file_as_template(const std::string& key, const std::string& bytes, Temp
   }
 }
 
-void add_placements(const Repository& repository, TemplateNeeds& needs) {
+bool add_indirect_needs(const Repository& repository, TemplateNeeds& needs) {
+  bool has_grown = false;
   for (const auto& key : repository.found_files()) {
     const std::string& bytes = repository.file(key).bytes;
-    if (!rendering::contains(bytes, "Placement") || !needs.may_look_into(bytes)) continue;
-    for (const Value& document : fragments::documents_or_none(bytes)) needs.add_placement(document);
+    const bool may_read_more = rendering::contains(bytes, "Placement") || rendering::contains(bytes, "dependsOn");
+    if (!may_read_more || !needs.may_look_into(bytes)) continue;
+    for (const Value& document : fragments::documents_or_none(bytes))
+      has_grown |= needs.add_what_is_read_through(document);
   }
+  return has_grown;
 }
 
 void add_needs(const Repository& repository, const Targets& targets, TemplateNeeds& needs) {
@@ -146,7 +151,10 @@ std::vector<Unread> values_in_files(const Repository& repository, const Variable
 std::vector<Unread> changed_template_values(Sides& sides, const Targets& targets) {
   TemplateNeeds needs;
   for (const Builder* side : {&sides.before, &sides.after}) add_needs(side->repository(), targets, needs);
-  for (const Builder* side : {&sides.before, &sides.after}) add_placements(side->repository(), needs);
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
+    for (const Builder* side : {&sides.before, &sides.after})
+      has_grown |= add_indirect_needs(side->repository(), needs);
+  }
   const Topic topic{[&](std::string_view text) { return needs.may_look_into(text); },
                     [&](const Value& object) { return !needs.values_in(object).empty(); }};
   return Shares(sides, topic).differing([&](const std::vector<Manifest>& manifests, const Repository& repository) {

@@ -1,0 +1,129 @@
+"""A node object may be held back until something else is ready, and a change to that lets it go."""
+
+import pytest
+
+from rigs.gitops import acm_policy, beneath, bound, config, flux, listing, operation, placed, renamed, thing
+
+POLICIES = "policy.open-cluster-management.io/v1"
+WAITS = "waits for another"
+
+
+def after(name, kind="Policy"):
+    return [{"apiVersion": POLICIES, "kind": kind, "name": name, "compliance": "Compliant"}]
+
+
+def other(name="first", action="inform", value="a", **spec):
+    made = renamed(acm_policy(thing("v1", "Service", value=value), action), name)
+    made["spec"]["policy-templates"][0]["objectDefinition"]["metadata"]["name"] = name + "-check"
+    made["spec"] |= spec
+    return {f"{name}.yaml": made}
+
+
+def waiting(name="first", action="enforce"):
+    made = acm_policy(config(), action)
+    made["spec"]["dependencies"] = after(name)
+    return {"policy.yaml": made}
+
+
+def waiting_template(value):
+    made = acm_policy(config())
+    made["spec"]["policy-templates"][0]["extraDependencies"] = after("first-check", "ConfigurationPolicy")
+    made["spec"]["policy-templates"] += other(value=value)["first.yaml"]["spec"]["policy-templates"]
+    return {"policy.yaml": made}
+
+
+def entry(name, *paths, **settings):
+    return {"name": name, "manifests": [{"path": each} for each in paths], **settings}
+
+
+def generator(*policies, file="g.yaml", **defaults):
+    defaults = {"remediationAction": "enforce"} | defaults
+    return {file: {"kind": "PolicyGenerator", "policyDefaults": defaults, "policies": list(policies)}}
+
+
+def overlay(folder, files, **edits):
+    return beneath(folder, files) | listing(*files, folder=folder, **edits)
+
+
+SOURCES = {"nodes/mc.yaml": config(), "web/a.yaml": thing("v1", "Service", value="a")}
+NEW_WEB = {"web/a.yaml": thing("v1", "Service", value="b")}
+NODES, WEB = entry("nodes", "nodes"), entry("first", "web")
+ENFORCING = [operation("/spec/remediationAction", "enforce", kind="Policy")]
+A_SET = {"set.yaml": thing(POLICIES, "PolicySet", "all", policies=["first"])}
+
+
+@pytest.mark.parametrize(
+    ("before", "change"),
+    [
+        (waiting() | other(), other(action="enforce")),
+        (waiting() | other(), other(value="b")),
+        (waiting(), other()),
+        (waiting() | other(disabled=True), other()),
+        (waiting("first-check") | other(), other(value="b")),
+        (waiting("all") | A_SET | other(), other(value="b")),
+        (waiting() | other(dependencies=after("zero")) | other("zero"), other("zero", "enforce")),
+        (waiting() | other() | bound("first", "east"), bound("first", "west")),
+        (waiting_template("a"), waiting_template("b")),
+        (overlay("a", waiting()) | overlay("b", other()), beneath("b", other(value="b"))),
+        (overlay("a", waiting(action="inform"), patches=ENFORCING) | other(), other(value="b")),
+        (waiting() | overlay("b", other()), listing("first.yaml", folder="b", patches=ENFORCING)),
+        (SOURCES | generator(WEB, NODES, orderPolicies=True), generator(NODES, WEB, orderPolicies=True)),
+        (SOURCES | generator(WEB, NODES, orderPolicies=True), NEW_WEB),
+        (
+            SOURCES | generator(WEB | {"remediationAction": "inform"}, NODES, orderPolicies=True),
+            generator(WEB, NODES, orderPolicies=True),
+        ),
+        (SOURCES | generator(entry("both", "web", "nodes", orderManifests=True)), NEW_WEB),
+        (SOURCES | generator(NODES | {"dependencies": after("first")}) | generator(WEB, file="h.yaml"), NEW_WEB),
+        (SOURCES | generator(NODES, dependencies=after("first")) | other(), other(value="b")),
+    ],
+)
+def test_a_change_to_what_a_policy_waits_for_cannot_pass(repository, before, change):
+    repository.change(before, {"README.md": "a"})
+    repository.gate()
+    repository.write(change)
+    assert WAITS in repository.gate(status=2)
+
+
+@pytest.mark.parametrize(
+    ("before", "change"),
+    [
+        (waiting() | other() | other("second"), other("second", "enforce")),
+        (waiting(action="inform") | other(), other(action="enforce")),
+        (placed("east") | other(dependencies=after("outer")), other(value="b", dependencies=after("outer"))),
+        (waiting() | other(dependencies=after("outer")) | other("second"), other("second", value="b")),
+        (SOURCES | generator(NODES, WEB, orderPolicies=True), NEW_WEB),
+        (SOURCES | generator(entry("both", "nodes", "web", orderManifests=True)), NEW_WEB),
+    ],
+)
+def test_a_change_that_no_enforced_policy_waits_for_passes(repository, before, change):
+    repository.change(before, change)
+    repository.gate()
+
+
+def upgrade(name, enable, *policies, **spec):
+    made = thing("ran.openshift.io/v1alpha1", "ClusterGroupUpgrade", name, enable=enable, **spec)
+    made["spec"]["managedPolicies"] = list(policies)
+    return {f"upgrade-{name}.yaml": made}
+
+
+def test_an_upgrade_waits_for_those_that_block_it(repository):
+    blocked = upgrade("nodes", True, "outer", blockingCRs=[{"name": "web"}])
+    repository.change(placed("east") | other() | blocked | upgrade("web", False, "first"), upgrade("web", True, "first"))
+    assert "placement changes" in repository.gate(status=2)
+
+
+def synced(name, *awaited, **spec):
+    made = renamed(flux("./" + name)["flux.yaml"], name)
+    made["spec"] |= {"dependsOn": [{"name": each} for each in awaited], **spec}
+    return {f"flux/{name}.yaml": made, f"{name}/a.yaml": thing("v1", "Service")}
+
+
+@pytest.mark.parametrize(("name", "status"), [("second", 2), ("first", 2), ("web", 0)])
+def test_flux_waits_for_what_it_depends_on(repository, name, status):
+    awaited = {"nodes": ["second"], "second": ["first"], "first": [], "web": ["nodes"]}
+    before = {"nodes/mc.yaml": config()}
+    for each, names in awaited.items():
+        before |= synced(each, *names, suspend=each == name)
+    repository.change(before, synced(name, *awaited[name]))
+    repository.gate(status=status)
