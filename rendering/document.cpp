@@ -104,7 +104,7 @@ std::string as_utf8(std::string bytes) {
   }
 }
 
-std::vector<Value> parse_documents(std::string_view bytes) {
+std::vector<Value> parse_documents(std::string_view bytes, Replaced* replaced) {
   if (bytes.size() > max_input_bytes) throw ConfigError("larger than the limit of 64 MiB");
   if (bytes.starts_with("\x1f\x8b")) throw ConfigError("is compressed with gzip; decompress it first");
   const std::string converted = is_utf16(bytes) ? from_utf16(bytes) : "";
@@ -116,7 +116,8 @@ std::vector<Value> parse_documents(std::string_view bytes) {
     throw LineError(line_at(text, at), "a NUL byte; save the text as UTF-8, or as UTF-16 with a byte order mark");
   }
   std::vector<Value> documents;
-  for (Value& document : looks_like_json(text) ? read_json(text) : read_yaml(text)) unwrap(document, documents);
+  for (Value& document : looks_like_json(text) ? read_json(text, Comments::allow, replaced) : read_yaml(text, replaced))
+    unwrap(document, documents);
   return documents;
 }
 

@@ -11,9 +11,13 @@ namespace mcd::rendering {
 
 inline constexpr std::size_t max_input_bytes = std::size_t{64} << 20;
 
+// Members that a later one with their key has replaced. Each has the line of that one.
+using Replaced = std::vector<Value>;
+
 // Every document in JSON or YAML text, with the items of a List or an array in its place. Throws ConfigError with the
-// bare cause, and LineError where a line is at fault.
-std::vector<Value> parse_documents(std::string_view bytes);
+// bare cause, and LineError where a line is at fault. A duplicate key is such a fault, unless the caller takes
+// `replaced`.
+std::vector<Value> parse_documents(std::string_view bytes, Replaced* replaced = nullptr);
 
 // For a caller that looks for words with no parsing. Invalid UTF-16 stays as it is, for parse_documents to refuse.
 std::string as_utf8(std::string bytes);

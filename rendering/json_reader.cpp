@@ -110,14 +110,14 @@ struct Events {
 
 }  // namespace
 
-std::vector<Value> read_json(std::string_view text, Comments comments) {
+std::vector<Value> read_json(std::string_view text, Comments comments, Replaced* replaced) {
   const auto is_control = [](unsigned char byte) { return byte < ' '; };
   if (text.size() > max_breaks_and_tabs &&
       static_cast<std::size_t>(std::ranges::count_if(text, is_control)) > max_breaks_and_tabs) {
     throw ConfigError(fmt::format("more than {} line breaks and tabs", max_breaks_and_tabs));
   }
   const char* end = text.data() + text.size();
-  Events events{.next = text.data()};
+  Events events{.tree = TreeBuilder(replaced), .next = text.data()};
   try {
     json::sax_parse(Cursor{&events.next}, Cursor{&end}, &events, json::input_format_t::json, /*strict=*/true,
                     /*ignore_comments=*/comments == Comments::allow);

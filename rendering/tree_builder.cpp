@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "rendering/document.hpp"
 #include "rendering/message.hpp"
 
 namespace mcd::rendering {
@@ -24,6 +23,10 @@ bool have_one_key(const Value& a, const Value& b) { return a.key == b.key; }
 
 LineError::LineError(std::size_t number, std::string bare_cause)
     : ConfigError(fmt::format("line {}: {}", number, bare_cause)), line(number), cause(std::move(bare_cause)) {}
+
+LineError duplicate_key(const Value& member) {
+  return {member.place.line, "duplicate key " + key_in_quotes(member.key)};
+}
 
 void Extent::grow(const Extent& more) {
   nodes += more.nodes;
@@ -56,15 +59,27 @@ void TreeBuilder::open(Value::Type type) {
   open_.push_back({.value = {.type = type, .place = {.line = line_}}});
 }
 
+void TreeBuilder::settle_duplicates(std::vector<Value>& members) {
+  const auto first = std::adjacent_find(members.begin(), members.end(), have_one_key);
+  if (first == members.end()) return;
+  if (replaced_ == nullptr) throw duplicate_key(first[1]);
+  for (Value& member : std::exchange(members, {})) {
+    if (!members.empty() && have_one_key(members.back(), member)) {
+      members.back().place = member.place;
+      replaced_->push_back(std::move(members.back()));
+      members.pop_back();
+    }
+    members.push_back(std::move(member));
+  }
+}
+
 Value TreeBuilder::close() {
   Container done = std::move(open_.back());
   open_.pop_back();
   if (done.value.type == Value::Type::list) return std::move(done.value);
   auto& members = done.value.items;
   sort_members(members);
-  if (const auto first = std::adjacent_find(members.begin(), members.end(), have_one_key); first != members.end()) {
-    throw LineError(first[1].place.line, "duplicate key " + key_in_quotes(first->key));
-  }
+  settle_duplicates(members);
   if (done.lenders.empty()) return std::move(done.value);
   for (Value& lender : done.lenders) {
     if (lender.type != Value::Type::object) throw ConfigError("the merge key << takes an object or a list of objects");

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "rendering/document.hpp"
 #include "rendering/error.hpp"
 #include "rendering/value.hpp"
 
@@ -20,6 +21,8 @@ class LineError : public ConfigError {
   std::size_t line;
   std::string cause;
 };
+
+LineError duplicate_key(const Value& member);
 
 // The size of a tree. Keys count as nodes.
 struct Extent {
@@ -37,6 +40,8 @@ Extent extent_of(const Value& value);
 // ConfigError with the bare cause, or LineError for an earlier line.
 class TreeBuilder {
  public:
+  explicit TreeBuilder(Replaced* replaced) : replaced_(replaced) {}
+
   // Where the next event starts.
   void set_line(std::size_t line) { line_ = static_cast<std::uint32_t>(line); }
   void open(Value::Type type);
@@ -61,6 +66,9 @@ class TreeBuilder {
     std::vector<Value> lenders;
   };
 
+  void settle_duplicates(std::vector<Value>& members);
+
+  Replaced* replaced_;
   std::uint32_t line_ = 0;
   std::vector<Container> open_;
   std::vector<Value> documents_;
@@ -69,8 +77,8 @@ class TreeBuilder {
 
 // Every document in UTF-8 text. Both throw ConfigError, and LineError where a line is at fault.
 enum class Comments { allow, refuse };
-std::vector<Value> read_json(std::string_view text, Comments comments = Comments::allow);
-std::vector<Value> read_yaml(std::string_view text);
+std::vector<Value> read_json(std::string_view text, Comments comments = Comments::allow, Replaced* replaced = nullptr);
+std::vector<Value> read_yaml(std::string_view text, Replaced* replaced = nullptr);
 
 // Types an unquoted YAML scalar as Kubernetes does: 0644 is octal, and yes is true.
 Value resolve_plain_scalar(std::string_view text);

@@ -48,6 +48,8 @@ void refuse_tag_directives(std::string_view text) {
 
 class Composer {
  public:
+  explicit Composer(Replaced* replaced) : tree_(replaced) {}
+
   void handle(const yaml_event_t& event) {
     tree_.set_line(event.start_mark.line + 1);
     total_depth_ += open_anchors_.size();
@@ -162,7 +164,7 @@ LineError syntax_error(const yaml_parser_t& parser, std::string_view text) {
 
 }  // namespace
 
-std::vector<Value> read_yaml(std::string_view text) {
+std::vector<Value> read_yaml(std::string_view text, Replaced* replaced) {
   refuse_tag_directives(text);
   yaml_parser_t parser;
   if (yaml_parser_initialize(&parser) == 0) throw std::bad_alloc();
@@ -170,7 +172,7 @@ std::vector<Value> read_yaml(std::string_view text) {
   yaml_parser_set_encoding(&parser, YAML_UTF8_ENCODING);
   yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()), text.size());
 
-  Composer composer;
+  Composer composer(replaced);
   for (;;) {
     yaml_event_t event;
     if (yaml_parser_parse(&parser, &event) == 0) throw syntax_error(parser, text);

@@ -50,7 +50,7 @@ bool is_a_set(const std::string& bytes) {
                               bytes.find("olicy-templates") == std::string::npos;
   if (is_lone_config) return false;
   try {
-    const auto objects = rendering::parse_documents(bytes);
+    const auto objects = fragments::parse_manifests(bytes);
     const auto is_config = [](const auto& each) { return each["kind"].text == "MachineConfig" || !each["kind"]; };
     const auto is_other_input = [&](const auto& each) {
       return !is_config(each) && fragments::may_change_nodes(json_text_of(each));

@@ -97,7 +97,7 @@ class InputReader {
     placeholders_ = placeholder_lines_in(file.bytes);
     std::vector<Value> documents;
     try {
-      documents = rendering::parse_documents(file.bytes);
+      documents = parse_manifests(file.bytes);
     } catch (const rendering::LineError& error) {
       return report_unreadable(may_matter, error.line, error.cause);
     } catch (const rendering::ConfigError& error) {

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <set>
 
 #include "rendering/document.hpp"
 #include "rendering/error.hpp"
+#include "rendering/tree_builder.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::fragments {
@@ -48,6 +50,11 @@ bool changes_nodes_itself(const Value& value) {
   const auto has = [&](const char* key) { return static_cast<bool>(value[key]); };
   return has("kind") && std::ranges::any_of(std::array{"metadata", "spec", "patch", "state", "definition"}, has) &&
          can_change_nodes(value);
+}
+
+void add_lines(const Value& value, std::set<std::uint32_t>& lines) {
+  lines.insert(value.place.line);
+  for (const Value& item : value.items) add_lines(item, lines);
 }
 
 // Flux takes a label for an annotation, in any case.
@@ -214,9 +221,26 @@ bool has_open_value(const Value& object) {
   });
 }
 
+std::vector<Value> parse_manifests(std::string_view text) {
+  rendering::Replaced replaced;
+  auto documents = rendering::parse_documents(text, &replaced);
+  if (replaced.empty()) return documents;
+  std::set<std::uint32_t> lines_for_nodes;
+  for (const Value& each : documents) {
+    const bool is_config = each["variant"] || each["ignition"] || each["spec"]["config"]["ignition"];
+    if (is_config || holds_node_object(each)) add_lines(each, lines_for_nodes);
+  }
+  for (const Value& member : replaced) {
+    // Two kinds are two objects that lack their separator.
+    if (lines_for_nodes.contains(member.place.line) || member.key == "kind" || holds_node_object(member))
+      throw rendering::duplicate_key(member);
+  }
+  return documents;
+}
+
 std::vector<Value> documents_or_none(std::string_view text) {
   try {
-    return rendering::parse_documents(text);
+    return parse_manifests(text);
   } catch (const rendering::ConfigError&) {
     return {};
   }

@@ -64,6 +64,8 @@ bool may_bear_on_nodes(std::string_view kind);
 bool has_open_name(const rendering::Value& object);
 bool has_open_value(const rendering::Value& object);
 
+// As parse_documents. Kubernetes takes the last of duplicate keys, so that is an error only in what changes nodes.
+std::vector<rendering::Value> parse_manifests(std::string_view text);
 // For a look ahead. Whoever reads the text in earnest says what is wrong with it.
 std::vector<rendering::Value> documents_or_none(std::string_view text);
 

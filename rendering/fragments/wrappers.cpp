@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "rendering/document.hpp"
 #include "rendering/error.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/kustomization.hpp"
@@ -128,7 +127,7 @@ void take_from_config_map(const Value& wrapper, Unwrapped& found) {
   for (const Value& entry : wrapper["data"].items) {
     if (!holds_node_object(entry)) continue;
     try {
-      for (Value& object : rendering::parse_documents(entry.text)) {
+      for (Value& object : parse_manifests(entry.text)) {
         take_lines(object, {.type = Value::Type::text, .place = entry.place});
         can_change_nodes(object) ? found.objects.push_back(std::move(object)) : take_objects(object, found);
       }

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from rigs.gitops import NODE_BASE, OVERLAYS, acm_policy, config, kubelet, listing, mirrors, policy, pool
+from rigs.gitops import NODE_BASE, OVERLAYS, acm_policy, config, kubelet, listing, mirrors, placed, policy, pool, thing
 
 
 def test_a_name_that_was_there_twice_is_no_change(repository):
@@ -179,3 +179,36 @@ def test_a_rule_can_be_silenced_for_one_object_and_a_missing_systemd_is_said(rep
     (repository.tools / "systemd-analyze").unlink()
     said = repository.run("lint", ".")
     assert "/tmp/b" in said and "/tmp/a" not in said and "systemd-analyze is not on the PATH" in said
+
+
+def twice(made, member):
+    """With a key that a later one replaces."""
+    return yaml.safe_dump(made).replace("spec:\n", f"spec:\n  {member}\n", 1)
+
+
+def test_a_duplicate_key_is_an_error_only_in_what_changes_nodes(repository):
+    web = twice(thing("apps/v1", "Deployment", replicas=2), "replicas: 1")
+    streams = {f"{text}.yaml": f"{web}---\n{yaml.safe_dump(config(text))}---\n{yaml.safe_dump(kubelet(1))}" for text in "ab"}
+    repository.write(streams | {"c.yaml": web + "---\n" + twice(config("b"), "config: {}")})
+    assert "pool worker needs a reboot" in repository.run("diff", "a.yaml", "b.yaml", "--fail-on=reboot", status=1)
+    repository.run("lint", "a.yaml")
+    assert 'duplicate key "config"' in repository.run("lint", "c.yaml", status=1)
+
+
+def test_a_config_is_not_lost_for_a_missing_separator(repository):
+    repository.write({"all.yaml": yaml.safe_dump(config()) + yaml.safe_dump(thing("v1", "Service"))})
+    assert "duplicate key" in repository.run("lint", "all.yaml", status=1)
+
+
+@pytest.mark.parametrize(("flaw", "named"), [("clusterSets: []", "placement changes"), ("a: {{ a }}", "cannot be read")])
+def test_a_placement_counts_though_it_is_not_plain_yaml(repository, flaw, named):
+    east, west = ({"placement.yaml": twice(placed(each)["placement.yaml"], flaw)} for each in ("east", "west"))
+    repository.change(placed("east") | east, west)
+    assert named in repository.gate(status=2)
+
+
+@pytest.mark.parametrize("flaw", ["token: !vault abc", "other: 1\nother: 2"])
+def test_a_templates_value_counts_though_its_file_is_not_plain_yaml(repository, flaw):
+    files = {"mc.yaml.j2": yaml.safe_dump(config("{{ server }}")), "group_vars/all.yml": f"server: a\n{flaw}\n"}
+    repository.change(files, {"group_vars/all.yml": f"server: b\n{flaw}\n"})
+    assert "group_vars/all.yml" in repository.gate(status=2)
