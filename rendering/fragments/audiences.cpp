@@ -5,12 +5,11 @@
 #include <set>
 
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/fragments/wrappers.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::fragments {
 namespace {
-
-constexpr std::string_view policy_api = "policy.open-cluster-management.io/";
 
 std::string id_of(const Value& object, const Value& name) {
   return object["metadata"]["namespace"].text + '/' + name.text;
@@ -22,8 +21,8 @@ class Sorted {
  public:
   explicit Sorted(std::vector<InputFile> files) {
     for (InputFile& file : files) {
-      auto documents = rendering::contains(file.bytes, policy_api) && !file.built ? documents_or_none(file.bytes)
-                                                                                  : std::vector<Value>();
+      auto documents = rendering::contains(file.bytes, policies_api) && !file.built ? documents_or_none(file.bytes)
+                                                                                    : std::vector<Value>();
       if (file.built) documents.push_back(std::move(file.built));
       if (documents.empty()) {
         has_own_objects |= may_change_nodes(file.bytes);
@@ -69,7 +68,7 @@ class Sorted {
       }
     } else if (!holds_node_object(object)) {
       own.push_back(std::move(file));
-    } else if (object["kind"].text == "Policy" && object["apiVersion"].text.starts_with(policy_api)) {
+    } else if (object["kind"].text == "Policy" && object["apiVersion"].text.starts_with(policies_api)) {
       policies[id_of(object)].push_back(std::move(file));
     } else {
       has_own_objects = true;

@@ -231,7 +231,7 @@ class InputReader {
         node_labels_.emplace(label.key,
                              Unread{file_->name, object.place.line,
                                     subject_of(object) + " gains or loses a label, and may move to another pool",
-                                    subject_of(object) + label.key + '=' + label.text});
+                                    subject_of(object) + label.key + '=' + text_of_label(label)});
       }
     } else if (can_change_nodes(object)) {
       add_generator(object);

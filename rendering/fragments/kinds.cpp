@@ -142,7 +142,7 @@ std::string terms_for_nodes(const Value& object) {
 std::vector<ClusterLabel> cluster_labels_of(const Value& object) {
   std::vector<ClusterLabel> all;
   const auto add = [&](const Value& cluster, const Value& labels) {
-    for (const Value& label : labels.items) all.push_back({cluster.text, label.key, label.text});
+    for (const Value& label : labels.items) all.push_back({cluster.text, label.key, text_of_label(label)});
   };
   const std::string& kind = object["kind"].text;
   const Value& metadata = object["metadata"];
@@ -157,6 +157,10 @@ std::vector<ClusterLabel> cluster_labels_of(const Value& object) {
       add(cluster["clusterName"], cluster["clusterLabels"]);
   }
   return all;
+}
+
+std::string text_of_label(const Value& value) {
+  return value.type == Value::Type::flag || value.type == Value::Type::number ? json_text_of(value) : value.text;
 }
 
 bool can_change_nodes(const Value& object) {

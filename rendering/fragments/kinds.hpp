@@ -42,6 +42,8 @@ bool is_ignore_list(std::string_view name);
 // What of an object that is not modelled may change nodes.
 std::string terms_for_nodes(const rendering::Value& object);
 
+// YAML may have taken it for a flag or a number.
+std::string text_of_label(const rendering::Value& value);
 struct ClusterLabel {
   std::string cluster;
   std::string key;

@@ -165,7 +165,8 @@ void TemplateNeeds::add_delivery(const Value& object) {
   // Every cluster has Argo CD's label, so a new one counts whatever the selector says.
   if (object["kind"].text == "ApplicationSet" && contains(json_text_of(object["spec"]["generators"]), "\"clusters\":"))
     label_readers_ += json_text_of(object).append(argo_secret_label);
-  add_awaited(object);
+  for (const Value& each : object["spec"]["dependsOn"].items)
+    add({.kind = {object["kind"].text}, .name = {each["name"].text}});
   for (const Value& item : object.items) {
     if (item.key == "cluster.open-cluster-management.io/placement") add({.kind = {"Placement"}, .name = {item.text}});
     if (object.key == "spec" && rendering::has_word("channel secondaryChannel", item.key) && !item.text.empty())
@@ -180,17 +181,12 @@ void TemplateNeeds::add_delivery(const Value& object) {
 bool TemplateNeeds::add_what_is_read_through(const Value& object) {
   const auto known = lookups_.size();
   if (values_in(object).empty()) return false;
-  add_awaited(object);
+  if (contains(object["apiVersion"].text, ".toolkit.fluxcd.io/")) add_delivery(object);
   if (object["kind"].text.starts_with("Placement")) {
     label_readers_ += json_text_of(object["spec"]) + "cluster.open-cluster-management.io/clusterset";
     add({.kind = {"ManagedClusterSetBinding"}});
   }
   return lookups_.size() > known;
-}
-
-void TemplateNeeds::add_awaited(const Value& object) {
-  for (const Value& each : object["spec"]["dependsOn"].items)
-    add({.kind = {object["kind"].text}, .name = {each["name"].text}});
 }
 
 void TemplateNeeds::add(Lookup lookup) {

@@ -19,7 +19,7 @@ class TemplateNeeds {
   void add_data_of(std::string_view text);
   // An ApplicationSet's generators and Flux's references read other objects too.
   void add_delivery(const rendering::Value& object);
-  // To read a placement is to read the clusters' labels and sets, and an object of Flux may wait for others. Returns
+  // To read a placement is to read the clusters' labels and sets, and an object of Flux has its own references. Returns
   // whether more objects are looked up now.
   bool add_what_is_read_through(const rendering::Value& object);
 
@@ -45,7 +45,6 @@ class TemplateNeeds {
   enum class Names { values, variables, any };
 
   void add(Lookup lookup);
-  void add_awaited(const rendering::Value& object);
   void add_variables(std::string_view placeholder, Names names);
   void add_parameters(std::string_view text);
   void add_lookups(std::string_view placeholder, std::string_view whole);

@@ -15,8 +15,6 @@ using rendering::has_word;
 using rendering::lowercase;
 using rendering::Value;
 
-constexpr std::string_view policies_api = "policy.open-cluster-management.io/";
-
 // ACM keeps gaining settings, so each one counts but these, which are judged apart or change no object.
 constexpr std::string_view settings_judged_apart =
     "policy-templates object-templates object-templates-raw objectDefinition remediationAction complianceType disabled"

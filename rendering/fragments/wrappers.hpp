@@ -2,12 +2,15 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "rendering/value.hpp"
 
 // An ACM policy, an OpenShift Template and a ConfigMap may hold objects that change nodes.
 namespace mcd::fragments {
+
+inline constexpr std::string_view policies_api = "policy.open-cluster-management.io/";
 
 struct Unwrapped {
   std::vector<rendering::Value> objects;

@@ -271,3 +271,30 @@ def test_a_folder_that_no_overlay_includes_is_judged_by_itself(repository, kind)
     files["nodes/kustomization.yaml"] = {"kind": kind, "resources": ["mc.yaml"]}
     repository.change(files, {"nodes/mc.yaml": config("b")})
     assert repository.needs(status=1) == {"nodes/worker": REBOOT}
+
+
+def selecting(selector):
+    placement = thing("cluster.open-cluster-management.io/v1beta1", "Placement", "where")
+    placement["spec"]["predicates"] = [{"requiredClusterSelector": selector}]
+    defaults = {"remediationAction": "enforce", "placement": {"placementPath": "../where.yaml"}}
+    generator = {"kind": "PolicyGenerator", "policyDefaults": defaults, "policies": [{"manifests": [{"path": "mc.yaml"}]}]}
+    return {"where.yaml": placement, "g/generator.yaml": generator, "g/mc.yaml": config()}
+
+
+@pytest.mark.parametrize(
+    ("selector", "before", "after"),
+    [
+        ({"labelSelector": {"matchLabels": {"env": "prod"}}}, "dev", "prod"),
+        ({"labelSelector": {"matchLabels": {"env": "true"}}}, False, True),
+        ({"celSelector": {"celExpressions": ['managedCluster.metadata.labels["env"] > "a"']}}, "a", "b"),
+    ],
+)
+def test_a_label_counts_that_a_generators_own_placement_asks_for(repository, selector, before, after):
+    def cluster(**labels):
+        made = thing("cluster.open-cluster-management.io/v1", "ManagedCluster")
+        return {"east.yaml": made | {"metadata": {"name": "east", "labels": labels}}}
+
+    repository.change(selecting(selector) | cluster(env=before), cluster(env=before, owner="a"))
+    repository.gate()
+    repository.write(cluster(env=after))
+    assert "placement changes" in repository.gate(status=2)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from rigs.gitops import GENERATOR, NODE_BASE, REBOOT, application, application_set, config, flux, listing, thing
+from rigs.gitops import CHART, GENERATOR, NODE_BASE, REBOOT, application, application_set, config, flux, listing, placed, thing
 
 
 def test_what_helm_has_fetched_and_git_ignores_is_no_change(repository):
@@ -64,18 +64,21 @@ def test_an_ignored_config_behind_a_link_cannot_pass(repository, link, target, p
         (application("out"), listing("../nodes", folder="out")),
         (application("web"), {"web/built.yaml": config()}),
         (application_set("{{path}}", git={"directories": [{"path": "out/*"}]}), {"out/east/mc.yaml": config()}),
-        (flux("./web"), {"web/out/mc.yaml": config()}),
+        (flux("./web"), {"web/more/built.yaml": config()}),
+        (application("web"), {"web/built.yaml": placed("east")["binding.yaml"]}),
+        (CHART, {"chart/values.yaml": "spec: a"}),
         ({"g.yaml": GENERATOR | {"policies": [{"manifests": [{"path": "out/mc.yaml"}]}]}}, {"out/mc.yaml": config()}),
         ({"chart/Chart.yaml": "name: c"}, {"chart/templates/built.yaml": config()}),
         (listing("../out", folder="east"), listing("../nodes", folder="out")),
     ],
 )
 def test_what_git_ignores_cannot_pass_where_it_is_used(repository, user, ignored):
-    tracked = NODE_BASE | {".gitignore": "out/\nbuilt.yaml\n", "web/a.yaml": thing("v1", "Service")}
-    repository.change(tracked, ignored)
+    tracked = NODE_BASE | {".gitignore": "out/\nbuilt.yaml\n", "web/more/a.yaml": thing("v1", "Service")}
+    repository.change(tracked | {"chart/.gitignore": "values.yaml"}, ignored)
     repository.gate()
     repository.change(user, {})
-    assert f"{next(iter(ignored))}: is ignored by git" in repository.gate(status=2)
+    named, cause = repository.gate(status=2).removeprefix("not evaluated: ").split(": ", 1)
+    assert next(iter(ignored)).startswith(named) and cause.startswith("is ignored by git")
 
 
 @pytest.mark.parametrize(
@@ -83,6 +86,7 @@ def test_what_git_ignores_cannot_pass_where_it_is_used(repository, user, ignored
     [
         (application("web"), {"web/built.yaml": thing("v1", "Secret")}),
         (application("web"), {"web/out/mc.yaml": config()}),
+        (flux("./"), {"out/mc.yaml": config()}),
         (application("nodes"), {"nodes/built.yaml": config("b")}),
     ],
 )

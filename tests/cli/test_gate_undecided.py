@@ -412,7 +412,17 @@ def sriov_pool(**spec):
 def overridden(*clusters):
     """The folder is that of the first generator."""
     second = {"list": {"elements": [{"name": each, "folder": "web"} for each in clusters]}}
-    return application_set("{{.folder}}", matrix={"generators": [{"list": {"elements": [{"folder": "nodes"}]}}, second]})
+    return with_go({"list": {"elements": [{"folder": "nodes"}]}}, second)
+
+
+def with_go(*generators):
+    files = application_set("{{.folder}}", matrix={"generators": list(generators)})
+    files["set.yaml"]["spec"]["goTemplate"] = True
+    return files
+
+
+def after_clusters(*folders):
+    return with_go({"clusters": {}}, {"list": {"elements": [{"folder": each} for each in folders]}})
 
 
 def patched(files):
@@ -731,6 +741,7 @@ def test_no_indirect_way_to_other_clusters_or_values_passes(repository, before, 
         (NODES_AND_WEB | synced(automated={}), synced(automated={}, retry={"limit": 5})),
         (NODES_AND_WEB | elements("nodes"), elements("nodes", "web")),
         (NODES_AND_WEB | matrix(["east"], ["nodes"]), matrix(["east"], ["nodes", "web"])),
+        (NODES_AND_WEB | after_clusters("nodes"), after_clusters("nodes", "web")),
     ],
 )
 def test_an_edit_that_moves_nothing_for_nodes_passes(repository, before, after):

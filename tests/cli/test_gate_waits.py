@@ -19,9 +19,9 @@ def other(name="first", action="inform", value="a", **spec):
     return {f"{name}.yaml": made}
 
 
-def waiting(name="first", action="enforce"):
+def waiting(name="first", kind="Policy", action="enforce", **spec):
     made = acm_policy(config(), action)
-    made["spec"]["dependencies"] = after(name)
+    made["spec"] |= {"dependencies": after(name, kind), **spec}
     return {"policy.yaml": made}
 
 
@@ -45,6 +45,26 @@ def overlay(folder, files, **edits):
     return beneath(folder, files) | listing(*files, folder=folder, **edits)
 
 
+def upgrade(name, *policies, **spec):
+    made = thing("ran.openshift.io/v1alpha1", "ClusterGroupUpgrade", name, managedPolicies=list(policies), **spec)
+    return {f"upgrade-{name}.yaml": made}
+
+
+def behind(name):
+    return {"blockingCRs": [{"name": name}]}
+
+
+def operator(channel):
+    return {"web/a.yaml": thing(POLICIES + "beta1", "OperatorPolicy", "install", subscription={"channel": channel})}
+
+
+def charted(value):
+    policy = f"apiVersion: {POLICIES}\nkind: Policy\nmetadata: {{name: first}}\nspec: {{{{ .Values.spec }}}}\n"
+    return {"c/Chart.yaml": "name: c", "c/templates/p.yaml": policy, "c/values.yaml": f"spec: {value}"}
+
+
+INFORMS = {"policy.yaml": acm_policy(config(), "inform")}
+CHAIN = upgrade("nodes", "outer", **behind("b")) | upgrade("b", **behind("a"))
 SOURCES = {"nodes/mc.yaml": config(), "web/a.yaml": thing("v1", "Service", value="a")}
 NEW_WEB = {"web/a.yaml": thing("v1", "Service", value="b")}
 NODES, WEB = entry("nodes", "nodes"), entry("first", "web")
@@ -59,8 +79,8 @@ A_SET = {"set.yaml": thing(POLICIES, "PolicySet", "all", policies=["first"])}
         (waiting() | other(), other(value="b")),
         (waiting(), other()),
         (waiting() | other(disabled=True), other()),
-        (waiting("first-check") | other(), other(value="b")),
-        (waiting("all") | A_SET | other(), other(value="b")),
+        (waiting("first-check", "ConfigurationPolicy") | other(), other(value="b")),
+        (waiting("all", "PolicySet") | A_SET | other(), other(value="b")),
         (waiting() | other(dependencies=after("zero")) | other("zero"), other("zero", "enforce")),
         (waiting() | other() | bound("first", "east"), bound("first", "west")),
         (waiting_template("a"), waiting_template("b")),
@@ -76,6 +96,15 @@ A_SET = {"set.yaml": thing(POLICIES, "PolicySet", "all", policies=["first"])}
         (SOURCES | generator(entry("both", "web", "nodes", orderManifests=True)), NEW_WEB),
         (SOURCES | generator(NODES | {"dependencies": after("first")}) | generator(WEB, file="h.yaml"), NEW_WEB),
         (SOURCES | generator(NODES, dependencies=after("first")) | other(), other(value="b")),
+        (
+            SOURCES | operator("a") | generator(WEB, NODES | {"extraDependencies": after("install", "OperatorPolicy")}),
+            operator("b"),
+        ),
+        (SOURCES | generator(entry("ocp4", "web"), NODES | {"dependencies": after("ocp42", "ConfigurationPolicy")}), NEW_WEB),
+        (waiting() | charted("a"), charted("b")),
+        (INFORMS | other() | upgrade("nodes", "first", "outer"), other(value="b")),
+        (INFORMS | CHAIN | upgrade("a", enable=False), upgrade("a", enable=True)),
+        (INFORMS | CHAIN | other() | upgrade("a", "first"), other(value="b")),
     ],
 )
 def test_a_change_to_what_a_policy_waits_for_cannot_pass(repository, before, change):
@@ -90,6 +119,11 @@ def test_a_change_to_what_a_policy_waits_for_cannot_pass(repository, before, cha
     [
         (waiting() | other() | other("second"), other("second", "enforce")),
         (waiting(action="inform") | other(), other(action="enforce")),
+        (waiting(disabled=True) | other(), other(action="enforce")),
+        (overlay("a", waiting() | other()) | overlay("b", other()), beneath("b", other(value="b"))),
+        (INFORMS | other() | upgrade("nodes", "outer", "first"), other(value="b")),
+        (SOURCES | generator(WEB, NODES, orderPolicies=True), generator(WEB | {"description": "a"}, NODES, orderPolicies=True)),
+        (beneath("a", SOURCES | generator(WEB, NODES, orderPolicies=True)) | beneath("b", SOURCES), beneath("b", NEW_WEB)),
         (placed("east") | other(dependencies=after("outer")), other(value="b", dependencies=after("outer"))),
         (waiting() | other(dependencies=after("outer")) | other("second"), other("second", value="b")),
         (SOURCES | generator(NODES, WEB, orderPolicies=True), NEW_WEB),
@@ -101,16 +135,13 @@ def test_a_change_that_no_enforced_policy_waits_for_passes(repository, before, c
     repository.gate()
 
 
-def upgrade(name, enable, *policies, **spec):
-    made = thing("ran.openshift.io/v1alpha1", "ClusterGroupUpgrade", name, enable=enable, **spec)
-    made["spec"]["managedPolicies"] = list(policies)
-    return {f"upgrade-{name}.yaml": made}
+def test_a_value_that_an_awaited_policy_reads_cannot_pass(repository):
+    def window(state):
+        return {"window.yaml": renamed({"apiVersion": "v1", "kind": "ConfigMap", "data": {"state": state}}, "window")}
 
-
-def test_an_upgrade_waits_for_those_that_block_it(repository):
-    blocked = upgrade("nodes", True, "outer", blockingCRs=[{"name": "web"}])
-    repository.change(placed("east") | other() | blocked | upgrade("web", False, "first"), upgrade("web", True, "first"))
-    assert "placement changes" in repository.gate(status=2)
+    reading = other(value='{{hub fromConfigMap "" "window" "state" hub}}')
+    repository.change(waiting() | reading | window("closed"), window("open"))
+    assert "window.yaml" in repository.gate(status=2)
 
 
 def synced(name, *awaited, **spec):

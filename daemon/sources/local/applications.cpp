@@ -49,28 +49,36 @@ std::string place_of(const Manifest& manifest, const Repository& repository) {
   return folder + (repository.has_kustomization(folder) ? "\nunlisted" : "\n");
 }
 
-// Whether a generator may give a value to one of the path's placeholders.
-bool may_fill_in(const Value& generator, const std::string& path) {
-  const auto is_used = [&](std::string_view key) { return !key.empty() && rendering::contains(path, key); };
-  if (generator["clusters"])
-    return std::ranges::any_of(rendering::words_of("name server project metadata values"), is_used);
-  const Value& list = generator["list"];
-  return !list || list["elementsYaml"] ||
-         has_any(list["elements"], [&](const Value& each) { return is_used(each.key); });
+// With Go's templates, the values of a matrix's first generator win. Without them, Argo CD refuses a conflict.
+bool may_override(const Value& first, const std::string& key) {
+  if (first["list"] && !first["list"]["elementsYaml"])
+    return std::ranges::any_of(first["list"]["elements"].items,
+                               [&](const Value& each) { return static_cast<bool>(each[key]); });
+  const bool has_known_keys = first["clusters"] || first["clusterDecisionResource"] || first["git"]["directories"];
+  return !has_known_keys ||
+         rendering::has_word(
+             first["git"] ? "path values" : "name nameNormalized clusterName server project metadata values", key);
 }
 
-// Without the elements of an ApplicationSet's lists that lead to no nodes.
-void drop_other_elements(Value& generator, const std::string& path, const Targets& targets) {
-  if (Value* list = generator.find("list"); list != nullptr && list->find("elements") != nullptr) {
-    std::erase_if(list->find("elements")->items,
-                  [&](const Value& each) { return targets.rules_out(as_pattern(path, each)); });
-  }
-  Value* matrix = generator.find("matrix");
-  for (Value& part : matrix != nullptr ? matrix->items_of("generators") : std::span<Value>()) {
-    // With Go's templates, the values of a matrix's first generator win.
-    const bool hides_the_next = may_fill_in(part, path);
-    drop_other_elements(part, path, targets);
-    if (hides_the_next) break;
+// Without the elements of an ApplicationSet's lists that lead to no nodes. `first` is a generator whose values win.
+void drop_other_elements(Value& generator, const Value* first, const std::string& path, const Targets& targets) {
+  Value* list = generator.find("list");
+  if (list == nullptr || list->find("elements") == nullptr) return;
+  std::erase_if(list->find("elements")->items, [&](Value each) {
+    std::erase_if(each.items,
+                  [&](const Value& member) { return first != nullptr && may_override(*first, member.key); });
+    return targets.rules_out(as_pattern(path, each));
+  });
+}
+
+void drop_other_elements(Value& spec, const std::string& path, const Targets& targets) {
+  const bool first_wins = spec["goTemplate"].is_true();
+  for (Value& generator : spec.items_of("generators")) {
+    drop_other_elements(generator, nullptr, path, targets);
+    const auto parts = generator["matrix"] ? generator.find("matrix")->items_of("generators") : std::span<Value>();
+    if (parts.size() != 2) continue;
+    drop_other_elements(parts[1], first_wins ? parts.data() : nullptr, path, targets);
+    drop_other_elements(parts[0], nullptr, path, targets);
   }
 }
 
@@ -93,7 +101,7 @@ Value essence_of(Value object, const Targets& targets) {
   if (!path_decides || !rendering::contains(path, "{{") || (*spec)["templatePatch"] ||
       has_any((*spec)["generators"], is_template))
     return object;
-  for (Value& generator : spec->items_of("generators")) drop_other_elements(generator, path, targets);
+  drop_other_elements(*spec, path, targets);
   return object;
 }
 

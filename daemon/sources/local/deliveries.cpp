@@ -145,7 +145,8 @@ bool Deliveries::may_name_within(const std::string& folder) const {
     const auto fixed = pattern.substr(0, pattern.find('*'));
     return fixed.starts_with(own) || (fixed != pattern && own.starts_with(fixed));
   };
-  return (named != recurses_.end() && named->first.starts_with(own)) || std::ranges::any_of(patterns_, may_lie_in_it);
+  return names(folder) || (named != recurses_.end() && named->first.starts_with(own)) ||
+         std::ranges::any_of(patterns_, may_lie_in_it);
 }
 
 std::optional<std::string> Deliveries::folder_with(const std::string& key) const {

@@ -39,6 +39,7 @@ class Deliveries {
   void add_file(const std::string& key, std::string_view bytes);
 
   bool names(const std::string& folder) const;
+  // That folder, or one beneath it.
   bool may_name_within(const std::string& folder) const;
   // The nearest folder that this file is taken from.
   std::optional<std::string> folder_with(const std::string& key) const;

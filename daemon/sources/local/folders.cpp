@@ -173,6 +173,12 @@ std::string key_in(const std::string& folder, const std::string& name) {
   return key.starts_with("./") ? key.substr(2) : key;
 }
 
+std::string without_way_up(const std::string& path) {
+  const auto plain = key_in(".", path);
+  const auto above = plain.rfind("../");
+  return plain.substr(above == std::string::npos ? 0 : above + 3);
+}
+
 bool is_within(const std::string& key, const std::string& folder) {
   return folder == "." || fsops::is_within(key, folder);
 }

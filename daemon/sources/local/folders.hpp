@@ -12,6 +12,8 @@ bool is_folder(const std::string& path);
 // "a/b" for "a/b/c", and "." for "c".
 std::string folder_of(const std::string& key);
 std::string key_in(const std::string& folder, const std::string& name);
+// "a/b" for "../../a/b", which is all that is known of a path that starts at an unknown folder.
+std::string without_way_up(const std::string& path);
 // Whether the key is that folder's, or lies beneath it.
 bool is_within(const std::string& key, const std::string& folder);
 // As in Argo CD, a star can stand for several folders.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "daemon/sources/local/butane.hpp"
+#include "daemon/sources/local/charts.hpp"
 #include "daemon/sources/local/parts.hpp"
 #include "rendering/fragments/kinds.hpp"
 
@@ -17,8 +18,9 @@ constexpr const char* is_ignored = "is ignored by git, so its old state is unkno
 bool may_bear_on_nodes(const std::string& name, const std::string& bytes) {
   if (fragments::is_kustomization_name(name) || fragments::may_change_nodes(bytes) || may_deliver(bytes)) return true;
   // A JSON patch or a replacement does not show what it is for.
-  return std::ranges::any_of(fragments::documents_or_none(bytes),
-                             [](const auto& each) { return each["op"] || each["targets"]; });
+  return std::ranges::any_of(fragments::documents_or_none(bytes), [](const rendering::Value& each) {
+    return each["op"] || each["targets"] || fragments::may_bear_on_nodes(each["kind"].text);
+  });
 }
 
 // Each side has its own path, so that always differs.
@@ -59,21 +61,32 @@ void add_included(const Repository& repository, std::vector<Unread>& found) {
 // A folder with a kustomization gives only what that lists.
 bool is_delivered(const Repository& repository, const std::string& key) {
   const auto folder = repository.deliveries().folder_with(key);
-  const auto is_its_template = [&](const auto& chart) { return is_within(key, key_in(chart.first, "templates")); };
-  return repository.deliveries().names(key) || (folder && !repository.has_kustomization(*folder)) ||
-         std::ranges::any_of(repository.charts(), is_its_template);
+  return repository.deliveries().names(key) || (folder && !repository.has_kustomization(*folder));
 }
 
-void add_delivered(const Repository& repository, std::vector<Unread>& found) {
-  for (const auto& top : repository.ignored_keys()) {
-    const bool may_be_used = is_delivered(repository, top) || repository.deliveries().may_name_within(top);
-    const auto path = repository.path_of(top);
-    if (!may_be_used || !(is_folder(path) || fragments::is_input_name(top))) continue;
-    for (const auto& file : read_files({path}, Dangling::pass_over)) {
-      const auto key = top + file.name.substr(path.size());
-      if (!repository.has_file(key) && is_delivered(repository, key) && may_bear_on_nodes(key, file.bytes))
-        found.push_back(unknown(repository, key));
-    }
+// A delivery comes from git, so an ignored folder that it does not name is only some tool's.
+void add_delivered(const Repository& repository, const std::string& top, std::vector<Unread>& found) {
+  const auto path = repository.path_of(top);
+  const bool may_be_used = is_folder(path) ? repository.deliveries().may_name_within(top)
+                                           : fragments::is_input_name(top) && is_delivered(repository, top);
+  if (!may_be_used) return;
+  for (const auto& file : read_files({path}, Dangling::pass_over)) {
+    const auto key = top + file.name.substr(path.size());
+    if (!repository.has_file(key) && is_delivered(repository, key) && may_bear_on_nodes(key, file.bytes))
+      found.push_back(unknown(repository, key));
+  }
+}
+
+// What Helm fetches into a chart is fixed by its Chart.yaml.
+void add_chart_input(const Repository& repository, const std::string& key, std::vector<Unread>& found) {
+  for (const auto& [chart, files] : repository.charts()) {
+    const bool is_template = is_within(key, key_in(chart, "templates"));
+    const bool is_input = is_template ? fragments::is_input_name(key) || is_folder(repository.path_of(key))
+                                      : key == key_in(chart, "values.yaml");
+    if (!is_input) continue;
+    if (chart_may_change_nodes(repository, chart) ||
+        (is_template && fragments::may_change_nodes(text_of_tree(repository.path_of(key), Links::follow))))
+      found.push_back(unknown(repository, key));
   }
 }
 
@@ -84,7 +97,10 @@ std::vector<Unread> ignored_in(const Repository& repository) {
   if (!repository.has_ignored()) return found;
   add_read(repository, found);
   add_included(repository, found);
-  add_delivered(repository, found);
+  for (const auto& key : repository.ignored_keys()) {
+    add_delivered(repository, key, found);
+    add_chart_input(repository, key, found);
+  }
   return found;
 }
 

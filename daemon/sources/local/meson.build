@@ -21,6 +21,7 @@ local = declare_dependency(
     'revision.cpp',
     'scope.cpp',
     'sides.cpp',
+    'stages.cpp',
     'strays.cpp',
     'targets.cpp',
     'template_values.cpp',

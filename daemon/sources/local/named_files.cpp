@@ -1,5 +1,7 @@
 #include "daemon/sources/local/named_files.hpp"
 
+#include <algorithm>
+
 namespace mcd::local {
 
 NamedFiles::NamedFiles(const Repository& repository) : repository_(repository) {
@@ -23,22 +25,30 @@ bool NamedFiles::may_change_nodes(const std::string& name) const {
   return place == nullptr || place->matters;
 }
 
-std::string NamedFiles::text_of(const std::string& name) const {
-  std::string text;
-  const Place* place = find(name);
-  if (place == nullptr) return text;
+std::set<std::string> NamedFiles::keys_of(const std::string& generator, const std::string& name) const {
+  std::set<std::string> keys;
+  const Place* place = name.empty() ? nullptr : find(name);
+  if (place == nullptr) return keys;
+  const auto is_beside = [own = key_in(folder_of(generator), name)](const std::string* key) {
+    return is_within(*key, own);
+  };
+  const bool has_one_beside = std::ranges::any_of(place->files, is_beside);
   for (const std::string* key : place->files) {
-    const auto read =
-        fragments::is_kustomization_name(*key) ? repository_.reach_of(folder_of(*key)).files : std::set{*key};
-    for (const auto& each : read) text += repository_.file(each).bytes;
+    if (has_one_beside && !is_beside(key)) continue;
+    keys.insert(*key);
+    if (fragments::is_kustomization_name(*key)) keys.merge(repository_.reach_of(folder_of(*key)).files);
   }
+  return keys;
+}
+
+std::string NamedFiles::text_of(const std::string& generator, const std::string& name) const {
+  std::string text;
+  for (const auto& key : keys_of(generator, name)) text += repository_.file(key).bytes;
   return text;
 }
 
 const NamedFiles::Place* NamedFiles::find(const std::string& name) const {
-  const auto plain = key_in(".", name);
-  const auto above = plain.rfind("../");
-  const auto place = places_.find(plain.substr(above == std::string::npos ? 0 : above + 3));
+  const auto place = places_.find(without_way_up(name));
   return place == places_.end() ? nullptr : &place->second;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,9 @@ class NamedFiles {
 
   // One that is not found may.
   bool may_change_nodes(const std::string& name) const;
-  // Of the file, or of those in the folder and all that its kustomizations read.
-  std::string text_of(const std::string& name) const;
+  // The file, or those in the folder and all that its kustomizations read. What lies beside the generator comes first.
+  std::set<std::string> keys_of(const std::string& generator, const std::string& name) const;
+  std::string text_of(const std::string& generator, const std::string& name) const;
 
  private:
   struct Place {

@@ -42,7 +42,7 @@ void add_mentioned_in(const Repository& repository, const std::string& text, std
   const auto folders = repository.kustomizations_with([](const auto&) { return true; }, Repository::Outside::counts);
   for (const auto& word : words_in(text)) {
     add_value_files(repository, word, found);
-    const auto name = key_in(".", word.substr(contains(word, "../") ? word.rfind("../") + 3 : 0));
+    const auto name = without_way_up(word);
     for (const auto& key : folders) {
       if (repository.is_component(key) && matches_pattern("/" + key, "*/" + name))
         add_component(repository, key, found);

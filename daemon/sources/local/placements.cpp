@@ -63,10 +63,7 @@ struct Label {
     if (fragments::has_any(terms, is_open)) return digest;
     std::string digests;
     for (const auto& [value, own] : by_value) {
-      // YAML may have taken a value for a flag or a number.
-      const auto is_it = [&, &value = value](const Value& each) {
-        return each.text == value || (each.text.empty() && !each.is_container() && json_text_of(each) == value);
-      };
+      const auto is_it = [&value = value](const Value& each) { return fragments::text_of_label(each) == value; };
       if (fragments::has_any(terms, is_it)) digests += own;
     }
     return digests;
@@ -164,10 +161,20 @@ class Hub {
       if (contains(terms, namespace_of(*each))) clusters.insert(name_of(*each) + json_text_of(each->object["spec"]));
     }
     for (const auto& [key, label] : labels_) {
-      if (key.ends_with("/clusterset")) clusters.insert(key + label.digest);
+      const bool may_be_in_expression = contains(terms, "celExpressions") && contains(terms, key);
+      if (key.ends_with("/clusterset") || may_be_in_expression) clusters.insert(key + label.digest);
       if (contains(terms, '"' + key + '"')) clusters.insert(key + label.digest_for(own));
     }
     return text::joined({clusters.begin(), clusters.end()}, "\n");
+  }
+
+  std::string clusters_for_file(const std::string& path) const {
+    const auto name = '/' + without_way_up(path);
+    std::string clusters;
+    for (const Manifest& each : all_) {
+      if (kind_of(each).starts_with("Placement") && ('/' + each.key).ends_with(name)) clusters += clusters_for(each);
+    }
+    return clusters;
   }
 
   std::string placement_named(const std::string& name, const Manifest& from) {
@@ -193,6 +200,9 @@ class Hub {
       if (auto clusters = clusters_for(each); !clusters.empty()) places_[&each].insert(std::move(clusters));
       for (const auto& name : texts_in(object, "placementName placementRuleName"))
         places_[&each].insert(placement_named(name, each));
+      for (const auto& path : texts_in(object, "placementPath placementRulePath")) {
+        if (auto clusters = clusters_for_file(path); !clusters.empty()) places_[&each].insert(std::move(clusters));
+      }
     } else if (kind_of(each) == "PlacementBinding") {
       place(texts_in(object["subjects"], "name"), each,
             json_text_of(object["bindingOverrides"]) + object["subFilter"].text + skipping_of(each) +
@@ -200,11 +210,7 @@ class Hub {
     } else if (kind_of(each) == "ClusterGroupUpgrade" && !object["spec"]["enable"].is_false()) {
       // It takes policies from any namespace.
       Manifest anywhere{.key = each.key, .overlay = each.overlay};
-      auto terms = json_text_of(object["spec"]) + skipping_of(each);
-      for (const auto& name : texts_in(object["spec"]["blockingCRs"], "name")) {
-        for (const Manifest* first : named(name, "ClusterGroupUpgrade", anywhere))
-          terms += json_text_of(first->object["spec"]);
-      }
+      const auto terms = json_text_of(object["spec"]) + skipping_of(each);
       place(texts_in(object, "managedPolicies"), anywhere, "enforce " + name_of(each) + terms + clusters_for(each));
     }
   }
@@ -300,26 +306,27 @@ std::vector<Unread> changed_placements(Sides& sides, const Plugins& plugins) {
     return outline_of(shares.before.manifests, counts) == outline_of(shares.after.manifests, counts);
   };
   const bool is_the_same = are_the_same([](const Manifest&) { return true; });
-  const bool has_waits = has_waiting_policy(before) || has_waiting_policy(after);
+  const bool may_wait = has_waits(before) || has_waits(after);
   for (const auto& each : plugins.before) shares.before.manifests.push_back(each.manifest);
   for (const auto& each : plugins.after) shares.after.manifests.push_back(each.manifest);
   const bool is_closed = are_the_same(is_of_clusters) && Hub(shares.before.manifests).is_closed() &&
                          Hub(shares.after.manifests).is_closed();
   for (const auto& overlay : shares.unchanged) {
     const bool may_be_bound = !is_the_same && !(is_closed && keeps_to_itself(after, overlay));
-    if (!may_be_bound && !has_waits) continue;
+    if (!may_be_bound && !may_wait) continue;
     Share both{after};
     const bool is_built = may_be_bound || may_edit_waits(after, overlay);
     if (is_built) both.add_overlay(sides.after, overlay, hub_objects());
     // Its sources are the next best thing.
     if (!is_built || !both.unread.empty()) both.manifests = sources_of(after, overlay, hub_objects());
+    for (Manifest& each : both.manifests) each.overlay = overlay;
     for (Share* share : {&shares.before, &shares.after})
       share->manifests.insert(share->manifests.end(), both.manifests.begin(), both.manifests.end());
   }
   return shares.differing([&](const auto& manifests, const Repository& repository) {
     auto unread = Hub(manifests).unread();
     add_unreadable(repository, unread);
-    if (has_waits) std::ranges::move(waits_among(manifests, repository), std::back_inserter(unread));
+    if (may_wait) std::ranges::move(waits_among(manifests, repository), std::back_inserter(unread));
     return unread;
   });
 }

@@ -18,7 +18,7 @@ constexpr std::string_view lists_of_entries = "manifests sourceFiles policies";
 
 bool may_hold_generator(const std::string& bytes) { return bytes.find("PolicyGen") != std::string::npos; }
 
-std::string terms_in(const Value& value, const NamedFiles& files) {
+std::string terms_in(const Value& value, const std::string& key, const NamedFiles& files) {
   std::string terms;
   for (const Value& member : value.items) {
     if (!member.key.empty() && !rendering::has_word(lists_of_entries, member.key) &&
@@ -26,19 +26,19 @@ std::string terms_in(const Value& value, const NamedFiles& files) {
       terms += member.key + json_text_of(member);
   }
   for (const Value& member : value["placement"].items) {
-    if (member.key.ends_with("Path")) terms += files.text_of(member.text);
+    if (member.key.ends_with("Path")) terms += files.text_of(key, member.text);
   }
   return terms;
 }
 
-void add_entries(const Value& value, const NamedFiles& files, std::string& entries) {
+void add_entries(const Value& value, const std::string& key, const NamedFiles& files, std::string& entries) {
   const std::string& named = value[value["fileName"] ? "fileName" : "path"].text;
   if (named.empty()) {
     const auto before = entries.size();
-    for (const Value& item : value.items) add_entries(item, files, entries);
-    if (entries.size() > before) entries += terms_in(value, files);
+    for (const Value& item : value.items) add_entries(item, key, files, entries);
+    if (entries.size() > before) entries += terms_in(value, key, files);
   } else if (files.may_change_nodes(named)) {
-    entries += json_text_of(value) + files.text_of(value["openapi"]["path"].text);
+    entries += json_text_of(value) + files.text_of(key, value["openapi"]["path"].text);
   }
 }
 
@@ -70,10 +70,12 @@ std::vector<Plugin> find_plugins(const Repository& repository) {
     const Value& object = each.object;
     if (!files) files.emplace(repository);
     std::string terms;
-    add_entries(object[object["spec"] ? "spec" : "policies"], *files, terms);
+    add_entries(object[object["spec"] ? "spec" : "policies"], each.key, *files, terms);
     if (terms.empty()) continue;
-    terms += terms_in(object["policyDefaults"], *files) + terms_in(object["policySetDefaults"], *files);
-    for (const Value& set : object["policySets"].items) terms += json_text_of(set["policies"]) + terms_in(set, *files);
+    terms +=
+        terms_in(object["policyDefaults"], each.key, *files) + terms_in(object["policySetDefaults"], each.key, *files);
+    for (const Value& set : object["policySets"].items)
+      terms += json_text_of(set["policies"]) + terms_in(set, each.key, *files);
     terms += uses_of(repository, each.key);
     found.push_back({std::move(each), std::move(terms)});
   }

@@ -17,7 +17,7 @@ void add_overrides(const std::string& word, const std::vector<std::string>& fold
   if (const auto values = path_in_other_source(word)) return paths.push_back(*values);
   if (!word.starts_with("../") && !fragments::is_input_name(word)) return;
   for (const auto& folder : folders) paths.push_back(key_in(as_pattern(folder), word));
-  paths.push_back(word.substr(word.starts_with("../") ? word.rfind("../") + 3 : 0));
+  paths.push_back(without_way_up(word));
 }
 
 // As patterns from the top of the checkout, where `key` starts too.

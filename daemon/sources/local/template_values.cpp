@@ -6,6 +6,7 @@
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/charts.hpp"
 #include "daemon/sources/local/folders.hpp"
+#include "daemon/sources/local/waits.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/placeholders.hpp"
 #include "rendering/words.hpp"
@@ -40,7 +41,7 @@ bool add_indirect_needs(const Repository& repository, TemplateNeeds& needs) {
   bool has_grown = false;
   for (const auto& key : repository.found_files()) {
     const std::string& bytes = repository.file(key).bytes;
-    const bool may_read_more = rendering::contains(bytes, "Placement") || rendering::contains(bytes, "dependsOn");
+    const bool may_read_more = rendering::contains(bytes, "Placement") || rendering::contains(bytes, "sourceRef");
     if (!may_read_more || !needs.may_look_into(bytes)) continue;
     for (const Value& document : fragments::documents_or_none(bytes))
       has_grown |= needs.add_what_is_read_through(document);
@@ -61,6 +62,7 @@ void add_needs(const Repository& repository, const Targets& targets, TemplateNee
         needs.add_delivery(document);
     }
   }
+  for (const auto& key : awaited_files_in(repository)) add_file_as_template(key, repository.file(key).bytes, needs);
   // Any of a chart's templates may be a helper of one for nodes.
   for (const auto& [chart, files] : repository.charts()) {
     if (!chart_may_change_nodes(repository, chart)) continue;

@@ -1,165 +1,154 @@
 #include "daemon/sources/local/waits.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 #include "daemon/runtime/text.hpp"
-#include "daemon/sources/local/named_files.hpp"
+#include "daemon/sources/local/charts.hpp"
 #include "daemon/sources/local/plugins.hpp"
+#include "daemon/sources/local/stages.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/fragments/wrappers.hpp"
 
 namespace mcd::local {
 namespace {
 
 using rendering::contains;
-using rendering::Value;
+using Kind = StageName::Kind;
 
-// A policy, one of a policy's templates, or a set of policies.
-struct Stage {
-  const Manifest* manifest = nullptr;
-  std::string state;  // A digest of all that bears on whether it is compliant.
-  std::vector<std::string> awaited;
-  bool applies_to_nodes = false;
+// All that one stage waits for, also through others.
+struct Awaited {
+  std::set<const Stage*> stages;
+  std::set<std::string> files;
 };
 
-void add_awaited(const Value& value, std::vector<std::string>& names) {
-  for (const char* key : {"dependencies", "extraDependencies"}) {
-    for (const Value& each : value[key].items) names.push_back(each["name"].text);
-  }
-}
-
-const Value& setting_of(const Value& policy, const Value& defaults, std::string_view key) {
-  return (policy[key] ? policy : defaults)[key];
-}
-
-// A generator numbers the templates of a policy after the first.
-std::string without_number(const std::string& name) { return name.substr(0, name.find_last_not_of("0123456789") + 1); }
-
-class Stages {
+class Waits {
  public:
-  explicit Stages(const Repository& repository) : repository_(repository), files_(repository) {}
-
-  void add(const Manifest& manifest, const std::string& places) {
-    const Value& object = manifest.object;
-    manifest_ = &manifest;
-    context_ = manifest.overlay + places + fragments::skipping_of(object);
-    if (is_policy_generator(object)) add_generator(object);
-    if (object["kind"].text == "Policy") add_policy(object["metadata"]["name"].text, object["spec"]);
-    if (object["kind"].text == "PolicySet") add_set(object["metadata"]["name"].text, object["spec"]);
+  Waits(const std::vector<Manifest>& manifests, const Repository& repository, const PlacesOf& places_of)
+      : repository_(repository) {
+    const NamedFiles files(repository);
+    for (const Manifest& each : manifests) {
+      for (Stage& stage : stages_of(each, places_of(each), repository, files))
+        stages_.emplace(stage.name.name, std::move(stage));
+    }
+    for (const auto& [chart, keys] : repository.charts()) {
+      std::ranges::copy_if(keys, std::back_inserter(in_charts_), [&](const auto& key) {
+        return contains(repository.file(key).bytes, fragments::policies_api);
+      });
+    }
   }
 
-  std::vector<fragments::Unread> unread() const {
-    std::vector<fragments::Unread> found;
-    for (const auto& [name, stage] : by_name_) {
-      if (!stage.applies_to_nodes) continue;
-      const Manifest& own = *stage.manifest;
-      std::set<const Stage*> before;
-      add_stages_before(stage, before);
-      std::set<std::string> states;
-      for (const Stage* each : before) states.insert(each->state);
-      found.push_back({own.file, own.object.place.line, "has a policy that waits for another, which changes",
-                       text::joined({states.begin(), states.end()}, " "), "waits: " + own.overlay + ' ' + name});
+  // The stages that would change nodes once they are let go.
+  std::vector<const Stage*> for_nodes() const {
+    std::vector<const Stage*> found;
+    for (const auto& [name, stage] : stages_) {
+      const auto policies = stage.name.kind == Kind::turn ? named({Kind::policy, name}, stage) : std::vector{&stage};
+      // An upgrade's policy that is not here may hold anything.
+      if (stage.is_enforced && (policies.empty() || std::ranges::any_of(policies, &Stage::is_for_nodes)))
+        found.push_back(&stage);
     }
     return found;
   }
 
- private:
-  Stage& add_stage(const std::string& name, const std::string& terms) {
-    return by_name_.emplace(name, Stage{manifest_, rendering::sha256_hex(context_ + terms)})->second;
-  }
-
-  // A binding, an upgrade or a patch may enforce one that only informs.
-  bool is_enforced(const std::string& actions) const {
-    return contains(text::lowercase(actions + context_), "enforce");
-  }
-
-  void add_set(const std::string& name, const Value& set) {
-    Stage& stage = add_stage(name, "");
-    for (const Value& member : set["policies"].items) stage.awaited.push_back(member.text);
-  }
-
-  void add_policy(const std::string& name, const Value& spec) {
-    Stage& whole = add_stage(name, json_text_of(spec));
-    add_awaited(spec, whole.awaited);
-    const auto shared = spec["remediationAction"].text + json_text_of(spec["disabled"]);
-    for (const Value& entry : spec["policy-templates"].items) {
-      const Value& inner = entry["objectDefinition"];
-      Stage& stage = add_stage(inner["metadata"]["name"].text, shared + json_text_of(entry));
-      add_awaited(spec, stage.awaited);
-      add_awaited(entry, stage.awaited);
-      add_awaited(entry, whole.awaited);
-      stage.applies_to_nodes =
-          fragments::holds_node_object(inner) && is_enforced(shared + inner["spec"]["remediationAction"].text);
-    }
-  }
-
-  void add_generator(const Value& generator) {
-    context_ += uses_of(repository_, manifest_->key);
-    fragments::has_any(generator, [&](const Value& each) {
-      if (each.key == "placement") context_ += json_text_of(each);
-      if (each.key.ends_with("Path")) context_ += files_.text_of(each.text);
-      return false;
-    });
-    const Value& defaults = generator["policyDefaults"];
-    std::vector<std::string> earlier;
-    for (const Value& policy : generator["policies"].items) {
-      add_generated(policy, defaults, earlier);
-      if (defaults["orderPolicies"].is_true()) earlier = {policy["name"].text};
-      for (const Value& set : setting_of(policy, defaults, "policySets").items)
-        add_stage(set.text, "").awaited.push_back(policy["name"].text);
-    }
-    for (const Value& set : generator["policySets"].items) add_set(set["name"].text, set);
-  }
-
-  void add_generated(const Value& policy, const Value& defaults, std::vector<std::string> awaited) {
-    const std::string& name = policy["name"].text;
-    const std::string& action = setting_of(policy, defaults, "remediationAction").text;
-    add_awaited(defaults, awaited);
-    add_awaited(policy, awaited);
-    Stage& whole = add_stage(name, json_text_of(defaults) + json_text_of(policy));
-    for (const Value& entry : policy["manifests"].items) {
-      const std::string& path = entry["path"].text;
-      const auto own = entry["name"] ? entry["name"].text : name + ' ' + path;
-      Stage& stage = add_stage(own, action + json_text_of(entry) + files_.text_of(path));
-      stage.awaited = awaited;
-      add_awaited(entry, stage.awaited);
-      stage.applies_to_nodes = files_.may_change_nodes(path) && is_enforced(action + entry["remediationAction"].text);
-      whole.awaited.push_back(own);
-      if (setting_of(policy, defaults, "orderManifests").is_true()) awaited.push_back(own);
-    }
-  }
-
-  void add_stages_before(const Stage& stage, std::set<const Stage*>& before) const {
-    for (const auto& name : stage.awaited) {
-      const auto [first, end] = by_name_.equal_range(by_name_.contains(name) ? name : without_number(name));
-      for (auto at = first; at != end; ++at) {
-        if (before.insert(&at->second).second) add_stages_before(at->second, before);
+  void add_awaited_by(const Stage& stage, Awaited& all) const {
+    for (const StageName& name : stage.awaited) {
+      for (const Stage* each : named(name, stage)) {
+        if (!all.stages.insert(each).second) continue;
+        all.files.insert(each->files.begin(), each->files.end());
+        add_awaited_by(*each, all);
       }
+      std::ranges::copy_if(in_charts_, std::inserter(all.files, all.files.end()),
+                           [&](const auto& key) { return contains(repository_.file(key).bytes, name.name); });
     }
+  }
+
+  std::string state_of(const Awaited& awaited) {
+    std::set<std::string> digests;
+    for (const Stage* each : awaited.stages) digests.insert(each->terms);
+    for (const auto& key : awaited.files) {
+      const auto [known, is_new] = digests_.try_emplace(key);
+      if (is_new) known->second = rendering::sha256_hex(content_of_file(key));
+      digests.insert(known->second);
+    }
+    return text::joined({digests.begin(), digests.end()}, " ");
+  }
+
+ private:
+  // Two overlays that have a name are most likely for two hubs, so the waiter's own counts.
+  std::vector<const Stage*> named(StageName name, const Stage& waiter) const {
+    std::vector<const Stage*> found;
+    for (auto [at, end] = stages_.equal_range(name.name); at != end; ++at) {
+      const StageName& own = at->second.name;
+      if (own.kind == name.kind &&
+          (own.space.empty() || name.space.empty() || own.space == name.space || contains(name.space, "{{")))
+        found.push_back(&at->second);
+    }
+    const std::string& overlay = waiter.manifest->overlay;
+    const auto is_elsewhere = [&](const Stage* each) { return each->manifest->overlay != overlay; };
+    if (!overlay.empty() && !std::ranges::all_of(found, is_elsewhere)) std::erase_if(found, is_elsewhere);
+    // A generator numbers the templates of a policy after the first.
+    const bool may_be_numbered =
+        name.kind == Kind::policy_template && !name.name.empty() && std::isdigit(name.name.back()) != 0;
+    if (!found.empty() || !may_be_numbered) return found;
+    name.name.pop_back();
+    return named(std::move(name), waiter);
+  }
+
+  std::string content_of_file(const std::string& key) const {
+    for (const auto& [chart, files] : repository_.charts()) {
+      if (is_within(key, chart)) return content_of_chart(repository_, chart);
+    }
+    return content_of_values(repository_.file(key).bytes);
   }
 
   const Repository& repository_;
-  NamedFiles files_;
-  std::multimap<std::string, Stage> by_name_;
-  // What is being added, and all that its stages share.
-  const Manifest* manifest_ = nullptr;
-  std::string context_;
+  std::multimap<std::string, Stage> stages_;  // By their names.
+  std::vector<std::string> in_charts_;        // The keys of the templates that may make policies.
+  std::map<std::string, std::string> digests_;
 };
 
 }  // namespace
 
-bool has_waiting_policy(const Repository& repository) {
+bool has_waits(const Repository& repository) {
   return std::ranges::any_of(repository.found_files(), [&](const std::string& key) {
     const auto has = [&](const char* word) { return contains(repository.file(key).bytes, word); };
-    return has("Policy") && (has("ependencies") || has("orderPolicies") || has("orderManifests"));
+    return has("managedPolicies") ||
+           (has("Policy") && (has("ependencies") || has("orderPolicies") || has("orderManifests")));
   });
 }
 
 std::vector<fragments::Unread> waits_in(const std::vector<Manifest>& manifests, const Repository& repository,
                                         const PlacesOf& places_of) {
-  Stages stages(repository);
-  for (const Manifest& each : manifests) stages.add(each, places_of(each));
-  return stages.unread();
+  Waits waits(manifests, repository, places_of);
+  std::vector<fragments::Unread> found;
+  for (const Stage* stage : waits.for_nodes()) {
+    Awaited awaited;
+    waits.add_awaited_by(*stage, awaited);
+    const Manifest& own = *stage->manifest;
+    found.push_back({own.file, own.object.place.line, "has a policy that waits for another, which changes",
+                     waits.state_of(awaited), "waits: " + own.overlay + ' ' + stage->name.name});
+  }
+  return found;
+}
+
+std::set<std::string> awaited_files_in(const Repository& repository) {
+  if (!has_waits(repository)) return {};
+  auto manifests = policy_generators_in(repository);
+  for (const auto& key : repository.found_files()) {
+    const std::string& bytes = repository.file(key).bytes;
+    if (!contains(bytes, "policy-templates") && !contains(bytes, "PolicySet") && !contains(bytes, "managedPolicies"))
+      continue;
+    for (auto& object : fragments::documents_or_none(bytes)) {
+      if (!is_policy_generator(object)) manifests.push_back({std::move(object), repository.name_of(key), key});
+    }
+  }
+  // The sources do not show what a patch or a binding enforces.
+  const Waits waits(manifests, repository, [](const Manifest&) { return "enforce"; });
+  Awaited awaited;
+  for (const Stage* stage : waits.for_nodes()) waits.add_awaited_by(*stage, awaited);
+  for (const Stage* each : awaited.stages) awaited.files.insert(each->manifest->key);
+  return std::move(awaited.files);
 }
 
 }  // namespace mcd::local
