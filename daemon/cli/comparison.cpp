@@ -26,6 +26,7 @@
 #include "rendering/metadata.hpp"
 #include "rendering/reconcile.hpp"
 #include "rendering/whole_config.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -60,10 +61,25 @@ bool is_a_set(const std::string& bytes) {
     };
     const auto is_rendered = [](const auto& each) { return each["metadata"]["name"].text.starts_with("rendered-"); };
     return std::ranges::none_of(objects, is_rendered) &&
-           (std::ranges::any_of(objects, is_other_input) || std::ranges::count_if(objects, has_role) > 1);
+           (std::ranges::any_of(objects, is_other_input) ||
+            (std::ranges::any_of(objects, has_role) && objects.size() > 1));
   } catch (const rendering::ConfigError&) {
     return false;
   }
+}
+
+// Two MachineConfigs with the same content still differ if they are for other pools, or are synced in other ways.
+bool go_other_ways(const Texts& texts) {
+  const auto way_of = [](const std::string& bytes) -> std::string {
+    if (!rendering::contains(bytes, rendering::role_label)) return "";
+    const auto objects = fragments::documents_or_none(bytes);
+    if (objects.size() != 1 || objects[0]["metadata"]["name"].text.starts_with("rendered-")) return "";
+    return objects[0]["metadata"]["labels"][rendering::role_label].text + fragments::skipping_of(objects[0]) +
+           fragments::handling_of(objects[0]);
+  };
+  const auto old_way = way_of(texts.first);
+  const auto way = way_of(texts.second);
+  return !old_way.empty() && !way.empty() && old_way != way;
 }
 
 std::pair<plan::Config, plan::Config> parse_both(const DiffOptions& options, const Texts& texts) {
@@ -367,7 +383,9 @@ Comparisons compare_clusters(const Common& common, const DiffOptions& options, c
 
 Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
                                  const local::Repository& after) {
-  if (!names_more_of_its_checkout(before) && !names_more_of_its_checkout(after))
+  // Two folders of one checkout share all else in it.
+  if ((!names_more_of_its_checkout(before) && !names_more_of_its_checkout(after)) ||
+      before.top_of_checkout() == after.top_of_checkout())
     return compare_clusters(common, options, before, after);
   const auto [old, now] = with_what_they_use(before, after);
   return compare_clusters(common, options, old, now);
@@ -405,15 +423,11 @@ Comparisons read_comparisons(const Common& common, const DiffOptions& options) {
   // Standard input can be read only once, and one List may hold both configs.
   Texts texts{rendering::as_utf8(local::read_input(paths.front())), ""};
   texts.second = paths.size() == 1 ? texts.first : rendering::as_utf8(local::read_input(paths.back()));
-  if (!options.names.empty() || !(is_a_set(texts.first) || is_a_set(texts.second)))
+  if (!options.names.empty() || !(is_a_set(texts.first) || is_a_set(texts.second) || go_other_ways(texts)))
     return {{compare_whole(common, options, texts)}};
-  Comparisons compared;
-  local::for_each_changed_cluster({local::name_of_input(paths[0]), std::move(texts.first), true},
-                                  {local::name_of_input(paths[1]), std::move(texts.second), true},
-                                  [&](const std::string& name, Inputs& old, Inputs& now) {
-                                    compare_cluster(common, options, name, old, now, compared);
-                                  });
-  return compared;
+  return compare_clusters(common, options,
+                          local::Repository({local::name_of_input(paths[0]), std::move(texts.first), true}),
+                          local::Repository({local::name_of_input(paths[1]), std::move(texts.second), true}));
 }
 
 }  // namespace mcd::cli

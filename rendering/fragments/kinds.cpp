@@ -198,6 +198,10 @@ bool may_change_nodes(std::string_view text) {
   });
 }
 
+bool may_hold_kind(std::string_view text, std::string_view kinds) {
+  return std::ranges::any_of(words_after(text, "kind"), [&](std::string_view kind) { return has_word(kinds, kind); });
+}
+
 bool may_hold_cluster_setting(std::string_view text) {
   return contains(text, "ca-bundle.crt") || contains(text, "pull-secret") || contains(text, cloud_config);
 }
@@ -236,10 +240,19 @@ std::vector<Value> parse_manifests(std::string_view text) {
   }
   for (const Value& member : replaced) {
     // Two kinds are two objects that lack their separator.
-    if (lines_for_nodes.contains(member.place.line) || member.key == "kind" || holds_node_object(member))
-      throw rendering::duplicate_key(member);
+    const bool is_lost = holds_node_object(member) || (member.key == "kind" && may_bear_on_nodes(member.text));
+    if (is_lost || lines_for_nodes.contains(member.place.line)) throw rendering::duplicate_key(member);
   }
   return documents;
+}
+
+bool is_unreadable(std::string_view text) {
+  try {
+    parse_manifests(text);
+    return false;
+  } catch (const rendering::ConfigError&) {
+    return true;
+  }
 }
 
 std::vector<Value> documents_or_none(std::string_view text) {

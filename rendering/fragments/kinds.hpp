@@ -56,6 +56,8 @@ std::vector<ClusterLabel> cluster_labels_of(const rendering::Value& object);
 bool can_change_nodes(const rendering::Value& object);
 // Whether a file may hold such an object, in any wrapping. It needs no parsing, so it also serves for a template.
 bool may_change_nodes(std::string_view text);
+// Whether a file may hold an object of one of these kinds. It needs no parsing either.
+bool may_hold_kind(std::string_view text, std::string_view kinds);
 // Whether a file may hold one of the objects that change nodes only in the namespace openshift-config.
 bool may_hold_cluster_setting(std::string_view text);
 // Whether it is one or has one beneath it, also as a manifest's text.
@@ -70,5 +72,7 @@ bool has_open_value(const rendering::Value& object);
 std::vector<rendering::Value> parse_manifests(std::string_view text);
 // For a look ahead. Whoever reads the text in earnest says what is wrong with it.
 std::vector<rendering::Value> documents_or_none(std::string_view text);
+// One that has only comments is not.
+bool is_unreadable(std::string_view text);
 
 }  // namespace mcd::fragments

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from rigs.gitops import NODE_BASE, OVERLAYS, acm_policy, config, kubelet, listing, mirrors, placed, policy, pool, thing
+from rigs.gitops import NODE_BASE, OVERLAYS, acm_policy, config, elsewhere, kubelet, listing, mirrors, placed, policy, pool, thing
 
 
 def test_a_name_that_was_there_twice_is_no_change(repository):
@@ -207,8 +207,19 @@ def test_a_placement_counts_though_it_is_not_plain_yaml(repository, flaw, named)
     assert named in repository.gate(status=2)
 
 
+@pytest.mark.parametrize("flaw", ["a: !!binary YQ==", "a: {{ a }}"])
+def test_an_application_counts_though_its_file_cannot_be_read(repository, flaw):
+    def pinned(revision):
+        return {"other.yaml": yaml.safe_dump(elsewhere(revision, chart="c")["other.yaml"]) + f"---\n{flaw}\n"}
+
+    repository.change(pinned("v1"), {"README.md": "a"})
+    repository.gate()
+    repository.write(pinned("v2"))
+    assert "cannot be read" in repository.gate(status=2)
+
+
 @pytest.mark.parametrize("flaw", ["token: !vault abc", "other: 1\nother: 2"])
 def test_a_templates_value_counts_though_its_file_is_not_plain_yaml(repository, flaw):
-    files = {"mc.yaml.j2": yaml.safe_dump(config("{{ server }}")), "group_vars/all.yml": f"server: a\n{flaw}\n"}
-    repository.change(files, {"group_vars/all.yml": f"server: b\n{flaw}\n"})
+    files = {"mc.yaml.j2": yaml.safe_dump(config("{{ server }}")), "group_vars/all.yml": f"vars:\n  server: a\n{flaw}\n"}
+    repository.change(files, {"group_vars/all.yml": f"vars:\n  server: b\n{flaw}\n"})
     assert "group_vars/all.yml" in repository.gate(status=2)

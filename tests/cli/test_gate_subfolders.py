@@ -151,3 +151,18 @@ def test_what_is_named_outside_the_path_counts_only_if_it_may_change_nodes(repos
     before = NODES_AND_WEB | application("web", file=EAST_APP) | beneath("east", elsewhere("v1", path="."))
     repository.change(before, {"web/app.yaml": thing("apps/v1", "Deployment", replicas=2), "nodes/mc.yaml": config("b")})
     repository.run("diff", "--against=HEAD", "east", "--fail-on=reboot")
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        *(
+            f"apiVersion: argoproj.io/v1alpha1\nkind: Application\nname: &name nodes\nspec:\n  source:\n    path: {path}\n"
+            for path in (">-\n      nodes", "&path nodes", "*name", "!!str nodes")
+        ),
+        '{"kind": "PolicyGenerator", "policies": [{"manifests": [{"path": "../nodes"}]}]}',
+    ],
+)
+def test_a_path_is_followed_however_it_is_written(repository, user):
+    repository.change({"own/a.yaml": user, "nodes/mc.yaml": config()}, {"nodes/mc.yaml": config("b")})
+    repository.run("diff", "--against=HEAD", "own", "--fail-on=reboot", status=1)

@@ -58,6 +58,11 @@ def operator(channel):
     return {"web/a.yaml": thing(POLICIES + "beta1", "OperatorPolicy", "install", subscription={"channel": channel})}
 
 
+def gen_template():
+    entries = [{"fileName": "web/a.yaml", "policyName": "web"}, {"fileName": "nodes/mc.yaml", "policyName": "nodes"}]
+    return {"site.yaml": thing("ran.openshift.io/v1", "PolicyGenTemplate", "site", sourceFiles=entries)}
+
+
 def charted(value):
     policy = f"apiVersion: {POLICIES}\nkind: Policy\nmetadata: {{name: first}}\nspec: {{{{ .Values.spec }}}}\n"
     return {"c/Chart.yaml": "name: c", "c/templates/p.yaml": policy, "c/values.yaml": f"spec: {value}"}
@@ -102,6 +107,8 @@ A_SET = {"set.yaml": thing(POLICIES, "PolicySet", "all", policies=["first"])}
         ),
         (SOURCES | generator(entry("ocp4", "web"), NODES | {"dependencies": after("ocp42", "ConfigurationPolicy")}), NEW_WEB),
         (waiting() | charted("a"), charted("b")),
+        (waiting("hub.first") | other(), other(value="b")),
+        (SOURCES | gen_template() | upgrade("all", "site-web", "site-nodes"), NEW_WEB),
         (INFORMS | other() | upgrade("nodes", "first", "outer"), other(value="b")),
         (INFORMS | CHAIN | upgrade("a", enable=False), upgrade("a", enable=True)),
         (INFORMS | CHAIN | other() | upgrade("a", "first"), other(value="b")),
@@ -152,7 +159,7 @@ def synced(name, *awaited, **spec):
 
 @pytest.mark.parametrize(("name", "status"), [("second", 2), ("first", 2), ("web", 0)])
 def test_flux_waits_for_what_it_depends_on(repository, name, status):
-    awaited = {"nodes": ["second"], "second": ["first"], "first": [], "web": ["nodes"]}
+    awaited: dict[str, list[str]] = {"nodes": ["second"], "second": ["first"], "first": [], "web": ["nodes"]}
     before = {"nodes/mc.yaml": config()}
     for each, names in awaited.items():
         before |= synced(each, *names, suspend=each == name)

@@ -225,12 +225,6 @@ void for_each_part_in(const std::vector<std::string>& paths,
 
 }  // namespace
 
-void for_each_changed_cluster(InputFile before, InputFile after, const VisitBoth& visit) {
-  Gathered old{{std::move(before)}};
-  Gathered now{{std::move(after)}};
-  for_each_audience("", old, now, visit);
-}
-
 void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
   const Repository& before = sides.before.repository();
   const Repository& after = sides.after.repository();

@@ -15,8 +15,6 @@ using VisitBoth = std::function<void(const std::string& name, fragments::Inputs&
 
 // Those with nothing that could change a node are left out, and so are those that the differences cannot reach.
 void for_each_changed_cluster(Sides& sides, const VisitBoth& visit);
-// The same for two files of objects.
-void for_each_changed_cluster(fragments::InputFile before, fragments::InputFile after, const VisitBoth& visit);
 
 // What differs, belongs to no one cluster, and may change the nodes of any.
 std::vector<fragments::Unread> changed_outside_clusters(Sides& sides);

@@ -73,6 +73,15 @@ std::vector<std::string> paths_named_in(std::string_view text) {
   add_values(text, "path", paths);
   if (contains(text, "HelmRelease")) add_values(text, "chart", paths);
   if (patches_a_path(text)) add_values(text, "value", paths);
+  // A block, an anchor, an alias or a tag comes before the value, or in its place.
+  const auto needs_parsing = [](const std::string& path) { return path.find_first_of(">|&*!") == 0; };
+  if (std::ranges::none_of(paths, needs_parsing)) return paths;
+  for (const auto& document : fragments::documents_or_none(text)) {
+    fragments::has_any(document, [&](const rendering::Value& each) {
+      if (each.key == "path" && !each.text.empty()) paths.emplace_back(text::trimmed(each.text));
+      return false;
+    });
+  }
   return paths;
 }
 
@@ -106,7 +115,7 @@ std::string as_pattern(std::string path, const rendering::Value& values) {
 }
 
 void Deliveries::add_file(const std::string& key, std::string_view bytes) {
-  const bool is_generator = contains(bytes, "kind: PolicyGenerator");
+  const bool is_generator = fragments::may_hold_kind(bytes, "PolicyGenerator");
   if (!is_generator && !may_deliver(bytes)) return;
   for (const auto& named : paths_named_in(bytes)) {
     if (named.empty()) continue;

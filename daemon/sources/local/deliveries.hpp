@@ -13,7 +13,7 @@ namespace mcd::local {
 
 // Whether the text may hold or patch an Argo CD Application, an object of Flux or a Subscription of ACM.
 bool may_deliver(std::string_view text);
-// The relative value of each `path` key, and each that a JSON patch may give it, found with no parsing.
+// The relative value of each `path` key, and each that a JSON patch may give it. Most texts need no parsing for this.
 std::vector<std::string> paths_named_in(std::string_view text);
 // The folder or the chart that a value names, if it is the source of such an object.
 std::string path_of_source(const rendering::Value& value);

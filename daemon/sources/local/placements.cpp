@@ -279,14 +279,6 @@ std::vector<Unread> waits_among(std::vector<Manifest> manifests, const Repositor
   return waits_in(manifests, repository, [&](const Manifest& each) { return hub.places_of(each); });
 }
 
-// Such as a template, which does not show what it places.
-void add_unreadable(const Repository& repository, std::vector<Unread>& unread) {
-  for (const auto& file : repository.files_with("kind: Placement")) {
-    if (fragments::documents_or_none(file.bytes).empty())
-      unread.push_back({file.name, 0, "may place a policy for nodes, and cannot be read; give its output", file.bytes});
-  }
-}
-
 bool has_policy_for_nodes(const Repository& repository) {
   return std::ranges::any_of(repository.found_files(), [&](const std::string& key) {
     return contains(repository.file(key).bytes, "open-cluster-management.io/") && repository.may_change_nodes(key);
@@ -325,7 +317,6 @@ std::vector<Unread> changed_placements(Sides& sides, const Plugins& plugins) {
   }
   return shares.differing([&](const auto& manifests, const Repository& repository) {
     auto unread = Hub(manifests).unread();
-    add_unreadable(repository, unread);
     if (may_wait) std::ranges::move(waits_among(manifests, repository), std::back_inserter(unread));
     return unread;
   });

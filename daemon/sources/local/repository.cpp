@@ -99,6 +99,16 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
   has_structure_ = !folders_.empty() || !charts_.empty() || is_checkout;
 }
 
+Repository::Repository(fragments::InputFile file)
+    : path_(file.name),
+      shown_(file.name),
+      from_top_("."),
+      deliveries_(from_top_),
+      files_{{".", std::move(file)}},
+      found_{"."} {
+  arrange();
+}
+
 void Repository::keep_only(const std::function<bool(const std::string&)>& is_kept) {
   for (auto* keys : {&found_, &hidden_, &parameters_}) std::erase_if(*keys, std::not_fn(is_kept));
   folders_.clear();

@@ -25,6 +25,9 @@ class Repository {
   Repository(const std::string& path, const std::string& shown, Role role = Role::given,
              std::set<std::string> ignored = {});
 
+  // For a file that has been read already.
+  explicit Repository(fragments::InputFile file);
+
   // All of the checkout that it is in.
   Repository checkout() const;
   std::string top_of_checkout() const { return top_above(path_); }

@@ -24,7 +24,7 @@ void add_overrides(const std::string& word, const std::vector<std::string>& fold
 std::vector<std::string> named_by(const std::string& key, const std::string& bytes) {
   const auto named = paths_named_in(bytes);
   std::vector<std::string> paths;
-  if (contains(bytes, "kind: PolicyGenerator")) {
+  if (fragments::may_hold_kind(bytes, "PolicyGenerator")) {
     for (const auto& each : named) paths.push_back(key_in(folder_of(key), each));
   } else if (key.ends_with("Chart.yaml")) {
     for (const auto& word : words_in(bytes)) {

@@ -1,5 +1,7 @@
 #include "daemon/sources/local/stages.hpp"
 
+#include <fmt/core.h>
+
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/plugins.hpp"
 #include "rendering/encoding.hpp"
@@ -60,7 +62,8 @@ class StageReader {
     const Value& object = manifest_.object;
     const std::string& kind = object["kind"].text;
     const std::string& name = object["metadata"]["name"].text;
-    if (is_policy_generator(object)) add_generator(object);
+    if (kind == "PolicyGenerator") add_generator(object);
+    if (kind == "PolicyGenTemplate") add_gen_template(name, object["spec"]);
     if (kind == "Policy") add_policy(name, object["spec"]);
     if (kind == "PolicySet") add_set(name, object["spec"]);
     if (kind == "ClusterGroupUpgrade") add_upgrade(name, object["spec"]);
@@ -125,9 +128,9 @@ class StageReader {
 
   void add_generator(const Value& generator) {
     const Value& defaults = generator["policyDefaults"];
-    space_ = defaults["namespace"].text;
-    context_ +=
-        uses_of(repository_, manifest_.key) + placement_in(defaults) + placement_in(generator["policySetDefaults"]);
+    const auto uses = uses_of(repository_, manifest_.key);
+    space_ = contains(uses, "namespace") ? "" : defaults["namespace"].text;
+    context_ += uses + placement_in(defaults) + placement_in(generator["policySetDefaults"]);
     for (const Value& set : generator["policySets"].items) {
       context_ += placement_in(set);
       add_set(set["name"].text, set);
@@ -142,6 +145,17 @@ class StageReader {
     }
   }
 
+  // Its policies wait only in an upgrade.
+  void add_gen_template(const std::string& name, Value spec) {
+    const Value entries = spec.take("sourceFiles");
+    for (const Value& entry : entries.items) {
+      Stage& stage = stages_.emplace_back(
+          make(Kind::policy, fmt::format("{}-{}", name, entry["policyName"].text), terms_of(spec) + terms_of(entry)));
+      stage.files = files_.keys_of(manifest_.key, entry["fileName"].text);
+      stage.is_for_nodes = files_.may_change_nodes(entry["fileName"].text);
+    }
+  }
+
   void add_generated(const Value& policy, const Value& defaults, Names awaited) {
     const std::string& name = policy["name"].text;
     const auto terms = terms_of(defaults) + terms_of(policy) + placement_in(policy);
@@ -150,7 +164,7 @@ class StageReader {
     Stage whole = make(Kind::policy, name, terms);
     for (const Value& entry : policy["manifests"].items) {
       const std::string& path = entry["path"].text;
-      Stage part = make(Kind::policy_template, name + ' ' + path, terms + terms_of(entry));
+      Stage part = make(Kind::policy_template, fmt::format("{} {}", name, path), terms + terms_of(entry));
       part.files = files_.keys_of(manifest_.key, path);
       part.awaited = awaited;
       add_awaited(entry, part.awaited);

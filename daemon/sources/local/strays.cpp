@@ -17,6 +17,23 @@ void add_hidden(const Repository& repository, std::vector<Unread>& found) {
   }
 }
 
+// Such as a template. One that may hold a node object is named with its cluster.
+void add_unreadable(const Repository& repository, const Targets& targets, std::vector<Unread>& found) {
+  constexpr std::string_view placers =
+      "Placement PlacementRule PlacementBinding PolicySet ClusterGroupUpgrade ManagedCluster ManagedClusterSet"
+      " ManagedClusterSetBinding ClusterInstance SiteConfig";
+  for (const auto& key : repository.found_files()) {
+    const std::string& bytes = repository.file(key).bytes;
+    const bool may_matter = may_deliver(bytes) ||
+                            fragments::may_hold_kind(bytes, "PolicyGenerator PolicyGenTemplate") ||
+                            (!targets.is_empty() && fragments::may_hold_kind(bytes, placers));
+    if (may_matter && !repository.is_reference(key) && !repository.may_change_nodes(key) &&
+        fragments::is_unreadable(bytes))
+      found.push_back({repository.name_of(key), 0,
+                       "may decide which clusters get what, and cannot be read; give it as plain YAML", bytes});
+  }
+}
+
 // Some programs read from a file in a folder which clusters get that folder. Fleet also takes those beneath it.
 void add_selectors(const Repository& repository, const Targets& targets, std::vector<Unread>& found) {
   std::set<std::string> folders;
@@ -42,6 +59,7 @@ void add_selectors(const Repository& repository, const Targets& targets, std::ve
 std::vector<Unread> strays_in(const Repository& repository, const Targets& targets) {
   auto found = ignored_in(repository);
   add_hidden(repository, found);
+  add_unreadable(repository, targets, found);
   add_selectors(repository, targets, found);
   return found;
 }

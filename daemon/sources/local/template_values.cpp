@@ -128,10 +128,6 @@ std::set<std::string> files_of_charts(const Repository& repository) {
   return keys;
 }
 
-bool has_line_with_key(const std::string& bytes, const std::string& key) {
-  return bytes.starts_with(key + ':') || rendering::contains(bytes, '\n' + key + ':');
-}
-
 std::vector<Unread> values_in_files(const Repository& repository, const Variables& variables) {
   const auto in_charts = files_of_charts(repository);
   std::vector<Unread> found;
@@ -144,8 +140,8 @@ std::vector<Unread> values_in_files(const Repository& repository, const Variable
     if (has_objects || repository.is_reference(key) || std::ranges::none_of(variables, is_in_it)) continue;
     const auto documents = fragments::documents_or_none(bytes);
     // Ansible has tags of its own, such as !vault, and a file of values may be a template too.
-    const auto is_set_in_it = [&](const std::string& name) { return has_line_with_key(bytes, name); };
-    if (documents.empty() && std::ranges::any_of(variables, is_set_in_it))
+    const auto is_set_in_it = [&](const std::string& name) { return is_in_it(name + ':'); };
+    if (documents.empty() && fragments::is_unreadable(bytes) && std::ranges::any_of(variables, is_set_in_it))
       found.push_back({repository.name_of(key), 0, has_values, key + content_of_values(bytes)});
     for (const Value& document : documents) {
       std::string values;

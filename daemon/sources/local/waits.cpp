@@ -32,11 +32,10 @@ class Waits {
       for (Stage& stage : stages_of(each, places_of(each), repository, files))
         stages_.emplace(stage.name.name, std::move(stage));
     }
-    for (const auto& [chart, keys] : repository.charts()) {
-      std::ranges::copy_if(keys, std::back_inserter(in_charts_), [&](const auto& key) {
-        return contains(repository.file(key).bytes, fragments::policies_api);
-      });
-    }
+    std::ranges::copy_if(repository.found_files(), std::back_inserter(unreadable_), [&](const auto& key) {
+      const std::string& bytes = repository.file(key).bytes;
+      return contains(bytes, fragments::policies_api) && fragments::is_unreadable(bytes);
+    });
   }
 
   // The stages that would change nodes once they are let go.
@@ -58,7 +57,7 @@ class Waits {
         all.files.insert(each->files.begin(), each->files.end());
         add_awaited_by(*each, all);
       }
-      std::ranges::copy_if(in_charts_, std::inserter(all.files, all.files.end()),
+      std::ranges::copy_if(unreadable_, std::inserter(all.files, all.files.end()),
                            [&](const auto& key) { return contains(repository_.file(key).bytes, name.name); });
     }
   }
@@ -87,11 +86,15 @@ class Waits {
     const std::string& overlay = waiter.manifest->overlay;
     const auto is_elsewhere = [&](const Stage* each) { return each->manifest->overlay != overlay; };
     if (!overlay.empty() && !std::ranges::all_of(found, is_elsewhere)) std::erase_if(found, is_elsewhere);
-    // A generator numbers the templates of a policy after the first.
-    const bool may_be_numbered =
-        name.kind == Kind::policy_template && !name.name.empty() && std::isdigit(name.name.back()) != 0;
-    if (!found.empty() || !may_be_numbered) return found;
-    name.name.pop_back();
+    if (!found.empty() || name.name.empty()) return found;
+    // A policy's name may begin with its namespace, and a generator numbers a policy's templates after the first.
+    if (const auto dot = name.name.find('.'); dot != std::string::npos) {
+      name.name.erase(0, dot + 1);
+    } else if (name.kind == Kind::policy_template && std::isdigit(name.name.back()) != 0) {
+      name.name.pop_back();
+    } else {
+      return found;
+    }
     return named(std::move(name), waiter);
   }
 
@@ -99,12 +102,14 @@ class Waits {
     for (const auto& [chart, files] : repository_.charts()) {
       if (is_within(key, chart)) return content_of_chart(repository_, chart);
     }
-    return content_of_values(repository_.file(key).bytes);
+    std::string content;
+    for (const auto& each : fragments::documents_or_none(repository_.file(key).bytes)) content += json_text_of(each);
+    return content.empty() ? repository_.file(key).bytes : content;
   }
 
   const Repository& repository_;
   std::multimap<std::string, Stage> stages_;  // By their names.
-  std::vector<std::string> in_charts_;        // The keys of the templates that may make policies.
+  std::vector<std::string> unreadable_;       // The keys of the files that may make policies, such as templates.
   std::map<std::string, std::string> digests_;
 };
 
