@@ -16,15 +16,6 @@ namespace {
 
 bool is_lower_or_digit(char letter) { return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9'); }
 
-bool is_object_name(std::string_view name) {
-  constexpr std::size_t longest = 253;
-  for (std::size_t i = 0; i < name.size(); ++i) {
-    const bool is_inside = i > 0 && i + 1 < name.size() && name[i - 1] != '.' && name[i + 1] != '.';
-    if (!is_lower_or_digit(name[i]) && !(is_inside && (name[i] == '-' || name[i] == '.'))) return false;
-  }
-  return !name.empty() && name.size() <= longest;
-}
-
 bool is_label_value(std::string_view value) {
   constexpr std::size_t longest = 63;
   const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0; };
@@ -82,6 +73,15 @@ bool leave_sourceless_files(Value& config) {
 }
 
 }  // namespace
+
+bool is_object_name(std::string_view name) {
+  constexpr std::size_t longest = 253;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    const bool is_inside = i > 0 && i + 1 < name.size() && name[i - 1] != '.' && name[i + 1] != '.';
+    if (!is_lower_or_digit(name[i]) && !(is_inside && (name[i] == '-' || name[i] == '.'))) return false;
+  }
+  return !name.empty() && name.size() <= longest;
+}
 
 bool asks_more_than_a_cluster_can(const Value& config) {
   const auto appends = [](const Value& file) { return static_cast<bool>(file["append"]); };

@@ -56,4 +56,7 @@ bool asks_more_than_a_cluster_can(const Value& config);
 // for one machine. With no fetcher, the remote ones go to its `unfetched`.
 void merge_embedded_configs(Fragment& fragment, Diagnostics& diagnostics, Fetcher* fetcher = nullptr);
 
+// Whether the API server takes it as an object's name.
+bool is_object_name(std::string_view name);
+
 }  // namespace mcd::rendering

@@ -19,14 +19,12 @@
 #include "rendering/document.hpp"
 #include "rendering/fragments/generator_checks.hpp"
 #include "rendering/fragments/generators.hpp"
-#include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/masks.hpp"
 #include "rendering/fragments/pool_checks.hpp"
 #include "rendering/fragments/selection.hpp"
-#include "rendering/metadata.hpp"
+#include "rendering/fragments/streams.hpp"
 #include "rendering/reconcile.hpp"
 #include "rendering/whole_config.hpp"
-#include "rendering/words.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -42,45 +40,6 @@ std::string unreconcilable(const Comparison& comparison, const std::vector<std::
 }
 
 using Texts = std::pair<std::string, std::string>;
-
-// Whether the file is a stream of objects, as kustomize prints one, and not one config or a List to pick one from.
-bool is_a_set(const std::string& bytes) {
-  // A whole config may be large, and a stream has a separator or another kind.
-  const bool is_lone_config = bytes.find("\n---") == std::string::npos && bytes.find("List") == std::string::npos &&
-                              bytes.find("ignition") != std::string::npos &&
-                              bytes.find("olicy-templates") == std::string::npos;
-  if (is_lone_config) return false;
-  try {
-    const auto objects = fragments::parse_manifests(bytes);
-    const auto is_config = [](const auto& each) { return each["kind"].text == "MachineConfig" || !each["kind"]; };
-    const auto is_other_input = [&](const auto& each) {
-      return !is_config(each) && fragments::may_change_nodes(json_text_of(each));
-    };
-    const auto has_role = [](const auto& each) {
-      return static_cast<bool>(each["metadata"]["labels"][rendering::role_label]);
-    };
-    const auto is_rendered = [](const auto& each) { return each["metadata"]["name"].text.starts_with("rendered-"); };
-    return std::ranges::none_of(objects, is_rendered) &&
-           (std::ranges::any_of(objects, is_other_input) ||
-            (std::ranges::any_of(objects, has_role) && objects.size() > 1));
-  } catch (const rendering::ConfigError&) {
-    return false;
-  }
-}
-
-// Two MachineConfigs with the same content still differ if they are for other pools, or are synced in other ways.
-bool go_other_ways(const Texts& texts) {
-  const auto way_of = [](const std::string& bytes) -> std::string {
-    if (!rendering::contains(bytes, rendering::role_label)) return "";
-    const auto objects = fragments::documents_or_none(bytes);
-    if (objects.size() != 1 || objects[0]["metadata"]["name"].text.starts_with("rendered-")) return "";
-    return objects[0]["metadata"]["labels"][rendering::role_label].text + fragments::skipping_of(objects[0]) +
-           fragments::handling_of(objects[0]);
-  };
-  const auto old_way = way_of(texts.first);
-  const auto way = way_of(texts.second);
-  return !old_way.empty() && !way.empty() && old_way != way;
-}
 
 std::pair<plan::Config, plan::Config> parse_both(const DiffOptions& options, const Texts& texts) {
   const auto& paths = options.configs;
@@ -383,12 +342,19 @@ Comparisons compare_clusters(const Common& common, const DiffOptions& options, c
 
 Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
                                  const local::Repository& after) {
-  // Two folders of one checkout share all else in it.
-  if ((!names_more_of_its_checkout(before) && !names_more_of_its_checkout(after)) ||
-      before.top_of_checkout() == after.top_of_checkout())
+  if (!names_more_of_its_checkout(before) && !names_more_of_its_checkout(after))
     return compare_clusters(common, options, before, after);
-  const auto [old, now] = with_what_they_use(before, after);
-  return compare_clusters(common, options, old, now);
+  if (before.deliveries().from_top() == after.deliveries().from_top()) {
+    const auto [old, now] = with_what_they_use(before, after);
+    return compare_clusters(common, options, old, now);
+  }
+  auto compared = compare_clusters(common, options, before, after);
+  // An output is judged by what it holds, wherever it is saved.
+  if (local::is_folder(after.path_of(".")))
+    compared.unread.push_back({after.name_of("."), 0,
+                               "or the old side uses more of its checkout, and the two lie at different paths; use "
+                               "--against, or two checkouts"});
+  return compared;
 }
 
 Comparisons compare_with_revision(const Common& common, const DiffOptions& options) {
@@ -423,8 +389,14 @@ Comparisons read_comparisons(const Common& common, const DiffOptions& options) {
   // Standard input can be read only once, and one List may hold both configs.
   Texts texts{rendering::as_utf8(local::read_input(paths.front())), ""};
   texts.second = paths.size() == 1 ? texts.first : rendering::as_utf8(local::read_input(paths.back()));
-  if (!options.names.empty() || !(is_a_set(texts.first) || is_a_set(texts.second) || go_other_ways(texts)))
-    return {{compare_whole(common, options, texts)}};
+  using fragments::Pairing;
+  const auto pairing = options.names.empty() ? fragments::pairing_of(texts.first, texts.second) : Pairing::configs;
+  if (pairing == Pairing::configs) return {{compare_whole(common, options, texts)}};
+  if (pairing == Pairing::configs_and_more) {
+    return {{compare_whole(common, options, texts)},
+            {{local::name_of_input(paths[1]), 0,
+              "differs in a role or another object too; pass --pool, or --name to compare only the config"}}};
+  }
   return compare_clusters(common, options,
                           local::Repository({local::name_of_input(paths[0]), std::move(texts.first), true}),
                           local::Repository({local::name_of_input(paths[1]), std::move(texts.second), true}));

@@ -13,6 +13,7 @@ fragments = declare_dependency(
     'selection.cpp',
     'sources.cpp',
     'statements.cpp',
+    'streams.cpp',
     'ties.cpp',
     'wrappers.cpp',
     'yaml_writer.cpp',

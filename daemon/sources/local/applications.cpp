@@ -91,8 +91,10 @@ Value essence_of(Value object, const Targets& targets) {
   Value source = (*own)["source"];
   const auto path = source.take("path").text;
   // An element may also choose a revision or a repository, whose folders are not those here.
+  Value unfilled = object;
+  unfilled.find("spec")->take("generators");
   const bool path_decides =
-      !rendering::contains(json_text_of(source), "{{") && targets.sources_elsewhere_in(object).empty();
+      !rendering::contains(json_text_of(source), "{{") && targets.sources_elsewhere_in(unfilled).empty();
   if (Value* policy = own->find("syncPolicy")) policy->take("retry");
   for (const char* key : {"info", "revisionHistoryLimit"}) own->take(key);
   fragments::drop_timing(*own);

@@ -46,7 +46,8 @@ std::set<std::string> references_in(const std::vector<std::string>& keys,
 
 std::string path_in_checkout(const std::string& path) {
   namespace fs = boost::filesystem;
-  const auto whole = fs::weakly_canonical(fs::absolute(path));
+  boost::system::error_code is_a_pipe;
+  const auto whole = fs::weakly_canonical(fs::absolute(path), is_a_pipe);
   for (auto top = whole; !top.empty(); top = top.parent_path()) {
     if (fs::exists(top / ".git")) return key_in(".", whole.lexically_relative(top).string());
   }

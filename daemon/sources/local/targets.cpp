@@ -60,6 +60,18 @@ bool Targets::is_here(const std::string& path) const {
   return key != "." && (is_folder(before_.path_of(key)) || is_folder(after_.path_of(key)));
 }
 
+// What another generator than a list fills in is judged by that generator.
+bool Targets::is_filled_in_here(const std::string& path, const Value& generators) const {
+  const auto is_elsewhere = [&](const Value& values) {
+    const auto pattern = as_pattern(path, values);
+    const auto fixed = contains(pattern, "*") ? folder_of(pattern.substr(0, pattern.find('*'))) : pattern;
+    return key_in(".", fixed) == "." ? !is_folder(after_.path_of(".")) : !is_here(fixed);
+  };
+  return !is_elsewhere({}) && !has_any(generators, [&](const Value& each) {
+    return each.key == "elements" && std::ranges::any_of(each.items, is_elsewhere);
+  });
+}
+
 bool Targets::rules_out(const std::string& path) const { return is_here(path) && !has(path, true); }
 
 bool Targets::are_named_in(std::string_view text) const {
@@ -81,8 +93,8 @@ std::vector<const Value*> Targets::sources_elsewhere_in(const Value& object) con
     if (fragments::names_an_object(value["chartRef"])) sources.push_back(&value);
     const auto named = value["chart"] ? value["chart"].text : path_of_source(value);
     if (named.empty() || !(value["repoURL"] || source_recurses(value))) return false;
-    // What a generator fills in is judged by the generator.
-    const bool is_known = rendering::contains(named, "{") || is_here(named);
+    const bool is_known =
+        contains(named, "{") ? is_filled_in_here(named, object["spec"]["generators"]) : is_here(named);
     const std::string& revision = value["targetRevision"].text;
     const bool is_pinned = !revision.empty() && !rendering::has_word("HEAD main master", revision);
     if (!is_known || is_pinned || (value["chart"] && value["repoURL"])) sources.push_back(&value);

@@ -30,6 +30,7 @@ class Targets {
   void add_folders(const Repository& repository);
   bool add_deliverers(const Repository& repository);
   bool is_here(const std::string& path) const;
+  bool is_filled_in_here(const std::string& path, const rendering::Value& generators) const;
   bool has(std::string_view path, bool recurses) const;
   bool has_any_text_of(const rendering::Value& value) const;
   bool may_fill_in_one(const rendering::Value& generators) const;

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+// A file may be one config, a List to pick one from, or a stream of objects as kustomize and Helm print one.
+namespace mcd::fragments {
+
+// What a comparison of two files is about.
+enum class Pairing {
+  configs,           // One from each.
+  configs_and_more,  // The same, but a role or another object differs too.
+  sets,              // All their objects.
+};
+Pairing pairing_of(std::string_view before, std::string_view after);
+
+}  // namespace mcd::fragments
