@@ -342,15 +342,15 @@ Comparisons compare_clusters(const Common& common, const DiffOptions& options, c
 
 Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
                                  const local::Repository& after) {
-  if (!names_more_of_its_checkout(before) && !names_more_of_its_checkout(after))
-    return compare_clusters(common, options, before, after);
-  if (before.deliveries().from_top() == after.deliveries().from_top()) {
+  const bool names_more = names_more_of_its_checkout(before) || names_more_of_its_checkout(after);
+  if (before.deliveries().from_top() == after.deliveries().from_top() &&
+      (names_more || selects_otherwise(before, after))) {
     const auto [old, now] = with_what_they_use(before, after);
     return compare_clusters(common, options, old, now);
   }
   auto compared = compare_clusters(common, options, before, after);
   // An output is judged by what it holds, wherever it is saved.
-  if (local::is_folder(after.path_of(".")))
+  if (names_more && local::is_folder(after.path_of(".")))
     compared.unread.push_back({after.name_of("."), 0,
                                "or the old side uses more of its checkout, and the two lie at different paths; use "
                                "--against, or two checkouts"});

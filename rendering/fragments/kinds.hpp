@@ -13,6 +13,10 @@ namespace mcd::fragments {
 inline constexpr std::string_view operators_api = "machineconfiguration.openshift.io/";
 inline constexpr std::string_view node_role_label = "node-role.kubernetes.io/";
 inline constexpr std::string_view argo_secret_label = "argocd.argoproj.io/secret-type";
+// Those that decide which clusters get an ACM policy.
+inline constexpr std::string_view placing_kinds =
+    "Placement PlacementRule PlacementBinding PolicySet ClusterGroupUpgrade ManagedCluster ManagedClusterSet"
+    " ManagedClusterSetBinding ClusterInstance SiteConfig";
 
 // Whether it, or any value beneath it, passes the test.
 template <typename Test>

@@ -24,6 +24,7 @@ from rigs.gitops import (
     listing,
     placed,
     pool,
+    pool,
     thing,
     version,
 )
@@ -166,3 +167,17 @@ def test_what_is_named_outside_the_path_counts_only_if_it_may_change_nodes(repos
 def test_a_path_is_followed_however_it_is_written(repository, user):
     repository.change({"own/a.yaml": user, "nodes/mc.yaml": config()}, {"nodes/mc.yaml": config("b")})
     repository.run("diff", "--against=HEAD", "own", "--fail-on=reboot", status=1)
+
+
+@pytest.mark.parametrize("path", ["own", "own/a.yaml"])
+@pytest.mark.parametrize(
+    ("others", "before", "after", "status"),
+    [
+        ({"mc.yaml": config(role="gpu")}, pool("worker"), pool("worker", "gpu"), 1),
+        ({"mc.yaml": config(role="gpu")}, pool("worker"), pool("worker", "none"), 0),
+        (placed("east") | {"placement.yaml": None}, placed("east")["placement.yaml"], placed("west")["placement.yaml"], 2),
+    ],
+)
+def test_a_selector_in_the_folder_chooses_among_all_of_the_checkout(repository, others, before, after, status, path):
+    repository.change(beneath("other", others) | {"own/a.yaml": before}, {"own/a.yaml": after})
+    repository.run("diff", "--against=HEAD", path, "--fail-on=reboot", status=status)

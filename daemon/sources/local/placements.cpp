@@ -224,18 +224,15 @@ class Hub {
 };
 
 const Topic& hub_objects() {
-  static const Topic topic{
-      [](std::string_view text) {
-        return contains(text, "open-cluster-management.io/") || contains(text, "Placement") ||
-               contains(text, "PolicySet") || contains(text, "ran.openshift.io/") ||
-               contains(text, "ClusterGroupUpgrade");
-      },
-      [](const Value& object) {
-        return rendering::has_word(
-            "Policy PolicySet Placement PlacementRule PlacementBinding ManagedCluster ManagedClusterSet"
-            " ManagedClusterSetBinding ClusterInstance SiteConfig ClusterGroupUpgrade",
-            object["kind"].text);
-      }};
+  static const Topic topic{[](std::string_view text) {
+                             return contains(text, "open-cluster-management.io/") || contains(text, "Placement") ||
+                                    contains(text, "PolicySet") || contains(text, "ran.openshift.io/") ||
+                                    contains(text, "ClusterGroupUpgrade");
+                           },
+                           [](const Value& object) {
+                             return object["kind"].text == "Policy" ||
+                                    rendering::has_word(fragments::placing_kinds, object["kind"].text);
+                           }};
   return topic;
 }
 

@@ -93,7 +93,41 @@ class Scope {
   std::set<std::string> files_;  // With those that kustomizations read.
 };
 
+// An overlay is a whole cluster, so its pools choose only among its own objects.
+std::set<std::string> selections_in(const Repository& folder) {
+  std::set<std::string> selections;
+  for (const auto& key : folder.found_files()) {
+    const std::string& bytes = folder.file(key).bytes;
+    if (!contains(bytes, "MachineConfigPool") && !fragments::may_hold_kind(bytes, fragments::placing_kinds)) continue;
+    for (const auto& object : fragments::documents_or_none(bytes)) {
+      const std::string& kind = object["kind"].text;
+      if (rendering::has_word(fragments::placing_kinds, kind)) selections.insert(json_text_of(object));
+      if (kind != "MachineConfigPool" || std::ranges::count(folder.loose_files(), key) == 0) continue;
+      selections.insert(object["metadata"]["name"].text + json_text_of(object["metadata"]["labels"]) +
+                        json_text_of(object["spec"]["machineConfigSelector"]));
+    }
+  }
+  return selections;
+}
+
+// A kustomization changes with all that it reads.
+std::set<std::string> unchanged_files(const Repository& before, const Repository& after) {
+  const auto is_same = [&](const std::string& key) {
+    return before.has_file(key) && before.file(key).bytes == after.file(key).bytes;
+  };
+  std::set<std::string> keys;
+  for (const auto& key : after.found_files()) {
+    const auto read = fragments::is_kustomization_name(key) ? after.reach_of(folder_of(key)).files : std::set{key};
+    if (std::ranges::all_of(read, is_same)) keys.insert(key);
+  }
+  return keys;
+}
+
 }  // namespace
+
+bool selects_otherwise(const Repository& old_folder, const Repository& folder) {
+  return folder.deliveries().from_top() != "." && selections_in(old_folder) != selections_in(folder);
+}
 
 bool names_more_of_its_checkout(const Repository& folder) {
   const Deliveries& deliveries = folder.deliveries();
@@ -114,7 +148,10 @@ std::pair<Repository, Repository> with_what_they_use(const Repository& old_folde
   Scope scope;
   scope.add(both.first, old_folder.deliveries().from_top());
   scope.add(both.second, folder.deliveries().from_top());
-  for (Repository* side : {&both.first, &both.second}) side->keep_only([&](const auto& key) { return scope.has(key); });
+  const auto others =
+      selects_otherwise(old_folder, folder) ? unchanged_files(both.first, both.second) : std::set<std::string>();
+  for (Repository* side : {&both.first, &both.second})
+    side->keep_only([&](const auto& key) { return scope.has(key) || others.contains(key); });
   return both;
 }
 

@@ -19,14 +19,11 @@ void add_hidden(const Repository& repository, std::vector<Unread>& found) {
 
 // Such as a template. One that may hold a node object is named with its cluster.
 void add_unreadable(const Repository& repository, const Targets& targets, std::vector<Unread>& found) {
-  constexpr std::string_view placers =
-      "Placement PlacementRule PlacementBinding PolicySet ClusterGroupUpgrade ManagedCluster ManagedClusterSet"
-      " ManagedClusterSetBinding ClusterInstance SiteConfig";
   for (const auto& key : repository.found_files()) {
     const std::string& bytes = repository.file(key).bytes;
     const bool may_matter = may_deliver(bytes) ||
                             fragments::may_hold_kind(bytes, "PolicyGenerator PolicyGenTemplate") ||
-                            (!targets.is_empty() && fragments::may_hold_kind(bytes, placers));
+                            (!targets.is_empty() && fragments::may_hold_kind(bytes, fragments::placing_kinds));
     if (may_matter && !repository.is_reference(key) && !repository.may_change_nodes(key) &&
         fragments::is_unreadable(bytes))
       found.push_back({repository.name_of(key), 0,
