@@ -228,7 +228,13 @@ def test_an_upgrade_with_the_overlay(stage: Stage, upgrading: Walkthrough) -> No
 
 def test_a_patch_upgrade_that_began_under_the_overlay_is_named_and_freed(stage: Stage, workstation: Shell) -> None:
     stage.patch(CLUSTER_VERSION, {"spec": {"desiredUpdate": {"version": "4.22.2"}}})
-    stage.wait(lambda: has(stage.operators["machine-config"], "Degraded"), "the operator to refuse the old images")
+
+    def refuses_the_images() -> bool:
+        """Until it is replaced, the old operator may be Degraded for the new release's OS image."""
+        operator = stage.operators["machine-config"]
+        return has(operator, "Degraded") and "images.json" in json.dumps(operator["status"]["conditions"])
+
+    stage.wait(refuses_the_images, "the operator to refuse the old images")
     said = subprocess.run(workstation("oc mcd pool"), capture_output=True, text=True).stdout
     assert "override of machine-config-operator-images" in said and "refusing to read images.json" in said
     after_a_rollout(stage, lambda: stage.patch(CLUSTER_VERSION, {"spec": {"overrides": None}}))
