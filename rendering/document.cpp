@@ -50,8 +50,6 @@ void unwrap(Value& value, std::vector<Value>& documents) {
   }
 }
 
-const std::string& name_of(const Value& object) { return object["metadata"]["name"].text; }
-
 std::string names_of(const std::vector<Value>& objects) {
   // A cluster keeps every config that it has rendered, and the one that is wanted may be any of them.
   constexpr std::size_t most_named = 200;

@@ -89,6 +89,9 @@ Value make_text(std::string_view text);
 // Gives the whole tree to that origin. With a `line`, all of it lies there.
 void adopt(Value& value, const Origin& origin, std::uint32_t line = 0);
 
+// Of a Kubernetes object.
+inline const std::string& name_of(const Value& object) { return object["metadata"]["name"].text; }
+
 nlohmann::json json_from(const Value& value);
 // Compact, with sorted keys.
 std::string json_text_of(const Value& value);

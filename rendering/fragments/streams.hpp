@@ -13,4 +13,7 @@ enum class Pairing {
 };
 Pairing pairing_of(std::string_view before, std::string_view after);
 
+// Whether it may have a config that is all that a machine gets, and so is no part of a pool.
+bool may_hold_whole_config(std::string_view text);
+
 }  // namespace mcd::fragments

@@ -15,7 +15,8 @@ struct Tie {
   std::function<bool(const Value&)> is_other_end;  // For any value in that file.
   std::string cause;
   std::string content;
-  std::string pool;  // If it is a pool's.
+  std::string pool;       // If it is a pool's.
+  bool is_loose = false;  // It is made for an other end, and the inputs have none.
 };
 
 // Those that only one side has.

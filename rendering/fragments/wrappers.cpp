@@ -176,6 +176,17 @@ Unwrapped unwrap(Value wrapper) {
   return found;
 }
 
+bool says_enforce(std::string_view terms) { return rendering::contains(lowercase(std::string(terms)), "enforce"); }
+
+std::string settings_in(const Value& value, std::string_view left_out) {
+  std::string settings;
+  for (const Value& member : value.items) {
+    if (!member.key.empty() && !has_word(left_out, member.key) && !only_reports(member.key, value))
+      settings += member.key + json_text_of(member);
+  }
+  return settings;
+}
+
 bool only_reports(std::string_view key, const Value& settings) {
   // A policy may have stopped looking at its cluster. Any edit to its settings then has it look again.
   const auto is_never = [](const std::string& text) { return text == "never"; };

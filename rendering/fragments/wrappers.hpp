@@ -25,6 +25,10 @@ std::string id_in_wrapper(const rendering::Value& object);
 // For an object that cannot change nodes by itself.
 Unwrapped unwrap(rendering::Value wrapper);
 
+// Whether some of a policy's terms may have it enforced.
+bool says_enforce(std::string_view terms);
+// A policy's settings as text, without the members that have one of these keys, and those that only report.
+std::string settings_in(const rendering::Value& value, std::string_view left_out);
 // Whether this one of a policy's settings or notes bears only on what it reports.
 bool only_reports(std::string_view key, const rendering::Value& settings);
 

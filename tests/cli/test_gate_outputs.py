@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from rigs import BUILD_DIR
-from rigs.gitops import NODE_BASE, application, beneath, config, elements, elsewhere, kubelet, placed, template, thing
+from rigs.gitops import NODE_BASE, application, beneath, config, elements, elsewhere, kubelet, placed, pool, template, thing
 
 WEB = thing("v1", "Service")
 HOOK = config()
@@ -19,6 +19,14 @@ def sites(*folders):
     made = elements(*folders)["set.yaml"]
     made["spec"]["template"]["spec"]["source"]["repoURL"] = "https://git.invalid/own"
     return [made]
+
+
+def node(role):
+    return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "labels": {f"node-role.kubernetes.io/{role}": ""}}}
+
+
+def binding(placement):
+    return placed("east")["binding.yaml"] | {"placementRef": {"name": placement}}
 
 
 def compare(repository, old, new, status):
@@ -37,6 +45,14 @@ def compare(repository, old, new, status):
         ([config()], [config(name="99_Own")], 2, "metadata.name"),
         ([config(), *sites("web")], [config(), *sites("web", "nodes")], 2, "not among these files"),
         ([config(name="rendered-a"), kubelet(1)], [config(name="rendered-a"), kubelet(2)], 2, "another object"),
+        ([config(name="rendered-a"), node("worker")], [config(name="rendered-a"), node("infra")], 2, "another object"),
+        ([config(name="rendered-a"), binding("a")], [config(name="rendered-a"), binding("b")], 2, "another object"),
+        ([pool("worker")], [pool("worker", "infra")], 2, "MachineConfigs that are elsewhere"),
+        ([pool("worker"), config()], [pool("worker", "gpu"), config()], 2, "MachineConfigs that are elsewhere"),
+        ([pool("worker")], [pool("worker") | {"metadata": {"name": "infra", "labels": {"a": ""}}}], 2, "a label"),
+        ([config(), WEB], [config(), pool("worker", "infra")], 0, "no change"),
+        ([config(), binding("a")], [config(), binding("b")], 2, "policy that is not among"),
+        ([config(), placed("east")["placement.yaml"]], [config(), placed("west")["placement.yaml"]], 2, "may place"),
         ([template("a")], [template("b")], 1, "reboot"),
         ([config()], [HOOK], 2, "synced in another way"),
         ([WEB], [config(), WEB], 1, "added /etc/chrony.conf"),

@@ -160,6 +160,10 @@ def test_a_submodule_is_compared_with_its_old_commit(repository):
         repository.git("-C", "vendor", "add", "--all")
         repository.git("-C", "vendor", "commit", "--quiet", "--message=next")
         repository.gate(status=status)
+    repository.run("diff", "--against=HEAD", "vendor", status=2)
+    assert "revisions of its own" in repository.errors
+    repository.top /= "vendor"
+    repository.run("diff", "--against=HEAD^", ".", status=1)
 
 
 @pytest.mark.parametrize("state", ["absent", "behind"])

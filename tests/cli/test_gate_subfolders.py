@@ -1,4 +1,4 @@
-"""A folder is compared with all that it uses of its checkout."""
+"""A change to a path, or to what it uses, is judged with all the rest of its checkout."""
 
 import json
 
@@ -22,11 +22,13 @@ from rigs.gitops import (
     elsewhere,
     flux,
     listing,
+    kubelet,
+    patch_file,
     placed,
-    pool,
     pool,
     thing,
     version,
+    with_spec,
 )
 
 
@@ -115,7 +117,7 @@ FAR_COMPONENT = application("east/nodes", file="app.yaml", kustomize={"component
         (
             {"nodes/mc.yaml": config(role="gpu"), "east/p.yaml": pool("worker")} | application("nodes", file=EAST_APP),
             {"east/p.yaml": pool("worker", "gpu")},
-            ".",
+            "east",
             2,
         ),
         (NODES_AND_WEB | beneath("east", elements("nodes")), {"nodes/mc.yaml": config("b")}, "nodes", 1),
@@ -169,15 +171,136 @@ def test_a_path_is_followed_however_it_is_written(repository, user):
     repository.run("diff", "--against=HEAD", "own", "--fail-on=reboot", status=1)
 
 
-@pytest.mark.parametrize("path", ["own", "own/a.yaml"])
+def labelled(made, **labels):
+    return made | {"metadata": made["metadata"] | {"labels": labels}}
+
+
+def patched_by(patch):
+    return patch_file({"mc.yaml": config()}, None) | listing(
+        "../base", folder="hub", patches=[{"path": "../own/a.yaml"}]
+    ) | {"own/a.yaml": patch}
+
+
+def role(name):
+    return config(role=name) | {"spec": {}}
+
+
+def butane(local):
+    files = [{"path": CHRONY, "contents": {"local": local}}]
+    return {"variant": "openshift", "version": "4.18.0", "metadata": config()["metadata"], "storage": {"files": files}}
+
+
+OWN = "own/a.yaml"
+LARGE = kubelet(100, {"matchLabels": {"size": "large"}})
+GPU = {"other/mc.yaml": config(role="gpu"), OWN: pool("worker")}
+
+
+# A folder is a cluster of its own, so where a file's change is decided, the folder's may only be in doubt.
+@pytest.mark.parametrize("path", ["own", OWN])
 @pytest.mark.parametrize(
-    ("others", "before", "after", "status"),
+    ("before", "after", "of_file", "of_folder"),
     [
-        ({"mc.yaml": config(role="gpu")}, pool("worker"), pool("worker", "gpu"), 1),
-        ({"mc.yaml": config(role="gpu")}, pool("worker"), pool("worker", "none"), 0),
-        (placed("east") | {"placement.yaml": None}, placed("east")["placement.yaml"], placed("west")["placement.yaml"], 2),
+        (GPU, pool("worker", "gpu"), 1, 2),
+        (GPU, pool("worker", "none"), 0, 0),
+        ({"other/k.yaml": LARGE, OWN: pool("worker")}, labelled(pool("worker"), size="large"), 1, 2),
+        (
+            beneath("other", placed("east") | {"placement.yaml": None}) | {OWN: placed("east")["placement.yaml"]},
+            placed("west")["placement.yaml"],
+            2,
+            2,
+        ),
+        (patched_by(role("worker")), role("master"), 1, 1),
+        ({"other/mc.yaml": config("b", name="50"), OWN: config()}, config(name="10"), 1, 2),
+        ({"other/mc.yaml": config("b", name="50"), OWN: config()}, config(name="60"), 0, 0),
+        ({"other/mc.yaml": config("b", name="50", role="master"), OWN: config()}, config(name="10"), 0, 0),
+        (
+            {"other/mc.yaml": with_spec("50", kernelArguments=["a=1"]), OWN: with_spec("99", kernelArguments=["a=2"])},
+            with_spec("10", kernelArguments=["a=2"]),
+            1,
+            2,
+        ),
+        (NODE_CHART | application("chart", helm={"valueFiles": ["../" + OWN]}) | {OWN: "spec: a"}, "spec: b", 2, 2),
+        ({"mc.bu": butane(OWN), OWN: "a"}, "b", 1, 1),
     ],
 )
-def test_a_selector_in_the_folder_chooses_among_all_of_the_checkout(repository, others, before, after, status, path):
-    repository.change(beneath("other", others) | {"own/a.yaml": before}, {"own/a.yaml": after})
-    repository.run("diff", "--against=HEAD", path, "--fail-on=reboot", status=status)
+def test_a_change_is_held_against_the_rest_of_the_checkout(repository, before, after, of_file, of_folder, path):
+    repository.install_butane()
+    repository.change(before | {"web/mc.yaml": config(role="master", name="web")}, {"web/mc.yaml": None})
+    gate = ["diff", "--against=HEAD", path, "--fail-on=reboot"]
+    repository.run(*gate)
+    repository.write({OWN: after})
+    repository.run(*gate, status=of_file if path == OWN else of_folder)
+
+
+@pytest.mark.parametrize("other", [config("b", role="gpu"), None])
+def test_the_rest_of_the_checkout_is_taken_as_it_is_now(repository, other):
+    repository.change(GPU, {OWN: pool("worker", "gpu"), "other/mc.yaml": other})
+    repository.run("diff", "--against=HEAD", OWN, "--fail-on=reboot", status=1 if other else 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "status"),
+    [
+        ("node.ign", lambda text: json.dumps(config(text)["spec"]["config"]), 1),
+        ("own.yaml", lambda text: labelled(config(text)), 1),
+        ("own.yaml", lambda text: labelled(config(text, name="rendered-worker-a")), 2),
+        ("own.bu", lambda text: butane(text) | {"variant": "fcos"}, 2),
+        ("own.txt", config, 1),
+        (".hidden/own.yaml", config, 1),
+        ("own.yaml.j2", config, 2),
+        ("README.md", str, 0),
+    ],
+)
+def test_a_file_that_is_named_counts_whatever_its_name_and_its_pool(repository, name, make, status):
+    repository.change({name: make("a"), "other.yaml": config(name="other", path="/etc/other")}, {name: make("b")})
+    repository.run("diff", "--against=HEAD", name, "--fail-on=reboot", status=status)
+
+
+def test_a_file_of_values_may_be_named(repository):
+    template = {"mc.yaml.j2": "kind: MachineConfig\nspec: {{ ntp }}\n"}
+    repository.change(template | {"prod.env": "ntp=a\n"}, {"prod.env": "ntp=b\n"})
+    assert "has values" in repository.run("diff", "--against=HEAD", "prod.env", "--fail-on=reboot", status=2)
+
+
+def test_the_revision_may_have_no_file_at_all(repository):
+    repository.change({}, {OWN: config()})
+    repository.run("diff", "--against=HEAD", "own", "--fail-on=reboot", status=1)
+
+
+def test_an_overlay_that_only_shares_a_base_is_not_asked_about(repository):
+    repository.change(OVERLAYS | listing("../../base", folder="overlays/more"), {"base/mc.yaml": config("b")})
+    said = repository.run("diff", "--against=HEAD", "overlays/west", "--fail-on=reboot", status=1)
+    assert "overlays/more" not in said
+    assert "overlays/more" in repository.run("diff", "--against=HEAD", "base", "--fail-on=reboot", status=1)
+
+
+def test_a_link_from_outside_leads_to_the_old_file(repository):
+    repository.write(patch_file({"mc.yaml": config()}, None) | {OWN: role("worker")})
+    (repository.top / "hub/patch.yaml").symlink_to("../" + OWN)
+    repository.change({}, {OWN: role("master")})
+    repository.run("diff", "--against=HEAD", "own", "--fail-on=reboot", status=1)
+
+
+def test_what_butane_includes_from_outside_the_path_counts(repository):
+    repository.install_butane()
+    repository.change({"own/mc.bu": butane("files/chrony"), "files/chrony": "a"}, {"files/chrony": "b"})
+    repository.run("diff", "--against=HEAD", "own", "--fail-on=reboot", status=1)
+
+
+def test_what_git_ignores_outside_the_path_does_not_count(repository):
+    repository.change(NODE_BASE | {".gitignore": "nodes/mc.yaml", OWN: config()}, {})
+    repository.run("diff", "--against=HEAD", "own", "--fail-on=reboot")
+    repository.gate(status=2)
+
+
+def test_two_checkouts_are_judged_as_a_revision_is(repository):
+    repository.change(patched_by(role("worker")) | listing(folder="own"), {OWN: role("master")})
+    repository.git("worktree", "add", "--quiet", "--detach", "../old")
+    repository.run("diff", "../old/own", "own", "--fail-on=reboot", status=1)
+
+
+def test_a_file_is_named_from_the_path_that_was_given(repository):
+    repository.change({OWN: config(), "other/mc.yaml": config(role="master", name="m")}, {OWN: config("b")})
+    repository.top /= "own"
+    said = repository.run("diff", "--against=HEAD", ".", "--fail-on=reboot", status=1)
+    assert said.startswith("from rendered-worker") and "[a.yaml:" in said

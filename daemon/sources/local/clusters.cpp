@@ -194,7 +194,8 @@ void add_changed_ties(const Repository& repository, const std::string& key, cons
       return std::ranges::any_of(fragments::documents_or_none(bytes), has_it) &&
              !(is_declared && is_for_other_clusters(repository, each, tie.pool));
     };
-    if (std::ranges::any_of(repository.found_files(), has_other_end))
+    // Only a repository shows all that there is.
+    if ((tie.is_loose && !repository.has_structure()) || std::ranges::any_of(repository.found_files(), has_other_end))
       after.unread.push_back({repository.name_of(key), 0, tie.cause, tie.content});
   }
 }
@@ -235,6 +236,7 @@ void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
   for (const auto& item : old) now.try_emplace(item.first);
   for (const auto& [id, part] : now) {
     if (has_structure && content_of(before, old[id]) == content_of(after, part)) continue;
+    if (id.second && part.files.empty() && old[id].files.empty() && !sides.has_overlay(id.first)) continue;
     auto was = gather(sides.before, id.first, old[id], has_structure);
     auto is = gather(sides.after, id.first, part, has_structure);
     refuse_half_fetched(was, is, now[id]);
@@ -259,7 +261,7 @@ std::vector<fragments::Unread> changed_outside_clusters(Sides& sides) {
   const Repository& after = sides.after.repository();
   const Plugins plugins(before, after);
   const Targets targets(before, after, plugins);
-  auto found = differing(strays_in(before, targets), strays_in(after, targets));
+  auto found = differing(strays_in(before, sides.scope, targets), strays_in(after, sides.scope, targets));
   for (const auto& more : {changed_applications(sides, targets), plugins.differing(),
                            changed_placements(sides, plugins), changed_template_values(sides, targets)})
     found.insert(found.end(), more.begin(), more.end());

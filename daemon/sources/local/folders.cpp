@@ -183,6 +183,19 @@ bool is_within(const std::string& key, const std::string& folder) {
   return folder == "." || fsops::is_within(key, folder);
 }
 
+bool is_within_any(const std::string& key, const std::set<std::string>& folders) {
+  for (auto at = key; at != "." && !at.empty(); at = folder_of(at)) {
+    if (folders.contains(at)) return true;
+  }
+  return false;
+}
+
+bool has_any_beneath(const std::string& folder, const std::set<std::string>& keys) {
+  const auto start = folder == "." ? "" : folder + '/';
+  const auto first = keys.lower_bound(start);
+  return first != keys.end() && first->starts_with(start);
+}
+
 bool matches_pattern(const std::string& key, std::string pattern) {
   for (std::size_t at = 0; (at = pattern.find("**/")) != std::string::npos;) pattern.replace(at, 3, "*");
   return ::fnmatch(pattern.c_str(), key.c_str(), 0) == 0;

@@ -5,6 +5,7 @@ local = declare_dependency(
     'builds.cpp',
     'butane.cpp',
     'charts.cpp',
+    'checkouts.cpp',
     'clusters.cpp',
     'deliveries.cpp',
     'folders.cpp',

@@ -47,6 +47,14 @@ std::string NamedFiles::text_of(const std::string& generator, const std::string&
   return text;
 }
 
+std::string NamedFiles::text_of_placement(const std::string& generator, const rendering::Value& settings) const {
+  std::string text;
+  for (const auto& member : settings["placement"].items) {
+    if (member.key.ends_with("Path")) text += text_of(generator, member.text);
+  }
+  return text;
+}
+
 const NamedFiles::Place* NamedFiles::find(const std::string& name) const {
   const auto place = places_.find(without_way_up(name));
   return place == places_.end() ? nullptr : &place->second;

@@ -19,6 +19,8 @@ class NamedFiles {
   // The file, or those in the folder and all that its kustomizations read. What lies beside the generator comes first.
   std::set<std::string> keys_of(const std::string& generator, const std::string& name) const;
   std::string text_of(const std::string& generator, const std::string& name) const;
+  // Of the files that a generator's settings name as a placement.
+  std::string text_of_placement(const std::string& generator, const rendering::Value& settings) const;
 
  private:
   struct Place {

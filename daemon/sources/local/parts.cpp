@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/filesystem/operations.hpp>
 
 #include "daemon/sources/local/butane.hpp"
@@ -30,6 +31,8 @@ std::string cluster_folder_of(const std::string& key) {
 // A cluster has one object of each name. So loose files that repeat one are for different clusters, and so may be a
 // folder that is delivered by itself.
 struct Split {
+  std::string top;  // The cluster of those that nothing sets apart.
+  std::function<bool(const std::string&)> has;
   std::vector<const Repository*> repositories;
   bool by_folder = false;
   std::set<std::string> by_file;  // Folders.
@@ -38,7 +41,7 @@ struct Split {
     repositories.push_back(&repository);
     std::map<std::string, std::set<std::string>> folders;
     for (const auto& key : repository.loose_files()) {
-      if (!repository.may_change_nodes(key)) continue;
+      if (!has(key) || !repository.may_change_nodes(key)) continue;
       for (Value& document : fragments::documents_or_none(repository.file(key).bytes)) {
         const bool is_plain = fragments::can_change_nodes(document);
         for (const Value& object :
@@ -57,11 +60,13 @@ struct Split {
   std::string cluster_of(const std::string& key) const {
     if (by_file.contains(folder_of(key))) return key;
     if (by_folder) return folder_of(key);
-    std::string cluster = cluster_folder_of(key);
-    for (const Repository* repository : repositories) {
-      const auto delivered = repository->deliveries().folder_with(key).value_or(".");
-      if (delivered.size() > cluster.size() || cluster == ".") cluster = delivered;
-    }
+    std::string cluster = top;
+    const auto narrow_to = [&](const std::string& folder) {
+      if (is_within(folder, cluster)) cluster = folder;
+    };
+    narrow_to(cluster_folder_of(key));
+    for (const Repository* repository : repositories)
+      narrow_to(repository->deliveries().folder_with(key).value_or("."));
     return cluster;
   }
 
@@ -90,7 +95,7 @@ Concerns concerns_of(const Repository& repository, const Repository::Reach& over
   };
 }
 
-Parts parts_in(const Repository& repository, bool has_structure, const Split& split) {
+Parts parts_in(const Repository& repository, bool has_structure, const std::array<Split, 2>& splits) {
   Parts parts;
   // A cluster gets a file once, by however many links.
   std::set<std::pair<std::string, std::string>> added;
@@ -127,6 +132,7 @@ Parts parts_in(const Repository& repository, bool has_structure, const Split& sp
         is_listed = true;
       }
       if (is_listed) continue;
+      const Split& split = splits[0].has(place) ? splits[0] : splits[1];
       const auto over = split.overlay_over(repository, place);
       add_loose({over.value_or(split.cluster_of(place)), over.has_value()}, key);
     }
@@ -138,13 +144,18 @@ Parts parts_in(const Repository& repository, bool has_structure, const Split& sp
 
 std::vector<Parts> parts_of(const std::vector<const Repository*>& sides) {
   const bool has_structure = std::ranges::any_of(sides, &Repository::has_structure);
-  Split split;
+  // A folder that is named is no part of another cluster, whereas a file goes with those around it.
+  const std::string& focus = sides.back()->focus();
+  const auto is_in_folder = [&](const std::string& key) { return key != focus && is_within(key, focus); };
+  std::array splits{Split{focus, is_in_folder}, Split{".", std::not_fn(is_in_folder)}};
   for (const Repository* side : sides) {
-    if (has_structure) split.take_in(*side);
+    for (Split& split : splits) {
+      if (has_structure) split.take_in(*side);
+    }
   }
   std::vector<Parts> all;
   all.reserve(sides.size());
-  for (const Repository* side : sides) all.push_back(parts_in(*side, has_structure, split));
+  for (const Repository* side : sides) all.push_back(parts_in(*side, has_structure, splits));
   return all;
 }
 

@@ -17,7 +17,7 @@ using rendering::contains;
 using rendering::Value;
 
 const std::string& kind_of(const Manifest& manifest) { return manifest.object["kind"].text; }
-const std::string& name_of(const Manifest& manifest) { return manifest.object["metadata"]["name"].text; }
+const std::string& name_of(const Manifest& manifest) { return name_of(manifest.object); }
 const std::string& namespace_of(const Manifest& manifest) { return manifest.object["metadata"]["namespace"].text; }
 
 std::string skipping_of(const Manifest& manifest) { return fragments::skipping_of(manifest.object); }
@@ -111,13 +111,13 @@ class Hub {
       const auto where = places_of(each);
       // A cluster that loses a policy keeps its objects, unless the policy prunes them.
       const auto add = [&](const std::string& owner, bool only_informs) {
-        const bool applies = !only_informs || contains(text::lowercase(where), "enforce");
+        const bool applies = !only_informs || fragments::says_enforce(where);
         const bool is_inert = where.empty() && !contains(json_text_of(each.object), "pruneObjectBehavior");
         found.push_back({each.file, each.object.place.line, "has a policy whose placement changes",
                          applies ? where : "", owner, is_inert ? Unread::Inert::to_add : Unread::Inert::never});
       };
       if (is_policy_generator(each.object))
-        add(each.key + name_of(each), !contains(text::lowercase(json_text_of(each.object)), "enforce"));
+        add(each.key + name_of(each), !fragments::says_enforce(json_text_of(each.object)));
       if (kind_of(each) != "Policy") continue;
       const auto held = fragments::unwrap(each.object);
       if (held.objects.empty() && held.unreadable.empty()) continue;
@@ -126,6 +126,18 @@ class Hub {
       add(each.overlay + ' ' + each.key + ' ' + name_of(each), only_informs);
       // An object can move to another policy, and a policy can get another name or file.
       for (const auto& [object, action] : held.actions) add(each.overlay + ' ' + object, action == "inform");
+    }
+    return found;
+  }
+
+  // What may place a policy that is not among the manifests.
+  std::vector<Unread> loose_ends() {
+    std::vector<Unread> found;
+    for (const Manifest& each : all_) {
+      const bool is_unused = rendering::has_word("Placement PlacementRule", kind_of(each)) && !used_.contains(&each);
+      if (!is_unused && !for_others_.contains(&each)) continue;
+      found.push_back({each.file, each.object.place.line, "may place a policy that is not among these files",
+                       is_unused ? placement_named(name_of(each), each) : for_others_.at(&each)});
     }
     return found;
   }
@@ -145,11 +157,16 @@ class Hub {
     return by_distance.empty() ? std::vector<const Manifest*>() : by_distance.begin()->second;
   }
 
-  void add_policies(const std::string& name, const Manifest& from, std::set<const Manifest*>& all) {
-    for (const Manifest* each : named(name, "Policy PolicySet PolicyGenerator PolicyGenTemplate", from)) {
+  // Returns the names that lead to none.
+  std::string add_policies(const std::string& name, const Manifest& from, std::set<const Manifest*>& all) {
+    const auto found = named(name, "Policy PolicySet PolicyGenerator PolicyGenTemplate", from);
+    std::string unknown = found.empty() ? name + '\n' : "";
+    for (const Manifest* each : found) {
       if (!all.insert(each).second) continue;
-      for (const Value& member : each->object["spec"]["policies"].items) add_policies(member.text, *each, all);
+      for (const Value& member : each->object["spec"]["policies"].items)
+        unknown += add_policies(member.text, *each, all);
     }
+    return unknown;
   }
 
   // The sets that the object may draw on, and the labels that it asks about.
@@ -179,16 +196,20 @@ class Hub {
 
   std::string placement_named(const std::string& name, const Manifest& from) {
     std::string terms;
-    for (const Manifest* placement : named(name, "Placement PlacementRule", from))
+    for (const Manifest* placement : named(name, "Placement PlacementRule", from)) {
+      used_.insert(placement);
       terms += placement->overlay + ' ' + namespace_of(*placement) + selection_of(placement->object["spec"]) +
                skipping_of(*placement) + clusters_for(*placement);
+    }
     // Another repository may have the placement.
     return terms.empty() ? name : terms;
   }
 
-  void place(const std::vector<std::string>& names, const Manifest& by, std::string where) {
+  void place(const std::vector<std::string>& names, const Manifest& by, const Manifest& from, std::string where) {
     std::set<const Manifest*> bound;
-    for (const auto& name : names) add_policies(name, by, bound);
+    std::string unknown;
+    for (const auto& name : names) unknown += add_policies(name, from, bound);
+    if (!unknown.empty()) for_others_[&by] = unknown + where;
     for (const Manifest* each : bound) where += kind_of(*each) == "PolicySet" ? skipping_of(*each) : "";
     // A file that no overlay lists may be applied by nothing.
     for (const Manifest* policy : bound) places_[policy].insert(by.overlay + where);
@@ -204,14 +225,15 @@ class Hub {
         if (auto clusters = clusters_for_file(path); !clusters.empty()) places_[&each].insert(std::move(clusters));
       }
     } else if (kind_of(each) == "PlacementBinding") {
-      place(texts_in(object["subjects"], "name"), each,
+      place(texts_in(object["subjects"], "name"), each, each,
             json_text_of(object["bindingOverrides"]) + object["subFilter"].text + skipping_of(each) +
                 placement_named(object["placementRef"]["name"].text, each));
     } else if (kind_of(each) == "ClusterGroupUpgrade" && !object["spec"]["enable"].is_false()) {
       // It takes policies from any namespace.
       Manifest anywhere{.key = each.key, .overlay = each.overlay};
       const auto terms = json_text_of(object["spec"]) + skipping_of(each);
-      place(texts_in(object, "managedPolicies"), anywhere, "enforce " + name_of(each) + terms + clusters_for(each));
+      place(texts_in(object, "managedPolicies"), each, anywhere,
+            "enforce " + name_of(each) + terms + clusters_for(each));
     }
   }
 
@@ -220,6 +242,9 @@ class Hub {
   std::vector<const Manifest*> cluster_sets_;  // With their bindings.
   std::map<std::string, Label> labels_;        // By the key.
   std::map<const Manifest*, std::set<std::string>> places_;
+  std::set<const Manifest*> used_;  // Placements.
+  std::map<const Manifest*, std::string>
+      for_others_;  // The terms of each binding or upgrade whose policies are not all here.
   bool has_loose_end_ = false;
 };
 
@@ -287,7 +312,10 @@ bool has_policy_for_nodes(const Repository& repository) {
 std::vector<Unread> changed_placements(Sides& sides, const Plugins& plugins) {
   const Repository& before = sides.before.repository();
   const Repository& after = sides.after.repository();
-  if (plugins.before.empty() && plugins.after.empty() && !has_policy_for_nodes(before) && !has_policy_for_nodes(after))
+  // Only a repository shows all that there is.
+  const bool is_whole = before.has_structure() || after.has_structure();
+  if (is_whole && plugins.before.empty() && plugins.after.empty() && !has_policy_for_nodes(before) &&
+      !has_policy_for_nodes(after))
     return {};
 
   Shares shares(sides, hub_objects());
@@ -313,7 +341,9 @@ std::vector<Unread> changed_placements(Sides& sides, const Plugins& plugins) {
       share->manifests.insert(share->manifests.end(), both.manifests.begin(), both.manifests.end());
   }
   return shares.differing([&](const auto& manifests, const Repository& repository) {
-    auto unread = Hub(manifests).unread();
+    Hub hub(manifests);
+    auto unread = hub.unread();
+    if (!is_whole) std::ranges::move(hub.loose_ends(), std::back_inserter(unread));
     if (may_wait) std::ranges::move(waits_among(manifests, repository), std::back_inserter(unread));
     return unread;
   });

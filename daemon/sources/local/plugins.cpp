@@ -19,16 +19,7 @@ constexpr std::string_view lists_of_entries = "manifests sourceFiles policies";
 bool may_hold_generator(const std::string& bytes) { return bytes.find("PolicyGen") != std::string::npos; }
 
 std::string terms_in(const Value& value, const std::string& key, const NamedFiles& files) {
-  std::string terms;
-  for (const Value& member : value.items) {
-    if (!member.key.empty() && !rendering::has_word(lists_of_entries, member.key) &&
-        !fragments::only_reports(member.key, value))
-      terms += member.key + json_text_of(member);
-  }
-  for (const Value& member : value["placement"].items) {
-    if (member.key.ends_with("Path")) terms += files.text_of(key, member.text);
-  }
-  return terms;
+  return fragments::settings_in(value, lists_of_entries) + files.text_of_placement(key, value);
 }
 
 void add_entries(const Value& value, const std::string& key, const NamedFiles& files, std::string& entries) {

@@ -64,13 +64,6 @@ bool is_named_for_a_cluster(const std::string& key) {
          std::ranges::none_of(rendering::words_of("base bases common shared"), is_in_name);
 }
 
-bool is_within_any(const std::string& path, const std::set<std::string>& others) {
-  for (auto at = path; at != "." && !at.empty(); at = folder_of(at)) {
-    if (others.contains(at)) return true;
-  }
-  return false;
-}
-
 // A kustomization stands for its folder.
 std::string top_of(const std::string& path) { return fragments::is_kustomization_name(path) ? folder_of(path) : path; }
 
@@ -83,19 +76,8 @@ Repository::Repository(const std::string& path, const std::string& shown, Role r
       ignored_(std::move(ignored)),
       deliveries_(from_top_) {
   if (role == Role::revision && !boost::filesystem::exists(path_)) return;
-  const bool is_a_folder = is_folder(path_);
-  const std::size_t prefix = path_ == "." ? 0 : path_.size() + (path_.ends_with('/') ? 0 : 1);
-  const bool is_checkout = is_a_folder && (role != Role::given || boost::filesystem::exists(path_of(".git")));
-  const auto is_left_out = [&](const std::string& found) { return is_ignored(found.substr(prefix)); };
-  for (auto& file :
-       read_files({path_}, is_checkout ? Dangling::pass_over : Dangling::refuse, Extras::read, is_left_out)) {
-    const auto key = is_a_folder ? file.name.substr(prefix) : ".";
-    const bool is_hidden = is_a_folder && (key.starts_with('.') || key.find("/.") != std::string::npos);
-    (is_a_folder && is_of_parameters(key) ? parameters_ : is_hidden ? hidden_ : found_).push_back(key);
-    file.name = name_of(key);
-    files_[key] = std::move(file);
-  }
-  references_ = references_in(found_, files_);
+  const bool is_checkout = is_folder(path_) && (role != Role::given || boost::filesystem::exists(path_of(".git")));
+  read_files(is_checkout ? Dangling::pass_over : Dangling::refuse, "");
   arrange();
   has_structure_ = !folders_.empty() || !charts_.empty() || is_checkout;
 }
@@ -110,14 +92,40 @@ Repository::Repository(fragments::InputFile file)
   arrange();
 }
 
-void Repository::keep_only(const std::function<bool(const std::string&)>& is_kept) {
-  for (auto* keys : {&found_, &hidden_, &parameters_}) std::erase_if(*keys, std::not_fn(is_kept));
-  folders_.clear();
-  overlays_.clear();
-  charts_.clear();
-  loose_.clear();
-  deliveries_ = Deliveries(from_top_);
+Repository::Repository(const Repository& part, std::string top, std::set<std::string> ignored)
+    : path_(std::move(top)),
+      shown_(part.shown_top()),
+      from_top_("."),
+      focus_(part.from_top_),
+      shown_focus_(part.shown_),
+      ignored_(std::move(ignored)),
+      deliveries_(from_top_),
+      has_structure_(true) {
+  // What is named counts whatever its name is, but a file with no object is what its name says, such as a `prod.env`.
+  const bool is_taken = !part.has_file(".") || (part.may_change_nodes(".") && !is_of_parameters(focus_));
+  for (const auto keys : {&Repository::found_, &Repository::hidden_, &Repository::parameters_}) {
+    for (const auto& key : is_taken ? part.*keys : std::vector<std::string>())
+      files_[(this->*keys).emplace_back(key_in(focus_, key))] = {part.file(key).name, part.file(key).bytes};
+  }
+  read_files(Dangling::pass_over, is_taken ? focus_ : "");
   arrange();
+}
+
+void Repository::read_files(Dangling dangling, const std::string& left_out) {
+  const bool is_a_folder = is_folder(path_);
+  const std::size_t prefix = path_ == "." ? 0 : path_.size() + (path_.ends_with('/') ? 0 : 1);
+  const auto is_left_out = [&](const std::string& found) {
+    const auto key = found.substr(prefix);
+    return key == left_out || is_ignored(key);
+  };
+  for (auto& file : local::read_files({path_}, dangling, Extras::read, is_left_out)) {
+    const auto key = is_a_folder ? file.name.substr(prefix) : ".";
+    const bool is_hidden = is_a_folder && (key.starts_with('.') || key.find("/.") != std::string::npos);
+    (is_a_folder && is_of_parameters(key) ? parameters_ : is_hidden ? hidden_ : found_).push_back(key);
+    file.name = name_of(key);
+    files_[key] = std::move(file);
+  }
+  references_ = references_in(found_, files_);
 }
 
 // Sorts the found files into overlays, charts and loose ones.
@@ -132,7 +140,9 @@ void Repository::arrange() {
 
   std::set<std::string> taken;
   for (const auto& [key, folder] : folders_) {
-    taken.insert(folder.included.begin(), folder.included.end());
+    std::ranges::copy_if(folder.included, std::inserter(taken, taken.end()), [&, &key = key](const auto& base) {
+      return is_within(key, focus_) || !is_within(base, focus_);
+    });
     taken.insert(folder.own.files.begin(), folder.own.files.end());
   }
   for (const auto& [key, folder] : folders_) {
@@ -162,11 +172,9 @@ std::string Repository::top_above(const std::string& path) const {
   return key_in(fs::weakly_canonical(fs::absolute(path)).string(), deliveries_.key_from_top("."));
 }
 
-Repository Repository::checkout() const {
-  const boost::filesystem::path shown = top_above(shown_);
-  return {top_of_checkout(),
-          (shown_.starts_with('/') ? shown : shown.lexically_relative(boost::filesystem::current_path())).string(),
-          Role::revision, ignored_};
+std::string Repository::shown_top() const {
+  const boost::filesystem::path top = top_above(shown_);
+  return (shown_.starts_with('/') ? top : top.lexically_relative(boost::filesystem::current_path())).string();
 }
 
 const std::vector<std::string>& Repository::folders_of_checkout() const {
@@ -177,7 +185,9 @@ const std::vector<std::string>& Repository::folders_of_checkout() const {
 std::string Repository::path_of(const std::string& key) const { return key == "." ? path_ : path_ + '/' + key; }
 
 std::string Repository::name_of(const std::string& key) const {
-  return key == "." ? name_of_input(shown_) : key_in(shown_, key);
+  if (key == focus_) return name_of_input(shown_focus_);
+  const bool is_in_part = focus_ != "." && is_within(key, focus_);
+  return is_in_part ? key_in(shown_focus_, key.substr(focus_.size() + 1)) : key_in(shown_, key);
 }
 
 std::vector<std::string> Repository::files_read() const {
@@ -189,7 +199,7 @@ std::vector<std::string> Repository::files_read() const {
 }
 
 bool Repository::is_ignored(const std::string& key) const {
-  return has_ignored() && is_within_any(key_in(from_top_, key), ignored_);
+  return !ignored_.empty() && is_within_any(key_in(from_top_, key), ignored_);
 }
 
 std::vector<std::string> Repository::ignored_keys() const {
@@ -211,8 +221,7 @@ bool Repository::leads_to_ignored(const std::string& path) const {
   const auto own = fs::canonical(fs::absolute(path).parent_path()) / fs::path(path).filename();
   return std::ranges::any_of(std::array{own, target}, [&](const fs::path& each) {
     const auto from_top = key_in(".", each.lexically_relative(work_tree_).string());
-    const auto beneath = ignored_.lower_bound(from_top + '/');
-    return is_within_any(from_top, ignored_) || (beneath != ignored_.end() && is_within(*beneath, from_top));
+    return is_within_any(from_top, ignored_) || has_any_beneath(from_top, ignored_);
   });
 }
 
@@ -290,7 +299,10 @@ const Repository::Folder* Repository::read_kustomization(const std::string& key)
   folder.own.copies_values = read.copies_values;
   folder.own.has_charts = !read.charts.empty();
   folder.own.outside += read.charts;
-  for (const auto& name : read.chart_folders) folder.own.outside += content_of_outside_chart(*this, key_in(key, name));
+  for (const auto& name : read.chart_folders) {
+    folder.own.chart_folders.insert(key_in(key, name));
+    folder.own.outside += content_of_outside_chart(*this, key_in(key, name));
+  }
   for (const auto& name : read.generators) folder.own.generators.insert(key_in(key, name));
   // One of kustomize's own transformers names its patches from this folder too.
   for (const auto& name : std::vector(read.others)) {
@@ -346,6 +358,7 @@ void Repository::add_reach(const std::string& key, std::set<std::string>& seen, 
   reach.files.insert(folder.own.files.begin(), folder.own.files.end());
   reach.changers.insert(folder.own.changers.begin(), folder.own.changers.end());
   reach.generators.insert(folder.own.generators.begin(), folder.own.generators.end());
+  reach.chart_folders.insert(folder.own.chart_folders.begin(), folder.own.chart_folders.end());
   reach.missing.insert(folder.own.missing.begin(), folder.own.missing.end());
   reach.absent_data.insert(folder.own.absent_data.begin(), folder.own.absent_data.end());
   reach.from_above.insert(folder.own.from_above.begin(), folder.own.from_above.end());

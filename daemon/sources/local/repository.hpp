@@ -28,18 +28,20 @@ class Repository {
   // For a file that has been read already.
   explicit Repository(fragments::InputFile file);
 
-  // All of the checkout that it is in.
-  Repository checkout() const;
+  // All of the checkout that `part` is in, with the rest from `top`.
+  Repository(const Repository& part, std::string top, std::set<std::string> ignored);
+  // The key of that part, and otherwise ".". What is in it is shared out among clusters as if it stood alone.
+  const std::string& focus() const { return focus_; }
+
   std::string top_of_checkout() const { return top_above(path_); }
   const std::vector<std::string>& folders_of_checkout() const;
-  // It is then as if the other files had not been found, though a kustomization may still read them.
-  void keep_only(const std::function<bool(const std::string&)>& is_kept);
 
   // All that an overlay's build reads.
   struct Reach {
     std::set<std::string> files;
     std::set<std::string> changers;  // The kustomizations, and the files that are no resources.
     std::set<std::string> generators;
+    std::set<std::string> chart_folders;
     std::set<std::pair<std::string, std::string>> missing;  // A kustomization, and a resource that it lacks.
     std::set<std::string> absent_data;  // Files for its Secrets and ConfigMaps, which git often lacks.
     // The files that each kustomization names above its folder.
@@ -79,7 +81,7 @@ class Repository {
                                             Outside outside) const;
   const Deliveries& deliveries() const { return deliveries_; }
 
-  bool has_ignored() const { return !ignored_.empty(); }
+  const std::set<std::string>& ignored() const { return ignored_; }
   // The ignored files and folders in this one, without what lies beneath those.
   std::vector<std::string> ignored_keys() const;
   // Whether the path leads, through any links, to what git ignores in the work tree, or to a folder with some of that.
@@ -104,7 +106,9 @@ class Repository {
   };
 
   std::string top_above(const std::string& path) const;
+  std::string shown_top() const;
   bool is_ignored(const std::string& key) const;
+  void read_files(Dangling dangling, const std::string& left_out);
   void arrange();
   bool load(const std::string& key);
   const Folder* read_kustomization(const std::string& key);
@@ -114,6 +118,8 @@ class Repository {
   std::string path_;
   std::string shown_;
   std::string from_top_;  // The folder's path in its checkout, if it has one.
+  std::string focus_ = ".";
+  std::string shown_focus_ = shown_;
   std::set<std::string> ignored_;
   Deliveries deliveries_;
   std::map<std::string, fragments::InputFile> files_;

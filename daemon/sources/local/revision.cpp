@@ -172,10 +172,8 @@ bool link_if_free(const fs::path& target, const fs::path& link) {
 }
 
 // Copies the revision of the checkout that `path` is in. The result's own path is from the top too.
-Revision copy_revision(const std::string& revision, const std::string& path, const fs::path& copy,
-                       const ScratchFolder& into) {
+Revision copy_revision(const Git& git, const std::string& path, const fs::path& copy, const ScratchFolder& into) {
   const auto whole = fs::weakly_canonical(fs::absolute(path));
-  const Git git(revision, whole);
   const fs::path& top = git.top();
   Revision copied{key_in(".", whole.lexically_relative(top).string())};
   auto [changed, ignored] = work_tree_of(git, copied.path);
@@ -203,7 +201,7 @@ Revision copy_revision(const std::string& revision, const std::string& path, con
     link_if_free(top / each, copy / each);
   }
   for (const auto& [each, commit] : submodules) {
-    const auto inner = copy_revision(commit, (top / each).string(), copy / each, into);
+    const auto inner = copy_revision({commit, top / each}, (top / each).string(), copy / each, into);
     for (const auto& name : inner.ignored) copied.ignored.insert(key_in(each, name));
     for (const auto& name : inner.shared) copied.shared.insert(key_in(each, name));
   }
@@ -214,13 +212,25 @@ Revision copy_revision(const std::string& revision, const std::string& path, con
   return copied;
 }
 
+// A revision's name would be looked up in the submodule, where it means another commit than in the caller's checkout.
+void refuse_other_submodule(const Git& git, const std::string& path) {
+  if (is_within(fs::current_path().string(), git.top().string())) return;
+  if (git.run({"rev-parse", "--show-superproject-working-tree"}).empty()) return;
+  throw std::runtime_error(fmt::format(
+      "{} is in a submodule, which has revisions of its own; name a folder above it, or run the gate in there",
+      text::quoted(path)));
+}
+
 }  // namespace
 
 Revision check_out(const std::string& revision, const std::string& path, const ScratchFolder& into) {
   // A hook gets this, and git would then take each folder that it is run in for the top.
   if (std::getenv("GIT_WORK_TREE") == nullptr) ::unsetenv("GIT_DIR");
   const auto copy = fs::path(into.path()) / "tree";
-  auto copied = copy_revision(revision, path, copy, into);
+  fs::create_directory(copy);
+  const Git git(revision, fs::weakly_canonical(fs::absolute(path)));
+  refuse_other_submodule(git, path);
+  auto copied = copy_revision(git, path, copy, into);
   copied.path = key_in(copy.string(), copied.path);
   return copied;
 }

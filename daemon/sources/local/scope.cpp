@@ -1,9 +1,11 @@
 #include "daemon/sources/local/scope.hpp"
 
 #include <algorithm>
+#include <array>
 #include <boost/filesystem/operations.hpp>
 #include <utility>
 
+#include "daemon/sources/local/butane.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/words.hpp"
 
@@ -50,109 +52,102 @@ bool lies_beside(const std::string& pattern, const std::string& folder) {
   return !pattern.starts_with("..") && !is_within(pattern, folder) && !is_within(folder, pattern);
 }
 
-// All keys are those of the whole checkout.
-class Scope {
- public:
-  void add(const Repository& checkout, const std::string& folder) {
-    folders_.insert(folder);
-    std::set<std::string> read;
-    const auto take_in = [&](const std::string& key) {
-      if (!read.insert(key).second) return;
-      for (auto& pattern : named_by(key, checkout.file(key).bytes)) {
-        if (lies_beside(pattern, folder)) patterns_.insert(std::move(pattern));
-      }
-    };
-    for (std::optional<std::size_t> known; std::exchange(known, read.size()) != read.size();) {
-      for (const auto& key : checkout.found_files()) {
-        if (read.contains(key) || !is_named(key)) continue;
-        take_in(key);
-        if (fragments::is_kustomization_name(key))
-          std::ranges::for_each(checkout.reach_of(folder_of(key)).files, take_in);
-      }
-    }
-    files_.merge(read);
-  }
-
-  bool has(const std::string& key) const {
-    const auto lies_beneath = [&](const std::string& each) { return is_within(each, folder_of(key)); };
-    return files_.contains(key) || is_named(key) ||
-           (fragments::is_ignore_list(key) && std::ranges::any_of(files_, lies_beneath));
-  }
-
- private:
-  bool is_named(const std::string& key) const {
-    for (auto at = key; at != "."; at = folder_of(at)) {
-      const auto matches = [&](const std::string& pattern) { return matches_pattern(at, pattern); };
-      if (folders_.contains(at) || std::ranges::any_of(patterns_, matches)) return true;
-    }
-    return folders_.contains(".");
-  }
-
-  std::set<std::string> folders_;
-  std::set<std::string> patterns_;
-  std::set<std::string> files_;  // With those that kustomizations read.
-};
-
-// An overlay is a whole cluster, so its pools choose only among its own objects.
-std::set<std::string> selections_in(const Repository& folder) {
-  std::set<std::string> selections;
-  for (const auto& key : folder.found_files()) {
-    const std::string& bytes = folder.file(key).bytes;
-    if (!contains(bytes, "MachineConfigPool") && !fragments::may_hold_kind(bytes, fragments::placing_kinds)) continue;
-    for (const auto& object : fragments::documents_or_none(bytes)) {
-      const std::string& kind = object["kind"].text;
-      if (rendering::has_word(fragments::placing_kinds, kind)) selections.insert(json_text_of(object));
-      if (kind != "MachineConfigPool" || std::ranges::count(folder.loose_files(), key) == 0) continue;
-      selections.insert(object["metadata"]["name"].text + json_text_of(object["metadata"]["labels"]) +
-                        json_text_of(object["spec"]["machineConfigSelector"]));
-    }
-  }
-  return selections;
-}
-
-// A kustomization changes with all that it reads.
-std::set<std::string> unchanged_files(const Repository& before, const Repository& after) {
-  const auto is_same = [&](const std::string& key) {
-    return before.has_file(key) && before.file(key).bytes == after.file(key).bytes;
-  };
-  std::set<std::string> keys;
-  for (const auto& key : after.found_files()) {
-    const auto read = fragments::is_kustomization_name(key) ? after.reach_of(folder_of(key)).files : std::set{key};
-    if (std::ranges::all_of(read, is_same)) keys.insert(key);
-  }
-  return keys;
+bool differs(const std::string& key, const Repository& one, const Repository& other) {
+  return !one.has_file(key) || !other.has_file(key) || one.file(key).bytes != other.file(key).bytes;
 }
 
 }  // namespace
 
-bool selects_otherwise(const Repository& old_folder, const Repository& folder) {
-  return folder.deliveries().from_top() != "." && selections_in(old_folder) != selections_in(folder);
-}
-
-bool names_more_of_its_checkout(const Repository& folder) {
-  const Deliveries& deliveries = folder.deliveries();
+bool names_more_of_its_checkout(const Repository& path) {
+  const Deliveries& deliveries = path.deliveries();
   if (deliveries.from_top() == ".") return false;
   const auto may_exist = [&](const std::string& pattern) {
     const auto fixed = contains(pattern, "*") ? folder_of(pattern.substr(0, pattern.find('*'))) : pattern;
     boost::system::error_code no_file;
     return lies_beside(pattern, deliveries.from_top()) &&
-           boost::filesystem::exists(key_in(folder.path_of("."), deliveries.key_from_top(fixed)), no_file);
+           boost::filesystem::exists(key_in(path.path_of("."), deliveries.key_from_top(fixed)), no_file);
   };
-  return std::ranges::any_of(folder.files_read(), [&](const std::string& key) {
-    return std::ranges::any_of(named_by(key_in(deliveries.from_top(), key), folder.file(key).bytes), may_exist);
+  return std::ranges::any_of(path.files_read(), [&](const std::string& key) {
+    return std::ranges::any_of(named_by(key_in(deliveries.from_top(), key), path.file(key).bytes), may_exist);
   });
 }
 
-std::pair<Repository, Repository> with_what_they_use(const Repository& old_folder, const Repository& folder) {
-  std::pair both(old_folder.checkout(), folder.checkout());
-  Scope scope;
-  scope.add(both.first, old_folder.deliveries().from_top());
-  scope.add(both.second, folder.deliveries().from_top());
-  const auto others =
-      selects_otherwise(old_folder, folder) ? unchanged_files(both.first, both.second) : std::set<std::string>();
-  for (Repository* side : {&both.first, &both.second})
-    side->keep_only([&](const auto& key) { return scope.has(key) || others.contains(key); });
-  return both;
+Scope::Scope(const Repository& old_checkout, const Repository& checkout) : own_{checkout.focus()} {
+  add_used(old_checkout);
+  add_used(checkout);
+  add_links(old_checkout, checkout);
+  add_links(checkout, old_checkout);
+}
+
+void Scope::add_used(const Repository& checkout) {
+  std::set<std::string> read;
+  const auto add_pattern = [&](const std::string& pattern) {
+    if (lies_beside(pattern, checkout.focus())) patterns_.insert(pattern);
+  };
+  const auto take_in = [&](const std::string& key) {
+    if (!read.insert(key).second) return;
+    std::ranges::for_each(named_by(key, checkout.file(key).bytes), add_pattern);
+    read_.merge(keys_included_by_butane(checkout, key));
+  };
+  for (std::optional<std::size_t> known; std::exchange(known, read.size()) != read.size();) {
+    for (const auto& key : checkout.found_files()) {
+      if (named_over(key).empty()) continue;
+      take_in(key);
+      if (!fragments::is_kustomization_name(key) || !checkout.has_kustomization(folder_of(key))) continue;
+      const auto reach = checkout.reach_of(folder_of(key));
+      std::ranges::for_each(reach.files, take_in);
+      std::ranges::for_each(reach.chart_folders, add_pattern);
+    }
+  }
+  read_.merge(read);
+}
+
+void Scope::add_links(const Repository& checkout, const Repository& other) {
+  namespace fs = boost::filesystem;
+  const auto path = fs::weakly_canonical(checkout.path_of(checkout.focus())).string();
+  for (const auto& key : checkout.found_files()) {
+    if (differs(key, checkout, other) && !is_within_any(key, own_) &&
+        is_within(fs::canonical(checkout.path_of(key)).string(), path))
+      own_.insert(key);
+  }
+}
+
+std::string Scope::named_over(const std::string& key) const {
+  std::string named = own_.contains(".") ? "." : "";
+  for (auto at = key; at != "."; at = folder_of(at)) {
+    const auto matches = [&](const std::string& pattern) { return matches_pattern(at, pattern); };
+    if (own_.contains(at) || std::ranges::any_of(patterns_, matches)) named = at;
+  }
+  return named;
+}
+
+bool Scope::has(const std::string& key) const {
+  return is_within_any(key, read_) || !named_over(key).empty() ||
+         (fragments::is_ignore_list(key) && has_any_beneath(folder_of(key), read_));
+}
+
+std::set<std::string> Scope::keys_in(const Repository& checkout) const {
+  auto keys = own_;
+  keys.insert(read_.begin(), read_.end());
+  std::ranges::remove_copy_if(patterns_, std::inserter(keys, keys.end()),
+                              [](const std::string& pattern) { return contains(pattern, "*"); });
+  for (const auto* found : {&checkout.found_files(), &checkout.hidden_files(), &checkout.parameter_files()}) {
+    for (const auto& key : *found) {
+      if (is_within_any(key, own_) || !has(key)) continue;
+      const auto named = named_over(key);
+      keys.insert(named.empty() ? key : named);
+    }
+  }
+  return keys;
+}
+
+bool Scope::has_overlay(const std::string& key, const Repository& before, const Repository& after) const {
+  const auto is_own_change = [&](const std::string& file) {
+    return is_within_any(file, own_) && differs(file, before, after);
+  };
+  return !named_over(key).empty() || std::ranges::any_of(std::array{&before, &after}, [&](const Repository* side) {
+    return side->has_kustomization(key) && std::ranges::any_of(side->reach_of(key).files, is_own_change);
+  });
 }
 
 }  // namespace mcd::local

@@ -2,16 +2,25 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "daemon/sources/local/builds.hpp"
+#include "daemon/sources/local/scope.hpp"
 
 namespace mcd::local {
 
 // The two repositories of a comparison.
 struct Sides {
-  Sides(const Repository& old, const Repository& now)
-      : before(old, Missing::leave_out, remotes), after(now, Missing::refuse, remotes, &old) {}
+  Sides(const Repository& old, const Repository& now, Scope counted)
+      : scope(std::move(counted)),
+        before(old, Missing::leave_out, remotes),
+        after(now, Missing::refuse, remotes, &old) {}
+  bool has_overlay(const std::string& key) const {
+    return scope.has_overlay(key, before.repository(), after.repository());
+  }
+
+  Scope scope;
   Remotes remotes;
   Builder before;
   Builder after;

@@ -2,16 +2,17 @@
 
 #include <fmt/core.h>
 
-#include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/plugins.hpp"
 #include "rendering/encoding.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/wrappers.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::local {
 namespace {
 
 using fragments::policies_api;
+using fragments::says_enforce;
 using rendering::contains;
 using rendering::Value;
 using Kind = StageName::Kind;
@@ -31,21 +32,11 @@ void add_awaited(const Value& value, Names& names) {
 }
 
 // Without the parts, which are stages of their own.
-std::string terms_of(const Value& settings) {
-  std::string terms;
-  for (const Value& member : settings.items) {
-    if (!fragments::only_reports(member.key, settings) &&
-        !rendering::has_word("policy-templates manifests", member.key))
-      terms += member.key + json_text_of(member);
-  }
-  return terms;
-}
+std::string terms_of(const Value& settings) { return fragments::settings_in(settings, "policy-templates manifests"); }
 
 const Value& setting_of(const Value& policy, const Value& defaults, std::string_view key) {
   return (policy[key] ? policy : defaults)[key];
 }
-
-bool says_enforce(const std::string& text) { return contains(text::lowercase(text), "enforce"); }
 
 // Makes the stages of one manifest.
 class StageReader {
@@ -56,7 +47,8 @@ class StageReader {
         files_(files),
         manifest_(manifest),
         space_(manifest.object["metadata"]["namespace"].text),
-        context_(manifest.overlay + places + fragments::skipping_of(manifest.object)) {}
+        context_(manifest.overlay + places + fragments::skipping_of(manifest.object)),
+        is_enforced_from_outside_(says_enforce(places)) {}
 
   std::vector<Stage> read() && {
     const Value& object = manifest_.object;
@@ -77,8 +69,7 @@ class StageReader {
 
   // A policy is compliant when all its parts are.
   void add_part(Stage part, Stage& whole, const std::string& actions) {
-    // A binding, an upgrade or a patch may enforce one that only informs.
-    part.is_enforced = says_enforce(actions + context_);
+    part.is_enforced = is_enforced_from_outside_ || says_enforce(actions);
     whole.terms += part.terms;
     whole.files.insert(part.files.begin(), part.files.end());
     whole.awaited.insert(whole.awaited.end(), part.awaited.begin(), part.awaited.end());
@@ -119,17 +110,14 @@ class StageReader {
   }
 
   std::string placement_in(const Value& settings) const {
-    std::string terms = json_text_of(settings["placement"]);
-    for (const Value& member : settings["placement"].items) {
-      if (member.key.ends_with("Path")) terms += files_.text_of(manifest_.key, member.text);
-    }
-    return terms;
+    return json_text_of(settings["placement"]) + files_.text_of_placement(manifest_.key, settings);
   }
 
   void add_generator(const Value& generator) {
     const Value& defaults = generator["policyDefaults"];
     const auto uses = uses_of(repository_, manifest_.key);
     space_ = contains(uses, "namespace") ? "" : defaults["namespace"].text;
+    is_enforced_from_outside_ |= says_enforce(uses);
     context_ += uses + placement_in(defaults) + placement_in(generator["policySetDefaults"]);
     for (const Value& set : generator["policySets"].items) {
       context_ += placement_in(set);
@@ -170,7 +158,13 @@ class StageReader {
       add_awaited(entry, part.awaited);
       part.is_for_nodes = files_.may_change_nodes(path) && !setting_of(policy, defaults, "disabled").is_true();
       auto actions = setting_of(policy, defaults, "remediationAction").text + entry["remediationAction"].text;
-      for (const auto& other : names_of_part(name, entry, part.files, actions))
+      std::set<std::string> names;
+      for (const Value& own : templates_among(part.files)) {
+        names.insert(name_of(own));
+        actions += own["spec"]["remediationAction"].text;
+      }
+      if (names.empty() || part.files.size() > 1) names.insert(entry["name"] ? entry["name"].text : name);
+      for (const auto& other : names)
         stages_.emplace_back(make(Kind::policy_template, other, "")).awaited.push_back(part.name);
       if (setting_of(policy, defaults, "orderManifests").is_true()) awaited.push_back(part.name);
       add_part(std::move(part), whole, actions);
@@ -179,26 +173,23 @@ class StageReader {
   }
 
   // A manifest that is a policy's template itself keeps its name and its action. Any other is named for the policy.
-  std::set<std::string> names_of_part(const std::string& policy, const Value& entry, const std::set<std::string>& files,
-                                      std::string& actions) const {
-    std::set<std::string> names;
+  std::vector<Value> templates_among(const std::set<std::string>& files) const {
+    std::vector<Value> templates;
     for (const auto& key : files) {
       if (!contains(repository_.file(key).bytes, policies_api)) continue;
-      for (const Value& each : fragments::documents_or_none(repository_.file(key).bytes)) {
-        if (!each["apiVersion"].text.starts_with(policies_api)) continue;
-        names.insert(each["metadata"]["name"].text);
-        actions += each["spec"]["remediationAction"].text;
+      for (Value& each : fragments::documents_or_none(repository_.file(key).bytes)) {
+        if (each["apiVersion"].text.starts_with(policies_api)) templates.push_back(std::move(each));
       }
     }
-    if (names.empty() || files.size() > 1) names.insert(entry["name"] ? entry["name"].text : policy);
-    return names;
+    return templates;
   }
 
   const Repository& repository_;
   const NamedFiles& files_;
   const Manifest& manifest_;
   std::string space_;
-  std::string context_;  // What all its stages share.
+  std::string context_;            // What all its stages share.
+  bool is_enforced_from_outside_;  // A binding, an upgrade or a patch may enforce a policy that only informs.
   std::vector<Stage> stages_;
 };
 
