@@ -9,11 +9,11 @@
 #include "daemon/plan/settings.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/text.hpp"
-#include "daemon/sources/local/checkouts.hpp"
 #include "daemon/sources/local/clusters.hpp"
 #include "daemon/sources/local/folders.hpp"
 #include "daemon/sources/local/input.hpp"
 #include "daemon/sources/local/revision.hpp"
+#include "daemon/sources/local/scope.hpp"
 #include "daemon/sources/local/unit_checks.hpp"
 #include "rendering/content_checks.hpp"
 #include "rendering/document.hpp"
@@ -25,6 +25,7 @@
 #include "rendering/fragments/streams.hpp"
 #include "rendering/reconcile.hpp"
 #include "rendering/whole_config.hpp"
+#include "rendering/words.hpp"
 
 namespace mcd::cli {
 namespace {
@@ -284,11 +285,16 @@ void compare_cluster(const Common& common, const DiffOptions& options, const std
 }
 
 // A cluster need not have every pool, so a misspelt one would pass in each.
-void refuse_unknown_pool(const std::string& pool, const local::Repository& before, const local::Repository& after) {
+void refuse_unknown_pool(const std::string& pool, const local::Sides& sides) {
+  const local::Repository& before = sides.before.repository();
+  const local::Repository& after = sides.after.repository();
   if (pool.empty() || pool == "master" || pool == "worker" || !(before.has_structure() || after.has_structure()))
     return;
   for (const local::Repository* side : {&before, &after}) {
-    if (side->mentions(pool)) return;
+    const auto mentions_it = [&](const std::string& key) {
+      return rendering::contains(side->file(key).bytes, pool) && sides.scope.has(key);
+    };
+    if (side->has_any_file(mentions_it)) return;
   }
   throw std::runtime_error(local::describe_empty_pool(pool, {}));
 }
@@ -317,12 +323,12 @@ std::optional<fragments::Pool> declaration_of(const std::string& pool, const loc
 }
 
 Comparisons compare_clusters(const Common& common, const DiffOptions& options, const local::Repository& before,
-                             const local::Repository& after, const local::Scope& scope = {}) {
+                             const local::Repository& after) {
   const std::string& pool = options.changes.pool;
-  refuse_unknown_pool(pool, before, after);
+  local::Sides sides(before, after);
   const auto declared = declaration_of(pool, after);
+  if (!declared) refuse_unknown_pool(pool, sides);
   Comparisons compared;
-  local::Sides sides(before, after, scope);
   OtherPolicies others(after);
   for_each_changed_cluster(sides, [&](const std::string& name, Inputs& old, Inputs& now) {
     if (declared && !pools_of(old).contains(pool) && !pools_of(now).contains(pool)) {
@@ -340,15 +346,6 @@ Comparisons compare_clusters(const Common& common, const DiffOptions& options, c
   return compared;
 }
 
-Comparisons compare_in_checkouts(const Common& common, const DiffOptions& options, const local::Checkouts& both) {
-  auto compared = compare_clusters(common, options, both.before(), both.after(), both.scope());
-  const auto is_the_path = [&](const Comparison& each) { return each.cluster == both.after().focus(); };
-  if (std::ranges::all_of(compared.pools, is_the_path)) {
-    for (Comparison& each : compared.pools) each.cluster.clear();
-  }
-  return compared;
-}
-
 Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
                                  const local::Repository& after) {
   const bool names_more = names_more_of_its_checkout(before) || names_more_of_its_checkout(after);
@@ -356,8 +353,10 @@ Comparisons compare_repositories(const Common& common, const DiffOptions& option
   // Two plain folders or files are each all of one cluster.
   const bool are_plain = options.against.empty() && !before.has_structure() && !after.has_structure() && !names_more;
   if (from_top != "." && from_top == before.deliveries().from_top() && !are_plain) {
-    const local::Checkouts both(before, after);
-    if (!both.is_about_whole_config()) return compare_in_checkouts(common, options, both);
+    const auto old = before.checkout();
+    const auto now = after.checkout();
+    if (!is_about_whole_config(before, old) && !is_about_whole_config(after, now))
+      return compare_clusters(common, options, old, now);
   }
   auto compared = compare_clusters(common, options, before, after);
   // An output is judged by what it holds, wherever it is saved.

@@ -225,17 +225,48 @@ GPU = {"other/mc.yaml": config(role="gpu"), OWN: pool("worker")}
 )
 def test_a_change_is_held_against_the_rest_of_the_checkout(repository, before, after, of_file, of_folder, path):
     repository.install_butane()
-    repository.change(before | {"web/mc.yaml": config(role="master", name="web")}, {"web/mc.yaml": None})
+    repository.change(before | beneath("web", NODE_BASE), {"web/nodes/mc.yaml": config("b")})
     gate = ["diff", "--against=HEAD", path, "--fail-on=reboot"]
     repository.run(*gate)
     repository.write({OWN: after})
     repository.run(*gate, status=of_file if path == OWN else of_folder)
 
 
-@pytest.mark.parametrize("other", [config("b", role="gpu"), None])
-def test_the_rest_of_the_checkout_is_taken_as_it_is_now(repository, other):
-    repository.change(GPU, {OWN: pool("worker", "gpu"), "other/mc.yaml": other})
-    repository.run("diff", "--against=HEAD", OWN, "--fail-on=reboot", status=1 if other else 0)
+@pytest.mark.parametrize(
+    ("before", "after", "paths", "status"),
+    [
+        (GPU, {OWN: pool("worker", "gpu"), "other/mc.yaml": config("b", role="gpu")}, [OWN], 1),
+        ({"README.md": ""}, {OWN: config(), "own/b.yaml": config(name="98")}, [OWN, "own/b.yaml"], 1),
+        (
+            {"own/mc.bu": butane("a"), "own/a": "a", "own/b": "b"} | NODE_BASE,
+            {"own/mc.bu": butane("b"), "nodes/mc.yaml": config("b")},
+            ["own", "own/mc.bu", "nodes"],
+            1,
+        ),
+        (
+            NODE_BASE,
+            listing("mc.yaml", "../own", folder="nodes") | listing("a.yaml", folder="own") | {OWN: thing("v1", "Service")},
+            ["own", "nodes"],
+            0,
+        ),
+    ],
+)
+def test_a_change_that_lies_partly_outside_the_path_is_judged_whole(repository, before, after, paths, status):
+    repository.install_butane()
+    repository.change(before, after)
+    for path in paths:
+        repository.run("diff", "--against=HEAD", path, "--fail-on=reboot", status=status)
+
+
+@pytest.mark.parametrize(("other", "status"), [(pool("worker"), 0), (thing("v1", "Namespace", "infra"), 2)])
+def test_a_pool_must_be_declared_or_named_in_the_path(repository, other, status):
+    repository.change({OWN: config(), "other/a.yaml": other}, {})
+    repository.run("diff", "--against=HEAD", "own", "--pool=infra", status=status)
+
+
+def test_a_chart_above_a_folder_does_not_hide_it(repository):
+    repository.change({OWN: config(), "Chart.yaml": {"name": "all"}}, {OWN: config("b")})
+    repository.run("diff", "--against=HEAD", "own", "--fail-on=reboot", status=1)
 
 
 @pytest.mark.parametrize(

@@ -63,13 +63,12 @@ def _run_through_shutdown(argv: list[str], input: Optional[str], timeout: float)
 
 
 def install_executables(root: Path, build_dir: Path = BUILD_DIR) -> None:
-    """Copies the programs that are built to where `meson install --prefix=/usr` puts them."""
+    """Copies the programs to where `meson install --prefix=/usr` puts them."""
     plan = json.loads((build_dir / "meson-info/intro-install_plan.json").read_text())
     for source, entry in plan.get("targets", {}).items():
-        if os.access(source, os.X_OK):
-            target = root / entry["destination"].format(bindir="usr/bin", libexecdir="usr/libexec", prefix="usr")
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, target)
+        target = root / entry["destination"].format(bindir="usr/bin", libexecdir="usr/libexec", prefix="usr")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, target)
 
 
 def add_core_user(etc: Path) -> None:

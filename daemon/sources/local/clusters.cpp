@@ -200,8 +200,10 @@ void add_changed_ties(const Repository& repository, const std::string& key, cons
   }
 }
 
-std::string name_for(const Parts::key_type& id, const Parts& parts) {
+std::string name_for(const Parts::key_type& id, const Parts& parts, const Repository& repository) {
   const auto& [key, is_overlay] = id;
+  const std::string& focus = repository.focus();
+  if (focus != "." && (key == focus || (key == "." && !is_overlay && repository.has_file(focus)))) return "";
   return key != "." ? key : parts.size() == 1 ? "" : is_overlay ? key : "the other files";
 }
 
@@ -220,7 +222,7 @@ void for_each_part_in(const std::vector<std::string>& paths,
     Builder builder(repository, Missing::refuse, remotes);
     auto gathered = gather(builder, id.first, part, repository.has_structure());
     if (!gathered.is_built) add_faults(repository, *part.overlay, gathered.notes.problems);
-    visit(name_for(id, parts), gathered);
+    visit(name_for(id, parts, repository), gathered);
   }
 }
 
@@ -236,23 +238,24 @@ void for_each_changed_cluster(Sides& sides, const VisitBoth& visit) {
   for (const auto& item : old) now.try_emplace(item.first);
   for (const auto& [id, part] : now) {
     if (has_structure && content_of(before, old[id]) == content_of(after, part)) continue;
-    if (id.second && part.files.empty() && old[id].files.empty() && !sides.has_overlay(id.first)) continue;
+    if (!sides.scope.has_cluster(id.first, old[id], part)) continue;
     auto was = gather(sides.before, id.first, old[id], has_structure);
     auto is = gather(sides.after, id.first, part, has_structure);
     refuse_half_fetched(was, is, now[id]);
     refuse_half_fetched(is, was, old[id]);
     if (was.is_built && is.is_built) {
-      for_each_audience(name_for(id, now), was, is, [&, &id = id](const std::string& name, Inputs& from, Inputs& to) {
-        add_changed_ties(after, id.first, now[id], from, to);
-        visit(name, from, to);
-      });
+      for_each_audience(name_for(id, now, after), was, is,
+                        [&, &id = id](const std::string& name, Inputs& from, Inputs& to) {
+                          add_changed_ties(after, id.first, now[id], from, to);
+                          visit(name, from, to);
+                        });
       continue;
     }
     // To compare with nothing would show every MachineConfig as added or removed.
     Inputs only_unread{.unread = std::move((was.is_built ? is : was).notes.unread)};
     if (was.is_built && add_faults(after, *part.overlay, only_unread.problems)) only_unread.unread.clear();
     Inputs nothing;
-    visit(name_for(id, now), nothing, only_unread);
+    visit(name_for(id, now, after), nothing, only_unread);
   }
 }
 
@@ -261,10 +264,11 @@ std::vector<fragments::Unread> changed_outside_clusters(Sides& sides) {
   const Repository& after = sides.after.repository();
   const Plugins plugins(before, after);
   const Targets targets(before, after, plugins);
-  auto found = differing(strays_in(before, sides.scope, targets), strays_in(after, sides.scope, targets));
+  auto found = differing(strays_in(before, targets), strays_in(after, targets));
   for (const auto& more : {changed_applications(sides, targets), plugins.differing(),
                            changed_placements(sides, plugins), changed_template_values(sides, targets)})
     found.insert(found.end(), more.begin(), more.end());
+  std::erase_if(found, [&](const auto& each) { return !sides.scope.may_have_caused(each); });
   return found;
 }
 

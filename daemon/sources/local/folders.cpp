@@ -183,13 +183,6 @@ bool is_within(const std::string& key, const std::string& folder) {
   return folder == "." || fsops::is_within(key, folder);
 }
 
-bool is_within_any(const std::string& key, const std::set<std::string>& folders) {
-  for (auto at = key; at != "." && !at.empty(); at = folder_of(at)) {
-    if (folders.contains(at)) return true;
-  }
-  return false;
-}
-
 bool has_any_beneath(const std::string& folder, const std::set<std::string>& keys) {
   const auto start = folder == "." ? "" : folder + '/';
   const auto first = keys.lower_bound(start);

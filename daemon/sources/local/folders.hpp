@@ -17,7 +17,6 @@ std::string key_in(const std::string& folder, const std::string& name);
 std::string without_way_up(const std::string& path);
 // Whether the key is that folder's, or lies beneath it.
 bool is_within(const std::string& key, const std::string& folder);
-bool is_within_any(const std::string& key, const std::set<std::string>& folders);
 bool has_any_beneath(const std::string& folder, const std::set<std::string>& keys);
 // As in Argo CD, a star can stand for several folders.
 bool matches_pattern(const std::string& key, std::string pattern);

@@ -23,16 +23,13 @@ bool may_bear_on_nodes(const std::string& name, const std::string& bytes) {
   });
 }
 
-using Found = std::multimap<std::string, Unread>;  // By the key.
-
 // Each side has its own path, so that always differs.
-Unread& add_unknown(const Repository& repository, const std::string& key, Found& found,
-                    const char* cause = is_ignored) {
-  return found.emplace(key, Unread{repository.name_of(key), 0, cause, repository.path_of(key)})->second;
+Unread unknown(const Repository& repository, const std::string& key, const char* cause = is_ignored) {
+  return {repository.name_of(key), 0, cause, repository.path_of(key)};
 }
 
 // What a kustomization lists, or a link leads to. It is surely the same only if Butane makes it of sources that are.
-void add_read(const Repository& repository, Found& found) {
+void add_read(const Repository& repository, std::vector<Unread>& found) {
   std::map<std::string, Part> made_of;
   for (const auto& key : repository.files_read()) {
     if (repository.leads_to_ignored(repository.path_of(key)) && may_bear_on_nodes(key, repository.file(key).bytes))
@@ -44,20 +41,20 @@ void add_read(const Repository& repository, Found& found) {
     }
   }
   for (const auto& [key, sources] : made_of) {
-    Unread& unread = add_unknown(repository, key, found);
-    if (!sources.files.empty()) unread.content = content_of(repository, sources);
+    found.push_back(unknown(repository, key));
+    if (!sources.files.empty()) found.back().content = content_of(repository, sources);
   }
 }
 
 // An output that git has shows what the source included before.
-void add_included(const Repository& repository, Found& found) {
+void add_included(const Repository& repository, std::vector<Unread>& found) {
   const auto leads_to_ignored = [&](const std::string& path) { return repository.leads_to_ignored(path); };
   const auto is_tracked = [&](const std::string& key) { return !leads_to_ignored(repository.path_of(key)); };
   for (const auto& key : repository.loose_files()) {
     if (repository.may_change_nodes(key) &&
         std::ranges::any_of(paths_included_by_butane(repository, key), leads_to_ignored) &&
         std::ranges::none_of(outputs_of_butane(repository, key), is_tracked))
-      add_unknown(repository, key, found, "includes a file that git ignores; commit that, or Butane's output");
+      found.push_back(unknown(repository, key, "includes a file that git ignores; commit that, or Butane's output"));
   }
 }
 
@@ -68,7 +65,7 @@ bool is_delivered(const Repository& repository, const std::string& key) {
 }
 
 // A delivery comes from git, so an ignored folder that it does not name is only some tool's.
-void add_delivered(const Repository& repository, const std::string& top, Found& found) {
+void add_delivered(const Repository& repository, const std::string& top, std::vector<Unread>& found) {
   const auto path = repository.path_of(top);
   const bool may_be_used = is_folder(path) ? repository.deliveries().may_name_within(top)
                                            : fragments::is_input_name(top) && is_delivered(repository, top);
@@ -76,12 +73,12 @@ void add_delivered(const Repository& repository, const std::string& top, Found& 
   for (const auto& file : read_files({path}, Dangling::pass_over)) {
     const auto key = top + file.name.substr(path.size());
     if (!repository.has_file(key) && is_delivered(repository, key) && may_bear_on_nodes(key, file.bytes))
-      add_unknown(repository, key, found);
+      found.push_back(unknown(repository, key));
   }
 }
 
 // What Helm fetches into a chart is fixed by its Chart.yaml.
-void add_chart_input(const Repository& repository, const std::string& key, Found& found) {
+void add_chart_input(const Repository& repository, const std::string& key, std::vector<Unread>& found) {
   for (const auto& [chart, files] : repository.charts()) {
     const bool is_template = is_within(key, key_in(chart, "templates"));
     const bool is_input = is_template ? fragments::is_input_name(key) || is_folder(repository.path_of(key))
@@ -89,26 +86,22 @@ void add_chart_input(const Repository& repository, const std::string& key, Found
     if (!is_input) continue;
     if (chart_may_change_nodes(repository, chart) ||
         (is_template && fragments::may_change_nodes(text_of_tree(repository.path_of(key), Links::follow))))
-      add_unknown(repository, key, found);
+      found.push_back(unknown(repository, key));
   }
 }
 
 }  // namespace
 
-std::vector<Unread> ignored_in(const Repository& repository, const Scope& scope) {
-  if (repository.ignored().empty()) return {};
-  Found found;
+std::vector<Unread> ignored_in(const Repository& repository) {
+  std::vector<Unread> found;
+  if (repository.ignored().empty()) return found;
   add_read(repository, found);
   add_included(repository, found);
   for (const auto& key : repository.ignored_keys()) {
     add_delivered(repository, key, found);
     add_chart_input(repository, key, found);
   }
-  std::vector<Unread> unread;
-  for (auto& [key, each] : found) {
-    if (scope.has(key)) unread.push_back(std::move(each));
-  }
-  return unread;
+  return found;
 }
 
 }  // namespace mcd::local

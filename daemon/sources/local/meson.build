@@ -5,7 +5,6 @@ local = declare_dependency(
     'builds.cpp',
     'butane.cpp',
     'charts.cpp',
-    'checkouts.cpp',
     'clusters.cpp',
     'deliveries.cpp',
     'folders.cpp',

@@ -64,6 +64,13 @@ bool is_named_for_a_cluster(const std::string& key) {
          std::ranges::none_of(rendering::words_of("base bases common shared"), is_in_name);
 }
 
+bool is_within_any(const std::string& key, const std::set<std::string>& folders) {
+  for (auto at = key; at != "." && !at.empty(); at = folder_of(at)) {
+    if (folders.contains(at)) return true;
+  }
+  return false;
+}
+
 // A kustomization stands for its folder.
 std::string top_of(const std::string& path) { return fragments::is_kustomization_name(path) ? folder_of(path) : path; }
 
@@ -92,24 +99,35 @@ Repository::Repository(fragments::InputFile file)
   arrange();
 }
 
-Repository::Repository(const Repository& part, std::string top, std::set<std::string> ignored)
+Repository Repository::checkout() const {
+  Repository whole(top_of_checkout(), shown_top(), *this);
+  // What is named counts whatever its name is, but a file with no object is what its name says, such as a `prod.env`.
+  const bool is_taken = !has_file(".") || (may_change_nodes(".") && !is_of_parameters(from_top_));
+  const auto take = [&](const std::vector<std::string>& keys, std::vector<std::string>& into) {
+    for (const auto& key : keys) {
+      into.push_back(key_in(from_top_, key));
+      whole.files_[into.back()] = {file(key).name, file(key).bytes};
+    }
+  };
+  if (is_taken) {
+    take(found_, whole.found_);
+    take(hidden_, whole.hidden_);
+    take(parameters_, whole.parameters_);
+  }
+  whole.read_files(Dangling::pass_over, is_taken ? from_top_ : "");
+  whole.arrange();
+  return whole;
+}
+
+Repository::Repository(std::string top, std::string shown, const Repository& part)
     : path_(std::move(top)),
-      shown_(part.shown_top()),
+      shown_(std::move(shown)),
       from_top_("."),
       focus_(part.from_top_),
       shown_focus_(part.shown_),
-      ignored_(std::move(ignored)),
+      ignored_(part.ignored_),
       deliveries_(from_top_),
-      has_structure_(true) {
-  // What is named counts whatever its name is, but a file with no object is what its name says, such as a `prod.env`.
-  const bool is_taken = !part.has_file(".") || (part.may_change_nodes(".") && !is_of_parameters(focus_));
-  for (const auto keys : {&Repository::found_, &Repository::hidden_, &Repository::parameters_}) {
-    for (const auto& key : is_taken ? part.*keys : std::vector<std::string>())
-      files_[(this->*keys).emplace_back(key_in(focus_, key))] = {part.file(key).name, part.file(key).bytes};
-  }
-  read_files(Dangling::pass_over, is_taken ? focus_ : "");
-  arrange();
-}
+      has_structure_(true) {}
 
 void Repository::read_files(Dangling dangling, const std::string& left_out) {
   const bool is_a_folder = is_folder(path_);
@@ -158,11 +176,10 @@ void Repository::arrange() {
     std::erase_if(*keys, [&](const std::string& key) { return taken.contains(key); });
   for (const auto& key : found_) {
     const auto holds_it = [&](const auto& chart) { return is_within(key, chart.first); };
-    if (const auto chart = std::ranges::find_if(charts_, holds_it); chart != charts_.end()) {
-      chart->second.push_back(key);
-    } else if (!taken.contains(key) && !is_reference(key)) {
-      loose_.push_back(key);
-    }
+    const auto chart = std::ranges::find_if(charts_, holds_it);
+    if (chart != charts_.end()) chart->second.push_back(key);
+    const bool is_the_charts = chart != charts_.end() && (is_within(chart->first, focus_) || !is_within(key, focus_));
+    if (!is_the_charts && !taken.contains(key) && !is_reference(key)) loose_.push_back(key);
   }
 }
 
@@ -188,6 +205,19 @@ std::string Repository::name_of(const std::string& key) const {
   if (key == focus_) return name_of_input(shown_focus_);
   const bool is_in_part = focus_ != "." && is_within(key, focus_);
   return is_in_part ? key_in(shown_focus_, key.substr(focus_.size() + 1)) : key_in(shown_, key);
+}
+
+std::string Repository::key_of(const std::string& name) const {
+  namespace fs = boost::filesystem;
+  const auto from = [&](const std::string& top) {
+    const auto whole = [](const std::string& path) { return fs::path(key_in(fs::absolute(path).string(), ".")); };
+    return whole(name).lexically_relative(whole(top)).string();
+  };
+  return from(shown_focus_).starts_with("..") ? from(shown_) : key_in(focus_, from(shown_focus_));
+}
+
+bool Repository::has_any_file(const std::function<bool(const std::string&)>& test) const {
+  return std::ranges::any_of(files_, [&](const auto& each) { return test(each.first); });
 }
 
 std::vector<std::string> Repository::files_read() const {
@@ -238,10 +268,6 @@ std::vector<std::string> Repository::files_matching(const std::string& pattern) 
   std::vector<std::string> keys;
   std::ranges::copy_if(found_, std::back_inserter(keys), [&](const auto& key) { return matches_pattern(key, own); });
   return keys;
-}
-
-bool Repository::mentions(std::string_view text) const {
-  return std::ranges::any_of(files_, [&](const auto& each) { return rendering::contains(each.second.bytes, text); });
 }
 
 bool Repository::may_change_nodes(const std::string& key) const {

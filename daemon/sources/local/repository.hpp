@@ -28,9 +28,9 @@ class Repository {
   // For a file that has been read already.
   explicit Repository(fragments::InputFile file);
 
-  // All of the checkout that `part` is in, with the rest from `top`.
-  Repository(const Repository& part, std::string top, std::set<std::string> ignored);
-  // The key of that part, and otherwise ".". What is in it is shared out among clusters as if it stood alone.
+  // All of the checkout that it is in, with itself as the focus.
+  Repository checkout() const;
+  // It is "." in any other repository. What is in it is shared out among clusters as if it stood alone.
   const std::string& focus() const { return focus_; }
 
   std::string top_of_checkout() const { return top_above(path_); }
@@ -89,13 +89,14 @@ class Repository {
   bool is_reference(const std::string& key) const { return references_.contains(key); }
   bool has_kustomization(const std::string& key) const { return folders_.contains(key); }
   bool is_component(const std::string& key) const { return folders_.at(key).is_component; }
-  // Whether any file that it has read has the text.
-  bool mentions(std::string_view text) const;
+  // Whether the key of any file that it has read passes the test.
+  bool has_any_file(const std::function<bool(const std::string&)>& test) const;
   bool has_file(const std::string& key) const { return files_.contains(key); }
   const fragments::InputFile& file(const std::string& key) const { return files_.at(key); }
   bool may_change_nodes(const std::string& key) const;
   std::string path_of(const std::string& key) const;
   std::string name_of(const std::string& key) const;
+  std::string key_of(const std::string& name) const;
 
  private:
   struct Folder {
@@ -105,6 +106,7 @@ class Repository {
     bool is_component = false;
   };
 
+  Repository(std::string top, std::string shown, const Repository& part);
   std::string top_above(const std::string& path) const;
   std::string shown_top() const;
   bool is_ignored(const std::string& key) const;

@@ -1,12 +1,12 @@
 #include "daemon/sources/local/scope.hpp"
 
 #include <algorithm>
-#include <array>
 #include <boost/filesystem/operations.hpp>
 #include <utility>
 
 #include "daemon/sources/local/butane.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/fragments/streams.hpp"
 #include "rendering/words.hpp"
 
 namespace mcd::local {
@@ -52,10 +52,6 @@ bool lies_beside(const std::string& pattern, const std::string& folder) {
   return !pattern.starts_with("..") && !is_within(pattern, folder) && !is_within(folder, pattern);
 }
 
-bool differs(const std::string& key, const Repository& one, const Repository& other) {
-  return !one.has_file(key) || !other.has_file(key) || one.file(key).bytes != other.file(key).bytes;
-}
-
 }  // namespace
 
 bool names_more_of_its_checkout(const Repository& path) {
@@ -72,11 +68,20 @@ bool names_more_of_its_checkout(const Repository& path) {
   });
 }
 
-Scope::Scope(const Repository& old_checkout, const Repository& checkout) : own_{checkout.focus()} {
-  add_used(old_checkout);
-  add_used(checkout);
-  add_links(old_checkout, checkout);
-  add_links(checkout, old_checkout);
+bool is_about_whole_config(const Repository& path, const Repository& checkout) {
+  const auto reads_it = [&](const auto& overlay) { return overlay.second.files.contains(checkout.focus()); };
+  return path.has_file(".") && fragments::may_hold_whole_config(path.file(".").bytes) &&
+         std::ranges::none_of(checkout.overlays(), reads_it);
+}
+
+Scope::Scope(const Repository& before, const Repository& after) : before_(before), after_(after) {
+  if (after.focus() == ".") return;
+  add_used(before);
+  add_used(after);
+  const auto is_change = [&](const std::string& key) {
+    return differs(key) && (has(key) || is_named_and_differs(key));
+  };
+  for (const Repository* side : {&before, &after}) has_change_ = has_change_ || side->has_any_file(is_change);
 }
 
 void Scope::add_used(const Repository& checkout) {
@@ -85,13 +90,11 @@ void Scope::add_used(const Repository& checkout) {
     if (lies_beside(pattern, checkout.focus())) patterns_.insert(pattern);
   };
   const auto take_in = [&](const std::string& key) {
-    if (!read.insert(key).second) return;
-    std::ranges::for_each(named_by(key, checkout.file(key).bytes), add_pattern);
-    read_.merge(keys_included_by_butane(checkout, key));
+    if (read.insert(key).second) std::ranges::for_each(named_by(key, checkout.file(key).bytes), add_pattern);
   };
   for (std::optional<std::size_t> known; std::exchange(known, read.size()) != read.size();) {
     for (const auto& key : checkout.found_files()) {
-      if (named_over(key).empty()) continue;
+      if (read.contains(key) || !is_named(key)) continue;
       take_in(key);
       if (!fragments::is_kustomization_name(key) || !checkout.has_kustomization(folder_of(key))) continue;
       const auto reach = checkout.reach_of(folder_of(key));
@@ -102,52 +105,50 @@ void Scope::add_used(const Repository& checkout) {
   read_.merge(read);
 }
 
-void Scope::add_links(const Repository& checkout, const Repository& other) {
-  namespace fs = boost::filesystem;
-  const auto path = fs::weakly_canonical(checkout.path_of(checkout.focus())).string();
-  for (const auto& key : checkout.found_files()) {
-    if (differs(key, checkout, other) && !is_within_any(key, own_) &&
-        is_within(fs::canonical(checkout.path_of(key)).string(), path))
-      own_.insert(key);
-  }
-}
-
-std::string Scope::named_over(const std::string& key) const {
-  std::string named = own_.contains(".") ? "." : "";
+bool Scope::is_named(const std::string& key) const {
   for (auto at = key; at != "."; at = folder_of(at)) {
-    const auto matches = [&](const std::string& pattern) { return matches_pattern(at, pattern); };
-    if (own_.contains(at) || std::ranges::any_of(patterns_, matches)) named = at;
+    if (std::ranges::any_of(patterns_, [&](const auto& pattern) { return matches_pattern(at, pattern); })) return true;
   }
-  return named;
+  return is_within(key, after_.focus());
 }
 
 bool Scope::has(const std::string& key) const {
-  return is_within_any(key, read_) || !named_over(key).empty() ||
+  return read_.contains(key) || is_named(key) ||
          (fragments::is_ignore_list(key) && has_any_beneath(folder_of(key), read_));
 }
 
-std::set<std::string> Scope::keys_in(const Repository& checkout) const {
-  auto keys = own_;
-  keys.insert(read_.begin(), read_.end());
-  std::ranges::remove_copy_if(patterns_, std::inserter(keys, keys.end()),
-                              [](const std::string& pattern) { return contains(pattern, "*"); });
-  for (const auto* found : {&checkout.found_files(), &checkout.hidden_files(), &checkout.parameter_files()}) {
-    for (const auto& key : *found) {
-      if (is_within_any(key, own_) || !has(key)) continue;
-      const auto named = named_over(key);
-      keys.insert(named.empty() ? key : named);
-    }
-  }
-  return keys;
+bool Scope::differs(const std::string& key) const {
+  return !before_.has_file(key) || !after_.has_file(key) || before_.file(key).bytes != after_.file(key).bytes;
 }
 
-bool Scope::has_overlay(const std::string& key, const Repository& before, const Repository& after) const {
-  const auto is_own_change = [&](const std::string& file) {
-    return is_within_any(file, own_) && differs(file, before, after);
+bool Scope::is_named_and_differs(const std::string& key) const {
+  namespace fs = boost::filesystem;
+  const auto leads_to_one = [&](const Repository* side) {
+    const auto target = fs::weakly_canonical(side->path_of(key)).lexically_relative(side->top_of_checkout());
+    return is_named(key_in(".", target.string()));
   };
-  return !named_over(key).empty() || std::ranges::any_of(std::array{&before, &after}, [&](const Repository* side) {
-    return side->has_kustomization(key) && std::ranges::any_of(side->reach_of(key).files, is_own_change);
-  });
+  return differs(key) && (is_named(key) || leads_to_one(&before_) || leads_to_one(&after_));
+}
+
+bool Scope::has_cluster(const std::string& key, const Part& old, const Part& now) const {
+  const std::string& focus = after_.focus();
+  const auto counts = [&](const std::string& file) { return is_named_and_differs(file); };
+  const auto reaches = [&](const Repository& side, const Part& part) {
+    // Neither a chart's own files nor those of Butane need be YAML.
+    const auto overlaps = [&](const std::string& path) { return is_named(path) || is_within(focus, path); };
+    const auto includes_a_change = [&](const std::string& source) {
+      return (is_named(source) || std::ranges::any_of(keys_included_by_butane(side, source), overlaps)) &&
+             (differs(source) || included_by_butane(before_, source) != included_by_butane(after_, source));
+    };
+    return (side.charts().contains(key) && !part.unread.empty() && overlaps(key)) ||
+           (part.overlay != nullptr && std::ranges::any_of(part.overlay->files, counts)) ||
+           std::ranges::any_of(part.files, counts) || std::ranges::any_of(part.files, includes_a_change);
+  };
+  return is_named(key) || reaches(before_, old) || reaches(after_, now);
+}
+
+bool Scope::may_have_caused(const fragments::Unread& unread) const {
+  return after_.focus() == "." || has_change_ || has(before_.key_of(unread.file)) || has(after_.key_of(unread.file));
 }
 
 }  // namespace mcd::local

@@ -3,36 +3,40 @@
 #include <set>
 #include <string>
 
-#include "daemon/sources/local/repository.hpp"
+#include "daemon/sources/local/parts.hpp"
 
-// An Application or a generator in the path that is compared may name any other part of its checkout.
+// Any file of a checkout may patch, select, override or read what is in one path of it, and the path may name any
+// other. So both checkouts are read whole, and the path only chooses which results count.
 namespace mcd::local {
 
-// Whether one in this path does.
+// Whether an Application, a generator or a chart in this path does name another.
 bool names_more_of_its_checkout(const Repository& path);
+// Whether the checkout's focus is a file that no overlay reads, and that no pool would take.
+bool is_about_whole_config(const Repository& path, const Repository& checkout);
 
-// The changes that count: those in the path, and in all that it uses. The keys are those of the whole checkout.
+// The focus of two repositories, with all that it uses.
 class Scope {
  public:
-  // All count.
-  Scope() = default;
-  Scope(const Repository& old_checkout, const Repository& checkout);
+  Scope(const Repository& before, const Repository& after);
 
   bool has(const std::string& key) const;
-  // The same as plain keys, each with all beneath it. A pattern stands for what it matches of the found files.
-  std::set<std::string> keys_in(const Repository& checkout) const;
-  // An overlay that only shares a base with the path is for a cluster that was not asked about.
-  bool has_overlay(const std::string& key, const Repository& before, const Repository& after) const;
+  // An overlay that only shares a base with the focus is for a cluster that was not asked about.
+  bool has_cluster(const std::string& key, const Part& old, const Part& now) const;
+  // What a template or a delivery reads cannot be traced back, so any change in the scope may be the cause.
+  bool may_have_caused(const fragments::Unread& unread) const;
 
  private:
   void add_used(const Repository& checkout);
-  void add_links(const Repository& checkout, const Repository& other);
-  // The key, or the highest folder above it, that the path is or names. It is empty if there is none.
-  std::string named_over(const std::string& key) const;
+  bool is_named(const std::string& key) const;
+  bool differs(const std::string& key) const;
+  // Also through a link.
+  bool is_named_and_differs(const std::string& key) const;
 
-  std::set<std::string> own_{"."};  // The path, and the links that lead into it.
-  std::set<std::string> patterns_;
-  std::set<std::string> read_;  // With what kustomizations and Butane sources read.
+  const Repository& before_;
+  const Repository& after_;
+  std::set<std::string> patterns_;  // What deliveries, generators and charts name.
+  std::set<std::string> read_;      // With what kustomizations read.
+  bool has_change_ = false;
 };
 
 }  // namespace mcd::local

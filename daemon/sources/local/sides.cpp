@@ -69,16 +69,14 @@ Shares::Shares(Sides& sides, const Topic& topic) : before{sides.before.repositor
   auto old = contents_in(sides.before.repository(), topic);
   for (const auto& [overlay, content] : contents_in(sides.after.repository(), topic)) {
     const auto was = old.find(overlay);
-    if ((was == old.end() || was->second != content) && sides.has_overlay(overlay)) {
+    if (was == old.end() || was->second != content) {
       after.add_overlay(sides.after, overlay, topic);
     } else {
       unchanged.push_back(overlay);
-      old.erase(overlay);
+      old.erase(was);
     }
   }
-  for (const auto& [overlay, content] : old) {
-    if (sides.has_overlay(overlay)) before.add_overlay(sides.before, overlay, topic);
-  }
+  for (const auto& [overlay, content] : old) before.add_overlay(sides.before, overlay, topic);
 }
 
 std::vector<fragments::Unread> Shares::differing(const Note& note) const {

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "daemon/sources/local/builds.hpp"
@@ -12,14 +11,8 @@ namespace mcd::local {
 
 // The two repositories of a comparison.
 struct Sides {
-  Sides(const Repository& old, const Repository& now, Scope counted)
-      : scope(std::move(counted)),
-        before(old, Missing::leave_out, remotes),
-        after(now, Missing::refuse, remotes, &old) {}
-  bool has_overlay(const std::string& key) const {
-    return scope.has_overlay(key, before.repository(), after.repository());
-  }
-
+  Sides(const Repository& old, const Repository& now)
+      : scope(old, now), before(old, Missing::leave_out, remotes), after(now, Missing::refuse, remotes, &old) {}
   Scope scope;
   Remotes remotes;
   Builder before;

@@ -53,8 +53,8 @@ void add_selectors(const Repository& repository, const Targets& targets, std::ve
 
 }  // namespace
 
-std::vector<Unread> strays_in(const Repository& repository, const Scope& scope, const Targets& targets) {
-  auto found = ignored_in(repository, scope);
+std::vector<Unread> strays_in(const Repository& repository, const Targets& targets) {
+  auto found = ignored_in(repository);
   add_hidden(repository, found);
   add_unreadable(repository, targets, found);
   add_selectors(repository, targets, found);
