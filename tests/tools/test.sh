@@ -71,7 +71,8 @@ fi
 # The other steps leave a core idle now and then, and these get only that time.
 if [ $# = 0 ]; then
     meanwhile sanitize build_sanitized
-    meanwhile each-file check_each_file
+    # It would be an eighth of the run, and only finds an include that the build for editing lacks.
+    if [ "${MCD_EXHAUSTIVE:-}" = 1 ]; then meanwhile each-file check_each_file; fi
     if $lints; then configure_build && meanwhile lint tests/tools/lint.sh; fi
 fi
 
@@ -100,7 +101,7 @@ if finish sanitize "the sanitizer build"; then
     timed "the sanitized suites" meson_test build-sanitize --suite unit --suite cli --timeout-multiplier 3
     timed fuzzing tests/tools/fuzz.sh || failed_steps+=(fuzzing)
 fi
-finish each-file "compiling each file by itself" || true
+if [ -v "background[each-file]" ]; then finish each-file "compiling each file by itself" || true; fi
 if $lints; then finish lint "./dev lint" || true; fi
 cat build/reports/times
 echo "in all: $SECONDS s"
