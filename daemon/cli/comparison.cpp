@@ -292,7 +292,7 @@ void refuse_unknown_pool(const std::string& pool, const local::Sides& sides) {
     return;
   for (const local::Repository* side : {&before, &after}) {
     const auto mentions_it = [&](const std::string& key) {
-      return rendering::contains(side->file(key).bytes, pool) && sides.scope.has(key);
+      return rendering::contains(side->file(key).bytes, pool) && (sides.scope.has(key) || side->may_change_nodes(key));
     };
     if (side->has_any_file(mentions_it)) return;
   }
@@ -327,7 +327,7 @@ Comparisons compare_clusters(const Common& common, const DiffOptions& options, c
   const std::string& pool = options.changes.pool;
   local::Sides sides(before, after);
   const auto declared = declaration_of(pool, after);
-  if (!declared) refuse_unknown_pool(pool, sides);
+  refuse_unknown_pool(pool, sides);
   Comparisons compared;
   OtherPolicies others(after);
   for_each_changed_cluster(sides, [&](const std::string& name, Inputs& old, Inputs& now) {
@@ -339,6 +339,11 @@ Comparisons compare_clusters(const Common& common, const DiffOptions& options, c
     if (now.policy || !options.changes.policy.empty()) return;
     for (; next < compared.pools.size(); ++next) others.weigh(compared.pools[next], compared.unread);
   });
+  // The path's own cluster needs a name only beside others.
+  if (after.focus() != "." &&
+      std::ranges::count(compared.pools, after.focus(), &Comparison::cluster) == std::ssize(compared.pools)) {
+    for (Comparison& each : compared.pools) each.cluster.clear();
+  }
   std::ranges::move(changed_outside_clusters(sides), std::back_inserter(compared.unread));
   // One overlay that cannot be built leaves several questions open.
   compared.unread = fragments::each_once(std::move(compared.unread));
@@ -395,7 +400,13 @@ Comparisons read_comparisons(const Common& common, const DiffOptions& options) {
     throw std::runtime_error("--name picks a config from a file, and does not go with a folder or --pool");
   }
   const auto& paths = options.configs;
-  if (are_sets) return compare_repositories(common, options, {paths[0], paths[0]}, {paths[1], paths[1]});
+  const auto read = [](const std::string& path, const std::string& other) {
+    return local::Repository(path, path, local::Repository::Role::given, local::checkout_within(path, other));
+  };
+  if (are_sets) {
+    const auto before = read(paths[0], paths[1]);
+    return compare_repositories(common, options, before, read(paths[1], paths[0]));
+  }
   // Standard input can be read only once, and one List may hold both configs.
   Texts texts{rendering::as_utf8(local::read_input(paths.front())), ""};
   texts.second = paths.size() == 1 ? texts.first : rendering::as_utf8(local::read_input(paths.back()));

@@ -25,13 +25,16 @@ void add_pool_labels(const Inputs& inputs, std::vector<Tie>& ties) {
   for (const auto& [pool, labels] : inputs.pool_labels) {
     for (const auto& [key, value] : labels) {
       if (built_in[pool].contains(key)) continue;
+      // Helm's own change with each release of a chart.
+      const bool is_for_selectors = !key.starts_with("helm.sh/") && !key.starts_with("app.kubernetes.io/");
       const auto selects_it = [key = key](const Value& each) {
         const Value& selector = each["machineConfigPoolSelector"];
         return has_any(selector, [&](const Value& term) { return term.key == key || term["key"].text == key; });
       };
-      ties.push_back(
-          {key, selects_it, fmt::format("pool {} gains or loses a label that is selected elsewhere", in_quotes(pool)),
-           fmt::format("{} {}={}", pool, key, value), pool, inputs.fragments.empty() && inputs.generators.empty()});
+      ties.push_back({key, selects_it,
+                      fmt::format("pool {} gains or loses a label that may be selected elsewhere", in_quotes(pool)),
+                      fmt::format("{} {}={}", pool, key, value), pool,
+                      is_for_selectors && inputs.fragments.empty() && inputs.generators.empty()});
     }
   }
 }

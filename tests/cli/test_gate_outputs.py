@@ -50,6 +50,7 @@ def compare(repository, old, new, status):
         ([pool("worker")], [pool("worker", "infra")], 2, "MachineConfigs that are elsewhere"),
         ([pool("worker"), config()], [pool("worker", "gpu"), config()], 2, "MachineConfigs that are elsewhere"),
         ([pool("worker")], [pool("worker") | {"metadata": {"name": "infra", "labels": {"a": ""}}}], 2, "a label"),
+        ([pool("worker")], [pool("worker") | {"metadata": {"name": "infra", "labels": {"helm.sh/chart": "c-2"}}}], 0, "no change"),
         ([config(), WEB], [config(), pool("worker", "infra")], 0, "no change"),
         ([config(), binding("a")], [config(), binding("b")], 2, "policy that is not among"),
         ([config(), placed("east")["placement.yaml"]], [config(), placed("west")["placement.yaml"]], 2, "may place"),

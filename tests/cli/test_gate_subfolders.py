@@ -259,9 +259,68 @@ def test_a_change_that_lies_partly_outside_the_path_is_judged_whole(repository, 
 
 
 @pytest.mark.parametrize(("other", "status"), [(pool("worker"), 0), (thing("v1", "Namespace", "infra"), 2)])
-def test_a_pool_must_be_declared_or_named_in_the_path(repository, other, status):
+def test_a_pool_must_be_named_in_the_path_or_by_a_node_object(repository, other, status):
     repository.change({OWN: config(), "other/a.yaml": other}, {})
     repository.run("diff", "--against=HEAD", "own", "--pool=infra", status=status)
+
+
+ANY_OBJECT = {"charts/raw/Chart.yaml": {"name": "raw"}, "charts/raw/templates/a.yaml": "{{ toYaml .Values.object }}"}
+USES_RAW = {"east/Chart.yaml": {"name": "east", "dependencies": [{"name": "raw", "repository": "file://../charts/raw"}]}}
+
+
+def inflating(**more):
+    return listing(folder="east", helmGlobals={"chartHome": "../charts"}, helmCharts=[{"name": "raw", **more}])
+
+
+@pytest.mark.parametrize("path", [".", "east", "charts/raw/templates/a.yaml"])
+@pytest.mark.parametrize(
+    ("user", "status"),
+    [
+        (inflating(valuesInline={"object": config()}), 2),
+        (inflating(valuesFile="v.yaml") | {"east/v.yaml": {"object": config()}}, 2),
+        (inflating(valuesInline={"object": thing("v1", "Service")}), 0),
+        (application("charts/raw", file=EAST_APP, helm={"valuesObject": {"object": config()}}), 2),
+        (USES_RAW | {"east/values.yaml": {"raw": {"object": config()}}}, 2),
+        (USES_RAW | {"east/templates/mc.yaml": 'kind: MachineConfig\nspec: {{ include "raw" . }}'}, 2),
+        (
+            {
+                "east/r.yaml": thing(
+                    "helm.toolkit.fluxcd.io/v2",
+                    "HelmRelease",
+                    chart={"spec": {"chart": "charts/raw", "sourceRef": {"name": "own"}}},
+                    valuesFrom=[{"kind": "ConfigMap", "name": "v"}],
+                ),
+                "east/v.yaml": thing("v1", "ConfigMap", "v") | {"data": {"values.yaml": json.dumps({"object": config()})}},
+            },
+            2,
+        ),
+        (USES_RAW, 0),
+    ],
+)
+def test_a_chart_with_no_node_object_counts_if_it_may_print_one(repository, user, status, path):
+    repository.change(ANY_OBJECT | user, {"charts/raw/templates/a.yaml": ""})
+    repository.run("diff", "--against=HEAD", path, "--fail-on=reboot", status=status)
+
+
+def test_a_file_counts_in_a_chart_that_links_to_it(repository):
+    repository.write(NODE_CHART | {"chart/templates/b.yaml": '{{ .Files.Get "ntp" }}', "own/ntp": "a"})
+    (repository.top / "chart/ntp").symlink_to("../own/ntp")
+    repository.change({}, {"own/ntp": "b"})
+    repository.run("diff", "--against=HEAD", "own", "--fail-on=reboot", status=2)
+
+
+def test_a_path_may_deliver_the_folder_above_it(repository):
+    repository.change({"east/mc.yaml": config()} | beneath("east/flux", flux("./east")), {"east/mc.yaml": config("b")})
+    repository.run("diff", "--against=HEAD", "east/flux", "--fail-on=reboot", status=1)
+
+
+@pytest.mark.parametrize("sides", [["old/nodes", "nodes"], ["old", "."], ["--against=HEAD", "."]])
+def test_the_old_checkout_may_lie_in_the_new_one(repository, sides):
+    repository.change(NODE_BASE | application("nodes"), {"nodes/mc.yaml": config() | {"status": {}}})
+    repository.git("worktree", "add", "--quiet", "--detach", "old")
+    repository.run("diff", *sides, "--fail-on=reboot")
+    repository.write({"nodes/mc.yaml": config("b")})
+    repository.run("diff", *sides, "--fail-on=reboot", status=1)
 
 
 def test_a_chart_above_a_folder_does_not_hide_it(repository):
@@ -302,7 +361,8 @@ def test_an_overlay_that_only_shares_a_base_is_not_asked_about(repository):
     repository.change(OVERLAYS | listing("../../base", folder="overlays/more"), {"base/mc.yaml": config("b")})
     said = repository.run("diff", "--against=HEAD", "overlays/west", "--fail-on=reboot", status=1)
     assert "overlays/more" not in said
-    assert "overlays/more" in repository.run("diff", "--against=HEAD", "base", "--fail-on=reboot", status=1)
+    said = repository.run("diff", "--against=HEAD", "base", "--fail-on=reboot", status=1)
+    assert "base: pool worker" in said and "overlays/more: pool worker" in said
 
 
 def test_a_link_from_outside_leads_to_the_old_file(repository):

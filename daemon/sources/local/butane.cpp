@@ -124,13 +124,6 @@ std::vector<std::string> paths_included_by_butane(const Repository& repository, 
   return paths;
 }
 
-std::set<std::string> keys_included_by_butane(const Repository& repository, const std::string& key) {
-  std::set<std::string> keys;
-  for (const fs::path path : paths_included_by_butane(repository, key))
-    keys.insert(key_in(".", path.lexically_relative(fs::absolute(repository.path_of("."))).string()));
-  return keys;
-}
-
 std::string included_by_butane(const Repository& repository, const std::string& key) {
   return text_of(paths_included_by_butane(repository, key));
 }

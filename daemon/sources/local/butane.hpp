@@ -9,7 +9,6 @@ namespace mcd::local {
 
 // The files and folders that a Butane source includes. It is empty for any other file.
 std::vector<std::string> paths_included_by_butane(const Repository& repository, const std::string& key);
-std::set<std::string> keys_included_by_butane(const Repository& repository, const std::string& key);
 // All that it takes from those, to tell whether any of it has changed.
 std::string included_by_butane(const Repository& repository, const std::string& key);
 

@@ -11,10 +11,12 @@
 namespace mcd::local {
 namespace {
 
+using rendering::contains;
+
 // The archives of other charts that it keeps, as text.
 std::string archives_of(const Repository& repository, const std::string& key) {
   const auto text = text_of_tree(repository.path_of(key_in(key, "charts")), Links::follow);
-  return rendering::contains(text, ".tgz ") ? text : "";
+  return contains(text, ".tgz ") ? text : "";
 }
 
 // The keys of the charts that it takes from folders, and "" for each that it takes from elsewhere.
@@ -32,7 +34,31 @@ std::vector<std::string> dependencies_of(const Repository& repository, const std
   return keys;
 }
 
-// With itself.
+std::string last_name_of(const std::string& key) { return key.substr(key.rfind('/') + 1); }
+
+// Whether a file with a node object in it may be the values that a kustomization or a delivery gives a chart.
+bool may_be_values_of(const fragments::InputFile& user, const fragments::InputFile& file) {
+  if (file.name == user.name) return true;
+  if (contains(user.bytes, "valuesFrom") && fragments::may_hold_kind(file.bytes, "ConfigMap Secret")) return true;
+  const bool has_objects = file.bytes.starts_with("apiVersion") || contains(file.bytes, "\napiVersion");
+  return !has_objects &&
+         (folder_of(file.name) == folder_of(user.name) || contains(user.bytes, last_name_of(file.name)));
+}
+
+// A chart may print any object that its values hold.
+bool may_be_given_node_objects(const Repository& repository, const std::string& chart) {
+  const auto name = last_name_of(chart);
+  return std::ranges::any_of(repository.found_files(), [&](const std::string& key) {
+    const auto& user = repository.file(key);
+    if (!contains(user.bytes, name) || !(contains(user.bytes, "helmCharts") || may_deliver(user.bytes))) return false;
+    return std::ranges::any_of(repository.found_files(), [&](const std::string& each) {
+      return repository.may_change_nodes(each) && may_be_values_of(user, repository.file(each));
+    });
+  });
+}
+
+}  // namespace
+
 std::set<std::string> all_dependencies_of(const Repository& repository, const std::string& key) {
   constexpr std::size_t most_charts = 1000;  // Links can give one chart ever more names.
   std::set<std::string> all;
@@ -45,15 +71,14 @@ std::set<std::string> all_dependencies_of(const Repository& repository, const st
   return all;
 }
 
-}  // namespace
-
 bool chart_may_change_nodes(const Repository& repository, const std::string& key) {
   const auto& charts = repository.charts();
   const auto matters = [&](const std::string& each) { return repository.may_change_nodes(each); };
-  return std::ranges::any_of(all_dependencies_of(repository, key), [&](const std::string& chart) {
-    return !charts.contains(chart) || std::ranges::any_of(charts.at(chart), matters) ||
-           !archives_of(repository, chart).empty();
-  });
+  return may_be_given_node_objects(repository, key) ||
+         std::ranges::any_of(all_dependencies_of(repository, key), [&](const std::string& chart) {
+           return !charts.contains(chart) || std::ranges::any_of(charts.at(chart), matters) ||
+                  !archives_of(repository, chart).empty();
+         });
 }
 
 // The text counts too, since parsing drops a null, by which Helm removes a default.
@@ -68,8 +93,8 @@ std::string content_of_values(const std::string& bytes) {
   return content;
 }
 
-std::string content_of_outside_chart(const Repository& repository, const std::string& key) {
-  const bool is_one = key.starts_with("..") && boost::filesystem::exists(repository.path_of(key_in(key, "Chart.yaml")));
+std::string text_of_chart(const Repository& repository, const std::string& key) {
+  const bool is_one = boost::filesystem::exists(repository.path_of(key_in(key, "Chart.yaml")));
   return is_one ? text_of_tree(repository.path_of(key), Links::follow) : "";
 }
 
@@ -79,9 +104,13 @@ std::string content_of_chart(const Repository& repository, const std::string& ke
     const std::string& bytes = repository.file(file).bytes;
     content += file + '\n' + (folder_of(file) == key ? content_of_values(bytes) : bytes);
   }
-  for (const auto& chart : all_dependencies_of(repository, key)) content += content_of_outside_chart(repository, chart);
-  return content + (rendering::contains(content, ".Files") ? text_of_tree(repository.path_of(key), Links::follow)
-                                                           : archives_of(repository, key));
+  // Any of them may have a helper of this one's templates, or print this one's values.
+  for (const auto& chart : all_dependencies_of(repository, key)) {
+    if (!chart.empty() && (chart.starts_with("..") || !is_within(chart, key)))
+      content += text_of_chart(repository, chart);
+  }
+  return content + (contains(content, ".Files") ? text_of_tree(repository.path_of(key), Links::follow)
+                                                : archives_of(repository, key));
 }
 
 }  // namespace mcd::local

@@ -203,7 +203,7 @@ void add_changed_ties(const Repository& repository, const std::string& key, cons
 std::string name_for(const Parts::key_type& id, const Parts& parts, const Repository& repository) {
   const auto& [key, is_overlay] = id;
   const std::string& focus = repository.focus();
-  if (focus != "." && (key == focus || (key == "." && !is_overlay && repository.has_file(focus)))) return "";
+  if (focus != "." && key == "." && !is_overlay && repository.has_file(focus)) return focus;
   return key != "." ? key : parts.size() == 1 ? "" : is_overlay ? key : "the other files";
 }
 

@@ -214,6 +214,17 @@ std::vector<std::string> folders_in(const std::string& top) {
   return keys;
 }
 
+std::set<std::string> targets_of(const std::string& path) {
+  namespace fs = boost::filesystem;
+  auto links = is_folder(path) ? paths_in(path, Links::follow) : std::set<fs::path>();
+  std::erase_if(links, [](const fs::path& each) { return !fs::is_symlink(each); });
+  links.insert(path);
+  std::set<std::string> targets;
+  boost::system::error_code is_a_loop;
+  for (const auto& each : links) targets.insert(fs::weakly_canonical(each, is_a_loop).string());
+  return targets;
+}
+
 std::string text_of_tree(const std::string& path, Links links) {
   namespace fs = boost::filesystem;
   if (!is_folder(path)) return fs::is_regular_file(path) ? read_input(path) : "";

@@ -45,6 +45,9 @@ void read_paths(const std::vector<std::string>& paths, fragments::Inputs& inputs
 // The keys of `top` and of all folders beneath it. It has the limits of read_files.
 std::vector<std::string> folders_in(const std::string& top);
 
+// Where the path leads, and each link beneath it.
+std::set<std::string> targets_of(const std::string& path);
+
 // What a link in a tree stands for: what it leads to, or itself.
 enum class Links { follow, keep };
 // The names, contents and execute bits of a file, or of all in a folder, to tell whether any of it has changed. It has

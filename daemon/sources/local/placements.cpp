@@ -243,8 +243,8 @@ class Hub {
   std::map<std::string, Label> labels_;        // By the key.
   std::map<const Manifest*, std::set<std::string>> places_;
   std::set<const Manifest*> used_;  // Placements.
-  std::map<const Manifest*, std::string>
-      for_others_;  // The terms of each binding or upgrade whose policies are not all here.
+  // The terms of each binding or upgrade whose policies are not all here.
+  std::map<const Manifest*, std::string> for_others_;
   bool has_loose_end_ = false;
 };
 

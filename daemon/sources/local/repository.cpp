@@ -44,14 +44,21 @@ std::set<std::string> references_in(const std::vector<std::string>& keys,
   return references;
 }
 
-std::string path_in_checkout(const std::string& path) {
-  namespace fs = boost::filesystem;
+boost::filesystem::path whole_path_of(const std::string& path) {
   boost::system::error_code is_a_pipe;
-  const auto whole = fs::weakly_canonical(fs::absolute(path), is_a_pipe);
-  for (auto top = whole; !top.empty(); top = top.parent_path()) {
-    if (fs::exists(top / ".git")) return key_in(".", whole.lexically_relative(top).string());
-  }
-  return ".";
+  return boost::filesystem::weakly_canonical(boost::filesystem::absolute(path), is_a_pipe);
+}
+
+// It is empty if the path is in none.
+boost::filesystem::path checkout_of(const std::string& path) {
+  auto top = whole_path_of(path);
+  while (!top.empty() && !exists(top / ".git")) top = top.parent_path();
+  return top;
+}
+
+std::string path_in_checkout(const std::string& path) {
+  const auto top = checkout_of(path);
+  return top.empty() ? "." : key_in(".", whole_path_of(path).lexically_relative(top).string());
 }
 
 // As "overlays/staging" is, although "overlays/prod" may include it. "overlays/prod-common" is only a base.
@@ -75,6 +82,11 @@ bool is_within_any(const std::string& key, const std::set<std::string>& folders)
 std::string top_of(const std::string& path) { return fragments::is_kustomization_name(path) ? folder_of(path) : path; }
 
 }  // namespace
+
+std::set<std::string> checkout_within(const std::string& path, const std::string& other) {
+  const auto key = checkout_of(other).lexically_relative(checkout_of(path)).string();
+  return key.empty() || key == "." || key.starts_with("..") ? std::set<std::string>() : std::set{key};
+}
 
 Repository::Repository(const std::string& path, const std::string& shown, Role role, std::set<std::string> ignored)
     : path_(top_of(path)),
@@ -327,7 +339,8 @@ const Repository::Folder* Repository::read_kustomization(const std::string& key)
   folder.own.outside += read.charts;
   for (const auto& name : read.chart_folders) {
     folder.own.chart_folders.insert(key_in(key, name));
-    folder.own.outside += content_of_outside_chart(*this, key_in(key, name));
+    // One among the found files is judged as itself.
+    if (key_in(key, name).starts_with("..")) folder.own.outside += text_of_chart(*this, key_in(key, name));
   }
   for (const auto& name : read.generators) folder.own.generators.insert(key_in(key, name));
   // One of kustomize's own transformers names its patches from this folder too.

@@ -14,6 +14,9 @@
 
 namespace mcd::local {
 
+// The key of the other path's checkout, if that lies within this path's. It is then no part of this one.
+std::set<std::string> checkout_within(const std::string& path, const std::string& other);
+
 // The files of a folder, and how its kustomizations tie them together. Each is known by its key, which is its path from
 // the folder. A file or standard input is a repository too, whose one key is ".".
 class Repository {

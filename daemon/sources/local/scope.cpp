@@ -1,10 +1,12 @@
 #include "daemon/sources/local/scope.hpp"
 
 #include <algorithm>
+#include <array>
 #include <boost/filesystem/operations.hpp>
 #include <utility>
 
 #include "daemon/sources/local/butane.hpp"
+#include "daemon/sources/local/charts.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/fragments/streams.hpp"
 #include "rendering/words.hpp"
@@ -87,7 +89,8 @@ Scope::Scope(const Repository& before, const Repository& after) : before_(before
 void Scope::add_used(const Repository& checkout) {
   std::set<std::string> read;
   const auto add_pattern = [&](const std::string& pattern) {
-    if (lies_beside(pattern, checkout.focus())) patterns_.insert(pattern);
+    // Every repository has a top, so "." is most likely another's.
+    if (pattern != "." && !is_within(pattern, checkout.focus())) patterns_.insert(pattern);
   };
   const auto take_in = [&](const std::string& key) {
     if (read.insert(key).second) std::ranges::for_each(named_by(key, checkout.file(key).bytes), add_pattern);
@@ -121,30 +124,38 @@ bool Scope::differs(const std::string& key) const {
   return !before_.has_file(key) || !after_.has_file(key) || before_.file(key).bytes != after_.file(key).bytes;
 }
 
+bool Scope::overlaps(const std::string& path) const {
+  return std::ranges::any_of(targets_of(path), [&](const boost::filesystem::path& target) {
+    // Most of a revision is links to the work tree.
+    return std::ranges::any_of(std::array{&before_, &after_}, [&](const Repository* side) {
+      const auto key = key_in(".", target.lexically_relative(side->path_of(".")).string());
+      return !key.starts_with("..") && (is_named(key) || is_within(after_.focus(), key));
+    });
+  });
+}
+
 bool Scope::is_named_and_differs(const std::string& key) const {
-  namespace fs = boost::filesystem;
-  const auto leads_to_one = [&](const Repository* side) {
-    const auto target = fs::weakly_canonical(side->path_of(key)).lexically_relative(side->top_of_checkout());
-    return is_named(key_in(".", target.string()));
+  return differs(key) && (is_named(key) || overlaps(before_.path_of(key)) || overlaps(after_.path_of(key)));
+}
+
+// Neither a chart's files nor those that Butane includes need be YAML, so they are not among the found ones.
+bool Scope::reaches(const Repository& side, const std::string& key, const Part& part) const {
+  const auto counts = [&](const std::string& file) { return is_named_and_differs(file); };
+  const auto is_in_scope = [&](const std::string& path) { return overlaps(path); };
+  const auto includes_a_change = [&](const std::string& source) {
+    return (is_named(source) || std::ranges::any_of(paths_included_by_butane(side, source), is_in_scope)) &&
+           (differs(source) || included_by_butane(before_, source) != included_by_butane(after_, source));
   };
-  return differs(key) && (is_named(key) || leads_to_one(&before_) || leads_to_one(&after_));
+  const auto is_used_chart = [&](const std::string& chart) {
+    return !chart.empty() && is_in_scope(side.path_of(chart));
+  };
+  return (!part.unread.empty() && std::ranges::any_of(all_dependencies_of(side, key), is_used_chart)) ||
+         (part.overlay != nullptr && std::ranges::any_of(part.overlay->files, counts)) ||
+         std::ranges::any_of(part.files, counts) || std::ranges::any_of(part.files, includes_a_change);
 }
 
 bool Scope::has_cluster(const std::string& key, const Part& old, const Part& now) const {
-  const std::string& focus = after_.focus();
-  const auto counts = [&](const std::string& file) { return is_named_and_differs(file); };
-  const auto reaches = [&](const Repository& side, const Part& part) {
-    // Neither a chart's own files nor those of Butane need be YAML.
-    const auto overlaps = [&](const std::string& path) { return is_named(path) || is_within(focus, path); };
-    const auto includes_a_change = [&](const std::string& source) {
-      return (is_named(source) || std::ranges::any_of(keys_included_by_butane(side, source), overlaps)) &&
-             (differs(source) || included_by_butane(before_, source) != included_by_butane(after_, source));
-    };
-    return (side.charts().contains(key) && !part.unread.empty() && overlaps(key)) ||
-           (part.overlay != nullptr && std::ranges::any_of(part.overlay->files, counts)) ||
-           std::ranges::any_of(part.files, counts) || std::ranges::any_of(part.files, includes_a_change);
-  };
-  return is_named(key) || reaches(before_, old) || reaches(after_, now);
+  return is_named(key) || reaches(before_, key, old) || reaches(after_, key, now);
 }
 
 bool Scope::may_have_caused(const fragments::Unread& unread) const {

@@ -29,8 +29,10 @@ class Scope {
   void add_used(const Repository& checkout);
   bool is_named(const std::string& key) const;
   bool differs(const std::string& key) const;
-  // Also through a link.
+  // Whether any of a file or a folder is named, also through a link.
+  bool overlaps(const std::string& path) const;
   bool is_named_and_differs(const std::string& key) const;
+  bool reaches(const Repository& side, const std::string& key, const Part& part) const;
 
   const Repository& before_;
   const Repository& after_;
