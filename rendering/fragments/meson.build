@@ -8,6 +8,7 @@ fragments = declare_dependency(
     'kinds.cpp',
     'kustomization.cpp',
     'masks.cpp',
+    'moves.cpp',
     'placeholders.cpp',
     'pool_checks.cpp',
     'selection.cpp',

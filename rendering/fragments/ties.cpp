@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <span>
 
 #include "rendering/fragments/generators.hpp"
 #include "rendering/fragments/kinds.hpp"
+#include "rendering/fragments/moves.hpp"
 #include "rendering/fragments/selection.hpp"
-#include "rendering/fragments/statements.hpp"
 #include "rendering/message.hpp"
 #include "rendering/metadata.hpp"
 #include "rendering/words.hpp"
@@ -18,7 +17,7 @@ namespace {
 
 using rendering::contains;
 using rendering::in_quotes;
-using rendering::Selection;
+using End = Tie::End;
 
 void add_pool_labels(const Inputs& inputs, std::vector<Tie>& ties) {
   auto built_in = labels_of_pools({});
@@ -31,10 +30,11 @@ void add_pool_labels(const Inputs& inputs, std::vector<Tie>& ties) {
         const Value& selector = each["machineConfigPoolSelector"];
         return has_any(selector, [&](const Value& term) { return term.key == key || term["key"].text == key; });
       };
-      ties.push_back({key, selects_it,
-                      fmt::format("pool {} gains or loses a label that may be selected elsewhere", in_quotes(pool)),
-                      fmt::format("{} {}={}", pool, key, value), pool,
-                      is_for_selectors && inputs.fragments.empty() && inputs.generators.empty()});
+      ties.push_back(
+          {key, selects_it,
+           fmt::format("pool {} gains or loses a label that may be selected elsewhere", in_quotes(pool)),
+           fmt::format("{} {}={}", pool, key, value), pool,
+           is_for_selectors && inputs.fragments.empty() && inputs.generators.empty() ? End::missing : End::optional});
     }
   }
 }
@@ -56,8 +56,21 @@ void add_pool_selectors(const Inputs& inputs, std::vector<Tie>& ties) {
         ties.push_back({term.key, has_it,
                         fmt::format("pool {} gains or loses MachineConfigs that are elsewhere", in_quotes(pool.name)),
                         fmt::format("{} {} {} {}", pool.name, term.key, term.is_negated(), value), pool.name,
-                        std::ranges::none_of(inputs.fragments, is_here)});
+                        std::ranges::any_of(inputs.fragments, is_here) ? End::optional : End::missing});
       }
+    }
+  }
+}
+
+void add_built_in_roles(const Inputs& inputs, std::vector<Tie>& ties) {
+  for (const Pool& pool : inputs.pools) {
+    for (const std::string role : {"master", "worker", "arbiter"}) {
+      const bool is_usual = role == (inherits_from_workers(pool.name) ? "worker" : pool.name);
+      if (matches(pool.selector, {{rendering::role_label, role}}) == is_usual) continue;
+      ties.push_back({.cause = fmt::format("pool {} gains or loses OpenShift's own MachineConfigs of the role {}",
+                                           in_quotes(pool.name), role),
+                      .content = pool.name + ' ' + role,
+                      .end = End::openshifts});
     }
   }
 }
@@ -83,66 +96,10 @@ std::vector<Tie> ties_of(const Inputs& inputs) {
   std::vector<Tie> ties;
   add_pool_labels(inputs, ties);
   add_pool_selectors(inputs, ties);
+  add_built_in_roles(inputs, ties);
   add_profiles(inputs, ties);
   std::ranges::sort(ties, {}, &Tie::content);
   return ties;
-}
-
-// A statement that both sides have, in MachineConfigs of two names.
-struct Move {
-  std::string subject;
-  std::string value;
-  std::pair<std::string, std::string> names;  // In their order.
-
-  bool passes(const std::string& name, const Statements& theirs) const {
-    const auto is_other = [&](const Statement& each) { return each.value != value; };
-    // A cluster has one object of each name, so one with either of these is for another cluster.
-    return names.first < name && name < names.second && theirs.contains(subject) &&
-           std::ranges::any_of(theirs.at(subject), is_other);
-  }
-};
-
-// Of the settings only the last counts, and of the lists only the kernel's arguments have an order.
-std::map<std::pair<std::string, std::string>, Statement> ordered_in(const Selection& selection) {
-  std::map<std::pair<std::string, std::string>, Statement> ordered;
-  for (const auto& [subject, statements] : statements_of(selection)) {
-    for (const Statement& each : subject == "kernelArguments" ? std::span(statements) : std::span(statements).last(1)) {
-      if (each.kind == Statement::Kind::setting || subject == "kernelArguments") ordered[{subject, each.value}] = each;
-    }
-  }
-  return ordered;
-}
-
-std::vector<Move> moves_between(const Selection& before, const Selection& after) {
-  std::vector<Move> moves;
-  const auto old = ordered_in(before);
-  for (const auto& [key, statement] : ordered_in(after)) {
-    if (!old.contains(key)) continue;
-    const std::string& was = old.at(key).place.origin->whole().config;
-    const std::string& is = statement.place.origin->whole().config;
-    if (was != is) moves.push_back({key.first, key.second, std::minmax(was, is)});
-  }
-  return moves;
-}
-
-// MachineConfigs are merged by their names, so to rename one may change whose entry wins.
-void add_moves(const Inputs& before, const Inputs& after, std::vector<Tie>& ties) {
-  for (const auto& pool : pools_of(after)) {
-    auto moves = moves_between(select_pool(before, pool), select_pool(after, pool));
-    if (moves.empty()) continue;
-    const auto is_passed = [moves = std::move(moves), pool](const Value& each) {
-      if (each["kind"].text != "MachineConfig") return false;
-      const std::string& role = each["metadata"]["labels"][rendering::role_label].text;
-      if (!role.empty() && inherits_from_workers(role) != inherits_from_workers(pool)) return false;
-      Fragment other;
-      other.spec = each["spec"];
-      const auto theirs = statements_of({&other});
-      return std::ranges::any_of(moves, [&](const Move& move) { return move.passes(name_of(each), theirs); });
-    };
-    ties.push_back({"MachineConfig", is_passed,
-                    fmt::format("pool {} merges an entry in another order with one that is elsewhere", in_quotes(pool)),
-                    pool});
-  }
 }
 
 }  // namespace
@@ -152,9 +109,11 @@ std::vector<Tie> changed_ties(const Inputs& before, const Inputs& after) {
   std::ranges::set_symmetric_difference(ties_of(before), ties_of(after), std::back_inserter(changed), {}, &Tie::content,
                                         &Tie::content);
   // A pool that comes or goes is compared with the workers', whose config its nodes have without it.
-  for (Tie& tie : changed)
-    tie.is_loose = tie.is_loose && has_pool(before, after, tie.pool) && has_pool(after, before, tie.pool);
-  add_moves(before, after, changed);
+  for (Tie& tie : changed) {
+    if (tie.end == End::missing && !(has_pool(before, after, tie.pool) && has_pool(after, before, tie.pool)))
+      tie.end = End::optional;
+  }
+  std::ranges::move(ties_of_moves(before, after), std::back_inserter(changed));
   return changed;
 }
 

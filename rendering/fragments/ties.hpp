@@ -15,8 +15,10 @@ struct Tie {
   std::function<bool(const Value&)> is_other_end;  // For any value in that file.
   std::string cause;
   std::string content;
-  std::string pool;       // If it is a pool's.
-  bool is_loose = false;  // It is made for an other end, and the inputs have none.
+  std::string pool;  // If it is a pool's.
+  // There may be no other end; or one is to be expected, and the inputs lack it; or it is a MachineConfig that
+  // OpenShift makes itself, which no input has.
+  enum class End { optional, missing, openshifts } end = End::optional;
 };
 
 // Those that only one side has.

@@ -298,3 +298,31 @@ def test_a_label_counts_that_a_generators_own_placement_asks_for(repository, sel
     repository.gate()
     repository.write(cluster(env=after))
     assert "placement changes" in repository.gate(status=2)
+
+
+def pool_named(name, *roles):
+    return pool(*roles) | {"metadata": {"name": name}}
+
+
+def under_two_names(old, new, path):
+    return config("", path=path, name=old), config("", path=path, name=new)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        (pool("worker"), pool("worker", "master"), 2),
+        (pool("worker", "arbiter"), pool("worker"), 2),
+        (pool_named("master", "master"), pool_named("master", "master", "worker"), 2),
+        (thing("v1", "Service"), pool("worker", "master"), 2),
+        (pool("worker", "master"), pool("worker", "master", "gpu"), 0),
+        (*under_two_names("99-own", "00-own", "/etc/a"), 2),
+        (*under_two_names("99-z", "50-z", "/etc/containers/registries.conf"), 2),
+        (*under_two_names("99-z", "99-y", "/etc/containers/registries.conf"), 0),
+        (*under_two_names("99-z", "50-z", "/etc/a"), 0),
+        (with_spec("05-a", kernelArguments=["a"]), with_spec("99-a", kernelArguments=["a"]), 2),
+    ],
+)
+def test_a_role_or_a_name_may_bear_on_openshifts_own_machine_configs(repository, before, after, status):
+    repository.change({"a.yaml": before}, {"a.yaml": after})
+    assert ("OpenShift" in repository.gate(status=status)) == (status == 2)

@@ -27,6 +27,7 @@ namespace {
 using fragments::InputFile;
 using fragments::Inputs;
 using rendering::Value;
+using End = fragments::Tie::End;
 
 // A part's objects, and what could not be had of it.
 struct Gathered {
@@ -195,7 +196,8 @@ void add_changed_ties(const Repository& repository, const std::string& key, cons
              !(is_declared && is_for_other_clusters(repository, each, tie.pool));
     };
     // Only a repository shows all that there is.
-    if ((tie.is_loose && !repository.has_structure()) || std::ranges::any_of(repository.found_files(), has_other_end))
+    const bool is_unseen = tie.end == End::openshifts || (tie.end == End::missing && !repository.has_structure());
+    if (is_unseen || std::ranges::any_of(repository.found_files(), has_other_end))
       after.unread.push_back({repository.name_of(key), 0, tie.cause, tie.content});
   }
 }
