@@ -24,7 +24,7 @@ void add_pool_labels(const Inputs& inputs, std::vector<Tie>& ties) {
   for (const auto& [pool, labels] : inputs.pool_labels) {
     for (const auto& [key, value] : labels) {
       if (built_in[pool].contains(key)) continue;
-      // Helm's own change with each release of a chart.
+      // Helm's own labels change with each release of a chart, and nothing selects a pool by them.
       const bool is_for_selectors = !key.starts_with("helm.sh/") && !key.starts_with("app.kubernetes.io/");
       const auto selects_it = [key = key](const Value& each) {
         const Value& selector = each["machineConfigPoolSelector"];

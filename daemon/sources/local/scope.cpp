@@ -49,7 +49,7 @@ std::vector<std::string> named_by(const std::string& key, const std::string& byt
   return paths;
 }
 
-// A path that has the folder in it is most likely another repository's, as "." is.
+// Where two folders are compared, a path that has one of them in it is most likely another repository's.
 bool lies_beside(const std::string& pattern, const std::string& folder) {
   return !pattern.starts_with("..") && !is_within(pattern, folder) && !is_within(folder, pattern);
 }
