@@ -5,6 +5,7 @@
 
 #include "daemon/runtime/text.hpp"
 #include "daemon/sources/local/folders.hpp"
+#include "fsops/path.hpp"
 #include "rendering/fragments/kinds.hpp"
 #include "rendering/words.hpp"
 
@@ -34,20 +35,18 @@ std::vector<std::string> dependencies_of(const Repository& repository, const std
   return keys;
 }
 
-std::string last_name_of(const std::string& key) { return key.substr(key.rfind('/') + 1); }
-
 // Whether a file with a node object in it may be the values that a kustomization or a delivery gives a chart.
 bool may_be_values_of(const fragments::InputFile& user, const fragments::InputFile& file) {
   if (file.name == user.name) return true;
   if (contains(user.bytes, "valuesFrom") && fragments::may_hold_kind(file.bytes, "ConfigMap Secret")) return true;
   const bool has_objects = file.bytes.starts_with("apiVersion") || contains(file.bytes, "\napiVersion");
   return !has_objects &&
-         (folder_of(file.name) == folder_of(user.name) || contains(user.bytes, last_name_of(file.name)));
+         (folder_of(file.name) == folder_of(user.name) || contains(user.bytes, fsops::name_of(file.name)));
 }
 
 // A chart may print any object that its values hold.
 bool may_be_given_node_objects(const Repository& repository, const std::string& chart) {
-  const auto name = last_name_of(chart);
+  const auto name = fsops::name_of(chart);
   return std::ranges::any_of(repository.found_files(), [&](const std::string& key) {
     const auto& user = repository.file(key);
     if (!contains(user.bytes, name) || !(contains(user.bytes, "helmCharts") || may_deliver(user.bytes))) return false;
