@@ -24,17 +24,18 @@ void add_pool_labels(const Inputs& inputs, std::vector<Tie>& ties) {
   for (const auto& [pool, labels] : inputs.pool_labels) {
     for (const auto& [key, value] : labels) {
       if (built_in[pool].contains(key)) continue;
-      // Helm's own labels change with each release of a chart, and nothing selects a pool by them.
-      const bool is_for_selectors = !key.starts_with("helm.sh/") && !key.starts_with("app.kubernetes.io/");
+      // These two change with each release of a chart, so no selector could keep to them.
+      const bool is_version = key == "helm.sh/chart" || key == "app.kubernetes.io/version";
       const auto selects_it = [key = key](const Value& each) {
         const Value& selector = each["machineConfigPoolSelector"];
         return has_any(selector, [&](const Value& term) { return term.key == key || term["key"].text == key; });
       };
-      ties.push_back(
-          {key, selects_it,
-           fmt::format("pool {} gains or loses a label that may be selected elsewhere", in_quotes(pool)),
-           fmt::format("{} {}={}", pool, key, value), pool,
-           is_for_selectors && inputs.fragments.empty() && inputs.generators.empty() ? End::missing : End::optional});
+      const bool is_selected_here = std::ranges::any_of(
+          inputs.generators, [&](const Generator& each) { return has_any(each.object, selects_it); });
+      ties.push_back({key, selects_it,
+                      fmt::format("pool {} gains or loses a label that may be selected elsewhere", in_quotes(pool)),
+                      fmt::format("{} {}={}", pool, key, value), pool,
+                      is_version || is_selected_here ? End::optional : End::missing});
     }
   }
 }

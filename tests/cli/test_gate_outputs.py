@@ -21,6 +21,13 @@ def sites(*folders):
     return [made]
 
 
+SELECTS_A = kubelet(1, {"matchLabels": {"a": ""}})
+
+
+def labelled_pool(key):
+    return pool("worker") | {"metadata": {"name": "infra", "labels": {key: ""}}}
+
+
 def node(role):
     return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "labels": {f"node-role.kubernetes.io/{role}": ""}}}
 
@@ -51,6 +58,9 @@ def compare(repository, old, new, status):
         ([pool("worker"), config()], [pool("worker", "gpu"), config()], 2, "MachineConfigs that are elsewhere"),
         ([pool("worker")], [pool("worker") | {"metadata": {"name": "infra", "labels": {"a": ""}}}], 2, "a label"),
         ([pool("worker")], [pool("worker") | {"metadata": {"name": "infra", "labels": {"helm.sh/chart": "c-2"}}}], 0, "no change"),
+        ([pool("worker")], [labelled_pool("app.kubernetes.io/part-of")], 2, "a label"),
+        ([pool("worker"), config()], [labelled_pool("a"), config()], 2, "a label"),
+        ([pool("worker"), SELECTS_A], [labelled_pool("a"), SELECTS_A], 1, "reboot"),
         ([config(), WEB], [config(), pool("worker", "infra")], 0, "no change"),
         ([config(), binding("a")], [config(), binding("b")], 2, "policy that is not among"),
         ([config(), placed("east")["placement.yaml"]], [config(), placed("west")["placement.yaml"]], 2, "may place"),
