@@ -173,14 +173,19 @@ void Judge::ask_units(Facts& facts, const std::set<std::string>& units) {
   }
   if (facts.is_booting() && has_boot_ended()) facts.system = SystemState::running;
   if (facts.is_booting()) watch.booted_at = watch.last_look;
+  if (facts.is_booting() || (!facts.trial.terms.node.empty() && !facts.trial.was_ready))
+    watch.ready_at = watch.last_look;
   const auto is_dropped = [&](const auto& unit) {
     return unit.second.is_meant_to_start && watch.wanted.contains(unit.first);
   };
   if (!watch.has_cycle && std::ranges::any_of(watch.units, is_dropped))
     watch.has_cycle = services_.has_ordering_cycle();
-  const auto since_boot = std::chrono::floor<Duration>(watch.last_look - std::max(watch.booted_at, watch.first_look));
-  watch.testimony = testimony_of(watch.units, {facts.trial, facts.policy, facts.is_booting(), watch.wanted,
-                                               watch.restarts_at_first, watch.has_cycle.value_or(false), since_boot});
+  const auto since = [&](Clock::time_point then) {
+    return std::chrono::floor<Duration>(watch.last_look - std::max(then, watch.first_look));
+  };
+  watch.testimony =
+      testimony_of(watch.units, {facts.trial, facts.policy, facts.is_booting(), watch.wanted, watch.restarts_at_first,
+                                 watch.has_cycle.value_or(false), since(watch.booted_at), since(watch.ready_at)});
 }
 
 void Judge::take_census(Facts& facts) {

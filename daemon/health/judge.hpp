@@ -50,6 +50,7 @@ class Judge {
     std::set<std::string> wanted;
     std::optional<bool> has_cycle;  // Asked only once a unit is missed.
     Clock::time_point booted_at;
+    Clock::time_point ready_at;
     lifecycle::UnitStates units;
     Testimony testimony;
     std::optional<Clock::time_point> last_census;  // When it last asked about every unit.

@@ -41,6 +41,7 @@ struct Sighting {
   const std::map<std::string, unsigned>& restarts_at_first;  // When this judge first looked.
   bool has_cycle;                                            // In the order of the boot's units.
   Duration since_boot;                                       // Since its end, as far as this judge has seen.
+  Duration since_ready;  // The same, but in a cluster only since the Node has been Ready too.
 };
 
 struct Testimony {

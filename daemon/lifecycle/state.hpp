@@ -108,7 +108,7 @@ struct Trial {
   std::string origin_config;          // The one whose files that deployment was left with.
   std::string sick_peer;              // A control-plane node that the daemon has found not Ready, in that boot.
   bool changes_image = false;
-  std::vector<std::string> changed_paths;  // The first few, for the reason of a failure.
+  std::vector<std::string> changed_paths;  // The first hundred, as evidence if a unit fails.
   // Jobs that have failed in one boot. The next decides, and the trial awaits that until it has counted it.
   std::set<std::string> doubted_jobs;
   bool awaits_second_boot = false;

@@ -39,7 +39,9 @@ struct OnTrial : host::Services, Probe {
       waiting_for = look.waiting_for;
       if (look.verdict || elapsed + look.look_again_in > end) return look.verdict;
       elapsed += look.look_again_in;
-      for (auto& [name, unit] : units) unit.running_for += look.look_again_in;
+      for (auto& [name, unit] : units) {
+        if (unit.activity == Activity::running) unit.running_for += look.look_again_in;
+      }
     }
   }
   bool passes() {
@@ -223,6 +225,45 @@ TEST_CASE_METHOD(OnTrial, "a steady kubelet or CRI-O that keeps exiting is not w
     CHECK(crashes_for(GENERATE(as<std::string>(), kubelet_unit, "crio.service")) >= 10min);
   }
   SECTION("another") { CHECK(crashes_for("app.service") >= 10min); }
+}
+
+TEST_CASE_METHOD(OnTrial, "after a boot, a crash loop fails early if the update changed that service") {
+  trial.working_units = wanted = {"appd.service"};
+  trial.changed_paths = {"/etc/motd", "/etc/app/main.conf"};
+  auto& unit = units["appd.service"] = {GENERATE(Activity::restarting, Activity::running)};
+  const auto crashes_until = [&](Duration end) {
+    for (; elapsed < end; ++unit.restarts) {
+      unit.running_for = {};
+      if (const auto verdict = watch(unit.restarts == 0 ? 1s : 6s)) return verdict->summary;
+    }
+    return std::string();
+  };
+  const auto* early = "appd.service keeps restarting";
+  SECTION("in a cluster") { CHECK(crashes_until(45s) == early); }
+  SECTION("with none") {
+    trial.terms = {};
+    trial.changed_paths = {"/etc/systemd/system/appd.service.d/flags.conf"};
+    CHECK(crashes_until(45s) == early);
+  }
+  SECTION("but not while it may be waiting for the API") {
+    standing = Standing::silent;
+    CHECK(crashes_until(5min).empty());
+    standing = Standing::ready;
+    CHECK(crashes_until(5min + 25s).empty());
+    SECTION("and it was") {
+      unit.activity = Activity::running;
+      CHECK(passes());
+    }
+    SECTION("and it was not") { CHECK(crashes_until(6min) == early); }
+  }
+  SECTION("and never without that evidence") {
+    SECTION("the name is only a part of a word") { trial.changed_paths = {"/etc/apparmor.d/x"}; }
+    SECTION("it needed restarts before") { trial.restarted_units = wanted; }
+    SECTION("it is a job") { unit.is_job = true; }
+    SECTION("the OS is new too") { trial.changes_image = true; }
+    SECTION("a timeout is set") { settings.timeout = 10min; }
+    CHECK(crashes_until(9min).empty());
+  }
 }
 
 TEST_CASE_METHOD(OnTrial, "a unit that has worked must start while it is wanted") {
