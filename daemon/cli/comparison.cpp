@@ -353,10 +353,12 @@ Comparisons compare_clusters(const Common& common, const DiffOptions& options, c
 
 Comparisons compare_repositories(const Common& common, const DiffOptions& options, const local::Repository& before,
                                  const local::Repository& after) {
-  const bool names_more = names_more_of_its_checkout(before) || names_more_of_its_checkout(after);
+  // A revision always comes with its whole checkout.
+  const bool are_given = options.against.empty();
+  const bool names_more = are_given && (names_more_of_its_checkout(before) || names_more_of_its_checkout(after));
   const std::string& from_top = after.deliveries().from_top();
   // Two plain folders or files are each all of one cluster.
-  const bool are_plain = options.against.empty() && !before.has_structure() && !after.has_structure() && !names_more;
+  const bool are_plain = are_given && !before.has_structure() && !after.has_structure() && !names_more;
   if (from_top != "." && from_top == before.deliveries().from_top() && !are_plain) {
     const auto old = before.checkout();
     const auto now = after.checkout();

@@ -198,6 +198,8 @@ bool may_change_nodes(std::string_view text) {
   });
 }
 
+bool has_objects(std::string_view text) { return text.starts_with("apiVersion") || contains(text, "\napiVersion"); }
+
 bool may_hold_kind(std::string_view text, std::string_view kinds) {
   return std::ranges::any_of(words_after(text, "kind"), [&](std::string_view kind) { return has_word(kinds, kind); });
 }

@@ -60,6 +60,8 @@ std::vector<ClusterLabel> cluster_labels_of(const rendering::Value& object);
 bool can_change_nodes(const rendering::Value& object);
 // Whether a file may hold such an object, in any wrapping. It needs no parsing, so it also serves for a template.
 bool may_change_nodes(std::string_view text);
+// Whether a file has Kubernetes objects at its top, as a file of values has not.
+bool has_objects(std::string_view text);
 // Whether a file may hold an object of one of these kinds. It needs no parsing either.
 bool may_hold_kind(std::string_view text, std::string_view kinds);
 // Whether a file may hold one of the objects that change nodes only in the namespace openshift-config.

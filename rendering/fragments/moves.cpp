@@ -31,21 +31,22 @@ struct Move {
   }
 };
 
-// What OpenShift's first MachineConfigs hold depends on the release. The later ones are those that it generates.
+// What OpenShift's first MachineConfigs hold depends on the release. The later ones are those that it generates. In
+// their names, a star stands for the role.
 bool passes_one_of_openshifts(const Move& move, const std::string& role) {
   const auto passes_any = [&](std::string_view names) {
     return std::ranges::any_of(rendering::words_of(names), [&](std::string_view name) {
-      return move.passes(fmt::format(fmt::runtime(name), role));
+      return move.passes(std::string(name).replace(name.find('*'), 1, role));
     });
   };
   const bool may_be_generated = std::ranges::any_of(
       rendering::words_of("kernelArguments /etc/kubernetes/ /etc/containers/ /etc/crio/ /etc/node-sizing"
                           " /etc/systemd/system/kubelet"),
       [&](std::string_view start) { return move.subject.starts_with(start); });
-  return passes_any("00-{} 01-{}-container-runtime 01-{}-kubelet") ||
+  return passes_any("00-* 01-*-container-runtime 01-*-kubelet") ||
          (may_be_generated &&
-          passes_any("50-nto-{} 97-{}-generated-kubelet 98-{}-generated-kubelet 99-{}-generated-containerruntime"
-                     " 99-{}-generated-kubelet 99-{}-generated-registries"));
+          passes_any("50-nto-* 97-*-generated-kubelet 98-*-generated-kubelet 99-*-generated-containerruntime"
+                     " 99-*-generated-kubelet 99-*-generated-registries"));
 }
 
 // Of the settings only the last counts, and of the lists only the kernel's arguments have an order.

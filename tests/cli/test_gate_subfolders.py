@@ -378,7 +378,7 @@ def test_what_butane_includes_from_outside_the_path_counts(repository):
     repository.run("diff", "--against=HEAD", "own", "--fail-on=reboot", status=1)
 
 
-def test_what_git_ignores_outside_the_path_does_not_count(repository):
+def test_an_unchanged_path_passes_whatever_git_ignores_elsewhere(repository):
     repository.change(NODE_BASE | {".gitignore": "nodes/mc.yaml", OWN: config()}, {})
     repository.run("diff", "--against=HEAD", "own", "--fail-on=reboot")
     repository.gate(status=2)

@@ -39,8 +39,7 @@ std::vector<std::string> dependencies_of(const Repository& repository, const std
 bool may_be_values_of(const fragments::InputFile& user, const fragments::InputFile& file) {
   if (file.name == user.name) return true;
   if (contains(user.bytes, "valuesFrom") && fragments::may_hold_kind(file.bytes, "ConfigMap Secret")) return true;
-  const bool has_objects = file.bytes.starts_with("apiVersion") || contains(file.bytes, "\napiVersion");
-  return !has_objects &&
+  return !fragments::has_objects(file.bytes) &&
          (folder_of(file.name) == folder_of(user.name) || contains(user.bytes, fsops::name_of(file.name)));
 }
 

@@ -183,10 +183,13 @@ bool is_within(const std::string& key, const std::string& folder) {
   return folder == "." || fsops::is_within(key, folder);
 }
 
-bool has_any_beneath(const std::string& folder, const std::set<std::string>& keys) {
-  const auto start = folder == "." ? "" : folder + '/';
+bool has_any_starting(const std::string& start, const std::set<std::string>& keys) {
   const auto first = keys.lower_bound(start);
   return first != keys.end() && first->starts_with(start);
+}
+
+bool has_any_beneath(const std::string& folder, const std::set<std::string>& keys) {
+  return has_any_starting(folder == "." ? "" : folder + '/', keys);
 }
 
 bool matches_pattern(const std::string& key, std::string pattern) {

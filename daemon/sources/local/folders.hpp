@@ -18,6 +18,7 @@ std::string without_way_up(const std::string& path);
 // Whether the key is that folder's, or lies beneath it.
 bool is_within(const std::string& key, const std::string& folder);
 bool has_any_beneath(const std::string& folder, const std::set<std::string>& keys);
+bool has_any_starting(const std::string& start, const std::set<std::string>& keys);
 // As in Argo CD, a star can stand for several folders.
 bool matches_pattern(const std::string& key, std::string pattern);
 

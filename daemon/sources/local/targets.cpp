@@ -141,11 +141,8 @@ bool Targets::has(std::string_view path, bool recurses) const {
   if (path.empty() || path.starts_with('{') || path.starts_with('/')) return false;
   const auto fixed = after_.deliveries().key_of(std::string(path.substr(0, open)));
   if (fixed == "." || fixed.empty()) return (!is_empty() && (recurses || is_open)) || folders_.contains(".");
-  const auto has_one_in = [&](const std::string& start) {
-    const auto first = folders_.lower_bound(start);
-    return first != folders_.end() && first->starts_with(start);
-  };
-  return is_open ? has_one_in(fixed) : folders_.contains(fixed) || (recurses && has_one_in(fixed + '/'));
+  if (is_open) return has_any_starting(fixed, folders_);
+  return folders_.contains(fixed) || (recurses && has_any_beneath(fixed, folders_));
 }
 
 std::vector<std::string> files_read_by(const Value& generators, const Repository& repository) {

@@ -136,8 +136,8 @@ std::vector<Unread> values_in_files(const Repository& repository, const Variable
     if (repository.may_change_nodes(key)) add_included_files(repository, key, found);
     const std::string& bytes = repository.file(key).bytes;
     const auto is_in_it = [&](const std::string& name) { return rendering::contains(bytes, name); };
-    const bool has_objects = bytes.starts_with("apiVersion") || is_in_it("\napiVersion");
-    if (has_objects || repository.is_reference(key) || std::ranges::none_of(variables, is_in_it)) continue;
+    if (fragments::has_objects(bytes) || repository.is_reference(key) || std::ranges::none_of(variables, is_in_it))
+      continue;
     const auto documents = fragments::documents_or_none(bytes);
     // Ansible has tags of its own, such as !vault, and a file of values may be a template too.
     const auto is_set_in_it = [&](const std::string& name) { return is_in_it(name + ':'); };
