@@ -9,7 +9,8 @@
 namespace mcd::fsops {
 
 // Flushes files and directories whose order does not matter. Each flush waits for the disk, which answers several
-// requests in the time of one, so a long queue is flushed by a few threads. They end before `drain` returns.
+// requests in the time of one, so a long queue is flushed by a few threads. They end before `drain` returns. The
+// tests' fault injector refuses them, to keep the calls in order.
 class FlushQueue {
  public:
   // Takes an empty descriptor for nothing to flush. It may drain the queue, to bound the open descriptors.

@@ -25,6 +25,7 @@ struct Write {
 };
 
 // Finds out which process changes a watched path, through fanotify. It only listens, so it never holds a writer up.
+// fanotify is not available everywhere, so inotify finds the drift itself.
 class WriterWatch {
  public:
   struct News {

@@ -10,6 +10,7 @@
 
 // A cluster keeps the boot image that it was installed with, whose programs may be too old to read today's OS image.
 // That image's own rpm-ostree can still deploy its base commit, whose programs then do the rest after a reboot.
+// That commit can lack the kubelet, so only first boot takes this detour.
 namespace mcd::os {
 
 // podman has stored the image, rpm-ostree has failed to read it, and the age of the host's skopeo may be why.

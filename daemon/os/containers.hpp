@@ -19,7 +19,7 @@ std::optional<std::string> stored_image_id(const fsops::Root& root, const std::s
 void store_image(const fsops::Root& root, const std::string& image, During during);
 
 // The node's signature policy, changed to accept this one stored image. Nothing when the node has no policy, or one
-// that accepts it already.
+// that accepts it already. Only rpm-ostreed gets to see it, and only for a while.
 std::optional<std::string> policy_accepting(const fsops::Root& root, const std::string& image);
 
 // Makes the RPMs of a stored extensions image a yum repository, until remove_extensions_repository. Returns their

@@ -26,7 +26,7 @@ def resolves(link: str, origin: Path) -> bool:
 
 
 def test_the_links_between_pages() -> None:
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)]+)\)", prose_of(page))]
+    links = [(page, link) for page in [*PAGES, CHECKOUT / "CHANGELOG.md"] for link in re.findall(r"\]\(([^)]+)\)", prose_of(page))]
     assert len(links) > 100
     assert [f"{page.name}: {link}" for page, link in links if "://" not in link and not resolves(link, page)] == []
 

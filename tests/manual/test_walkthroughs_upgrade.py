@@ -83,7 +83,7 @@ def test_upgrading(cluster: Cluster, tmp_path: Path) -> None:
         question = f"oc auth can-i {what} --as system:node:a --as-group system:nodes"
         return "yes" in run(*shell(question), status=None).split()
 
-    with Walkthrough("upgrading.md", shell, shell) as page:
+    with Walkthrough("../CHANGELOG.md", shell, shell) as page:
         with Scratch(tmp_path / "root") as root:
             contents = "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n"
             units = [{"name": f"{state}.service", "enabled": state, "contents": contents} for state in (True, False)]

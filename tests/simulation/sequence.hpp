@@ -3,6 +3,12 @@
 #include <cstdint>
 #include <string>
 
+// The agent's promises, which must hold throughout a sequence:
+// - The node never reports Done with the wrong files or OS, after a lost action, or on a config that breaks it.
+// - No good config fails its trial without a cause, and the deployment to go back to is never lost.
+// - The node never drains unasked or during a hold, and never reboots without a drain, except to roll back.
+// - No process writes without the lock.
+// - Once the faults stop, the node is Done and uncordoned within the two limits below.
 namespace simulation {
 
 // From any state, once the faults have stopped and a good config is desired.

@@ -14,6 +14,9 @@ enum class Merge { pending, done };
 //
 // Before the merge it copies the image's version. The merge then ends with whatever /etc holds by that time, whether
 // that is the same or not, so a later update that shares the reboot needs no second copy.
+//
+// libostree creates the new /etc when it stages, as it has since 2022.7 without documenting it. Newer ones lift the
+// finalization lock whenever rpm-ostree stages again, so a kill just then can let a deployment boot without the copies.
 void keep_defaults(const std::string& old_deployment, const std::string& new_deployment,
                    const std::vector<std::string>& paths, Merge merge);
 
