@@ -31,6 +31,12 @@ const std::string& symptom_of(const Obstacle& obstacle) {
   return obstacle.symptom.empty() ? obstacle.unit : obstacle.symptom;
 }
 
+// A Ready worker has its network, and a cluster that was up before it. A control plane's node may be all of its
+// cluster, and with no cluster nothing tells.
+bool has_world_outside(const lifecycle::Trial& trial) {
+  return !trial.terms.node.empty() && !trial.terms.is_control_plane && trial.was_ready;
+}
+
 Obstacle of_node(Kind kind, std::string summary, std::string unit, std::string output = "") {
   return {kind, std::move(summary), std::move(unit), std::move(output), {}, "node"};
 }
@@ -173,19 +179,21 @@ void Judge::ask_units(Facts& facts, const std::set<std::string>& units) {
   }
   if (facts.is_booting() && has_boot_ended()) facts.system = SystemState::running;
   if (facts.is_booting()) watch.booted_at = watch.last_look;
-  if (facts.is_booting() || (!facts.trial.terms.node.empty() && !facts.trial.was_ready))
-    watch.ready_at = watch.last_look;
+  const auto since = [&](Clock::time_point then) {
+    return std::chrono::floor<Duration>(watch.last_look - std::max(then, watch.first_look));
+  };
+  if (facts.is_booting() || !has_world_outside(facts.trial)) watch.ready_at = watch.last_look;
+  if (since(watch.ready_at) >= patience_with_a_crash_loop) {
+    for (const auto& [name, unit] : watch.units) watch.restarts_when_settled.try_emplace(name, unit.restarts);
+  }
   const auto is_dropped = [&](const auto& unit) {
     return unit.second.is_meant_to_start && watch.wanted.contains(unit.first);
   };
   if (!watch.has_cycle && std::ranges::any_of(watch.units, is_dropped))
     watch.has_cycle = services_.has_ordering_cycle();
-  const auto since = [&](Clock::time_point then) {
-    return std::chrono::floor<Duration>(watch.last_look - std::max(then, watch.first_look));
-  };
   watch.testimony =
       testimony_of(watch.units, {facts.trial, facts.policy, facts.is_booting(), watch.wanted, watch.restarts_at_first,
-                                 watch.has_cycle.value_or(false), since(watch.booted_at), since(watch.ready_at)});
+                                 watch.restarts_when_settled, watch.has_cycle.value_or(false), since(watch.booted_at)});
 }
 
 void Judge::take_census(Facts& facts) {

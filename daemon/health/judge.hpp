@@ -46,7 +46,8 @@ class Judge {
     bool was_as_sick = false;
     bool is_held = false;
     std::optional<Clock::time_point> node_read_at;
-    std::map<std::string, unsigned> restarts_at_first;
+    Restarts restarts_at_first;
+    Restarts restarts_when_settled;
     std::set<std::string> wanted;
     std::optional<bool> has_cycle;  // Asked only once a unit is missed.
     Clock::time_point booted_at;

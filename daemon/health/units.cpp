@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <functional>
 
 #include "daemon/runtime/text.hpp"
+#include "fsops/path.hpp"
 
 namespace mcd::health {
 namespace {
@@ -19,24 +19,23 @@ using Kind = Obstacle::Kind;
 // A unit that has crashed is watched this many times as long.
 constexpr int watches_after_a_crash = 4;
 constexpr unsigned restarts_of_a_crash_loop = 3;
-constexpr std::chrono::seconds patience_with_a_crash_loop{30};
+// A restart is counted as it begins, so only the second proves that a start has failed.
+constexpr unsigned restarts_of_a_failed_start = 2;
 // People depend on these to reach or run a node, so it must not lose them even to a new OS.
 constexpr std::string_view essential =
     "ssh sshd NetworkManager systemd-networkd systemd-resolved ovs-vswitchd ovsdb-server chrony chronyd crio kubelet "
     "dbus dbus-broker systemd-journald systemd-logind systemd-udevd";
 
-std::string stem_of(const std::string& unit) { return unit.substr(0, unit.find_first_of("@.")); }
+std::string stem_of(std::string_view name) { return std::string(name.substr(0, name.find_first_of("@."))); }
 
 // Nothing says which files a unit reads, but most bear its name, as /etc/chrony.conf does for chronyd.
 bool bears_name_of(const std::string& unit, const std::string& path) {
-  const auto spaced = [](std::string text) {
-    std::ranges::replace_if(
-        text, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
-    return ' ' + text + ' ';
-  };
-  const auto has = [&](const std::string& name) { return rendering::contains(spaced(path), spaced(name)); };
   const auto stem = stem_of(unit);
-  return has(stem) || (stem.size() > 3 && stem.ends_with('d') && has(stem.substr(0, stem.size() - 1)));
+  // The top folder says nothing, even of etcd.
+  const auto names = fsops::components_of(path);
+  return !names.empty() && std::any_of(names.begin() + 1, names.end(), [&](std::string_view name) {
+    return stem_of(name) == stem || stem_of(name) + 'd' == stem;
+  });
 }
 
 // One unit, as this trial sees it.
@@ -126,25 +125,26 @@ class Witness {
     return std::nullopt;
   }
 
-  bool has_kept_restarting() const {
-    const auto first = seen_.restarts_at_first.find(name_);
-    return first != seen_.restarts_at_first.end() && unit_.restarts >= first->second + restarts_of_a_crash_loop;
+  bool has_restarted(unsigned times, const Restarts& since) const {
+    const auto then = since.find(name_);
+    return then != since.end() && unit_.restarts >= then->second + times;
   }
 
   // Whether its crash loop is the update's doing, so that the timeout need not be waited out.
   bool cannot_stay_up() const {
-    if (!has_kept_restarting()) return false;
+    if (!has_restarted(restarts_of_a_crash_loop, seen_.restarts_at_first)) return false;
     // After a restart the node may be carrying workloads.
     if (trial_.boots == 0) return true;
     const bool was_steady = trial_.working_units.contains(name_) && !trial_.restarted_units.contains(name_);
     if (!was_steady || seen_.policy.timeout) return false;
-    const auto still_crashes = [&](Duration after) { return after - unit_.running_for >= patience_with_a_crash_loop; };
     // The kubelet and CRI-O wait without exiting.
-    if (must_run() || name_ == "crio.service") return still_crashes(seen_.since_boot);
-    // Another may exit until the API or something else outside answers, so a file of its own must have changed. That
-    // says little in a new release, which changes most of them.
+    if (must_run() || name_ == "crio.service")
+      return unit_.activity == Activity::restarting && seen_.since_boot >= patience_with_a_crash_loop;
+    // Another may exit until something outside answers, so a file of its own must have changed. That says little in a
+    // new release, which changes most of them.
     const bool was_changed = std::ranges::any_of(trial_.changed_paths, std::bind_front(bears_name_of, name_));
-    return was_changed && !trial_.changes_image && !is_plain_job() && still_crashes(seen_.since_ready);
+    return was_changed && !trial_.changes_image && !is_plain_job() &&
+           has_restarted(restarts_of_a_failed_start, seen_.restarts_when_settled);
   }
 
   // In a boot, units fail until what they need is there, and a timer, a path or a socket may start one again.

@@ -239,11 +239,19 @@ TEST_CASE_METHOD(OnTrial, "after a boot, a crash loop fails early if the update 
     return std::string();
   };
   const auto* early = "appd.service keeps restarting";
-  SECTION("in a cluster") { CHECK(crashes_until(45s) == early); }
-  SECTION("with none") {
-    trial.terms = {};
-    trial.changed_paths = {"/etc/systemd/system/appd.service.d/flags.conf"};
-    CHECK(crashes_until(45s) == early);
+  SECTION("by any file that bears its name") {
+    trial.changed_paths = {
+        GENERATE("/etc/app.conf", "/etc/sysconfig/appd", "/etc/systemd/system/appd.service.d/a.conf")};
+    CHECK(crashes_until(50s) == early);
+  }
+  SECTION("but not for crashes before the node has settled") {
+    CHECK(crashes_until(25s).empty());
+    unit.activity = Activity::restarting;
+    CHECK_FALSE(watch(1min));  // It has a long RestartSec.
+    ++unit.restarts;
+    CHECK_FALSE(watch(1min));  // Its start pulls an image.
+    unit.activity = Activity::running;
+    CHECK(passes());
   }
   SECTION("but not while it may be waiting for the API") {
     standing = Standing::silent;
@@ -257,7 +265,9 @@ TEST_CASE_METHOD(OnTrial, "after a boot, a crash loop fails early if the update 
     SECTION("and it was not") { CHECK(crashes_until(6min) == early); }
   }
   SECTION("and never without that evidence") {
-    SECTION("the name is only a part of a word") { trial.changed_paths = {"/etc/apparmor.d/x"}; }
+    SECTION("the name is only a part of another") { trial.changed_paths = {"/etc/my-app/apparmor.app", "/app/x"}; }
+    SECTION("there is no cluster") { trial.terms = {}; }
+    SECTION("the node may be all of its cluster") { trial.terms.is_control_plane = true; }
     SECTION("it needed restarts before") { trial.restarted_units = wanted; }
     SECTION("it is a job") { unit.is_job = true; }
     SECTION("the OS is new too") { trial.changes_image = true; }
