@@ -30,8 +30,11 @@ void add_pool_labels(const Inputs& inputs, std::vector<Tie>& ties) {
         const Value& selector = each["machineConfigPoolSelector"];
         return has_any(selector, [&](const Value& term) { return term.key == key || term["key"].text == key; });
       };
+      const auto asks_for_it = [label = Labels{{key, value}}](const LabelRequirement& term) {
+        return label.contains(term.key) && rendering::matches({term}, label) != term.is_negated();
+      };
       const bool is_selected_here = std::ranges::any_of(
-          inputs.generators, [&](const Generator& each) { return has_any(each.object, selects_it); });
+          inputs.generators, [&](const Generator& each) { return std::ranges::any_of(each.selector, asks_for_it); });
       ties.push_back({key, selects_it,
                       fmt::format("pool {} gains or loses a label that may be selected elsewhere", in_quotes(pool)),
                       fmt::format("{} {}={}", pool, key, value), pool,

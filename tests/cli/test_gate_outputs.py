@@ -24,8 +24,8 @@ def sites(*folders):
 SELECTS_A = kubelet(1, {"matchLabels": {"a": ""}})
 
 
-def labelled_pool(key):
-    return pool("worker") | {"metadata": {"name": "infra", "labels": {key: ""}}}
+def labelled_pool(key, value=""):
+    return pool("worker") | {"metadata": {"name": "infra", "labels": {key: value}}}
 
 
 def node(role):
@@ -61,6 +61,7 @@ def compare(repository, old, new, status):
         ([pool("worker")], [labelled_pool("app.kubernetes.io/part-of")], 2, "a label"),
         ([pool("worker"), config()], [labelled_pool("a"), config()], 2, "a label"),
         ([pool("worker"), SELECTS_A], [labelled_pool("a"), SELECTS_A], 1, "reboot"),
+        ([pool("worker"), SELECTS_A], [labelled_pool("a", "other"), SELECTS_A], 2, "a label"),
         ([config(), WEB], [config(), pool("worker", "infra")], 0, "no change"),
         ([config(), binding("a")], [config(), binding("b")], 2, "policy that is not among"),
         ([config(), placed("east")["placement.yaml"]], [config(), placed("west")["placement.yaml"]], 2, "may place"),

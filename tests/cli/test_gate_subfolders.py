@@ -314,10 +314,12 @@ def test_a_path_may_deliver_the_folder_above_it(repository):
     repository.run("diff", "--against=HEAD", "east/flux", "--fail-on=reboot", status=1)
 
 
-@pytest.mark.parametrize("sides", [["old/nodes", "nodes"], ["old", "."], ["--against=HEAD", "."]])
-def test_the_old_checkout_may_lie_in_the_new_one(repository, sides):
+@pytest.mark.parametrize("old", ["old", "untracked/old"])
+@pytest.mark.parametrize("sides", ["{}/nodes nodes", "{} .", "--against=HEAD ."])
+def test_the_old_checkout_may_lie_in_the_new_one(repository, sides, old):
+    sides = sides.format(old).split()
     repository.change(NODE_BASE | application("nodes"), {"nodes/mc.yaml": config() | {"status": {}}})
-    repository.git("worktree", "add", "--quiet", "--detach", "old")
+    repository.git("worktree", "add", "--quiet", "--detach", old)
     repository.run("diff", *sides, "--fail-on=reboot")
     repository.write({"nodes/mc.yaml": config("b")})
     repository.run("diff", *sides, "--fail-on=reboot", status=1)

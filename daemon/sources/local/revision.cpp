@@ -137,12 +137,13 @@ WorkTree work_tree_of(const Git& git, const std::string& within) {
     if (line.starts_with("H ")) continue;
     found.changed.push_back(line.substr(2));
     has_others = has_others || line.starts_with('?');
-    // Such as the target branch's, which a job has put there.
-    if (line.starts_with('?') && line.ends_with('/') && fs::exists(git.top() / line.substr(2) / ".git"))
-      found.ignored.push_back(key_in(".", line.substr(2)));
     if (line.starts_with('S')) refuse_left_out(git.top(), found.changed.back(), differing);
   }
   if (!has_others) return found;
+  // The only folders in this list are other checkouts, such as the target branch's, which a job has put there.
+  for (const auto& path : git.list({"ls-files", "-z", "--others", "--exclude-standard"})) {
+    if (path.ends_with('/')) found.ignored.push_back(key_in(".", path));
+  }
   for (const auto& path : git.list({"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"})) {
     if (is_within(within, found.ignored.emplace_back(key_in(".", path))))
       throw std::runtime_error(fmt::format("git ignores {}, so no revision has it", text::quoted(path)));
