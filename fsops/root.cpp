@@ -28,8 +28,8 @@ Fd enter(int directory, const std::string& name, std::string_view path, int acce
 }
 
 // In one call, for the usual path with no link on it; empty when it is missing. Unset when only a walk can tell: there
-// is a link or "..", something is wrong that needs a name, or the kernel has no openat2. The walk must see each link, to
-// judge who could have made it.
+// is a link or "..", something is wrong that needs a name, or the kernel has no openat2. The walk must see each link,
+// to judge who could have made it.
 std::optional<Fd> open_directly(int root, std::string_view path, int access) {
   if (path.find("..") != std::string_view::npos) return std::nullopt;
   const auto relative = "./" + std::string(path);

@@ -31,12 +31,6 @@ const std::string& symptom_of(const Obstacle& obstacle) {
   return obstacle.symptom.empty() ? obstacle.unit : obstacle.symptom;
 }
 
-// A Ready worker has its network, and a cluster that was up before it. A control plane's node may be all of its
-// cluster, and with no cluster nothing tells.
-bool has_world_outside(const lifecycle::Trial& trial) {
-  return !trial.terms.node.empty() && !trial.terms.is_control_plane && trial.was_ready;
-}
-
 Obstacle of_node(Kind kind, std::string summary, std::string unit, std::string output = "") {
   return {kind, std::move(summary), std::move(unit), std::move(output), {}, "node"};
 }
@@ -171,20 +165,34 @@ bool Judge::has_boot_ended() const {
          });
 }
 
+// A Ready worker has its network, and a cluster that was up before it. A control plane's node may be all of its
+// cluster, and with no cluster nothing tells.
+bool Judge::has_world_outside(Facts& facts) {
+  const auto& trial = facts.trial;
+  if (trial.boots == 0 || facts.is_booting() || !trial.was_ready || trial.terms.is_control_plane) return false;
+  // An outage matters only if something crashes in it, so a healthy trial makes no request for this.
+  const bool has_crashes = std::ranges::any_of(
+      watch_->units, [&](const auto& unit) { return unit.second.restarts > watch_->restarts_at_first.at(unit.first); });
+  return !trial.terms.node.empty() && (!has_crashes || read_node(facts).standing == NodeReport::Standing::ready);
+}
+
 void Judge::ask_units(Facts& facts, const std::set<std::string>& units) {
   auto& watch = *watch_;
-  for (auto& [name, unit] : services_.states_of(units)) {
+  const auto states = services_.states_of(units);
+  for (const auto& [name, unit] : states) {
     watch.restarts_at_first.try_emplace(name, unit.restarts);
-    watch.units[name] = std::move(unit);
+    watch.units[name] = unit;
   }
   if (facts.is_booting() && has_boot_ended()) facts.system = SystemState::running;
   if (facts.is_booting()) watch.booted_at = watch.last_look;
   const auto since = [&](Clock::time_point then) {
     return std::chrono::floor<Duration>(watch.last_look - std::max(then, watch.first_look));
   };
-  if (facts.is_booting() || !has_world_outside(facts.trial)) watch.ready_at = watch.last_look;
-  if (since(watch.ready_at) >= patience_with_a_crash_loop) {
-    for (const auto& [name, unit] : watch.units) watch.restarts_when_settled.try_emplace(name, unit.restarts);
+  if (!has_world_outside(facts)) {
+    watch.ready_at = watch.last_look;
+    watch.restarts_when_settled.clear();
+  } else if (since(watch.ready_at) >= patience_with_a_crash_loop) {
+    for (const auto& [name, unit] : states) watch.restarts_when_settled.try_emplace(name, unit.restarts);
   }
   const auto is_dropped = [&](const auto& unit) {
     return unit.second.is_meant_to_start && watch.wanted.contains(unit.first);

@@ -59,6 +59,7 @@ class Judge {
   struct Facts;
 
   bool has_boot_ended() const;
+  bool has_world_outside(Facts& facts);
   void ask_units(Facts& facts, const std::set<std::string>& units);
   void take_census(Facts& facts);
   std::optional<Obstacle> find_obstacle(Facts& facts);

@@ -143,7 +143,7 @@ class Witness {
     // Another may exit until something outside answers, so a file of its own must have changed. That says little in a
     // new release, which changes most of them.
     const bool was_changed = std::ranges::any_of(trial_.changed_paths, std::bind_front(bears_name_of, name_));
-    return was_changed && !trial_.changes_image && !is_plain_job() &&
+    return was_changed && !trial_.changes_image && !is_plain_job() && !trial_.late_units.contains(name_) &&
            has_restarted(restarts_of_a_failed_start, seen_.restarts_when_settled);
   }
 

@@ -264,11 +264,35 @@ TEST_CASE_METHOD(OnTrial, "after a boot, a crash loop fails early if the update 
     }
     SECTION("and it was not") { CHECK(crashes_until(6min) == early); }
   }
+  SECTION("but not in an outage that comes after the Node was Ready") {
+    CHECK(crashes_until(GENERATE(10s, 30s)).empty());
+    standing = GENERATE(Standing::silent, Standing::not_ready);
+    CHECK(crashes_until(3min).empty());
+    standing = Standing::ready;
+    CHECK(crashes_until(3min + 25s).empty());
+    SECTION("and it recovers") {
+      unit.activity = Activity::running;
+      CHECK(passes());
+    }
+    SECTION("and it does not") { CHECK(crashes_until(4min) == early); }
+  }
+  SECTION("but not for early crashes that only the next census finds") {
+    check_fails = true;
+    unit = {Activity::running, 1h};
+    for (const auto time : {0s, 25s, 31s, 35s}) {
+      elapsed = time;
+      CHECK_FALSE(watch(0s));
+      if (time == 25s) unit = {.activity = Activity::running, .restarts = 3};
+    }
+    check_fails = false;
+    CHECK(passes());
+  }
   SECTION("and never without that evidence") {
     SECTION("the name is only a part of another") { trial.changed_paths = {"/etc/my-app/apparmor.app", "/app/x"}; }
     SECTION("there is no cluster") { trial.terms = {}; }
     SECTION("the node may be all of its cluster") { trial.terms.is_control_plane = true; }
     SECTION("it needed restarts before") { trial.restarted_units = wanted; }
+    SECTION("it may have, before someone restarted it") { trial.late_units = wanted; }
     SECTION("it is a job") { unit.is_job = true; }
     SECTION("the OS is new too") { trial.changes_image = true; }
     SECTION("a timeout is set") { settings.timeout = 10min; }
