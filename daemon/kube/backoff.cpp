@@ -28,7 +28,7 @@ loop::Duration Backoff::failed(const Error& error) {
     logged_kinds_ |= kind;
     log::warn(reason_);
   }
-  longest_ = std::clamp(longest_ * 2, first_wait, longest_wait);
+  longest_ = std::max(longest_, std::clamp(longest_ * 2, first_wait, longest_wait));
   return std::min(error.retry_after(), longest_asked_wait) + loop::jittered(longest_);
 }
 

@@ -21,7 +21,7 @@ class Backoff {
   // How long to wait before the next try.
   loop::Duration failed(const Error& error);
   // The same, for a failure that ends a success. Every node may have had it at the same instant, so this wait is spread
-  // over `spread`, and later ones grow from there.
+  // over `spread`. Later ones grow from there, and never shrink to the usual 15 s.
   loop::Duration interrupted(const Error& error, loop::Duration spread);
   void succeeded();
   // Empty unless the last try failed.

@@ -29,7 +29,7 @@ class Watch {
 
  protected:
   // With a `name`, only that object. The server ends each watch within `renewal`. A connection on which it does not is
-  // taken for dead. A watch that breaks starts again within a sixteenth of `renewal`. Urgent objects have a short
+  // taken for dead. A watch that breaks starts again within an eighth of `renewal`. Urgent objects have a short
   // renewal, so their watches come back first.
   Watch(Client& client, std::string collection, std::string name, loop::Duration renewal = usual_watch_renewal);
   virtual ~Watch() = default;
@@ -47,7 +47,7 @@ class Watch {
   void retry(const Error& error);
   loop::Duration wait_after(const Error& error);
   loop::Duration refused(const Error& error);
-  loop::Duration spread() const { return renewal_ / 16; }
+  loop::Duration spread() const { return renewal_ / 8; }
   std::string query() const;
 
   Client& client_;

@@ -73,7 +73,7 @@ def after_an_outage(cluster: Cluster, nodes: int, seconds: int) -> tuple[list[fl
         return len(reconnections()) == nodes
 
     wait_for(all_are_back, "every node to watch again", timeout=180)
-    time.sleep(20)  # For the other watches, whose waits are their own.
+    time.sleep(35)  # For the other watches, whose waits are their own.
     return sorted(when - ready for when in reconnections().values()), cluster.requests()[count:]
 
 

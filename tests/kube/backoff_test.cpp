@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "tests/support/catch.hpp"
 
@@ -25,6 +26,17 @@ TEST_CASE("a second failure does not bunch them again, and a success restores th
   CHECK((second >= 4s && second <= 8s));
   backoff.succeeded();
   CHECK(backoff.failed(refusal()) <= 400ms);
+}
+
+TEST_CASE("a long outage keeps a wide spread, and a narrow one grows to 15 s") {
+  const auto [spread, longest] = GENERATE(std::pair(30s, 30s), std::pair(7s, 15s));
+  Backoff backoff("watch");
+  backoff.interrupted(refusal(), spread);
+  backoff.failed(refusal());
+  for (int retry = 0; retry < 20; ++retry) {
+    const auto wait = backoff.failed(refusal());
+    CHECK((wait * 2 >= longest && wait <= longest));
+  }
 }
 
 }  // namespace
