@@ -16,7 +16,7 @@ chosen_architectures() {
 find_sysroot() {
     local suite packages sysroot link
     suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-    packages=$(grep -o '[^ ]*-dev' <<<"${apt_packages[build]}" | paste -sd,),catch2,dash,base-files
+    packages=$(grep -o '[^ ]*-dev' <<<"${apt_packages[build]}" | paste -sd,),catch2,tzdata,dash,base-files
     sysroot=$cache/sysroot-$1-$(sha256sum <<<"$suite $packages" | cut -c1-12)
     if [ ! -d "$sysroot" ]; then
         as_root rm -rf --one-file-system "$sysroot.new"
