@@ -165,43 +165,22 @@ bool Judge::has_boot_ended() const {
          });
 }
 
-// A Ready worker has its network, and a cluster that was up before it. A control plane's node may be all of its
-// cluster, and with no cluster nothing tells.
-bool Judge::has_world_outside(Facts& facts) {
-  const auto& trial = facts.trial;
-  if (trial.boots == 0 || facts.is_booting() || !trial.was_ready || trial.terms.is_control_plane) return false;
-  // An outage matters only if something crashes in it, so a healthy trial makes no request for this.
-  const bool has_crashes = std::ranges::any_of(
-      watch_->units, [&](const auto& unit) { return unit.second.restarts > watch_->restarts_at_first.at(unit.first); });
-  return !trial.terms.node.empty() && (!has_crashes || read_node(facts).standing == NodeReport::Standing::ready);
-}
-
 void Judge::ask_units(Facts& facts, const std::set<std::string>& units) {
   auto& watch = *watch_;
-  const auto states = services_.states_of(units);
-  for (const auto& [name, unit] : states) {
+  for (auto& [name, unit] : services_.states_of(units)) {
     watch.restarts_at_first.try_emplace(name, unit.restarts);
-    watch.units[name] = unit;
+    watch.units[name] = std::move(unit);
   }
   if (facts.is_booting() && has_boot_ended()) facts.system = SystemState::running;
   if (facts.is_booting()) watch.booted_at = watch.last_look;
-  const auto since = [&](Clock::time_point then) {
-    return std::chrono::floor<Duration>(watch.last_look - std::max(then, watch.first_look));
-  };
-  if (!has_world_outside(facts)) {
-    watch.ready_at = watch.last_look;
-    watch.restarts_when_settled.clear();
-  } else if (since(watch.ready_at) >= patience_with_a_crash_loop) {
-    for (const auto& [name, unit] : states) watch.restarts_when_settled.try_emplace(name, unit.restarts);
-  }
   const auto is_dropped = [&](const auto& unit) {
     return unit.second.is_meant_to_start && watch.wanted.contains(unit.first);
   };
   if (!watch.has_cycle && std::ranges::any_of(watch.units, is_dropped))
     watch.has_cycle = services_.has_ordering_cycle();
-  watch.testimony =
-      testimony_of(watch.units, {facts.trial, facts.policy, facts.is_booting(), watch.wanted, watch.restarts_at_first,
-                                 watch.restarts_when_settled, watch.has_cycle.value_or(false), since(watch.booted_at)});
+  const auto since_boot = std::chrono::floor<Duration>(watch.last_look - std::max(watch.booted_at, watch.first_look));
+  watch.testimony = testimony_of(watch.units, {facts.trial, facts.policy, facts.is_booting(), watch.wanted,
+                                               watch.restarts_at_first, watch.has_cycle.value_or(false), since_boot});
 }
 
 void Judge::take_census(Facts& facts) {

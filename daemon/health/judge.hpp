@@ -46,12 +46,10 @@ class Judge {
     bool was_as_sick = false;
     bool is_held = false;
     std::optional<Clock::time_point> node_read_at;
-    Restarts restarts_at_first;
-    Restarts restarts_when_settled;
+    std::map<std::string, unsigned> restarts_at_first;
     std::set<std::string> wanted;
     std::optional<bool> has_cycle;  // Asked only once a unit is missed.
     Clock::time_point booted_at;
-    Clock::time_point ready_at;
     lifecycle::UnitStates units;
     Testimony testimony;
     std::optional<Clock::time_point> last_census;  // When it last asked about every unit.
@@ -59,7 +57,6 @@ class Judge {
   struct Facts;
 
   bool has_boot_ended() const;
-  bool has_world_outside(Facts& facts);
   void ask_units(Facts& facts, const std::set<std::string>& units);
   void take_census(Facts& facts);
   std::optional<Obstacle> find_obstacle(Facts& facts);

@@ -3,10 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
 
 #include "daemon/runtime/text.hpp"
-#include "fsops/path.hpp"
 
 namespace mcd::health {
 namespace {
@@ -19,24 +17,13 @@ using Kind = Obstacle::Kind;
 // A unit that has crashed is watched this many times as long.
 constexpr int watches_after_a_crash = 4;
 constexpr unsigned restarts_of_a_crash_loop = 3;
-// A restart is counted as it begins, so only the second proves that a start has failed.
-constexpr unsigned restarts_of_a_failed_start = 2;
+constexpr std::chrono::seconds patience_with_a_node_service{30};
 // People depend on these to reach or run a node, so it must not lose them even to a new OS.
 constexpr std::string_view essential =
     "ssh sshd NetworkManager systemd-networkd systemd-resolved ovs-vswitchd ovsdb-server chrony chronyd crio kubelet "
     "dbus dbus-broker systemd-journald systemd-logind systemd-udevd";
 
-std::string stem_of(std::string_view name) { return std::string(name.substr(0, name.find_first_of("@."))); }
-
-// Nothing says which files a unit reads, but most bear its name, as /etc/chrony.conf does for chronyd.
-bool bears_name_of(const std::string& unit, const std::string& path) {
-  const auto stem = stem_of(unit);
-  // The top folder says nothing, even of etcd.
-  const auto names = fsops::components_of(path);
-  return !names.empty() && std::any_of(names.begin() + 1, names.end(), [&](std::string_view name) {
-    return stem_of(name) == stem || stem_of(name) + 'd' == stem;
-  });
-}
+std::string stem_of(const std::string& unit) { return unit.substr(0, unit.find_first_of("@.")); }
 
 // One unit, as this trial sees it.
 class Witness {
@@ -55,7 +42,7 @@ class Witness {
       const auto left = watch - unit_.running_for;
       if (left <= Duration::zero() || (unit_.restarts > 0 && !counts)) return std::nullopt;
       if (unit_.restarts == 0) return Obstacle{.kind = Kind::watching, .may_pass_in = left};
-      return Obstacle{cannot_stay_up() ? Kind::final : Kind::failing, name_ + " keeps restarting", name_, "", left};
+      return Obstacle{loops() ? Kind::final : Kind::failing, name_ + " keeps restarting", name_, "", left};
     }
     if (!counts) return std::nullopt;
     if (unit_.activity == Activity::starting) {
@@ -125,33 +112,26 @@ class Witness {
     return std::nullopt;
   }
 
-  bool has_restarted(unsigned times, const Restarts& since) const {
-    const auto then = since.find(name_);
-    return then != since.end() && unit_.restarts >= then->second + times;
+  bool has_kept_restarting() const {
+    const auto first = seen_.restarts_at_first.find(name_);
+    return first != seen_.restarts_at_first.end() && unit_.restarts >= first->second + restarts_of_a_crash_loop;
   }
 
-  // Whether its crash loop is the update's doing, so that the timeout need not be waited out.
-  bool cannot_stay_up() const {
-    if (!has_restarted(restarts_of_a_crash_loop, seen_.restarts_at_first)) return false;
-    // After a restart the node may be carrying workloads.
-    if (trial_.boots == 0) return true;
+  // After a restart the node may be carrying workloads, so a crash loop is not waited out.
+  bool loops() const { return trial_.boots == 0 && has_kept_restarting(); }
+
+  // Another service may exit until something outside answers. The kubelet and CRI-O wait without exiting.
+  bool is_node_service_that_cannot_start() const {
     const bool was_steady = trial_.working_units.contains(name_) && !trial_.restarted_units.contains(name_);
-    if (!was_steady || seen_.policy.timeout) return false;
-    // The kubelet and CRI-O wait without exiting.
-    if (must_run() || name_ == "crio.service")
-      return unit_.activity == Activity::restarting && seen_.since_boot >= patience_with_a_crash_loop;
-    // Another may exit until something outside answers, so a file of its own must have changed. That says little in a
-    // new release, which changes most of them.
-    const bool was_changed = std::ranges::any_of(trial_.changed_paths, std::bind_front(bears_name_of, name_));
-    return was_changed && !trial_.changes_image && !is_plain_job() && !trial_.late_units.contains(name_) &&
-           has_restarted(restarts_of_a_failed_start, seen_.restarts_when_settled);
+    return (must_run() || name_ == "crio.service") && was_steady && !seen_.policy.timeout && has_kept_restarting() &&
+           seen_.since_boot >= patience_with_a_node_service;
   }
 
   // In a boot, units fail until what they need is there, and a timer, a path or a socket may start one again.
   bool is_final() const {
-    if (trial_.boots == 0) return cannot_stay_up() || unit_.activity == Activity::failed;
+    if (trial_.boots == 0) return loops() || unit_.activity == Activity::failed;
     if (seen_.is_booting) return false;
-    if (unit_.activity == Activity::restarting) return cannot_stay_up();
+    if (unit_.activity == Activity::restarting) return is_node_service_that_cannot_start();
     return is_plain_job() || !unit_.has_trigger;
   }
 
@@ -189,8 +169,11 @@ Testimony testimony_of(const lifecycle::UnitStates& units, const Sighting& sight
 
 std::string evidence_against(const Trial& trial, const std::string& unit) {
   if (!trial.working_units.contains(unit) || trial.changed_paths.empty()) return "";
+  // Nothing says which files a unit reads, so those that bear its name come first.
+  auto stem = stem_of(unit);
+  if (stem.size() > 3 && stem.ends_with('d')) stem.pop_back();
   auto paths = trial.changed_paths;
-  std::stable_partition(paths.begin(), paths.end(), std::bind_front(bears_name_of, unit));
+  std::stable_partition(paths.begin(), paths.end(), [&](const auto& path) { return path.find(stem) != path.npos; });
   constexpr std::size_t most_named = 3;
   const bool has_more = paths.size() > most_named;
   if (has_more) paths.resize(most_named);

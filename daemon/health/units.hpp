@@ -29,10 +29,6 @@ struct Obstacle {
 };
 
 inline const std::string kubelet_unit = "kubelet.service";
-inline constexpr std::chrono::seconds patience_with_a_crash_loop{30};
-
-// By unit, systemd's count.
-using Restarts = std::map<std::string, unsigned>;
 
 std::set<std::string> units_of(const lifecycle::Trial& trial, const plan::HealthPolicy& policy);
 
@@ -41,11 +37,10 @@ struct Sighting {
   const lifecycle::Trial& trial;
   const plan::HealthPolicy& policy;
   bool is_booting;
-  const std::set<std::string>& wanted;    // By this boot. Empty for a trial with no reboot.
-  const Restarts& restarts_at_first;      // When this judge first looked.
-  const Restarts& restarts_when_settled;  // When what a service may wait for had had its time. Empty until then.
-  bool has_cycle;                         // In the order of the boot's units.
-  Duration since_boot;                    // Since its end, as far as this judge has seen.
+  const std::set<std::string>& wanted;                       // By this boot. Empty for a trial with no reboot.
+  const std::map<std::string, unsigned>& restarts_at_first;  // When this judge first looked.
+  bool has_cycle;                                            // In the order of the boot's units.
+  Duration since_boot;                                       // Since its end, as far as this judge has seen.
 };
 
 struct Testimony {

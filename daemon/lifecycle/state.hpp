@@ -97,7 +97,6 @@ struct Trial {
   std::set<std::string> other_units;
   std::set<std::string> ended_units;      // Those that worked and had ended. They are jobs, whatever their type.
   std::set<std::string> restarted_units;  // Those that worked only after systemd had restarted them.
-  std::set<std::string> late_units;       // Those that worked, and whose run began well after the boot's end.
   std::set<std::string> quadlets;         // Those that worked, and that the new config still has a quadlet for.
   bool is_second_try = false;
   std::string symptom;  // Of its failure. See Verdict.

@@ -19,18 +19,11 @@ using rendering::Action;
 // One that has restarted more recently than this may be between two crashes.
 constexpr std::chrono::minutes steady_after_a_restart{1};
 constexpr std::size_t most_changed_paths = 100;
-const std::string end_of_boot = "default.target";
 
 bool is_working(const systemd::UnitState& unit) {
   using Activity = systemd::UnitState::Activity;
   if (unit.activity != Activity::running) return unit.activity == Activity::ended && unit.result.empty();
   return unit.restarts == 0 || unit.running_for >= steady_after_a_restart;
-}
-
-// A restart by hand or by an update resets systemd's count, so that no longer says how the unit fared in the boot.
-bool began_late(const systemd::UnitState& unit, const systemd::UnitState& boot) {
-  constexpr std::chrono::seconds soon{30};
-  return unit.activity == systemd::UnitState::Activity::running && unit.running_for + soon < boot.running_for;
 }
 
 // An update whose trial is open has proved nothing, so the next one shares that trial's way back.
@@ -105,16 +98,11 @@ void begin_trial(CommitRecords& records, const State& state, const plan::Plan& p
   }
 
   trial.other_units.clear();
-  auto named = units_named_by(plan);
-  named.insert(end_of_boot);
-  auto units = look(named);
-  const auto last_boot = units[end_of_boot];
-  units.erase(end_of_boot);
-  for (const auto& [name, unit] : units) {
+  const auto named = units_named_by(plan);
+  for (const auto& [name, unit] : look(named)) {
     const bool is_new = is_working(unit) && trial.working_units.insert(name).second;
     if (is_new && unit.activity == systemd::UnitState::Activity::ended) trial.ended_units.insert(name);
     if (is_new && unit.restarts > 0) trial.restarted_units.insert(name);
-    if (is_new && began_late(unit, last_boot)) trial.late_units.insert(name);
     if (!trial.working_units.contains(name) && named.contains(name)) trial.other_units.insert(name);
   }
   trial.quadlets.clear();

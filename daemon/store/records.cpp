@@ -121,7 +121,6 @@ void trial_fields(Fields& io, Trial& on_trial) {
   io("awaitsSecondBoot", on_trial.awaits_second_boot, Need::sparse);
   io("endedUnits", on_trial.ended_units, Need::sparse);
   io("restartedUnits", on_trial.restarted_units, Need::sparse);
-  io("lateUnits", on_trial.late_units, Need::sparse);
   on_trial.reboot = io.named("fastReboot", on_trial.reboot, fast_reboot_names, Need::sparse);
   io("quadlets", on_trial.quadlets, Need::sparse);
   io("secondTry", on_trial.is_second_try, Need::sparse);

@@ -12,14 +12,6 @@ from rigs.scratch import file
 
 NODES = 3
 QUIET_TIME = 12  # Seconds. The controllers' last delays run out, so that none of them shortens the next run.
-APP_CONFIG = "/etc/app.conf"
-APP = f"""[Service]
-ExecStart=sh -c 'sleep 1; grep -qs broken {APP_CONFIG} || exec sleep infinity; exit 1'
-Restart=always
-RestartSec=2
-[Install]
-WantedBy=multi-user.target
-"""
 
 
 def turn(machine: Machine, config: str) -> tuple[float, float]:
@@ -62,15 +54,10 @@ def measure_reboots(stage: Stage, daemon: Daemon, runs: int) -> dict[str, list[f
             pool.settle(reboots=1)
             taken["healthy"].append(cordoned_seconds(machine, start))
         if daemon == "agent":
-            pool.put("app", units=[{"name": "app.service", "enabled": True, "contents": APP}])
-            pool.settle(reboots=1)
-            for victim, path in {"kubelet": KUBELET_CONFIG, "app": APP_CONFIG}.items():
-                start = time.monotonic()
-                pool.put("harm", file(path, "broken"))
-                pool.wait(lambda: machine.node.failing and not machine.node.cordoned, "the way back")
-                taken[victim].append(cordoned_seconds(machine, start))
-                pool.drop("harm")
-                pool.settle(reboots=None)
+            start = time.monotonic()
+            pool.put("kubelet", file(KUBELET_CONFIG, "broken"))
+            pool.wait(lambda: machine.node.failing and not machine.node.cordoned, "the way back")
+            taken["harmful"].append(cordoned_seconds(machine, start))
     return taken
 
 
@@ -86,5 +73,4 @@ def run_rollouts(options: Options, runs: int) -> None:
     row("The same, rendered config to the last Done", "s", ours["done"], peer=theirs["done"])
     row("One node of it, desiredConfig to Done", "ms", ours["node"], peer=theirs["node"])
     row("Cordoned for a healthy update with a reboot", "s", ours["healthy"], peer=theirs["healthy"])
-    row("Cordoned for an update that breaks the kubelet", "s", ours["kubelet"])
-    row("Cordoned for one that makes another service crash in a loop", "s", ours["app"])
+    row("Cordoned for an update that breaks the kubelet", "s", ours["harmful"])

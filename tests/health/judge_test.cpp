@@ -227,77 +227,16 @@ TEST_CASE_METHOD(OnTrial, "a steady kubelet or CRI-O that keeps exiting is not w
   SECTION("another") { CHECK(crashes_for("app.service") >= 10min); }
 }
 
-TEST_CASE_METHOD(OnTrial, "after a boot, a crash loop fails early if the update changed that service") {
-  trial.working_units = wanted = {"appd.service"};
-  trial.changed_paths = {"/etc/motd", "/etc/app/main.conf"};
-  auto& unit = units["appd.service"] = {GENERATE(Activity::restarting, Activity::running)};
-  const auto crashes_until = [&](Duration end) {
-    for (; elapsed < end; ++unit.restarts) {
-      unit.running_for = {};
-      if (const auto verdict = watch(unit.restarts == 0 ? 1s : 6s)) return verdict->summary;
-    }
-    return std::string();
-  };
-  const auto* early = "appd.service keeps restarting";
-  SECTION("by any file that bears its name") {
-    trial.changed_paths = {
-        GENERATE("/etc/app.conf", "/etc/sysconfig/appd", "/etc/systemd/system/appd.service.d/a.conf")};
-    CHECK(crashes_until(50s) == early);
-  }
-  SECTION("but not for crashes before the node has settled") {
-    CHECK(crashes_until(25s).empty());
-    unit.activity = Activity::restarting;
-    CHECK_FALSE(watch(1min));  // It has a long RestartSec.
+TEST_CASE_METHOD(OnTrial, "a service that the update changed may exit until something outside answers") {
+  trial.changed_paths = {"/etc/app.conf", "/etc/systemd/system/app.service"};
+  auto& unit = units["app.service"] = {GENERATE(Activity::restarting, Activity::running)};
+  while (elapsed < 9min) {
     ++unit.restarts;
-    CHECK_FALSE(watch(1min));  // Its start pulls an image.
-    unit.activity = Activity::running;
-    CHECK(passes());
+    unit.running_for = {};
+    REQUIRE_FALSE(watch(6s));
   }
-  SECTION("but not while it may be waiting for the API") {
-    standing = Standing::silent;
-    CHECK(crashes_until(5min).empty());
-    standing = Standing::ready;
-    CHECK(crashes_until(5min + 25s).empty());
-    SECTION("and it was") {
-      unit.activity = Activity::running;
-      CHECK(passes());
-    }
-    SECTION("and it was not") { CHECK(crashes_until(6min) == early); }
-  }
-  SECTION("but not in an outage that comes after the Node was Ready") {
-    CHECK(crashes_until(GENERATE(10s, 30s)).empty());
-    standing = GENERATE(Standing::silent, Standing::not_ready);
-    CHECK(crashes_until(3min).empty());
-    standing = Standing::ready;
-    CHECK(crashes_until(3min + 25s).empty());
-    SECTION("and it recovers") {
-      unit.activity = Activity::running;
-      CHECK(passes());
-    }
-    SECTION("and it does not") { CHECK(crashes_until(4min) == early); }
-  }
-  SECTION("but not for early crashes that only the next census finds") {
-    check_fails = true;
-    unit = {Activity::running, 1h};
-    for (const auto time : {0s, 25s, 31s, 35s}) {
-      elapsed = time;
-      CHECK_FALSE(watch(0s));
-      if (time == 25s) unit = {.activity = Activity::running, .restarts = 3};
-    }
-    check_fails = false;
-    CHECK(passes());
-  }
-  SECTION("and never without that evidence") {
-    SECTION("the name is only a part of another") { trial.changed_paths = {"/etc/my-app/apparmor.app", "/app/x"}; }
-    SECTION("there is no cluster") { trial.terms = {}; }
-    SECTION("the node may be all of its cluster") { trial.terms.is_control_plane = true; }
-    SECTION("it needed restarts before") { trial.restarted_units = wanted; }
-    SECTION("it may have, before someone restarted it") { trial.late_units = wanted; }
-    SECTION("it is a job") { unit.is_job = true; }
-    SECTION("the OS is new too") { trial.changes_image = true; }
-    SECTION("a timeout is set") { settings.timeout = 10min; }
-    CHECK(crashes_until(9min).empty());
-  }
+  unit.activity = Activity::running;
+  CHECK(passes());
 }
 
 TEST_CASE_METHOD(OnTrial, "a unit that has worked must start while it is wanted") {

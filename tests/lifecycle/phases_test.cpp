@@ -114,20 +114,6 @@ TEST_CASE("only the units that were working before an update must work after it"
   CHECK(trial.other_units == std::set<std::string>{"app.service"});
 }
 
-TEST_CASE("a unit that was started again long after the boot says nothing of how it fared in that") {
-  using Activity = systemd::UnitState::Activity;
-  using std::chrono::seconds;
-  const auto trial = trial_of(plan_to("b", {drain, reboot}), {},
-                              {{"default.target", {Activity::running, seconds(600)}},
-                               {"early", {Activity::running, seconds(610)}},
-                               {"soon", {Activity::running, seconds(580)}},
-                               {"late", {Activity::running, seconds(500)}},
-                               {"done", {Activity::ended}}})
-                         .value();
-  CHECK(trial.working_units == std::set<std::string>{"done", "early", "late", "soon"});
-  CHECK(trial.late_units == std::set<std::string>{"late"});
-}
-
 TEST_CASE("a failed trial of a new deployment boots the old one before the files go back") {
   Trial trial{.stage = Trial::Failed(), .boot = now, .origin = "old.0"};
   const auto on = [&](const char* deployment) {

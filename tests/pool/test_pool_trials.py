@@ -134,12 +134,12 @@ def test_a_failing_check_is_rolled_back_and_a_retry_may_pass(pool: Pool, daemon:
     assert machine.read(REBOOTS) == "new"
 
 
-def test_a_changed_service_that_crash_loops_after_the_reboot_does_not_wait_for_the_timeout(pool: Pool) -> None:
+def test_a_changed_service_that_crash_loops_after_the_reboot_is_rolled_back(pool: Pool) -> None:
     crashes = "ExecStart=sh -c 'sleep 1; test -e /etc/app.conf || exec sleep infinity; exit 1'"
     good = pool.put("app", units=[unit("app.service", crashes, "Restart=always")])
     pool.join("pod")
-    pool.put("crash", WATCHFUL, file("/etc/app.conf", "crash"))
-    expect_rollback(pool, good, "app.service keeps restarting; it worked before the update", reboots=2)
+    pool.put("crash", file(SETTINGS, '[health]\nwatch = "30s"\ntimeout = "3s"\n'), file("/etc/app.conf", "crash"))
+    expect_rollback(pool, good, "app.service keeps restarting after 3s; it worked before the update", reboots=2)
 
 
 @either_way
