@@ -356,10 +356,7 @@ void Manager::daemon_reload() {
 
 void Manager::extend_boot() {
   const std::string target = "default.target";
-  attempting("start " + target, [&] {
-    if (connection_->property(unit_object(target, unit_interface), "Job") == "/") return;
-    connection_->call(manager_object(), "StartUnit", {target, std::string("replace")});
-  });
+  if (has_job(target)) start_in_background(target);
 }
 
 void Manager::start(const std::string& unit) { connection_->run_job("start", "StartUnit", unit); }
@@ -386,6 +383,11 @@ void Manager::restart(const std::string& unit) {
 
 void Manager::reload(const std::string& unit) { connection_->run_job("reload", "ReloadUnit", unit); }
 
+bool Manager::has_job(const std::string& unit) {
+  return attempting("ask for the job of " + unit,
+                    [&] { return connection_->property(unit_object(unit, unit_interface), "Job") != "/"; });
+}
+
 bool Manager::has_failed(const std::string& unit) {
   return attempting("ask for the state of " + unit, [&] {
     return connection_->property(unit_object(unit, unit_interface), "ActiveState") == "failed";
@@ -396,10 +398,7 @@ void Manager::reboot(const std::string& why, Shutdown kind) {
   attempting("reboot", [&] { connection_->reboot(why, kind); });
 }
 
-bool Manager::is_under_way(Shutdown kind) {
-  return attempting("ask how the node shuts down",
-                    [&] { return connection_->property(unit_object(target_of(kind), unit_interface), "Job") != "/"; });
-}
+bool Manager::is_under_way(Shutdown kind) { return has_job(target_of(kind)); }
 
 bool Manager::would_lose(const std::string& mount_unit) {
   return attempting("look at " + mount_unit, [&] {

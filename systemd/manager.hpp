@@ -37,6 +37,8 @@ class Manager {
   void reset_failed(const std::string& unit);
   void restart(const std::string& unit);
   void reload(const std::string& unit);
+  // It is being started or stopped, or waits for that.
+  bool has_job(const std::string& unit);
   bool has_failed(const std::string& unit);
   // Returns once the reboot is queued. It honours delay inhibitors, such as kubelet's, and a staged ostree deployment
   // is finalized on the way down.

@@ -1,21 +1,20 @@
-#include <algorithm>
-
 #include "daemon/cli/errands.hpp"
 #include "daemon/cli/output.hpp"
 #include "daemon/host/boot_units.hpp"
+#include "systemd/manager.hpp"
 
 namespace mcd::cli {
 namespace {
 
+using namespace std::literals;
+
 // Files can be put back only where their mounts are, but the update may be what keeps one from coming.
 void wait_for_early_boot(const host::Machine& machine) {
   const auto limit = plan::load_settings_or_defaults(machine.root()).health.boot_timeout;
-  const auto is_starting = [](const auto& unit) {
-    return unit.second.activity == systemd::UnitState::Activity::starting;
-  };
-  const std::set<std::string> early{"local-fs.target", "mcd-agent-recover.service", host::boot_recovery_unit};
-  while (machine.services().uptime() < limit && std::ranges::any_of(machine.services().states_of(early), is_starting)) {
-    loop::sleep(std::chrono::milliseconds(200));
+  // Each question slows the boot, so it asks about one unit at a time, in the boot's order.
+  systemd::Manager manager(machine.root());
+  for (const std::string& unit : {"local-fs.target"s, "mcd-agent-recover.service"s, host::boot_recovery_unit}) {
+    while (manager.has_job(unit) && manager.uptime() < limit) loop::sleep(200ms);
   }
 }
 

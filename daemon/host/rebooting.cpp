@@ -61,8 +61,9 @@ void reboot(const fsops::Root& root, RebootMethod method, const std::string& why
 }
 
 std::optional<RebootMethod> reboot_under_way(const fsops::Root& root) {
+  systemd::Manager manager(root);
   for (const auto method : {RebootMethod::soft, RebootMethod::kexec, RebootMethod::full}) {
-    if (systemd::Manager(root).is_under_way(shutdown_of(method))) return method;
+    if (manager.is_under_way(shutdown_of(method))) return method;
   }
   return std::nullopt;
 }

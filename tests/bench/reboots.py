@@ -35,9 +35,10 @@ def is_judged(node: CoreosVm) -> bool:
 def time_until_the_kubelet(node: CoreosVm, script: str) -> float:
     seen = len(node.console.read_bytes())
     node.run(["systemd-run", "sh", "-c", script])
-    times = []
+    times, deadline = [], time.monotonic() + BOOT_TIMEOUT
     for mark in (BEGINS, ENDS):
         while mark not in node.console.read_bytes()[seen:]:
+            assert time.monotonic() < deadline, f"the console never showed {mark!r}"
             time.sleep(0.1)
         times.append(time.monotonic())
     node.wait_boot()
