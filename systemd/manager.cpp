@@ -263,9 +263,10 @@ struct Manager::Connection {
     }
     state.result = service_property(unit, "Result");
     if (state.result == "success") state.result.clear();
-    const bool is_restarting =
-        of_unit("SubState").starts_with("auto-restart") || (state.restarts > 0 && active != "failed");
-    state.activity = active == "failed" ? Activity::failed : is_restarting ? Activity::restarting : Activity::starting;
+    // One that a restart has stopped uncleanly is failed too, for as long as its start waits for other units.
+    const bool has_failed = is_at_rest && active == "failed";
+    const bool is_restarting = of_unit("SubState").starts_with("auto-restart") || (state.restarts > 0 && !has_failed);
+    state.activity = has_failed ? Activity::failed : is_restarting ? Activity::restarting : Activity::starting;
     return with_nature(unit, std::move(state));
   }
 

@@ -107,6 +107,8 @@ class Witness {
       if (trial_.has_had_second_boot() && !trial_.doubted_jobs.contains(name_)) return "it worked in the last boot";
     }
     if (rendering::has_word(essential, stem_of(name_)) || unit_.is_missing) return std::nullopt;
+    // systemd counts only its own restarts. CRI-O restarts irqbalance for each container that has processors to itself.
+    if (unit_.result == "start-limit-hit" && unit_.restarts == 0) return "someone restarted it too often";
     if (trial_.changes_image && unit_.source == UnitState::Source::os) return "only the new OS image ships it";
     if (trial_.boots > 0 && !seen_.wanted.contains(name_) && !unit_.has_trigger) return "the boot does not start it";
     return std::nullopt;

@@ -128,6 +128,34 @@ def test_a_start_that_someone_cancels_only_warns(node: Node) -> None:
     assert reason(node) == "sshd.service was never started, but someone cancelled its start"
 
 
+def with_tuner(motd: str, *lines: str, restarter: str = "true") -> Json:
+    """Another service restarts it after each boot, as CRI-O does irqbalance."""
+    tuner = "\n".join([*lines, "[Service]", "ExecStart=sleep infinity", WANTED])
+    other = f"[Unit]\nAfter=tuner.service\n[Service]\nExecStart=sh -c '{restarter}; exec sleep infinity'\n{WANTED}"
+    units = {"tuner.service": tuner, "other.service": other}
+    return config(motd, units=tuple({"name": name, "enabled": True, "contents": text} for name, text in units.items()))
+
+
+def test_a_service_that_someone_restarts_up_to_its_start_limit_only_warns(node: Node) -> None:
+    limit = ("[Unit]", "StartLimitIntervalSec=1h", "StartLimitBurst=2")
+    apply_and_reboot(node, with_tuner("a", *limit))
+    wait_for_verdict(node, boots=2)
+    apply_and_reboot(node, with_tuner("b", *limit, restarter="while systemctl restart tuner; do :; done"))
+    wait_for_verdict(node, boots=3)
+    assert reason(node) == "tuner.service has failed with result start-limit-hit, but someone restarted it too often"
+    assert node.path("/etc/motd").read_text() == "b"
+
+
+def test_a_service_that_stops_uncleanly_in_a_restart_has_not_failed(node: Node) -> None:
+    unclean = ("[Unit]", "After=slow.service", "Wants=slow.service", "[Service]", "ExecStop=false")
+    write_files(node.path(), {"/etc/systemd/system/slow.service": "[Service]\nType=oneshot\nExecStart=sleep 3\n"})
+    apply_and_reboot(node, with_tuner("a", *unclean))
+    wait_for_verdict(node, boots=2)
+    apply_and_reboot(node, with_tuner("b", *unclean, restarter="sleep 1; systemctl restart tuner"))
+    wait_for_verdict(node, boots=3)
+    assert node.status()["lastResult"]["reason"] is None and node.path("/etc/motd").read_text() == "b"
+
+
 def test_a_service_that_the_update_turns_off_is_not_missed(node: Node) -> None:
     unless = file("/etc/systemd/system/fstrim.service.d/off.conf", "[Unit]\nConditionPathExists=/nonexistent\n")
     off = ({"name": "sshd.service", "enabled": False}, {"name": "chrony-wait.service", "mask": True})

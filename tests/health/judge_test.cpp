@@ -1,91 +1,8 @@
-#include "daemon/health/judge.hpp"
-
-#include "tests/support/catch.hpp"
+// What the boot, the Node, the checks and the clock say of a trial.
+#include "tests/health/on_trial.hpp"
 
 namespace mcd::health {
 namespace {
-
-using namespace std::chrono_literals;
-using Activity = systemd::UnitState::Activity;
-using Standing = NodeReport::Standing;
-using systemd::SystemState;
-
-// A healthy node of a cluster, in the boot after an update, on a clock of its own.
-struct OnTrial : host::Services, Probe {
-  lifecycle::Trial trial{
-      .target = {"b"}, .terms = {"node"}, .working_units = {"app.service"}, .other_units = {"new.service"}, .boots = 1};
-  lifecycle::UnitStates units{{"app.service", {Activity::running, 1h}}, {"kubelet.service", {Activity::running, 1h}}};
-  plan::HealthPolicy settings;
-  SystemState system = SystemState::running;
-  Standing standing = Standing::ready;
-  bool check_fails = false;
-  bool has_cycle = true;
-  bool is_others_turn = false;
-  bool stops_meanwhile = false;
-  int checks_run = 0;
-  NodeReport report{.cause = "why"};
-  SickPeers peers = std::vector<std::string>();
-  std::string waiting_for;
-  std::set<std::string> wanted{"app.service"};
-  mutable std::size_t units_asked = 0;
-  Duration elapsed{};
-  Judge judge{*this, *this};
-
-  // The verdict, if it comes within that time.
-  std::optional<lifecycle::Verdict> watch(Duration length) {
-    for (const auto end = elapsed + length;;) {
-      const auto look = judge.look(trial, Judge::Clock::time_point() + elapsed);
-      if (look.learned) trial = *look.learned;
-      waiting_for = look.waiting_for;
-      if (look.verdict || elapsed + look.look_again_in > end) return look.verdict;
-      elapsed += look.look_again_in;
-      for (auto& [name, unit] : units) {
-        if (unit.activity == Activity::running) unit.running_for += look.look_again_in;
-      }
-    }
-  }
-  bool passes() {
-    const auto verdict = watch(24h);
-    return verdict && verdict->is_healthy;
-  }
-  std::string failure() {
-    const auto verdict = watch(24h);
-    return verdict && !verdict->is_healthy ? verdict->summary + verdict->details : "no failure";
-  }
-
-  lifecycle::Runtime runtime() const override { return lifecycle::Boot{"boot"}; }
-  std::optional<int> upstream_daemon() const override { return std::nullopt; }
-  std::chrono::microseconds uptime() const override { return elapsed; }
-  bool is_shutting_down() const override { return false; }
-  lifecycle::UnitStates states_of(const std::set<std::string>& names) const override {
-    lifecycle::UnitStates states;
-    units_asked += names.size();
-    for (const auto& name : names) states[name] = units.contains(name) ? units.at(name) : systemd::UnitState();
-    return states;
-  }
-  std::set<std::string> wanted_units() const override { return wanted; }
-  bool has_ordering_cycle() const override { return has_cycle; }
-  std::optional<lifecycle::Closed> next_window(const std::vector<plan::Window>&) const override { return {}; }
-  std::optional<std::string> obstacle_to(plan::RebootMethod) const override { return {}; }
-  lifecycle::TrialSetup trial_setup() const override { return {}; }
-  std::vector<plan::Hazard> boot_hazards(const plan::Plan&) const override { return {}; }
-  void leave_boot_units(const plan::Plan&) override { FAIL("a judge writes nothing"); }
-  void start_judge() override { FAIL("a judge starts nothing"); }
-  void stop_if_deleted(const rendering::Action&) override { FAIL("a judge stops nothing"); }
-  void run(const rendering::Action&) override { FAIL("a judge restarts nothing"); }
-  void reboot(plan::RebootMethod, const std::string&) override { FAIL("a judge does not reboot"); }
-
-  std::shared_ptr<void> take_turn() override { return is_others_turn ? nullptr : std::make_shared<int>(); }
-  plan::HealthPolicy policy() override { return settings; }
-  SystemState system_state() override { return stops_meanwhile && units_asked > 0 ? SystemState::stopping : system; }
-  NodeReport node(const std::string&) override { return {standing, report.cause, report.is_held, report.lease_age}; }
-  SickPeers sick_peers(const std::string&) override { return peers; }
-  std::optional<ProgramFailure> run_checks(Duration) override {
-    ++checks_run;
-    return check_fails ? std::optional(ProgramFailure{"ping exits with status 1", "; output"}) : std::nullopt;
-  }
-  std::string journal_of(const std::string& unit) override { return "; journal of " + unit; }
-};
 
 TEST_CASE_METHOD(OnTrial, "a healthy update waits for no more than the watch") {
   units["app.service"].running_for = 1s;
@@ -99,68 +16,6 @@ TEST_CASE_METHOD(OnTrial, "a watch that is longer than the timeout fails nothing
   units["app.service"].running_for = 0s;
   CHECK(passes());
   CHECK(elapsed == 1min);
-}
-
-TEST_CASE_METHOD(OnTrial, "after a boot a failed unit that something may start again has until the timeout") {
-  units["app.service"] = {.activity = Activity::failed, .result = "exit-code", .has_trigger = true};
-  CHECK_FALSE(watch(9min));
-  SECTION("and may recover") {
-    units["app.service"] = {Activity::running};
-    CHECK(passes());
-  }
-  SECTION("and then fails the trial") {
-    CHECK(failure() == "app.service has failed with result exit-code after 10m; journal of app.service");
-    CHECK(checks_run == 0);
-  }
-  SECTION("which is longer on a control plane") {
-    trial.terms.is_control_plane = true;
-    CHECK_FALSE(watch(10min));
-    CHECK(failure().find("after 20m") != std::string::npos);
-  }
-}
-
-TEST_CASE_METHOD(OnTrial, "after a restart a crash loop fails at once, and one crash does not") {
-  trial.boots = 0;
-  units["app.service"] = {.activity = Activity::running, .restarts = 1};
-  CHECK_FALSE(watch(19s));
-  SECTION("one crash") { CHECK(passes()); }
-  SECTION("a loop") {
-    units["app.service"] = {.activity = Activity::running, .restarts = 4};
-    CHECK(failure() == "app.service keeps restarting; journal of app.service");
-    CHECK(elapsed < 20s);
-  }
-}
-
-TEST_CASE_METHOD(OnTrial, "a unit that is new or was failing only warns, unless it is required") {
-  units["new.service"] = {Activity::failed};
-  SECTION("by default") {
-    CHECK(watch(0s).value().summary == "new.service has failed, but it is new or was not working before the update");
-    CHECK(passes());
-  }
-  SECTION("required") {
-    settings.required = {"new.service"};
-    CHECK(failure().starts_with("new.service has failed"));
-  }
-  SECTION("required and absent") {
-    settings.required = {"absent.service"};
-    CHECK(failure().starts_with("absent.service is not running"));
-  }
-}
-
-TEST_CASE_METHOD(OnTrial, "an ignored unit counts for nothing") {
-  units["app.service"] = {Activity::failed};
-  settings.ignored = {"app.service"};
-  CHECK(passes());
-}
-
-TEST_CASE_METHOD(OnTrial, "the kubelet must run in a cluster, and only there") {
-  units["kubelet.service"] = {Activity::ended};
-  SECTION("in one") { CHECK(failure().starts_with("kubelet.service is not running")); }
-  SECTION("in none") {
-    trial.terms = {};
-    standing = Standing::silent;
-    CHECK(passes());
-  }
 }
 
 TEST_CASE_METHOD(OnTrial, "a slow boot is no failure, and an endless one is") {
@@ -210,58 +65,6 @@ TEST_CASE_METHOD(OnTrial, "a Node that has been Ready must not have ceased to be
   CHECK(failure().starts_with("the Node is not Ready"));
 }
 
-TEST_CASE_METHOD(OnTrial, "a steady kubelet or CRI-O that keeps exiting is not waited out, and any other service is") {
-  const auto crashes_for = [&](const std::string& unit) {
-    trial.working_units.insert(unit);
-    wanted.insert(unit);
-    units[unit] = {Activity::restarting};
-    while (!watch(10s)) ++units[unit].restarts;
-    return elapsed;
-  };
-  SECTION("the kubelet") { CHECK(crashes_for(kubelet_unit) < 45s); }
-  SECTION("CRI-O") { CHECK(crashes_for("crio.service") < 45s); }
-  SECTION("one that needed restarts before too") {
-    trial.restarted_units = {kubelet_unit, "crio.service"};
-    CHECK(crashes_for(GENERATE(as<std::string>(), kubelet_unit, "crio.service")) >= 10min);
-  }
-  SECTION("another") { CHECK(crashes_for("app.service") >= 10min); }
-}
-
-TEST_CASE_METHOD(OnTrial, "a service that the update changed may exit until something outside answers") {
-  trial.changed_paths = {"/etc/app.conf", "/etc/systemd/system/app.service"};
-  auto& unit = units["app.service"] = {GENERATE(Activity::restarting, Activity::running)};
-  while (elapsed < 9min) {
-    ++unit.restarts;
-    unit.running_for = {};
-    REQUIRE_FALSE(watch(6s));
-  }
-  unit.activity = Activity::running;
-  CHECK(passes());
-}
-
-TEST_CASE_METHOD(OnTrial, "a unit that has worked must start while it is wanted") {
-  units["app.service"] = {.hindrance = "why", .is_meant_to_start = true};
-  SECTION("nothing wants it") {
-    wanted.clear();
-    CHECK(passes());
-  }
-  SECTION("it cannot") { CHECK(failure().starts_with("app.service cannot start: why;")); }
-  SECTION("a cycle has dropped it") {
-    units["app.service"].hindrance.clear();
-    CHECK(failure().starts_with("app.service was never started"));
-  }
-  SECTION("someone has cancelled its start") {
-    units["app.service"].hindrance.clear();
-    has_cycle = false;
-    CHECK(watch(1s).value().summary == "app.service was never started, but someone cancelled its start");
-    CHECK(passes());
-  }
-  SECTION("a condition or a conflict says no") {
-    units["app.service"] = {};
-    CHECK(passes());
-  }
-}
-
 TEST_CASE_METHOD(OnTrial, "a boot that hangs before any service fails, though no watched unit shows it") {
   trial.terms = {};
   system = SystemState::starting;
@@ -307,82 +110,6 @@ TEST_CASE_METHOD(OnTrial, "there is no verdict in a shutdown, or in another judg
   SECTION("another's turn") { is_others_turn = true; }
   CHECK_FALSE(watch(1min));
   CHECK(checks_run == 0);
-}
-
-TEST_CASE_METHOD(OnTrial,
-                 "a failure that nothing will retry is final once the boot has ended, and shows the evidence") {
-  trial.working_units = {"sshd.service"};
-  trial.changed_paths = {"/etc/a", "/etc/b", "/etc/c", "/etc/ssh/x.conf"};
-  units["sshd.service"] = {Activity::failed};
-  system = SystemState::starting;
-  CHECK_FALSE(watch(2min));
-  system = SystemState::running;
-  CHECK(failure() ==
-        "sshd.service has failed; it worked before the update, which changed /etc/ssh/x.conf, /etc/a, /etc/b and more; "
-        "journal of sshd.service");
-  CHECK(elapsed <= 2min + 5s);
-}
-
-TEST_CASE_METHOD(OnTrial, "a new image may lose a service of its own, unless people depend on that") {
-  using Source = systemd::UnitState::Source;
-  const auto [name, source, changes_image, is_kept] =
-      GENERATE(table<std::string, Source, bool, bool>({{"tuned.service", Source::os, true, true},
-                                                       {"tuned.service", Source::os, false, false},
-                                                       {"tuned.service", Source::amended_os, true, false},
-                                                       {"sshd.service", Source::os, true, false},
-                                                       {"dbus.socket", Source::os, true, false}}));
-  trial.working_units = wanted = {name};
-  trial.changes_image = changes_image;
-  units[name] = {.activity = Activity::failed, .source = source};
-  CHECK(passes() == is_kept);
-}
-
-TEST_CASE_METHOD(OnTrial, "a job that fails") {
-  auto& job = units["app.service"] = {.activity = Activity::failed, .result = "exit-code", .is_job = true};
-  const auto only_warns = [&] {
-    const auto verdict = watch(0s).value();
-    return verdict.is_healthy && verdict.summary.starts_with("app.service ");
-  };
-  SECTION("gets one more boot") { CHECK(watch(0s).value().doubted_jobs == std::set<std::string>{"app.service"}); }
-  SECTION("fails the trial in that boot") {
-    trial.doubted_jobs = {"app.service"};
-    const auto verdict = watch(0s).value();
-    CHECK((!verdict.is_healthy && verdict.doubted_jobs.empty()));
-  }
-  SECTION("unless the doubt was about another") {
-    trial.doubted_jobs = {"other.service"};
-    CHECK(only_warns());
-  }
-  SECTION("only warns if it times out") {
-    job.result = "timeout";
-    CHECK(only_warns());
-  }
-  SECTION("or is the OS's, even with a drop-in") {
-    job.source = systemd::UnitState::Source::amended_os;
-    CHECK(only_warns());
-  }
-  SECTION("or is still running after the boot") {
-    job.activity = Activity::starting;
-    CHECK(only_warns());
-  }
-  SECTION("with no reboot counts only if the update ran it") {
-    trial.boots = 0;
-    CHECK(only_warns());
-    trial.actions = {{rendering::Action::Type::restart, "app.service"}};
-    const auto verdict = watch(0s).value();
-    CHECK((!verdict.is_healthy && verdict.doubted_jobs.empty()));
-  }
-}
-
-TEST_CASE_METHOD(OnTrial, "a service that was reloaded is watched, however long it has run") {
-  trial.boots = 0;
-  trial.actions = {{rendering::Action::Type::reload, "app.service"}};
-  CHECK_FALSE(watch(4s));
-  SECTION("and no longer") { CHECK((passes() && elapsed == 5s)); }
-  SECTION("and may die of it") {
-    units["app.service"] = {Activity::failed};
-    CHECK(failure().starts_with("app.service has failed"));
-  }
 }
 
 TEST_CASE_METHOD(OnTrial, "a Node that is Ready on an earlier kubelet's word does not count") {
@@ -479,22 +206,6 @@ TEST_CASE_METHOD(OnTrial, "after greenboot's fallback boot the trial fails, but 
   CHECK_FALSE(watch(5min));
   units[host::greenboot_fallback_unit] = {Activity::running};
   CHECK(failure() == "greenboot booted the old deployment again");
-}
-
-TEST_CASE_METHOD(OnTrial, "a service that requires a job which has timed out gets one more boot") {
-  trial.working_units.insert("wait.service");
-  units["wait.service"] = {.activity = Activity::failed, .result = "timeout", .is_job = true};
-  units["app.service"] = {.hindrance = "why", .failed_requirement = "wait.service", .is_meant_to_start = true};
-  CHECK(watch(0s).value().doubted_jobs == std::set<std::string>{"wait.service"});
-}
-
-TEST_CASE_METHOD(OnTrial, "a service that is gone counts only if its quadlet is still there") {
-  units["app.service"] = {.is_missing = true};
-  SECTION("a release has dropped it") { CHECK(passes()); }
-  SECTION("podman refuses it") {
-    trial.quadlets = {"app.service"};
-    CHECK(failure().starts_with("app.service is gone"));
-  }
 }
 
 TEST_CASE_METHOD(OnTrial, "500 healthy units are asked about every 10 s, and once more for the verdict") {
