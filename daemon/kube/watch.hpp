@@ -14,6 +14,9 @@
 namespace mcd::kube {
 
 inline constexpr loop::Duration usual_watch_renewal = std::chrono::minutes(4);
+// A watch that the server does not end in time shows that its connection is dead. All of a client's watches share one
+// connection, so one such watch finds a dead one for them all within about a minute.
+inline constexpr loop::Duration urgent_watch_renewal = std::chrono::seconds(55);
 
 // Follows a collection by list and watch, and holds no copy itself. It never gives up.
 class Watch {

@@ -162,7 +162,9 @@ void Certificates::update_kubelet_if_due() {
   if (server_ca_.due() == Due::nothing) {
     canary_.reset();
   } else if (!canary_) {
-    canary_.emplace(api_.writer(), openshift::nodes_path, api_.node_name(), [](const nlohmann::json*) {});
+    // The kubelet is cut off until this watch finds the new CA in use, and its Node stays Ready for under a minute.
+    const auto ignore = [](const nlohmann::json*) {};
+    canary_.emplace(api_.writer(), openshift::nodes_path, api_.node_name(), ignore, kube::urgent_watch_renewal);
   }
 }
 

@@ -201,6 +201,13 @@ def test_an_outage_and_a_new_ca_need_no_restart_of_ours(
         assert driver("kubelet_restarts") == 0
     assert (trusted_by(root / HOST), trusted_by(root / KUBELET)) == (bundle, old_bundle)
 
+    def kubelets_watches() -> list[str]:
+        own = (each for each in cluster.requests() if each["user"]["username"] == f"system:node:{other_node}")
+        return [each["requestURI"] for each in own if each["verb"] == "watch"]
+
+    # A watch's lifetime also sets how soon it returns, and only this one tells the idle node of the new CA.
+    assert int(wait_for(kubelets_watches, "the canary")[0].split("timeoutSeconds=")[1]) < 60
+
     cluster.stop_server()
     wait_for(lambda: not pod("is_watching"), "the outage")
     pod("events", ["Normal", "Reboot", "in the outage"])

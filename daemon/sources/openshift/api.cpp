@@ -13,10 +13,6 @@ namespace {
 using Kind = kube::Error::Kind;
 using nlohmann::json;
 
-// A watch that the server does not end in time shows that its connection is dead. All the watches share one connection,
-// so this finds a dead one for them all within about a minute.
-constexpr auto node_watch_renewal = std::chrono::seconds(55);
-
 // The daemon renews the CA in the host's own kubeconfig, and nobody renews the copy in that of a host service.
 kube::CredentialSource following_hosts_authority(const fsops::Root& host, kube::CredentialSource source) {
   return [&host, source = std::move(source)] {
@@ -109,7 +105,7 @@ void Api::watch_node() {
         if (node == nullptr) log::warn("there is no Node " + text::quoted(node_name()) + "; waiting for it");
         set_node(node);
       },
-      node_watch_renewal);
+      kube::urgent_watch_renewal);
 }
 
 void Api::set_node(const json* node) {
