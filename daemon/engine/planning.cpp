@@ -93,9 +93,9 @@ class Planning {
     if (apply.reboot == plan::Reboot::always) changes_.push_back({Subject::os, paths::force_file});
     plan_.actions = plan::actions_after(changes_, apply.policy);
     plan_.trial = apply.trial;
+    node_.services.next_window(plan_.windows);  // It refuses a time zone that the node lacks.
     const auto runtime = node_.services.runtime();
     if (is<lifecycle::Offline>(runtime)) plan_.windows.clear();
-    node_.services.next_window(plan_.windows);  // It refuses a time zone that the node lacks.
     if (!is<lifecycle::Boot>(runtime)) {
       plan_.reboot = {};
       return;

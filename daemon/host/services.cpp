@@ -101,6 +101,8 @@ class SystemdServices final : public Services {
   }
 
   std::optional<lifecycle::Closed> next_window(const std::vector<plan::Window>& windows) const override {
+    // An offline tree need not be a whole OS.
+    if (!windows.empty() && !root_.exists("/usr/share/zoneinfo/UTC") && is<lifecycle::Offline>(runtime())) return {};
     const std::int64_t now = std::time(nullptr);
     const auto until = plan::closed_until(root_, windows, now);
     return until ? std::optional(lifecycle::Closed{*until, std::chrono::seconds(*until - now)}) : std::nullopt;

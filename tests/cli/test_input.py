@@ -6,6 +6,7 @@ import json
 import random
 import resource
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -88,6 +89,19 @@ def test_a_typo_refuses_the_update_that_introduces_it_and_then_only_warns(root, 
 def test_a_harmless_leftover_only_warns(root):
     config = typo(networkd={}, fields={"files": [file("/etc/a", filesystem="root"), file(SETTINGS, "[later]")]})
     assert root.run("apply", config=config).stderr.count("unknown key") == 3
+
+
+def test_an_offline_root_waits_for_no_window_but_checks_its_zone_if_it_has_any(root):
+    def windowed(zone):
+        settings = f'[[window]]\nstart = "0:00"\nlength = "1m"\ntimezone = "{zone}"\n'
+        return machine_config("a", [file(SETTINGS, settings), file("/etc/motd", zone)])
+
+    root.run("apply", config=windowed("Asia/Tokyo"))
+    for zone in ("UTC", "Europe/Paris"):
+        root.write(f"/usr/share/zoneinfo/{zone}", Path("/usr/share/zoneinfo", zone).read_bytes())
+    assert 'no time zone "Europe/Pariss"' in root.run("apply", config=windowed("Europe/Pariss"), status=2).stderr
+    root.run("apply", "--reboot", config=windowed("Europe/Paris"))
+    assert root.path("/etc/motd").read_text() == "Europe/Paris"
 
 
 def test_embedded_configs_are_applied_and_their_revoked_keys_go(root):
