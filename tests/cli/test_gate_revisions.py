@@ -95,6 +95,12 @@ def test_a_delivery_need_not_use_what_git_ignores_in_its_folder(repository, trac
     repository.gate()
 
 
+def test_a_config_in_another_checkout_cannot_pass(repository):
+    repository.change(listing("vendor/mc.yaml"), {"vendor/mc.yaml": config()})
+    repository.git("init", "--quiet", "vendor")
+    assert "vendor/mc.yaml: is in another checkout" in repository.gate(status=2)
+
+
 def test_an_ignored_patch_cannot_pass(repository):
     overlay = listing("mc.yaml", patches=[{"path": "p.yaml", "target": {"kind": "MachineConfig"}}])
     patch = [{"op": "add", "path": "/spec/kernelType", "value": "realtime"}]

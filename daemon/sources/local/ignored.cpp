@@ -1,6 +1,7 @@
 #include "daemon/sources/local/ignored.hpp"
 
 #include <algorithm>
+#include <boost/filesystem/operations.hpp>
 #include <map>
 
 #include "daemon/sources/local/butane.hpp"
@@ -13,8 +14,6 @@ namespace {
 
 using fragments::Unread;
 
-constexpr const char* is_ignored = "is ignored by git, so its old state is unknown; commit it";
-
 bool may_bear_on_nodes(const std::string& name, const std::string& bytes) {
   if (fragments::is_kustomization_name(name) || fragments::may_change_nodes(bytes) || may_deliver(bytes)) return true;
   // A JSON patch or a replacement does not show what it is for.
@@ -24,8 +23,17 @@ bool may_bear_on_nodes(const std::string& name, const std::string& bytes) {
 }
 
 // Each side has its own path, so that always differs.
-Unread unknown(const Repository& repository, const std::string& key, const char* cause = is_ignored) {
+Unread unknown(const Repository& repository, const std::string& key, const char* cause) {
   return {repository.name_of(key), 0, cause, repository.path_of(key)};
+}
+
+Unread unknown(const Repository& repository, const std::string& key) {
+  const bool is_of_another = std::ranges::any_of(repository.ignored_keys(), [&](const std::string& top) {
+    return is_within(key, top) && boost::filesystem::exists(repository.path_of(key_in(top, ".git")));
+  });
+  return unknown(repository, key,
+                 is_of_another ? "is in another checkout, so its old state is unknown; make that a submodule"
+                               : "is ignored by git, so its old state is unknown; commit it");
 }
 
 // What a kustomization lists, or a link leads to. It is surely the same only if Butane makes it of sources that are.
