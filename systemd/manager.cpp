@@ -22,6 +22,7 @@ constexpr auto job_check_interval = 1s;
 
 constexpr const char* unit_interface = "org.freedesktop.systemd1.Unit";
 constexpr const char* service_interface = "org.freedesktop.systemd1.Service";
+constexpr const char* path_interface = "org.freedesktop.systemd1.Path";
 constexpr const char* properties_interface = "org.freedesktop.DBus.Properties";
 
 BusObject logind_object() {
@@ -261,8 +262,10 @@ struct Manager::Connection {
       state.running_for = std::chrono::floor<std::chrono::milliseconds>(Clock::now().time_since_epoch() - since);
       return state.restarts > 0 ? with_nature(unit, std::move(state)) : state;
     }
-    state.result = service_property(unit, "Result");
+    state.result = unit.ends_with(".path") ? property(unit_object(unit, path_interface), "Result")
+                                           : service_property(unit, "Result");
     if (state.result == "success") state.result.clear();
+    state.has_program_exited = service_property(unit, "ExecMainCode") > "0";
     // One that a restart has stopped uncleanly is failed too, for as long as its start waits for other units.
     const bool has_failed = is_at_rest && active == "failed";
     const bool is_restarting = of_unit("SubState").starts_with("auto-restart") || (state.restarts > 0 && !has_failed);

@@ -30,9 +30,10 @@ struct UnitState {
     amended_os,  // The OS, with a local drop-in.
   };
   Source source = Source::local;
-  bool is_job = false;             // It runs once, and ends.
-  bool has_trigger = false;        // A timer, a path or a socket may start it.
-  bool is_meant_to_start = false;  // It never has, and no condition, mask or conflict says that it should not.
+  bool is_job = false;              // It runs once, and ends.
+  bool has_trigger = false;         // A timer, a path or a socket may start it.
+  bool is_meant_to_start = false;   // It never has, and no condition, mask or conflict says that it should not.
+  bool has_program_exited = false;  // In its latest start, which therefore got past the commands before that program.
 };
 
 enum class SystemState { starting, running, maintenance, stopping };

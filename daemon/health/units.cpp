@@ -107,8 +107,11 @@ class Witness {
       if (trial_.has_had_second_boot() && !trial_.doubted_jobs.contains(name_)) return "it worked in the last boot";
     }
     if (rendering::has_word(essential, stem_of(name_)) || unit_.is_missing) return std::nullopt;
+    if (unit_.result == "unit-start-limit-hit") return "it only started its service too often";
     // systemd counts only its own restarts. CRI-O restarts irqbalance for each container that has processors to itself.
-    if (unit_.result == "start-limit-hit" && unit_.restarts == 0) return "someone restarted it too often";
+    // A local unit is not excused, since it may share the restarts of a new one that it requires.
+    if (unit_.result == "start-limit-hit" && unit_.restarts == 0 && unit_.source == UnitState::Source::os)
+      return "someone restarted it too often";
     if (trial_.changes_image && unit_.source == UnitState::Source::os) return "only the new OS image ships it";
     if (trial_.boots > 0 && !seen_.wanted.contains(name_) && !unit_.has_trigger) return "the boot does not start it";
     return std::nullopt;
@@ -122,11 +125,12 @@ class Witness {
   // After a restart the node may be carrying workloads, so a crash loop is not waited out.
   bool loops() const { return trial_.boots == 0 && has_kept_restarting(); }
 
-  // Another service may exit until something outside answers. The kubelet and CRI-O wait without exiting.
+  // Another service may exit until something outside answers. The programs of the kubelet and CRI-O wait without
+  // exiting, but a command before them may not: an on-premises kubelet's ExecCondition fails until DNS is set up.
   bool is_node_service_that_cannot_start() const {
     const bool was_steady = trial_.working_units.contains(name_) && !trial_.restarted_units.contains(name_);
     return (must_run() || name_ == "crio.service") && was_steady && !seen_.policy.timeout && has_kept_restarting() &&
-           seen_.since_boot >= patience_with_a_node_service;
+           unit_.has_program_exited && seen_.since_boot >= patience_with_a_node_service;
   }
 
   // In a boot, units fail until what they need is there, and a timer, a path or a socket may start one again.

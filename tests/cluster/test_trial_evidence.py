@@ -128,32 +128,87 @@ def test_a_start_that_someone_cancels_only_warns(node: Node) -> None:
     assert reason(node) == "sshd.service was never started, but someone cancelled its start"
 
 
-def with_tuner(motd: str, *lines: str, restarter: str = "true") -> Json:
-    """Another service restarts it after each boot, as CRI-O does irqbalance."""
-    tuner = "\n".join([*lines, "[Service]", "ExecStart=sleep infinity", WANTED])
-    other = f"[Unit]\nAfter=tuner.service\n[Service]\nExecStart=sh -c '{restarter}; exec sleep infinity'\n{WANTED}"
-    units = {"tuner.service": tuner, "other.service": other}
-    return config(motd, units=tuple({"name": name, "enabled": True, "contents": text} for name, text in units.items()))
+LOW_LIMIT = "[Unit]\nStartLimitIntervalSec=1h\nStartLimitBurst=2\n"
+STAYS = "[Service]\nExecStart=sleep infinity\n"
 
 
-def test_a_service_that_someone_restarts_up_to_its_start_limit_only_warns(node: Node) -> None:
-    limit = ("[Unit]", "StartLimitIntervalSec=1h", "StartLimitBurst=2")
-    apply_and_reboot(node, with_tuner("a", *limit))
+def enabled(name: str, text: str) -> Json:
+    return {"name": name, "enabled": True, "contents": text + WANTED}
+
+
+def add_units_of_os(node: Node, units: dict[str, str]) -> None:
+    """They are started now, and by each boot."""
+    write_files(node.path(), {f"/usr/lib/systemd/system/{name}": text + WANTED for name, text in units.items()})
+    node.run(["systemctl", "enable", "--now", *units])
+
+
+def meddler(script: str) -> dict[str, str]:
+    """Like CRI-O, it acts on other units early in the next boot, whatever the update is."""
+    command = f"sh -c 'if test -e /var/meddled; then {script}; fi; touch /var/meddled; exec sleep infinity'"
+    return {"meddler.service": f"[Unit]\nAfter=tuner.service routes.path\n[Service]\nExecStart={command}\n"}
+
+
+def test_a_service_of_the_os_that_someone_restarts_up_to_its_start_limit_only_warns(node: Node) -> None:
+    add_units_of_os(node, {"tuner.service": LOW_LIMIT + STAYS} | meddler("while systemctl restart tuner; do :; done"))
+    apply_and_reboot(node, config("b"))
     wait_for_verdict(node, boots=2)
-    apply_and_reboot(node, with_tuner("b", *limit, restarter="while systemctl restart tuner; do :; done"))
-    wait_for_verdict(node, boots=3)
     assert reason(node) == "tuner.service has failed with result start-limit-hit, but someone restarted it too often"
-    assert node.path("/etc/motd").read_text() == "b"
+
+
+def test_a_service_that_shares_a_new_units_crash_loop_goes_back(node: Node) -> None:
+    apply_and_reboot(node, config(units=(enabled("app.service", LOW_LIMIT + STAYS),)))
+    wait_for_verdict(node, boots=2)
+    helper = "[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart=false\nRestart=always\n"
+    app = "[Unit]\nRequires=helper.service\n" + LOW_LIMIT + STAYS
+    apply_and_reboot(node, config(units=(enabled("app.service", app), enabled("helper.service", helper))))
+    wait_for_verdict(node, boots=4)
+    assert "went back to edge: app.service has failed with result start-limit-hit" in reason(node)
+
+
+def test_a_path_unit_whose_job_is_started_too_often_only_warns(node: Node) -> None:
+    job = {"name": "routes.service", "contents": LOW_LIMIT + "[Service]\nExecStart=true\n"}
+    units = (enabled("routes.path", "[Path]\nPathChanged=/run/routes\n"), job)
+    apply_and_reboot(node, config(units=units))
+    wait_for_verdict(node, boots=2)
+    add_units_of_os(node, meddler("while systemctl is-active routes.path; do date >/run/routes; done"))
+    apply_and_reboot(node, config("b", units=units))
+    wait_for_verdict(node, boots=3)
+    assert "routes.path has failed with result unit-start-limit-hit, but it only started its service" in reason(node)
 
 
 def test_a_service_that_stops_uncleanly_in_a_restart_has_not_failed(node: Node) -> None:
-    unclean = ("[Unit]", "After=slow.service", "Wants=slow.service", "[Service]", "ExecStop=false")
-    write_files(node.path(), {"/etc/systemd/system/slow.service": "[Service]\nType=oneshot\nExecStart=sleep 3\n"})
-    apply_and_reboot(node, with_tuner("a", *unclean))
+    tuner = "[Unit]\nAfter=slow.service\nWants=slow.service\n[Service]\nExecStop=false\n" + STAYS
+    write_files(node.path(), {"/usr/lib/systemd/system/slow.service": "[Service]\nType=oneshot\nExecStart=sleep 3\n"})
+    add_units_of_os(node, {"tuner.service": tuner} | meddler("sleep 1; systemctl restart tuner"))
+    apply_and_reboot(node, config("b"))
     wait_for_verdict(node, boots=2)
-    apply_and_reboot(node, with_tuner("b", *unclean, restarter="sleep 1; systemctl restart tuner"))
-    wait_for_verdict(node, boots=3)
     assert node.status()["lastResult"]["reason"] is None and node.path("/etc/motd").read_text() == "b"
+
+    # A start can wait for ever, so it hides no failure from a person.
+    write_files(node.path(), {"/usr/lib/systemd/system/slow.service": "[Service]\nType=oneshot\nExecStart=sleep 999\n"})
+    node.run(["sh", "-c", "systemctl daemon-reload; systemctl restart --no-block tuner"])
+    wait_for(lambda: "the unit tuner.service has failed with result exit-code" in agent(node, "doctor").stdout, "the error")
+
+
+def boot_with_crio_held_back(node: Node, commands: str) -> None:
+    add_units_of_os(node, {"crio.service": f"[Unit]\nStartLimitIntervalSec=0\n{commands}Restart=always\nRestartSec=1\n"})
+    write_files(node.path(), {"/var/held": ""})
+    apply_and_reboot(node, config("b"))
+
+
+def test_a_node_service_whose_program_keeps_exiting_goes_back_before_the_timeout(node: Node) -> None:
+    boot_with_crio_held_back(node, "[Service]\nExecStart=sh -c 'test ! -e /var/held && exec sleep infinity'\n")
+    wait_for(lambda: node.boots == 3, "the way back", timeout=180)
+    assert node.path("/etc/motd").read_text() == "a"
+
+
+def test_a_node_service_may_wait_by_its_condition_as_an_on_premises_kubelet_does(node: Node) -> None:
+    boot_with_crio_held_back(node, STAYS + "ExecCondition=sh -c 'test ! -e /var/held || exit 255'\n")
+    restarts = ["systemctl", "show", "--value", "--property=NRestarts", "crio"]
+    wait_for(lambda: int(node.run(restarts).stdout) > 35, "more than a crash loop's 30 s", timeout=180)
+    node.path("/var/held").unlink()
+    wait_for_verdict(node, boots=2)
+    assert node.path("/etc/motd").read_text() == "b"
 
 
 def test_a_service_that_the_update_turns_off_is_not_missed(node: Node) -> None:

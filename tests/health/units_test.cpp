@@ -67,10 +67,10 @@ TEST_CASE_METHOD(OnTrial, "the kubelet must run in a cluster, and only there") {
 }
 
 TEST_CASE_METHOD(OnTrial, "a steady kubelet or CRI-O that keeps exiting is not waited out, and any other service is") {
-  const auto crashes_for = [&](const std::string& unit) {
+  const auto crashes_for = [&](const std::string& unit, bool has_program_exited = true) {
     trial.working_units.insert(unit);
     wanted.insert(unit);
-    units[unit] = {Activity::restarting};
+    units[unit] = {.activity = Activity::restarting, .has_program_exited = has_program_exited};
     while (!watch(10s)) ++units[unit].restarts;
     return elapsed;
   };
@@ -80,6 +80,7 @@ TEST_CASE_METHOD(OnTrial, "a steady kubelet or CRI-O that keeps exiting is not w
     trial.restarted_units = {kubelet_unit, "crio.service"};
     CHECK(crashes_for(GENERATE(as<std::string>(), kubelet_unit, "crio.service")) >= 10min);
   }
+  SECTION("one that only a command before it holds back") { CHECK(crashes_for(kubelet_unit, false) >= 10min); }
   SECTION("another") { CHECK(crashes_for("app.service") >= 10min); }
 }
 
@@ -201,13 +202,17 @@ TEST_CASE_METHOD(OnTrial, "a service that requires a job which has timed out get
   CHECK(watch(0s).value().doubted_jobs == std::set<std::string>{"wait.service"});
 }
 
-TEST_CASE_METHOD(OnTrial,
-                 "a service at its start limit only warns if others brought it there, and it is not essential") {
+TEST_CASE_METHOD(OnTrial, "a lesser service of the OS that others brought to its start limit only warns") {
+  using Source = systemd::UnitState::Source;
   trial.boots = GENERATE(0, 1);
-  const auto [name, restarts, is_kept] = GENERATE(table<std::string, unsigned, bool>(
-      {{"irqbalance.service", 0, true}, {"irqbalance.service", 5, false}, {"chronyd.service", 0, false}}));
+  const auto [name, restarts, source, is_kept] =
+      GENERATE(table<std::string, unsigned, Source, bool>({{"irqbalance.service", 0, Source::os, true},
+                                                           {"irqbalance.service", 5, Source::os, false},
+                                                           {"irqbalance.service", 0, Source::amended_os, false},
+                                                           {"app.service", 0, Source::local, false},
+                                                           {"chronyd.service", 0, Source::os, false}}));
   trial.working_units = wanted = {name};
-  units[name] = {.activity = Activity::failed, .restarts = restarts, .result = "start-limit-hit"};
+  units[name] = {.activity = Activity::failed, .restarts = restarts, .result = "start-limit-hit", .source = source};
   CHECK(passes() == is_kept);
 }
 
