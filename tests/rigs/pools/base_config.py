@@ -44,12 +44,15 @@ FILES = [
     file(TUNED, "stock"),
 ]
 
+# As in the real one, the program itself refuses a bad config, and says when it is ready.
 _KUBELET = f"""[Unit]
 StartLimitIntervalSec=0
 [Service]
 RuntimeDirectory=kubelet
-ExecStartPre=sh -c '! grep -qs {BROKEN} {KUBELET_CONFIG} || ! echo cannot load: $$(cat {KUBELET_CONFIG})'
-ExecStart=sleep infinity
+Type=notify
+NotifyAccess=all
+ExecStart=sh -c 'if grep -qs {BROKEN} {KUBELET_CONFIG}; then echo cannot load: $$(cat {KUBELET_CONFIG}); exit 1; fi; \
+    systemd-notify --ready; exec sleep infinity'
 ExecStartPost=sh -c 'test -e {OFFLINE} || test -e {MUTES} || touch {KUBELET_UP}'
 Restart=always
 RestartSec=1
