@@ -197,7 +197,9 @@ def boot_with_crio_held_back(node: Node, commands: str) -> None:
 
 
 def test_a_node_service_whose_program_keeps_exiting_goes_back_before_the_timeout(node: Node) -> None:
-    boot_with_crio_held_back(node, "[Service]\nExecStart=sh -c 'test ! -e /var/held && exec sleep infinity'\n")
+    # Its first start must be past the test before the file is made, or it would not have worked before the update.
+    program = "sh -c 'test ! -e /var/held && systemd-notify --ready && exec sleep infinity'"
+    boot_with_crio_held_back(node, f"[Service]\nType=notify\nNotifyAccess=all\nExecStart={program}\n")
     wait_for(lambda: node.boots == 3, "the way back", timeout=180)
     assert node.path("/etc/motd").read_text() == "a"
 
