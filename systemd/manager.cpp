@@ -97,10 +97,16 @@ struct Manager::Connection {
   }
 
   // A unit keeps its times, and its failure, through a soft reboot.
-  bool is_of_this_boot(const std::string& unit, const char* timestamp) {
+  bool is_of_this_boot(const std::string& unit, const std::string& timestamp) {
     if (!boot_began)
       boot_began = soft_reboots() > 0U ? std::stoull(property(manager_object(), "UserspaceTimestampMonotonic")) : 0;
     return std::stoull(property(unit_object(unit, unit_interface), timestamp)) > *boot_began;
+  }
+
+  // The kind is "Condition" or "Assert". A unit that was never tested has a false result too.
+  bool has_failed_test(const std::string& unit, const std::string& kind) {
+    return is_of_this_boot(unit, kind + "TimestampMonotonic") &&
+           property(unit_object(unit, unit_interface), kind + "Result") == "false";
   }
 
   bool job_exists(const std::string& path) {
@@ -140,7 +146,11 @@ struct Manager::Connection {
     }
   }
 
-  // systemd leaves a unit inactive, and not failed, when it cannot load it or something that it requires.
+  std::string load_state_of(const std::string& unit) {
+    return property(unit_object(unit, unit_interface), "LoadState");
+  }
+
+  // systemd leaves a unit inactive, and not failed, when it cannot load it or something that it requires or triggers.
   UnitState with_hindrance(const std::string& unit, UnitState state) {
     const auto hindered = [&](std::string why) {
       state.hindrance = std::move(why);
@@ -161,15 +171,19 @@ struct Manager::Connection {
         return hindered(fmt::format("it requires {}, which failed at first", name));
       if (active != "inactive") continue;
       if (name.ends_with(".device")) return hindered(fmt::format("it requires {}, which is not there", name));
-      if (is_of_this_boot(name, "AssertTimestampMonotonic") && property(object, "AssertResult") == "false")
-        return hindered(fmt::format("it requires {}, whose assertion failed", name));
+      if (has_failed_test(name, "Assert"))
+        return hindered((name == unit ? "its" : fmt::format("it requires {}, whose", name)) + " assertion failed");
       for (const auto& requisite : get(object, "Requisite").texts()) {
         if (property(unit_object(requisite, unit_interface), "ActiveState") != "active")
           return hindered(fmt::format("it requires {}, which is not running", requisite));
       }
-      const auto load = property(object, "LoadState");
+      const auto load = load_state_of(name);
       if (name != unit && load != "loaded") return hindered(fmt::format("it requires {}, which is {}", name, load));
       if (load == "bad-setting" || load == "error") return hindered("systemd refuses its unit file");
+      for (const auto& started : get(object, "Triggers").texts()) {
+        if (const auto how = load_state_of(started); how != "loaded")
+          return hindered(fmt::format("{} would start {}, which is {}", name == unit ? "it" : name, started, how));
+      }
       for (const char* kind : {"Requires", "BindsTo"}) {
         for (auto& required : get(object, kind).texts()) {
           if (seen.insert(required).second) pending.push_back(std::move(required));
@@ -180,20 +194,20 @@ struct Manager::Connection {
   }
 
   bool is_gone(const std::string& unit) {
-    const auto load = property(unit_object(unit, unit_interface), "LoadState");
+    const auto load = load_state_of(unit);
     return load == "not-found" || load == "masked";
   }
 
   bool is_meant_to_start(const std::string& unit) {
     const auto object = unit_object(unit, unit_interface);
-    if (is_of_this_boot(unit, "ConditionTimestampMonotonic") || property(object, "UnitFileState") == "disabled")
-      return false;
+    if (has_failed_test(unit, "Condition") || property(object, "UnitFileState") == "disabled") return false;
     for (const char* kind : {"Conflicts", "ConflictedBy"}) {
       for (const auto& rival : get(object, kind).texts()) {
         if (property(unit_object(rival, unit_interface), "ActiveState") != "inactive") return false;
       }
     }
-    return !is_gone(unit);
+    const auto is_masked = [&](const std::string& service) { return load_state_of(service) == "masked"; };
+    return !is_gone(unit) && std::ranges::none_of(get(object, "Triggers").texts(), is_masked);
   }
 
   UnitState with_nature(const std::string& unit, UnitState state) {
@@ -237,21 +251,23 @@ struct Manager::Connection {
     return !waiting.empty();
   }
 
+  bool has_job(const std::string& unit) { return property(unit_object(unit, unit_interface), "Job") != "/"; }
+
   UnitState state_of(const std::string& unit) {
     using Activity = UnitState::Activity;
     const auto of_unit = [&](const char* name) { return property(unit_object(unit, unit_interface), name); };
     UnitState state;
     // The job first: one that ends between the two questions has left its state by then.
-    const bool has_job = of_unit("Job") != "/";
+    const bool is_busy = has_job(unit);
     const auto active = of_unit("ActiveState");
-    const bool is_at_rest = !has_job && (active == "inactive" || active == "failed");
+    const bool is_at_rest = !is_busy && (active == "inactive" || active == "failed");
     const bool has_run = is_at_rest && is_of_this_boot(unit, "InactiveEnterTimestampMonotonic");
     if (is_at_rest && (active == "inactive" || (!has_run && *boot_began > 0))) {
       if (has_run) {
         const auto status = service_property(unit, "ExecMainStatus");
         return {.activity = Activity::ended, .result = status.empty() || status == "0" ? "" : "exit-code"};
       }
-      if (!is_meant_to_start(unit)) return {.is_missing = of_unit("LoadState") == "not-found"};
+      if (!is_meant_to_start(unit)) return {.is_missing = load_state_of(unit) == "not-found"};
       return with_nature(unit, with_hindrance(unit, {.is_meant_to_start = true}));
     }
     if (unit.ends_with(".service"))
@@ -265,11 +281,13 @@ struct Manager::Connection {
     state.result = unit.ends_with(".path") ? property(unit_object(unit, path_interface), "Result")
                                            : service_property(unit, "Result");
     if (state.result == "success") state.result.clear();
-    state.has_program_exited = service_property(unit, "ExecMainCode") > "0";
+    if (state.result == "unit-start-limit-hit")
+      state.result_of_service = service_property(property(unit_object(unit, path_interface), "Unit"), "Result");
     // One that a restart has stopped uncleanly is failed too, for as long as its start waits for other units.
     const bool has_failed = is_at_rest && active == "failed";
     const bool is_restarting = of_unit("SubState").starts_with("auto-restart") || (state.restarts > 0 && !has_failed);
     state.activity = has_failed ? Activity::failed : is_restarting ? Activity::restarting : Activity::starting;
+    state.has_program_exited = state.activity == Activity::restarting && service_property(unit, "ExecMainCode") > "0";
     return with_nature(unit, std::move(state));
   }
 
@@ -388,8 +406,7 @@ void Manager::restart(const std::string& unit) {
 void Manager::reload(const std::string& unit) { connection_->run_job("reload", "ReloadUnit", unit); }
 
 bool Manager::has_job(const std::string& unit) {
-  return attempting("ask for the job of " + unit,
-                    [&] { return connection_->property(unit_object(unit, unit_interface), "Job") != "/"; });
+  return attempting("ask for the job of " + unit, [&] { return connection_->has_job(unit); });
 }
 
 bool Manager::has_failed(const std::string& unit) {
@@ -452,11 +469,7 @@ UnitState Manager::state_of(const std::string& unit) {
 }
 
 std::set<std::string> Manager::wanted_units() {
-  auto units = attempting("ask which units the boot wants", [&] { return connection_->units_of_boot(); });
-  std::erase_if(units, [](const std::string& name) {
-    return !name.ends_with(".service") && !name.ends_with(".socket") && !name.ends_with(".mount");
-  });
-  return units;
+  return attempting("ask which units the boot wants", [&] { return connection_->units_of_boot(); });
 }
 
 bool Manager::has_ordering_cycle() {

@@ -56,7 +56,7 @@ class Manager {
   bool is_shutting_down();
   SystemState system_state();
   UnitState state_of(const std::string& unit);
-  // The services, sockets and mounts that a boot starts, unlike those that a person, a timer or a client does.
+  // The units that a boot starts, unlike those that a person, a timer or a client does.
   std::set<std::string> wanted_units();
   // Whether those units and their targets are ordered in a circle, which systemd breaks by dropping a job.
   bool has_ordering_cycle();

@@ -33,7 +33,14 @@ struct UnitState {
   bool is_job = false;              // It runs once, and ends.
   bool has_trigger = false;         // A timer, a path or a socket may start it.
   bool is_meant_to_start = false;   // It never has, and no condition, mask or conflict says that it should not.
-  bool has_program_exited = false;  // In its latest start, which therefore got past the commands before that program.
+  bool has_program_exited = false;  // It is restarting, and its latest start got as far as that program.
+  // Of a path unit that has failed because its service reached the start limit: how that service last failed.
+  std::string result_of_service;
+
+  // As `systemctl` shows it, which calls a unit failed until its queued start begins.
+  bool has_failed() const {
+    return activity == Activity::failed || (activity == Activity::starting && !result.empty());
+  }
 };
 
 enum class SystemState { starting, running, maintenance, stopping };

@@ -94,8 +94,7 @@ void check_failed_units(const host::Machine& machine, Survey& survey) {
   const auto managed = units;
   units.insert(worked.begin(), worked.end());
   for (const auto& [name, unit] : machine.services().states_of(units)) {
-    const bool awaits_new_start = unit.activity == Activity::starting && !unit.result.empty();
-    if (unit.activity != Activity::failed && unit.activity != Activity::restarting && !awaits_new_start) continue;
+    if (!unit.has_failed() && unit.activity != Activity::restarting) continue;
     const auto how = unit.activity == Activity::restarting ? "keeps restarting"
                      : unit.result.empty()                 ? "has failed"
                                                            : "has failed with result " + unit.result;

@@ -191,10 +191,8 @@ std::optional<CommitRecords> Updater::prepare_commit(const plan::Plan& plan) {
   auto records = after_commit(state_, plan, runtime_, plan.os ? os_->booted_deployment() : "");
   outcome_.began_trial = is<Boot>(runtime_) && needs_trial(records, state_, plan);
   if (outcome_.began_trial) {
-    begin_trial(records, state_, plan, std::get<Boot>(runtime_), [&](std::set<std::string> units) {
-      units.merge(services_.wanted_units());
-      return services_.states_of(units);
-    });
+    begin_trial(records, state_, plan, std::get<Boot>(runtime_), services_.wanted_units(),
+                [&](const auto& units) { return services_.states_of(units); });
   }
   if (records.pending && !records.trial) records.pending->reboot.rule_out_all("the update has no trial");
   if (os_ != nullptr) remember_originals(*os_, plan);

@@ -168,7 +168,7 @@ bool Judge::has_boot_ended() const {
 void Judge::ask_units(Facts& facts, const std::set<std::string>& units) {
   auto& watch = *watch_;
   for (auto& [name, unit] : services_.states_of(units)) {
-    watch.restarts_at_first.try_emplace(name, unit.restarts);
+    remember(watch.pasts, name, unit);
     watch.units[name] = std::move(unit);
   }
   if (facts.is_booting() && has_boot_ended()) facts.system = SystemState::running;
@@ -179,8 +179,8 @@ void Judge::ask_units(Facts& facts, const std::set<std::string>& units) {
   if (!watch.has_cycle && std::ranges::any_of(watch.units, is_dropped))
     watch.has_cycle = services_.has_ordering_cycle();
   const auto since_boot = std::chrono::floor<Duration>(watch.last_look - std::max(watch.booted_at, watch.first_look));
-  watch.testimony = testimony_of(watch.units, {facts.trial, facts.policy, facts.is_booting(), watch.wanted,
-                                               watch.restarts_at_first, watch.has_cycle.value_or(false), since_boot});
+  watch.testimony = testimony_of(watch.units, {facts.trial, facts.policy, facts.is_booting(), watch.wanted, watch.pasts,
+                                               watch.stopped, watch.has_cycle.value_or(false), since_boot});
 }
 
 void Judge::take_census(Facts& facts) {
@@ -188,7 +188,11 @@ void Judge::take_census(Facts& facts) {
   if (!watch.last_census && facts.trial.boots > 0) watch.wanted = services_.wanted_units();
   watch.last_census = watch.last_look;
   watch.units.clear();
+  watch.stopped.clear();
   ask_units(facts, units_of(facts.trial, facts.policy));
+  // The journal is slow to read, so it is asked only about the failures that would count.
+  watch.stopped = probe_.stopped_among(watch.testimony.failed);
+  if (!watch.stopped.empty()) ask_units(facts, {});
 }
 
 std::optional<Obstacle> Judge::unit_obstacle(const Facts& facts) const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <map>
 #include <optional>
 #include <string>
 
@@ -46,7 +45,8 @@ class Judge {
     bool was_as_sick = false;
     bool is_held = false;
     std::optional<Clock::time_point> node_read_at;
-    std::map<std::string, unsigned> restarts_at_first;
+    Pasts pasts;
+    std::set<std::string> stopped;  // As of the last census.
     std::set<std::string> wanted;
     std::optional<bool> has_cycle;  // Asked only once a unit is missed.
     Clock::time_point booted_at;

@@ -50,19 +50,32 @@ class RealProbe final : public Probe {
     return std::nullopt;
   }
 
+  // A unit's state is the same after an unclean stop as after a crash, but systemd logs each job that had an effect.
+  std::set<std::string> stopped_among(const std::set<std::string>& units) override {
+    if (!units.empty()) journalctl({"--sync"});
+    auto stopped = units;
+    std::erase_if(stopped, [&](const std::string& unit) {
+      return journalctl({"--boot", "--lines=1", "--output-fields=JOB_TYPE", "_PID=1", "UNIT=" + unit, "JOB_TYPE=start",
+                         "JOB_TYPE=stop"}) != "stop\n";
+    });
+    return stopped;
+  }
+
   std::string journal_of(const std::string& unit) override {
-    try {
-      const auto outcome = runtime::run(root_, {.argv = {"journalctl", "--boot", "--unit=" + unit, "--lines=200",
-                                                         "--output=cat", "--quiet", "--no-pager"},
-                                                .timeout = std::chrono::seconds(30)});
-      return last_lines("its journal", outcome.output, outside_.scrub);
-    } catch (const std::runtime_error& error) {
-      log::warn(error.what());
-      return "";
-    }
+    return last_lines("its journal", journalctl({"--boot", "--unit=" + unit, "--lines=200"}), outside_.scrub);
   }
 
  private:
+  // Empty when the journal cannot be read.
+  std::string journalctl(std::vector<std::string> argv) {
+    argv.insert(argv.begin(), {"journalctl", "--output=cat", "--quiet", "--no-pager"});
+    std::string output;
+    log::warn_on_failure("read the journal", [&] {
+      output = runtime::run(root_, {.argv = argv, .timeout = std::chrono::seconds(30)}).output;
+    });
+    return output;
+  }
+
   const host::Machine& machine_;
   const fsops::Root& root_;
   Outside outside_;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,8 @@ class Probe {
   virtual NodeReport node(const std::string& name) = 0;
   virtual SickPeers sick_peers(const std::string& name) = 0;
   virtual std::optional<ProgramFailure> run_checks(Duration limit) = 0;
+  // Those of these failed units that failed only as someone stopped them.
+  virtual std::set<std::string> stopped_among(const std::set<std::string>& units) = 0;
   // In the form of ProgramFailure::output.
   virtual std::string journal_of(const std::string& unit) = 0;
 };

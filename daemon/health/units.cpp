@@ -63,7 +63,7 @@ class Witness {
 
   // The job whose failure makes this one count against the update.
   std::optional<std::string> failed_job(const lifecycle::UnitStates& units) const {
-    if (!failure() || excuse()) return std::nullopt;
+    if (trial_.boots == 0 || !failure() || excuse()) return std::nullopt;
     if (is_plain_job()) return name_;
     const auto required = units.find(unit_.failed_requirement);
     const bool is_job = required != units.end() && required->second.is_job;
@@ -76,11 +76,14 @@ class Witness {
   bool was_run_by_update() const {
     return trial_.boots == 0 && std::ranges::count(trial_.actions, name_, &rendering::Action::service) > 0;
   }
+  // A path unit that its service has taken down stands for that, which may never have run before.
   bool is_plain_job() const {
-    return (unit_.is_job || trial_.ended_units.contains(name_)) && !is_required() && !was_run_by_update();
+    const bool is_job = unit_.is_job || trial_.ended_units.contains(name_) || !unit_.result_of_service.empty();
+    return is_job && !is_required() && !was_run_by_update();
   }
   // The boot wants it, and has no job for it.
   bool is_dropped() const { return unit_.is_meant_to_start && seen_.wanted.contains(name_); }
+  bool was_stopped() const { return unit_.activity == Activity::failed && seen_.stopped.contains(name_); }
 
   std::optional<std::string> failure() const {
     const auto result = unit_.result.empty() ? "" : " with result " + unit_.result;
@@ -98,7 +101,12 @@ class Witness {
   std::optional<std::string_view> excuse() const {
     if (is_required()) return std::nullopt;
     if (!trial_.working_units.contains(name_)) return "it is new or was not working before the update";
-    if (is_dropped() && unit_.hindrance.empty() && !seen_.has_cycle) return "someone cancelled its start";
+    if (was_stopped()) return "someone stopped it";
+    const bool could_start = unit_.hindrance.empty() || seen_.stopped.contains(unit_.failed_requirement);
+    if (is_dropped() && could_start && !seen_.has_cycle) return "someone cancelled its start";
+    // At its start limit, a service keeps the result of its last run if that failed.
+    if (unit_.result_of_service == "start-limit-hit" || unit_.result_of_service == "success")
+      return "it only started its service too often";
     if (is_plain_job()) {
       if (trial_.boots == 0) return "it is a job that the update did not run";
       if (unit_.result == "start-limit-hit") return "it is a job that was started too often";
@@ -107,7 +115,6 @@ class Witness {
       if (trial_.has_had_second_boot() && !trial_.doubted_jobs.contains(name_)) return "it worked in the last boot";
     }
     if (rendering::has_word(essential, stem_of(name_)) || unit_.is_missing) return std::nullopt;
-    if (unit_.result == "unit-start-limit-hit") return "it only started its service too often";
     // systemd counts only its own restarts. CRI-O restarts irqbalance for each container that has processors to itself.
     // A local unit is not excused, since it may share the restarts of a new one that it requires.
     if (unit_.result == "start-limit-hit" && unit_.restarts == 0 && unit_.source == UnitState::Source::os)
@@ -117,24 +124,25 @@ class Witness {
     return std::nullopt;
   }
 
-  bool has_kept_restarting() const {
-    const auto first = seen_.restarts_at_first.find(name_);
-    return first != seen_.restarts_at_first.end() && unit_.restarts >= first->second + restarts_of_a_crash_loop;
-  }
+  const Past& past() const { return seen_.pasts.at(name_); }
 
   // After a restart the node may be carrying workloads, so a crash loop is not waited out.
-  bool loops() const { return trial_.boots == 0 && has_kept_restarting(); }
+  bool loops() const {
+    return trial_.boots == 0 && unit_.restarts >= past().restarts_at_first + restarts_of_a_crash_loop;
+  }
 
   // Another service may exit until something outside answers. The programs of the kubelet and CRI-O wait without
   // exiting, but a command before them may not: an on-premises kubelet's ExecCondition fails until DNS is set up.
   bool is_node_service_that_cannot_start() const {
     const bool was_steady = trial_.working_units.contains(name_) && !trial_.restarted_units.contains(name_);
-    return (must_run() || name_ == "crio.service") && was_steady && !seen_.policy.timeout && has_kept_restarting() &&
-           unit_.has_program_exited && seen_.since_boot >= patience_with_a_node_service;
+    return (must_run() || name_ == "crio.service") && was_steady && !seen_.policy.timeout &&
+           past().exits.size() > restarts_of_a_crash_loop && unit_.has_program_exited &&
+           seen_.since_boot >= patience_with_a_node_service;
   }
 
   // In a boot, units fail until what they need is there, and a timer, a path or a socket may start one again.
   bool is_final() const {
+    if (was_stopped()) return false;
     if (trial_.boots == 0) return loops() || unit_.activity == Activity::failed;
     if (seen_.is_booting) return false;
     if (unit_.activity == Activity::restarting) return is_node_service_that_cannot_start();
@@ -158,6 +166,11 @@ std::set<std::string> units_of(const Trial& trial, const plan::HealthPolicy& pol
   return units;
 }
 
+void remember(Pasts& pasts, const std::string& name, const UnitState& unit) {
+  auto& past = pasts.try_emplace(name, Past{unit.restarts}).first->second;
+  if (unit.has_program_exited) past.exits.insert(unit.restarts);
+}
+
 Testimony testimony_of(const lifecycle::UnitStates& units, const Sighting& sighting) {
   Testimony testimony;
   for (const auto& [name, unit] : units) {
@@ -167,6 +180,8 @@ Testimony testimony_of(const lifecycle::UnitStates& units, const Sighting& sight
     auto obstacle = witness.obstacle();
     if (!obstacle) continue;
     testimony.unsettled.insert(name);
+    if (unit.activity == Activity::failed) testimony.failed.insert(name);
+    if (!unit.failed_requirement.empty()) testimony.failed.insert(unit.failed_requirement);
     const auto rank = [](const Obstacle& each) { return std::pair(each.kind, each.may_pass_in); };
     if (!testimony.worst || rank(*obstacle) > rank(*testimony.worst)) testimony.worst = std::move(obstacle);
   }

@@ -32,21 +32,32 @@ inline const std::string kubelet_unit = "kubelet.service";
 
 std::set<std::string> units_of(const lifecycle::Trial& trial, const plan::HealthPolicy& policy);
 
+// What one judge has seen of a unit over its looks.
+struct Past {
+  unsigned restarts_at_first = 0;
+  std::set<unsigned> exits;  // The restarts whose program it has seen to exit, by their numbers.
+};
+using Pasts = std::map<std::string, Past>;
+
+void remember(Pasts& pasts, const std::string& name, const systemd::UnitState& unit);
+
 // All that bears on a unit besides its state.
 struct Sighting {
   const lifecycle::Trial& trial;
   const plan::HealthPolicy& policy;
   bool is_booting;
-  const std::set<std::string>& wanted;                       // By this boot. Empty for a trial with no reboot.
-  const std::map<std::string, unsigned>& restarts_at_first;  // When this judge first looked.
-  bool has_cycle;                                            // In the order of the boot's units.
-  Duration since_boot;                                       // Since its end, as far as this judge has seen.
+  const std::set<std::string>& wanted;   // By this boot. Empty for a trial with no reboot.
+  const Pasts& pasts;                    // Of every unit that is asked about.
+  const std::set<std::string>& stopped;  // They have failed, but only as someone stopped them.
+  bool has_cycle;                        // In the order of the boot's units.
+  Duration since_boot;                   // Since its end, as far as this judge has seen.
 };
 
 struct Testimony {
   std::optional<Obstacle> worst;
   std::set<std::string> unsettled;    // Each of these is an obstacle.
   std::set<std::string> failed_jobs;  // Those of them that may work in another boot.
+  std::set<std::string> failed;  // Those of them that systemd has failed, and any such unit that one of them requires.
   std::vector<std::string> warnings;
 };
 

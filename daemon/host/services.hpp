@@ -27,7 +27,7 @@ class Services {
   virtual std::chrono::microseconds uptime() const = 0;
   virtual bool is_shutting_down() const = 0;
   virtual lifecycle::UnitStates states_of(const std::set<std::string>& units) const = 0;
-  // The services, sockets and mounts that a boot starts, whoever ships them, but for the agent's own.
+  // The units that a boot starts, whoever ships them, but for the agent's own.
   virtual std::set<std::string> wanted_units() const = 0;
   virtual bool has_ordering_cycle() const = 0;
   virtual lifecycle::TrialSetup trial_setup() const = 0;

@@ -66,7 +66,7 @@ bool needs_trial(const CommitRecords& records, const State& state, const plan::P
 }
 
 void begin_trial(CommitRecords& records, const State& state, const plan::Plan& plan, const Boot& boot,
-                 const std::function<UnitStates(std::set<std::string>)>& look) {
+                 std::set<std::string> wants, const std::function<UnitStates(const std::set<std::string>&)>& look) {
   const auto* earlier = shared_trial(state);
   using Fallback = CommitRecords::Fallback;
   // An OS that is pending has chosen its fallback already.
@@ -99,7 +99,11 @@ void begin_trial(CommitRecords& records, const State& state, const plan::Plan& p
 
   trial.other_units.clear();
   const auto named = units_named_by(plan);
-  for (const auto& [name, unit] : look(named)) {
+  std::erase_if(wants, [](const std::string& name) {
+    return !name.ends_with(".service") && !name.ends_with(".socket") && !name.ends_with(".mount");
+  });
+  wants.insert(named.begin(), named.end());
+  for (const auto& [name, unit] : look(wants)) {
     const bool is_new = is_working(unit) && trial.working_units.insert(name).second;
     if (is_new && unit.activity == systemd::UnitState::Activity::ended) trial.ended_units.insert(name);
     if (is_new && unit.restarts > 0) trial.restarted_units.insert(name);

@@ -15,10 +15,10 @@ using UnitStates = std::map<std::string, systemd::UnitState>;
 
 // A trial needs a reload, a restart, a reboot or a new check, and another config to go back to.
 bool needs_trial(const CommitRecords& records, const State& state, const plan::Plan& plan);
-// Adds it to the records of a commit. `look` says how the boot's units fare before that, and also those that it is
-// given: the config's, its quadlets included, and those that the update restarts or reloads.
+// Adds it to the records of a commit. `look` says how units fare before that: the config's, its quadlets included,
+// those that the update restarts or reloads, and the services, sockets and mounts among those that the boot `wants`.
 void begin_trial(CommitRecords& records, const State& state, const plan::Plan& plan, const Boot& boot,
-                 const std::function<UnitStates(std::set<std::string>)>& look);
+                 std::set<std::string> wants, const std::function<UnitStates(const std::set<std::string>&)>& look);
 
 CommitRecords after_going_back(const Trial& failed, const plan::Plan& way_back, const Boot& boot);
 Rejection rejection_of(const Trial& failed, const std::string& consequence);

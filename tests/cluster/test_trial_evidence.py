@@ -121,6 +121,13 @@ def test_an_ordering_cycle_that_only_a_generator_makes_goes_back(node: Node) -> 
     assert "sshd.service was never started" in reason(node)
 
 
+def test_a_service_whose_own_assertion_fails_goes_back(node: Node) -> None:
+    needs = file("/etc/systemd/system/sshd.service.d/needs.conf", "[Unit]\nAssertPathExists=/nonexistent\n")
+    apply_and_reboot(node, config("a", "fine", needs))
+    wait_for_verdict(node, boots=3)
+    assert "sshd.service cannot start: its assertion failed" in reason(node)
+
+
 def test_a_start_that_someone_cancels_only_warns(node: Node) -> None:
     stops = "[Unit]\nBefore=sshd.service\n[Service]\nType=oneshot\nExecStart=systemctl stop --no-block sshd.service\n"
     apply_and_reboot(node, config("b", units=({"name": "stops.service", "enabled": True, "contents": stops + WANTED},)))
@@ -174,6 +181,79 @@ def test_a_path_unit_whose_job_is_started_too_often_only_warns(node: Node) -> No
     apply_and_reboot(node, config("b", units=units))
     wait_for_verdict(node, boots=3)
     assert "routes.path has failed with result unit-start-limit-hit, but it only started its service" in reason(node)
+
+
+def test_an_update_that_breaks_the_job_of_a_path_unit_goes_back_although_it_had_never_run(node: Node) -> None:
+    def with_job(command: str) -> Json:
+        job = {"name": "routes.service", "contents": LOW_LIMIT + f"[Service]\nExecStart={command}\n"}
+        return config(units=(enabled("routes.path", "[Path]\nPathExists=/var/routes\n"), job))
+
+    apply_and_reboot(node, with_job("rm /var/routes"))
+    wait_for_verdict(node, boots=2)
+    agent(node, "apply", given=with_job("false"))
+    node.run(["sh", "-c", "systemctl stop routes.path; touch /var/routes; systemctl reboot"], check=False)
+    wait_for_verdict(node, boots=5)
+    assert "went back to edge: routes.path has failed with result unit-start-limit-hit" in reason(node)
+
+
+TRIGGERS = {
+    "nightly.path": "[Path]\nPathExists=/nonexistent\nUnit=",
+    "nightly.timer": "[Timer]\nOnBootSec=1d\nUnit=",
+    "nightly.socket": "[Socket]\nListenStream=/run/nightly\nService=",
+}
+
+
+@pytest.mark.parametrize("name", TRIGGERS)
+def test_a_trigger_goes_back_if_its_service_is_missing_but_not_if_that_is_masked(node: Node, name: str) -> None:
+    def starting(service: str, mask: bool = False) -> Json:
+        backup = {"name": "backup.service", **({"mask": True} if mask else {"contents": STAYS})}
+        return config(units=(enabled(name, f"{TRIGGERS[name]}{service}.service\n"), backup))
+
+    apply_and_reboot(node, starting("backup"))
+    wait_for_verdict(node, boots=2)
+    apply_and_reboot(node, starting("misspelt"))
+    wait_for_verdict(node, boots=4)
+    assert f"went back to edge: {name} cannot start: it would start misspelt.service, which is not-found" in reason(node)
+    apply_and_reboot(node, starting("backup", mask=True))
+    wait_for_verdict(node, boots=5)
+    assert node.status()["lastResult"]["reason"] is None
+
+
+# Each is left failed by a stop. The last is still starting then.
+UNCLEAN = {
+    "tuner.service": "[Service]\nExecStart=sh -c 'trap \"exit 143\" TERM; sleep infinity & wait'\n",
+    "stubborn.service": "[Service]\nTimeoutStopSec=1\nExecStart=sh -c 'trap \"\" TERM; exec sleep infinity'\n",
+    "untidy.service": STAYS + "ExecStop=false\n",
+    "slow.service": "[Service]\nExecStartPre=sh -c '! test -e /var/meddled || sleep 99'\nExecStart=sleep infinity\n",
+}
+
+
+def test_a_service_that_someone_stops_only_warns_however_it_ends(node: Node) -> None:
+    follower = {"follower.service": "[Unit]\nRequires=slow.service\nAfter=slow.service\n" + STAYS}
+    add_units_of_os(node, UNCLEAN | follower)
+    add_units_of_os(node, meddler("sleep 1; systemctl stop " + " ".join(UNCLEAN)))
+    apply_and_reboot(node, config("b"))
+    wait_for_verdict(node, boots=2)
+    warnings = dict(warning.split(" ", 1) for warning in reason(node).split("; "))
+    assert warnings.pop("follower.service").endswith("but someone cancelled its start")
+    assert set(warnings) == set(UNCLEAN) and all(each.endswith("but someone stopped it") for each in warnings.values())
+
+
+@pytest.mark.parametrize(
+    ("ending", "script"),
+    [
+        ("systemd-notify STOPPING=1; sleep 0.2", "true"),
+        ("true", "until systemctl is-failed tuner; do sleep 0.1; done; systemctl stop tuner"),
+        ("test -e /run/again || exec sleep infinity", "systemctl stop tuner; touch /run/again; systemctl start tuner"),
+    ],
+    ids=["that it announces", "before a stop", "after a stop"],
+)
+def test_a_crash_is_not_taken_for_a_stop(node: Node, ending: str, script: str) -> None:
+    program = f"sh -c 'grep -q crashes /etc/motd || exec sleep infinity; {ending}; exit 1'"
+    add_units_of_os(node, {"tuner.service": f"[Service]\nNotifyAccess=all\nExecStart={program}\n"} | meddler(script))
+    apply_and_reboot(node, config("crashes"))
+    wait_for_verdict(node, boots=3)
+    assert "went back to edge: tuner.service has failed with result exit-code" in reason(node)
 
 
 def test_a_service_that_stops_uncleanly_in_a_restart_has_not_failed(node: Node) -> None:

@@ -28,6 +28,7 @@ struct OnTrial : host::Services, Probe {
   SickPeers peers = std::vector<std::string>();
   std::string waiting_for;
   std::set<std::string> wanted{"app.service"};
+  std::set<std::string> stopped;
   mutable std::size_t units_asked = 0;
   Duration elapsed{};
   Judge judge{*this, *this};
@@ -84,6 +85,11 @@ struct OnTrial : host::Services, Probe {
   std::optional<ProgramFailure> run_checks(Duration) override {
     ++checks_run;
     return check_fails ? std::optional(ProgramFailure{"ping exits with status 1", "; output"}) : std::nullopt;
+  }
+  std::set<std::string> stopped_among(const std::set<std::string>& names) override {
+    auto found = stopped;
+    std::erase_if(found, [&](const auto& name) { return !names.contains(name); });
+    return found;
   }
   std::string journal_of(const std::string& unit) override { return "; journal of " + unit; }
 };

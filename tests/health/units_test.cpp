@@ -84,6 +84,78 @@ TEST_CASE_METHOD(OnTrial, "a steady kubelet or CRI-O that keeps exiting is not w
   SECTION("another") { CHECK(crashes_for("app.service") >= 10min); }
 }
 
+TEST_CASE_METHOD(OnTrial, "the restarts of a kubelet that was held back do not count as its crashes") {
+  trial.working_units.insert(kubelet_unit);
+  wanted.insert(kubelet_unit);
+  auto& kubelet = units[kubelet_unit] = {Activity::restarting};
+  const auto restart = [&](int times) {
+    for (; times > 0; --times, ++kubelet.restarts) REQUIRE_FALSE(watch(10s));
+  };
+  restart(12);
+  kubelet.has_program_exited = true;
+  restart(3);
+  SECTION("so it may recover") {
+    kubelet = {.activity = Activity::running, .restarts = kubelet.restarts};
+    CHECK(passes());
+  }
+  SECTION("and its own exits still do") { CHECK_FALSE(watch(10s).value().is_healthy); }
+}
+
+TEST_CASE_METHOD(OnTrial, "a unit that fails only as someone stops it") {
+  trial.boots = GENERATE(0, 1);
+  const systemd::UnitState failed{.activity = Activity::failed, .result = "exit-code"};
+  stopped = {"app.service", kubelet_unit, "needed.service"};
+  SECTION("only warns, also between two censuses") {
+    units["app.service"].running_for = {};
+    REQUIRE_FALSE(watch(1s));
+    units["app.service"] = failed;
+    CHECK(watch(5s).value().summary == "app.service has failed with result exit-code, but someone stopped it");
+    CHECK(passes());
+  }
+  SECTION("has until the timeout if it must run") {
+    units[kubelet_unit] = failed;
+    CHECK_FALSE(watch(9min));
+    SECTION("and may be started again") {
+      units[kubelet_unit] = {Activity::running};
+      CHECK(passes());
+    }
+    SECTION("and may crash then") {
+      stopped.clear();
+      CHECK_FALSE(watch(15s).value().is_healthy);
+    }
+    SECTION("and no longer") { CHECK(failure().starts_with("kubelet.service has failed with result exit-code after")); }
+  }
+}
+
+TEST_CASE_METHOD(OnTrial, "a start that fell with a stopped requirement was cancelled") {
+  has_cycle = false;
+  units["app.service"] = {.hindrance = "why", .failed_requirement = "needed.service", .is_meant_to_start = true};
+  CHECK(failure().starts_with("app.service cannot start"));
+  stopped = {"needed.service"};
+  CHECK(passes());
+}
+
+TEST_CASE_METHOD(OnTrial, "a path unit whose service reached the start limit") {
+  trial.working_units = wanted = {"routes.path"};
+  auto& path = units["routes.path"] = {
+      .activity = Activity::failed, .result = "unit-start-limit-hit", .result_of_service = "exit-code"};
+  SECTION("only warns if that worked") {
+    path.result_of_service = GENERATE("start-limit-hit", "success");
+    CHECK(passes());
+  }
+  SECTION("gets one more boot if that failed") {
+    CHECK(watch(0s).value().doubted_jobs == std::set<std::string>{"routes.path"});
+  }
+  SECTION("fails the trial in that boot") {
+    trial.doubted_jobs = {"routes.path"};
+    CHECK(failure().starts_with("routes.path has failed with result unit-start-limit-hit"));
+  }
+  SECTION("only warns with no reboot, as the job would") {
+    trial.boots = 0;
+    CHECK(passes());
+  }
+}
+
 TEST_CASE_METHOD(OnTrial, "a service that the update changed may exit until something outside answers") {
   trial.changed_paths = {"/etc/app.conf", "/etc/systemd/system/app.service"};
   auto& unit = units["app.service"] = {GENERATE(Activity::restarting, Activity::running)};
@@ -200,6 +272,11 @@ TEST_CASE_METHOD(OnTrial, "a service that requires a job which has timed out get
   units["wait.service"] = {.activity = Activity::failed, .result = "timeout", .is_job = true};
   units["app.service"] = {.hindrance = "why", .failed_requirement = "wait.service", .is_meant_to_start = true};
   CHECK(watch(0s).value().doubted_jobs == std::set<std::string>{"wait.service"});
+
+  // An update that needs no reboot has not drained the node.
+  trial.boots = 0;
+  const auto verdict = watch(1h).value();
+  CHECK((!verdict.is_healthy && verdict.doubted_jobs.empty()));
 }
 
 TEST_CASE_METHOD(OnTrial, "a lesser service of the OS that others brought to its start limit only warns") {

@@ -85,7 +85,8 @@ TEST_CASE("the records name one phase") {
 std::optional<Trial> trial_of(plan::Plan plan, const State& state = {}, const UnitStates& units = {}) {
   plan.trial.emplace();
   auto records = after_commit(state, plan, first, "");
-  if (needs_trial(records, state, plan)) begin_trial(records, state, plan, first, [&](const auto&) { return units; });
+  if (needs_trial(records, state, plan))
+    begin_trial(records, state, plan, first, {}, [&](const auto&) { return units; });
   return records.trial;
 }
 

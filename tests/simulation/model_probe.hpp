@@ -38,6 +38,7 @@ class ModelProbe final : public health::Probe {
     return check_fails ? std::optional(health::ProgramFailure{"fails"}) : std::nullopt;
   }
 
+  std::set<std::string> stopped_among(const std::set<std::string>&) override { return {}; }
   std::string journal_of(const std::string&) override { return ""; }
 
  private:

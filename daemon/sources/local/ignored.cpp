@@ -27,13 +27,18 @@ Unread unknown(const Repository& repository, const std::string& key, const char*
   return {repository.name_of(key), 0, cause, repository.path_of(key)};
 }
 
+bool is_in_another_checkout(const Repository& repository, std::string key) {
+  for (; key != "." && repository.is_ignored(key); key = folder_of(key)) {
+    if (boost::filesystem::exists(repository.path_of(key_in(key, ".git")))) return true;
+  }
+  return false;
+}
+
 Unread unknown(const Repository& repository, const std::string& key) {
-  const bool is_of_another = std::ranges::any_of(repository.ignored_keys(), [&](const std::string& top) {
-    return is_within(key, top) && boost::filesystem::exists(repository.path_of(key_in(top, ".git")));
-  });
   return unknown(repository, key,
-                 is_of_another ? "is in another checkout, so its old state is unknown; make that a submodule"
-                               : "is ignored by git, so its old state is unknown; commit it");
+                 is_in_another_checkout(repository, key)
+                     ? "is in another checkout, so its old state is unknown; make that a submodule"
+                     : "is ignored by git, so its old state is unknown; commit it");
 }
 
 // What a kustomization lists, or a link leads to. It is surely the same only if Butane makes it of sources that are.

@@ -85,6 +85,7 @@ class Repository {
   const Deliveries& deliveries() const { return deliveries_; }
 
   const std::set<std::string>& ignored() const { return ignored_; }
+  bool is_ignored(const std::string& key) const;
   // The ignored files and folders in this one, without what lies beneath those.
   std::vector<std::string> ignored_keys() const;
   // Whether the path leads, through any links, to what git ignores in the work tree, or to a folder with some of that.
@@ -112,7 +113,6 @@ class Repository {
   Repository(std::string top, std::string shown, const Repository& part);
   std::string top_above(const std::string& path) const;
   std::string shown_top() const;
-  bool is_ignored(const std::string& key) const;
   void read_files(Dangling dangling, const std::string& left_out);
   void arrange();
   bool load(const std::string& key);
