@@ -11,6 +11,8 @@
 
 namespace mcd::systemd {
 
+struct Connection;
+
 // The service manager of a root, over the bus socket beneath that root and never any other. Calls return when the job
 // has ended, run the thread's default sd-event loop meanwhile, and throw std::runtime_error with the unit and result.
 class Manager {
@@ -66,7 +68,6 @@ class Manager {
   bool is_defined_by(const std::string& unit, const std::string& path);
 
  private:
-  struct Connection;
   std::unique_ptr<Connection> connection_;
 };
 

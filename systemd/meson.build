@@ -2,6 +2,8 @@ systemd_library = static_library(
   'mcd_systemd',
   'bus.cpp',
   'catalog.cpp',
+  'connection.cpp',
+  'inspection.cpp',
   'install.cpp',
   'links.cpp',
   'manager.cpp',

@@ -1,0 +1,159 @@
+#include "systemd/inspection.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+namespace mcd::systemd {
+namespace {
+
+constexpr const char* path_interface = "org.freedesktop.systemd1.Path";
+
+// The kind is "Condition" or "Assert". A unit that was never tested has a false result too.
+bool has_failed_test(Connection& connection, const std::string& unit, const std::string& kind) {
+  return connection.is_of_this_boot(unit, kind + "TimestampMonotonic") &&
+         connection.property(unit_object(unit), kind + "Result") == "false";
+}
+
+// systemd leaves a unit inactive, and not failed, when it cannot load it or something that it requires or triggers.
+UnitState with_hindrance(Connection& connection, const std::string& unit, UnitState state) {
+  const auto hindered = [&](std::string why) {
+    state.hindrance = std::move(why);
+    return state;
+  };
+  std::set<std::string> seen{unit};
+  for (std::vector<std::string> pending{unit}; !pending.empty();) {
+    const auto name = std::move(pending.back());
+    pending.pop_back();
+    const auto object = unit_object(name);
+    const auto active = connection.property(object, "ActiveState");
+    if (active == "failed") {
+      state.failed_requirement = name;
+      return hindered(fmt::format("it requires {}, which has failed", name));
+    }
+    // A start that it took with it is not made up for when it comes back.
+    if (const auto restarts = connection.service_property(name, "NRestarts"); name != unit && restarts > "0")
+      return hindered(fmt::format("it requires {}, which failed at first", name));
+    if (active != "inactive") continue;
+    if (name.ends_with(".device")) return hindered(fmt::format("it requires {}, which is not there", name));
+    if (has_failed_test(connection, name, "Assert"))
+      return hindered((name == unit ? "its" : fmt::format("it requires {}, whose", name)) + " assertion failed");
+    for (const auto& requisite : connection.get(object, "Requisite").texts()) {
+      if (connection.property(unit_object(requisite), "ActiveState") != "active")
+        return hindered(fmt::format("it requires {}, which is not running", requisite));
+    }
+    const auto load = connection.load_state_of(name);
+    if (name != unit && load != "loaded") return hindered(fmt::format("it requires {}, which is {}", name, load));
+    if (load == "bad-setting" || load == "error") return hindered("systemd refuses its unit file");
+    for (const auto& started : connection.get(object, "Triggers").texts()) {
+      if (const auto how = connection.load_state_of(started); how != "loaded")
+        return hindered(fmt::format("{} would start {}, which is {}", name == unit ? "it" : name, started, how));
+    }
+    for (const char* kind : {"Requires", "BindsTo"}) {
+      for (auto& required : connection.get(object, kind).texts()) {
+        if (seen.insert(required).second) pending.push_back(std::move(required));
+      }
+    }
+  }
+  return state;
+}
+
+bool is_meant_to_start(Connection& connection, const std::string& unit) {
+  const auto object = unit_object(unit);
+  if (has_failed_test(connection, unit, "Condition") || connection.property(object, "UnitFileState") == "disabled")
+    return false;
+  for (const char* kind : {"Conflicts", "ConflictedBy"}) {
+    for (const auto& rival : connection.get(object, kind).texts()) {
+      if (connection.property(unit_object(rival), "ActiveState") != "inactive") return false;
+    }
+  }
+  const auto is_masked = [&](const std::string& service) { return connection.load_state_of(service) == "masked"; };
+  return !connection.is_gone(unit) && std::ranges::none_of(connection.get(object, "Triggers").texts(), is_masked);
+}
+
+UnitState with_nature(Connection& connection, const std::string& unit, UnitState state) {
+  const auto object = unit_object(unit);
+  const auto is_of_the_os = [](const std::string& path) {
+    return path.starts_with("/usr/lib/") || path.starts_with("/lib/");
+  };
+  if (is_of_the_os(connection.property(object, "FragmentPath"))) {
+    const bool is_as_shipped = std::ranges::all_of(connection.get(object, "DropInPaths").texts(), is_of_the_os);
+    state.source = is_as_shipped ? UnitState::Source::os : UnitState::Source::amended_os;
+  }
+  state.is_job = connection.service_property(unit, "Type") == "oneshot";
+  state.has_trigger = !connection.get(object, "TriggeredBy").texts().empty();
+  return state;
+}
+
+}  // namespace
+
+std::set<std::string> units_of_boot(Connection& connection) {
+  std::set<std::string> seen;
+  for (std::vector<std::string> pending{"default.target"}; !pending.empty();) {
+    const auto object = unit_object(pending.back());
+    pending.pop_back();
+    for (const char* kind : {"Wants", "Requires", "BindsTo"}) {
+      for (auto& name : connection.get(object, kind).texts()) {
+        if (!name.ends_with(".device") && seen.insert(name).second) pending.push_back(std::move(name));
+      }
+    }
+  }
+  return seen;
+}
+
+// What is left after taking away, again and again, each unit that waits for no other.
+bool has_ordering_cycle(Connection& connection) {
+  std::map<std::string, std::vector<std::string>> waiting;
+  auto units = units_of_boot(connection);
+  units.insert(connection.property(unit_object("default.target"), "Id"));
+  for (const auto& unit : units) waiting[unit] = connection.get(unit_object(unit), "After").texts();
+  const auto is_free = [&](const auto& unit) {
+    return std::ranges::none_of(unit.second, [&](const std::string& other) { return waiting.contains(other); });
+  };
+  while (std::erase_if(waiting, is_free) > 0) continue;
+  return !waiting.empty();
+}
+
+UnitState state_of(Connection& connection, const std::string& unit) {
+  using Activity = UnitState::Activity;
+  const auto of_unit = [&](const char* name) { return connection.property(unit_object(unit), name); };
+  UnitState state;
+  // The job first: one that ends between the two questions has left its state by then.
+  const bool is_busy = connection.has_job(unit);
+  const auto active = of_unit("ActiveState");
+  const bool is_at_rest = !is_busy && (active == "inactive" || active == "failed");
+  const bool has_run = is_at_rest && connection.is_of_this_boot(unit, "InactiveEnterTimestampMonotonic");
+  if (is_at_rest && (active == "inactive" || (!has_run && *connection.boot_began > 0))) {
+    if (has_run) {
+      const auto status = connection.service_property(unit, "ExecMainStatus");
+      return {.activity = Activity::ended, .result = status.empty() || status == "0" ? "" : "exit-code"};
+    }
+    if (!is_meant_to_start(connection, unit)) return {.is_missing = connection.load_state_of(unit) == "not-found"};
+    return with_nature(connection, unit, with_hindrance(connection, unit, {.is_meant_to_start = true}));
+  }
+  if (unit.ends_with(".service"))
+    state.restarts = static_cast<unsigned>(std::stoul(connection.service_property(unit, "NRestarts")));
+  if (active == "active" || active == "reloading") {
+    const std::chrono::microseconds since(std::stoll(of_unit("ActiveEnterTimestampMonotonic")));
+    state.activity = Activity::running;
+    state.running_for =
+        std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now().time_since_epoch() - since);
+    return state.restarts > 0 ? with_nature(connection, unit, std::move(state)) : state;
+  }
+  state.result = unit.ends_with(".path") ? connection.property(unit_object(unit, path_interface), "Result")
+                                         : connection.service_property(unit, "Result");
+  if (state.result == "success") state.result.clear();
+  if (state.result == "unit-start-limit-hit")
+    state.result_of_service =
+        connection.service_property(connection.property(unit_object(unit, path_interface), "Unit"), "Result");
+  // One that a restart has stopped uncleanly is failed too, for as long as its start waits for other units.
+  const bool has_failed = is_at_rest && active == "failed";
+  const bool is_restarting = of_unit("SubState").starts_with("auto-restart") || (state.restarts > 0 && !has_failed);
+  state.activity = has_failed ? Activity::failed : is_restarting ? Activity::restarting : Activity::starting;
+  state.has_program_exited =
+      state.activity == Activity::restarting && connection.service_property(unit, "ExecMainCode") > "0";
+  return with_nature(connection, unit, std::move(state));
+}
+
+}  // namespace mcd::systemd
