@@ -16,6 +16,30 @@ bool has_failed_test(Connection& connection, const std::string& unit, const std:
          connection.property(unit_object(unit), kind + "Result") == "false";
 }
 
+bool awaits_restart(Connection& connection, const std::string& unit) {
+  return connection.property(unit_object(unit), "SubState").starts_with("auto-restart");
+}
+
+// Makes it the hindrance, if it has crashed. What it took with it comes back only if it wants that.
+bool note_crash(Connection& connection, const std::string& required, UnitState& state) {
+  if (connection.property(unit_object(required), "ActiveState") == "failed") {
+    state.hindrance = fmt::format("it requires {}, which has failed", required);
+    if (connection.is_of_this_boot(required, "InactiveEnterTimestampMonotonic")) state.failed_requirement = required;
+    return true;
+  }
+  state.awaits_requirement = awaits_restart(connection, required);
+  if (!state.awaits_requirement && connection.service_property(required, "NRestarts") <= "0") return false;
+  state.hindrance = fmt::format("it requires {}, which failed at first", required);
+  return true;
+}
+
+// systemd stops a unit, as anyone else would, when one that it is bound to crashes.
+void note_lost_binding(Connection& connection, const std::string& unit, UnitState& state) {
+  for (const auto& bound : connection.get(unit_object(unit), "BindsTo").texts()) {
+    if (note_crash(connection, bound, state)) return;
+  }
+}
+
 // systemd leaves a unit inactive, and not failed, when it cannot load it or something that it requires or triggers.
 UnitState with_hindrance(Connection& connection, const std::string& unit, UnitState state) {
   const auto hindered = [&](std::string why) {
@@ -27,15 +51,8 @@ UnitState with_hindrance(Connection& connection, const std::string& unit, UnitSt
     const auto name = std::move(pending.back());
     pending.pop_back();
     const auto object = unit_object(name);
-    const auto active = connection.property(object, "ActiveState");
-    if (active == "failed") {
-      state.failed_requirement = name;
-      return hindered(fmt::format("it requires {}, which has failed", name));
-    }
-    // A start that it took with it is not made up for when it comes back.
-    if (const auto restarts = connection.service_property(name, "NRestarts"); name != unit && restarts > "0")
-      return hindered(fmt::format("it requires {}, which failed at first", name));
-    if (active != "inactive") continue;
+    if (name != unit && note_crash(connection, name, state)) return state;
+    if (name != unit && connection.property(object, "ActiveState") != "inactive") continue;
     if (name.ends_with(".device")) return hindered(fmt::format("it requires {}, which is not there", name));
     if (has_failed_test(connection, name, "Assert"))
       return hindered((name == unit ? "its" : fmt::format("it requires {}, whose", name)) + " assertion failed");
@@ -127,7 +144,9 @@ UnitState state_of(Connection& connection, const std::string& unit) {
   if (is_at_rest && (active == "inactive" || (!has_run && *connection.boot_began > 0))) {
     if (has_run) {
       const auto status = connection.service_property(unit, "ExecMainStatus");
-      return {.activity = Activity::ended, .result = status.empty() || status == "0" ? "" : "exit-code"};
+      state = {.activity = Activity::ended, .result = status.empty() || status == "0" ? "" : "exit-code"};
+      note_lost_binding(connection, unit, state);
+      return state.hindrance.empty() ? state : with_nature(connection, unit, state);
     }
     if (!is_meant_to_start(connection, unit)) return {.is_missing = connection.load_state_of(unit) == "not-found"};
     return with_nature(connection, unit, with_hindrance(connection, unit, {.is_meant_to_start = true}));
@@ -149,10 +168,11 @@ UnitState state_of(Connection& connection, const std::string& unit) {
         connection.service_property(connection.property(unit_object(unit, path_interface), "Unit"), "Result");
   // One that a restart has stopped uncleanly is failed too, for as long as its start waits for other units.
   const bool has_failed = is_at_rest && active == "failed";
-  const bool is_restarting = of_unit("SubState").starts_with("auto-restart") || (state.restarts > 0 && !has_failed);
+  const bool is_restarting = awaits_restart(connection, unit) || (state.restarts > 0 && !has_failed);
   state.activity = has_failed ? Activity::failed : is_restarting ? Activity::restarting : Activity::starting;
-  state.has_program_exited =
-      state.activity == Activity::restarting && connection.service_property(unit, "ExecMainCode") > "0";
+  if (has_failed) note_lost_binding(connection, unit, state);
+  if (state.activity == Activity::restarting)
+    state.program_exited_at = std::stoull(connection.service_property(unit, "ExecMainExitTimestampMonotonic"));
   return with_nature(connection, unit, std::move(state));
 }
 

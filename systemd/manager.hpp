@@ -60,7 +60,7 @@ class Manager {
   UnitState state_of(const std::string& unit);
   // The units that a boot starts, unlike those that a person, a timer or a client does.
   std::set<std::string> wanted_units();
-  // Whether those units and their targets are ordered in a circle, which systemd breaks by dropping a job.
+  // Whether those units are ordered in a circle, which systemd breaks by dropping a job.
   bool has_ordering_cycle();
   // It is masked, or has no file. It may still be running.
   bool is_gone(const std::string& unit);

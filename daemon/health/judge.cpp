@@ -190,9 +190,10 @@ void Judge::take_census(Facts& facts) {
   watch.units.clear();
   watch.stopped.clear();
   ask_units(facts, units_of(facts.trial, facts.policy));
-  // The journal is slow to read, so it is asked only about the failures that would count.
+  // The journal is slow to read, so it is asked only about the failures that would count. They may end meanwhile.
+  if (watch.testimony.failed.empty()) return;
   watch.stopped = probe_.stopped_among(watch.testimony.failed);
-  if (!watch.stopped.empty()) ask_units(facts, {});
+  ask_units(facts, watch.testimony.unsettled);
 }
 
 std::optional<Obstacle> Judge::unit_obstacle(const Facts& facts) const {

@@ -52,7 +52,7 @@ class RealProbe final : public Probe {
 
   // A unit's state is the same after an unclean stop as after a crash, but systemd logs each job that had an effect.
   std::set<std::string> stopped_among(const std::set<std::string>& units) override {
-    if (!units.empty()) journalctl({"--sync"});
+    journalctl({"--sync"});
     auto stopped = units;
     std::erase_if(stopped, [&](const std::string& unit) {
       return journalctl({"--boot", "--lines=1", "--output-fields=JOB_TYPE", "_PID=1", "UNIT=" + unit, "JOB_TYPE=start",

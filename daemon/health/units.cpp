@@ -76,20 +76,28 @@ class Witness {
   bool was_run_by_update() const {
     return trial_.boots == 0 && std::ranges::count(trial_.actions, name_, &rendering::Action::service) > 0;
   }
-  // A path unit that its service has taken down stands for that, which may never have run before.
+  // A path unit that failed with its service is judged as a job, since that service may never have run before.
   bool is_plain_job() const {
     const bool is_job = unit_.is_job || trial_.ended_units.contains(name_) || !unit_.result_of_service.empty();
     return is_job && !is_required() && !was_run_by_update();
   }
   // The boot wants it, and has no job for it.
   bool is_dropped() const { return unit_.is_meant_to_start && seen_.wanted.contains(name_); }
-  bool was_stopped() const { return unit_.activity == Activity::failed && seen_.stopped.contains(name_); }
+  bool is_down() const { return unit_.activity == Activity::failed || unit_.activity == Activity::ended; }
+  // By someone, who may have stopped a unit that it is bound to. Not by that unit's crash.
+  bool was_stopped() const {
+    return is_down() && seen_.stopped.contains(unit_.hindrance.empty() ? name_ : unit_.failed_requirement);
+  }
 
   std::optional<std::string> failure() const {
     const auto result = unit_.result.empty() ? "" : " with result " + unit_.result;
     if (unit_.activity == Activity::failed) return fmt::format("{} has failed{}", name_, result);
     if (unit_.activity == Activity::restarting) return name_ + " keeps restarting";
     if (unit_.is_missing && trial_.quadlets.contains(name_)) return name_ + " is gone, as podman refuses its quadlet";
+    if (unit_.activity == Activity::ended) {
+      const bool was_taken_down = !unit_.hindrance.empty() && !trial_.ended_units.contains(name_);
+      return was_taken_down ? std::optional(fmt::format("{} has stopped: {}", name_, unit_.hindrance)) : std::nullopt;
+    }
     // After a boot, one that nothing wants any more is free to lack what it requires.
     const bool matters = trial_.boots == 0 || is_dropped() || !trial_.working_units.contains(name_);
     if (!unit_.hindrance.empty() && matters) return fmt::format("{} cannot start: {}", name_, unit_.hindrance);
@@ -110,7 +118,8 @@ class Witness {
     if (is_plain_job()) {
       if (trial_.boots == 0) return "it is a job that the update did not run";
       if (unit_.result == "start-limit-hit") return "it is a job that was started too often";
-      if (unit_.result == "timeout") return "it is a job, and may only have waited for the world outside";
+      if (unit_.result == "timeout" || unit_.result_of_service == "timeout")
+        return "it is a job, and may only have waited for the world outside";
       if (unit_.source != UnitState::Source::local) return "it is a job of the OS";
       if (trial_.has_had_second_boot() && !trial_.doubted_jobs.contains(name_)) return "it worked in the last boot";
     }
@@ -136,14 +145,14 @@ class Witness {
   bool is_node_service_that_cannot_start() const {
     const bool was_steady = trial_.working_units.contains(name_) && !trial_.restarted_units.contains(name_);
     return (must_run() || name_ == "crio.service") && was_steady && !seen_.policy.timeout &&
-           past().exits.size() > restarts_of_a_crash_loop && unit_.has_program_exited &&
+           past().exits.size() > restarts_of_a_crash_loop && unit_.program_exited_at > 0 &&
            seen_.since_boot >= patience_with_a_node_service;
   }
 
   // In a boot, units fail until what they need is there, and a timer, a path or a socket may start one again.
   bool is_final() const {
-    if (was_stopped()) return false;
-    if (trial_.boots == 0) return loops() || unit_.activity == Activity::failed;
+    if (was_stopped() || unit_.awaits_requirement) return false;
+    if (trial_.boots == 0) return loops() || is_down();
     if (seen_.is_booting) return false;
     if (unit_.activity == Activity::restarting) return is_node_service_that_cannot_start();
     return is_plain_job() || !unit_.has_trigger;
@@ -168,7 +177,7 @@ std::set<std::string> units_of(const Trial& trial, const plan::HealthPolicy& pol
 
 void remember(Pasts& pasts, const std::string& name, const UnitState& unit) {
   auto& past = pasts.try_emplace(name, Past{unit.restarts}).first->second;
-  if (unit.has_program_exited) past.exits.insert(unit.restarts);
+  if (unit.program_exited_at > 0) past.exits.insert(unit.program_exited_at);
 }
 
 Testimony testimony_of(const lifecycle::UnitStates& units, const Sighting& sighting) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
@@ -35,7 +36,7 @@ std::set<std::string> units_of(const lifecycle::Trial& trial, const plan::Health
 // What one judge has seen of a unit over its looks.
 struct Past {
   unsigned restarts_at_first = 0;
-  std::set<unsigned> exits;  // The restarts whose program it has seen to exit, by their numbers.
+  std::set<std::uint64_t> exits;  // When its program exited.
 };
 using Pasts = std::map<std::string, Past>;
 

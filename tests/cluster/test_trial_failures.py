@@ -145,6 +145,40 @@ def test_a_crash_is_not_taken_for_a_stop(node: Node, ending: str, script: str) -
     assert "went back to edge: tuner.service has failed with result exit-code" in reason(node)
 
 
+@pytest.mark.parametrize(
+    ("program", "relation", "helper", "why"),
+    [
+        (STAYS, "BindsTo", "", "has stopped: it requires helper.service, which has failed"),
+        (UNCLEAN["tuner.service"], "BindsTo", "", "has failed with result exit-code"),
+        (STAYS, "BindsTo", "Restart=always\nRestartSec=6", "has stopped: it requires helper.service, which failed at first"),
+        (STAYS, "Requires", "Type=notify\nRestart=always\nRestartSec=6", "cannot start: it requires helper.service"),
+    ],
+    ids=["cleanly", "uncleanly", "before a restart", "before its start"],
+)
+def test_a_service_that_a_new_units_crash_takes_down_goes_back(
+    node: Node, program: str, relation: str, helper: str, why: str
+) -> None:
+    add_units_of_os(node, {"tuner.service": program})
+    needs = file("/etc/systemd/system/tuner.service.d/a.conf", f"[Unit]\n{relation}=helper.service\nAfter=helper.service\n")
+    crashes = {"name": "helper.service", "contents": f"[Service]\nExecStart=sh -c 'sleep 1; exit 1'\n{helper}\n"}
+    apply_and_reboot(node, config("a", "fine", needs, units=(crashes,)))
+    wait_for_verdict(node, boots=3)
+    assert f"went back to edge: tuner.service {why}" in reason(node)
+
+
+def test_a_bound_service_that_comes_back_with_the_other_passes(node: Node) -> None:
+    once = "sh -c 'sleep 1; ! rm /var/crashes-once && exec sleep infinity'"
+    helper = f"[Unit]\nWants=tuner.service\n[Service]\nExecStart={once}\nRestart=always\nRestartSec=6\n"
+    write_files(node.path(), {"/usr/lib/systemd/system/helper.service": helper})
+    add_units_of_os(node, {"tuner.service": "[Unit]\nBindsTo=helper.service\nAfter=helper.service\n" + STAYS})
+    wait_for(lambda: "rm: cannot remove" in node.run(["journalctl", "--unit=helper"]).stdout, "its first look")
+    write_files(node.path(), {"/var/crashes-once": ""})
+    apply_and_reboot(node, config("b"))
+    wait_for_verdict(node, boots=2)
+    assert node.path("/etc/motd").read_text() == "b"
+    assert node.run(["systemctl", "show", "--value", "--property=NRestarts", "helper"]).stdout == "1\n"
+
+
 def test_a_service_that_stops_uncleanly_in_a_restart_has_not_failed(node: Node) -> None:
     tuner = "[Unit]\nAfter=slow.service\nWants=slow.service\n[Service]\nExecStop=false\n" + STAYS
     write_files(node.path(), {"/usr/lib/systemd/system/slow.service": "[Service]\nType=oneshot\nExecStart=sleep 3\n"})

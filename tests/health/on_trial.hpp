@@ -29,6 +29,7 @@ struct OnTrial : host::Services, Probe {
   std::string waiting_for;
   std::set<std::string> wanted{"app.service"};
   std::set<std::string> stopped;
+  std::function<void()> while_journal_is_read = [] {};
   mutable std::size_t units_asked = 0;
   Duration elapsed{};
   Judge judge{*this, *this};
@@ -87,6 +88,7 @@ struct OnTrial : host::Services, Probe {
     return check_fails ? std::optional(ProgramFailure{"ping exits with status 1", "; output"}) : std::nullopt;
   }
   std::set<std::string> stopped_among(const std::set<std::string>& names) override {
+    while_journal_is_read();
     auto found = stopped;
     std::erase_if(found, [&](const auto& name) { return !names.contains(name); });
     return found;

@@ -70,8 +70,11 @@ TEST_CASE_METHOD(OnTrial, "a steady kubelet or CRI-O that keeps exiting is not w
   const auto crashes_for = [&](const std::string& unit, bool has_program_exited = true) {
     trial.working_units.insert(unit);
     wanted.insert(unit);
-    units[unit] = {.activity = Activity::restarting, .has_program_exited = has_program_exited};
-    while (!watch(10s)) ++units[unit].restarts;
+    auto& state = units[unit] = {Activity::restarting};
+    do {
+      state.program_exited_at += has_program_exited ? 1 : 0;
+      ++state.restarts;
+    } while (!watch(10s));
     return elapsed;
   };
   SECTION("the kubelet") { CHECK(crashes_for(kubelet_unit) < 45s); }
@@ -88,17 +91,21 @@ TEST_CASE_METHOD(OnTrial, "the restarts of a kubelet that was held back do not c
   trial.working_units.insert(kubelet_unit);
   wanted.insert(kubelet_unit);
   auto& kubelet = units[kubelet_unit] = {Activity::restarting};
-  const auto restart = [&](int times) {
-    for (; times > 0; --times, ++kubelet.restarts) REQUIRE_FALSE(watch(10s));
-  };
-  restart(12);
-  kubelet.has_program_exited = true;
-  restart(3);
+  for (; kubelet.restarts < 12; ++kubelet.restarts) REQUIRE_FALSE(watch(10s));
+  while (kubelet.program_exited_at < 3) {
+    ++kubelet.program_exited_at;
+    REQUIRE_FALSE(watch(10s));
+    ++kubelet.restarts;  // It keeps its exit for as long as the new start is queued.
+    REQUIRE_FALSE(watch(10s));
+  }
   SECTION("so it may recover") {
     kubelet = {.activity = Activity::running, .restarts = kubelet.restarts};
     CHECK(passes());
   }
-  SECTION("and its own exits still do") { CHECK_FALSE(watch(10s).value().is_healthy); }
+  SECTION("and its own exits still do") {
+    ++kubelet.program_exited_at;
+    CHECK_FALSE(watch(10s).value().is_healthy);
+  }
 }
 
 TEST_CASE_METHOD(OnTrial, "a unit that fails only as someone stops it") {
@@ -110,6 +117,14 @@ TEST_CASE_METHOD(OnTrial, "a unit that fails only as someone stops it") {
     REQUIRE_FALSE(watch(1s));
     units["app.service"] = failed;
     CHECK(watch(5s).value().summary == "app.service has failed with result exit-code, but someone stopped it");
+    CHECK(passes());
+  }
+  SECTION("may be started again while the journal is read") {
+    units["app.service"] = failed;
+    while_journal_is_read = [&] {
+      units["app.service"] = {Activity::running};
+      stopped.clear();
+    };
     CHECK(passes());
   }
   SECTION("has until the timeout if it must run") {
@@ -127,6 +142,30 @@ TEST_CASE_METHOD(OnTrial, "a unit that fails only as someone stops it") {
   }
 }
 
+TEST_CASE_METHOD(OnTrial, "a service that went down with one that it is bound to") {
+  trial.boots = GENERATE(0, 1);
+  const auto activity = GENERATE(Activity::ended, Activity::failed);
+  units["app.service"] = {.activity = activity, .hindrance = "why", .failed_requirement = "bound.service"};
+  stopped = {"app.service"};
+  SECTION("fails the trial if that crashed") { CHECK((failure().starts_with("app.service has ") && elapsed == 0s)); }
+  SECTION("may come back with that") {
+    units["app.service"].awaits_requirement = true;
+    CHECK_FALSE(watch(9min));
+    units["app.service"] = {Activity::running};
+    CHECK(passes());
+  }
+  SECTION("only warns if someone stopped that") {
+    stopped.insert("bound.service");
+    CHECK(watch(0s).value().summary.ends_with("but someone stopped it"));
+  }
+}
+
+TEST_CASE_METHOD(OnTrial, "a job that has ended needs what it is bound to no more") {
+  trial.ended_units = {"app.service"};
+  units["app.service"] = {.activity = Activity::ended, .hindrance = "why"};
+  CHECK((passes() && watch(0s).value().summary.empty()));
+}
+
 TEST_CASE_METHOD(OnTrial, "a start that fell with a stopped requirement was cancelled") {
   has_cycle = false;
   units["app.service"] = {.hindrance = "why", .failed_requirement = "needed.service", .is_meant_to_start = true};
@@ -139,8 +178,8 @@ TEST_CASE_METHOD(OnTrial, "a path unit whose service reached the start limit") {
   trial.working_units = wanted = {"routes.path"};
   auto& path = units["routes.path"] = {
       .activity = Activity::failed, .result = "unit-start-limit-hit", .result_of_service = "exit-code"};
-  SECTION("only warns if that worked") {
-    path.result_of_service = GENERATE("start-limit-hit", "success");
+  SECTION("only warns if that worked or timed out") {
+    path.result_of_service = GENERATE("start-limit-hit", "success", "timeout");
     CHECK(passes());
   }
   SECTION("gets one more boot if that failed") {
