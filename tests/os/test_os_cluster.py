@@ -222,7 +222,10 @@ def test_done_and_the_rollbacks_removal_wait_for_the_kubelet(controller: Control
     controller.wait_state("Working", "b is on trial, and the Node is not Ready: the kubelet has not reported from this boot")
     assert runs_next_os(node) and len(node.sysroot.boot_entries()) == 2
     assert (controller.seen["state"], controller.seen["desiredDrain"]) == ("Working", "drain-b")
+    controller.hold("uncordon")
     report_as_the_kubelet()
+    assert controller.wait_request("uncordon", b)["reason"] == "", "the trial is over"
+    controller.release("uncordon")
     assert not controller.wait_done(b).cordoned
     wait_for(lambda: len(node.sysroot.boot_entries()) == 1, "the rollback deployment to go")
 

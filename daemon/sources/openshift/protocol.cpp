@@ -80,6 +80,8 @@ void set_target(AnnotationPatch& patch, const std::string& which, const plan::Ta
 AnnotationPatch asking_for(const std::string& request, const NodeView& node) {
   AnnotationPatch patch{{request_key, request}, {kept_cordon_key, std::nullopt}};
   if (node.annotation(answer_key) == request) patch[answer_key] = std::nullopt;
+  // What the request had to wait for is over, be that a window, a hook or a trial.
+  if (state_of(node) == NodeState::working && !node.annotation("reason").empty()) patch["reason"] = "";
   return patch;
 }
 
@@ -153,8 +155,6 @@ NodePatch wanted(const message::Drain& drain, const NodeView& node) {
   }
   auto patch = asking_for(request, node);
   if (administrator_cordoned(node)) patch[kept_cordon_key] = "true";
-  // What the drain had to wait for is over.
-  if (state_of(node) == NodeState::working && !node.annotation("reason").empty()) patch["reason"] = "";
   patch[waits_annotation] = std::nullopt;
   return {std::move(patch), true};
 }
