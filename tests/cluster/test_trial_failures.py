@@ -95,7 +95,7 @@ TRIGGERS = {
 @pytest.mark.parametrize("name", TRIGGERS)
 def test_a_trigger_goes_back_if_its_service_is_missing_but_not_if_that_is_masked(node: Node, name: str) -> None:
     def starting(service: str, mask: bool = False) -> Json:
-        backup = {"name": "backup.service", **({"mask": True} if mask else {"contents": STAYS})}
+        backup: Json = {"name": "backup.service", "mask": mask, "contents": None if mask else STAYS}
         return config(units=(enabled(name, f"{TRIGGERS[name]}{service}.service\n"), backup))
 
     apply_and_reboot(node, starting("backup"))
