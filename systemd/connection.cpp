@@ -64,10 +64,14 @@ std::optional<unsigned> Connection::soft_reboots() {
   }
 }
 
-bool Connection::is_of_this_boot(const std::string& unit, const std::string& timestamp) {
+std::uint64_t Connection::time_of(const std::string& unit, const std::string& event) {
+  return std::stoull(property(unit_object(unit), event + "TimestampMonotonic"));
+}
+
+bool Connection::is_of_this_boot(const std::string& unit, const std::string& event) {
   if (!boot_began)
     boot_began = soft_reboots() > 0U ? std::stoull(property(manager_object(), "UserspaceTimestampMonotonic")) : 0;
-  return std::stoull(property(unit_object(unit), timestamp)) > *boot_began;
+  return time_of(unit, event) > *boot_began;
 }
 
 }  // namespace mcd::systemd

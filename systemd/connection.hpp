@@ -36,8 +36,10 @@ struct Connection {
   bool is_gone(const std::string& unit);
   bool has_job(const std::string& unit);
   std::optional<unsigned> soft_reboots();
+  // In monotonic microseconds, of the latest event such as "ActiveEnter". Zero if there was none.
+  std::uint64_t time_of(const std::string& unit, const std::string& event);
   // A unit keeps its times, and its failure, through a soft reboot.
-  bool is_of_this_boot(const std::string& unit, const std::string& timestamp);
+  bool is_of_this_boot(const std::string& unit, const std::string& event);
 };
 
 }  // namespace mcd::systemd

@@ -12,31 +12,44 @@ constexpr const char* path_interface = "org.freedesktop.systemd1.Path";
 
 // The kind is "Condition" or "Assert". A unit that was never tested has a false result too.
 bool has_failed_test(Connection& connection, const std::string& unit, const std::string& kind) {
-  return connection.is_of_this_boot(unit, kind + "TimestampMonotonic") &&
-         connection.property(unit_object(unit), kind + "Result") == "false";
+  return connection.is_of_this_boot(unit, kind) && connection.property(unit_object(unit), kind + "Result") == "false";
 }
 
 bool awaits_restart(Connection& connection, const std::string& unit) {
   return connection.property(unit_object(unit), "SubState").starts_with("auto-restart");
 }
 
-// Makes it the hindrance, if it has crashed. What it took with it comes back only if it wants that.
+unsigned restarts_of(Connection& connection, const std::string& unit) {
+  return unit.ends_with(".service") ? static_cast<unsigned>(std::stoul(connection.service_property(unit, "NRestarts")))
+                                    : 0;
+}
+
+// Whether `required` has crashed, in which case it becomes the state's hindrance. A restart does not make up for that,
+// since it brings back only the units that `required` wants.
 bool note_crash(Connection& connection, const std::string& required, UnitState& state) {
-  if (connection.property(unit_object(required), "ActiveState") == "failed") {
-    state.hindrance = fmt::format("it requires {}, which has failed", required);
-    if (connection.is_of_this_boot(required, "InactiveEnterTimestampMonotonic")) state.failed_requirement = required;
-    return true;
-  }
-  state.awaits_requirement = awaits_restart(connection, required);
-  if (!state.awaits_requirement && connection.service_property(required, "NRestarts") <= "0") return false;
-  state.hindrance = fmt::format("it requires {}, which failed at first", required);
+  const bool has_failed = connection.property(unit_object(required), "ActiveState") == "failed";
+  const bool will_restart = awaits_restart(connection, required);
+  if (!has_failed && !will_restart && restarts_of(connection, required) == 0) return false;
+  state.hindrance = fmt::format("it requires {}, which {}", required, has_failed ? "has failed" : "failed at first");
+  state.failed_requirement = has_failed && connection.is_of_this_boot(required, "InactiveEnter") ? required : "";
+  state.awaits_requirement = will_restart;
   return true;
 }
 
-// systemd stops a unit, as anyone else would, when one that it is bound to crashes.
+// systemd stops a unit, as anyone else would, when one that it is bound to goes down. The furthest crash is the cause.
 void note_lost_binding(Connection& connection, const std::string& unit, UnitState& state) {
-  for (const auto& bound : connection.get(unit_object(unit), "BindsTo").texts()) {
-    if (note_crash(connection, bound, state)) return;
+  std::set<std::string> seen{unit};
+  for (std::vector<std::string> pending{unit}; !pending.empty();) {
+    const auto object = unit_object(pending.back());
+    pending.pop_back();
+    for (auto& bound : connection.get(object, "BindsTo").texts()) {
+      if (!seen.insert(bound).second) continue;
+      // A count of restarts outlasts both a clean stop and the start of the units that are bound to it.
+      if (connection.property(unit_object(bound), "ActiveState") != "inactive" &&
+          connection.time_of(bound, "InactiveEnter") > connection.time_of(unit, "InactiveExit"))
+        note_crash(connection, bound, state);
+      pending.push_back(std::move(bound));
+    }
   }
 }
 
@@ -134,13 +147,12 @@ bool has_ordering_cycle(Connection& connection) {
 
 UnitState state_of(Connection& connection, const std::string& unit) {
   using Activity = UnitState::Activity;
-  const auto of_unit = [&](const char* name) { return connection.property(unit_object(unit), name); };
   UnitState state;
   // The job first: one that ends between the two questions has left its state by then.
   const bool is_busy = connection.has_job(unit);
-  const auto active = of_unit("ActiveState");
+  const auto active = connection.property(unit_object(unit), "ActiveState");
   const bool is_at_rest = !is_busy && (active == "inactive" || active == "failed");
-  const bool has_run = is_at_rest && connection.is_of_this_boot(unit, "InactiveEnterTimestampMonotonic");
+  const bool has_run = is_at_rest && connection.is_of_this_boot(unit, "InactiveEnter");
   if (is_at_rest && (active == "inactive" || (!has_run && *connection.boot_began > 0))) {
     if (has_run) {
       const auto status = connection.service_property(unit, "ExecMainStatus");
@@ -151,10 +163,9 @@ UnitState state_of(Connection& connection, const std::string& unit) {
     if (!is_meant_to_start(connection, unit)) return {.is_missing = connection.load_state_of(unit) == "not-found"};
     return with_nature(connection, unit, with_hindrance(connection, unit, {.is_meant_to_start = true}));
   }
-  if (unit.ends_with(".service"))
-    state.restarts = static_cast<unsigned>(std::stoul(connection.service_property(unit, "NRestarts")));
+  state.restarts = restarts_of(connection, unit);
   if (active == "active" || active == "reloading") {
-    const std::chrono::microseconds since(std::stoll(of_unit("ActiveEnterTimestampMonotonic")));
+    const std::chrono::microseconds since(connection.time_of(unit, "ActiveEnter"));
     state.activity = Activity::running;
     state.running_for =
         std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now().time_since_epoch() - since);

@@ -190,10 +190,13 @@ void Judge::take_census(Facts& facts) {
   watch.units.clear();
   watch.stopped.clear();
   ask_units(facts, units_of(facts.trial, facts.policy));
-  // The journal is slow to read, so it is asked only about the failures that would count. They may end meanwhile.
-  if (watch.testimony.failed.empty()) return;
-  watch.stopped = probe_.stopped_among(watch.testimony.failed);
-  ask_units(facts, watch.testimony.unsettled);
+  // The journal is slow to read, so it is asked only about the failures that would count. Meanwhile those may end, and
+  // others begin.
+  for (std::set<std::string> asked; !std::ranges::includes(asked, watch.testimony.maybe_stopped);) {
+    asked.merge(watch.testimony.maybe_stopped);
+    watch.stopped = probe_.stopped_among(asked);
+    ask_units(facts, watch.testimony.unsettled);
+  }
 }
 
 std::optional<Obstacle> Judge::unit_obstacle(const Facts& facts) const {

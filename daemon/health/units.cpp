@@ -84,9 +84,10 @@ class Witness {
   // The boot wants it, and has no job for it.
   bool is_dropped() const { return unit_.is_meant_to_start && seen_.wanted.contains(name_); }
   bool is_down() const { return unit_.activity == Activity::failed || unit_.activity == Activity::ended; }
+  bool is_hindered_by_a_stop() const { return seen_.stopped.contains(unit_.failed_requirement); }
   // By someone, who may have stopped a unit that it is bound to. Not by that unit's crash.
   bool was_stopped() const {
-    return is_down() && seen_.stopped.contains(unit_.hindrance.empty() ? name_ : unit_.failed_requirement);
+    return is_down() && (unit_.hindrance.empty() ? seen_.stopped.contains(name_) : is_hindered_by_a_stop());
   }
 
   std::optional<std::string> failure() const {
@@ -110,7 +111,7 @@ class Witness {
     if (is_required()) return std::nullopt;
     if (!trial_.working_units.contains(name_)) return "it is new or was not working before the update";
     if (was_stopped()) return "someone stopped it";
-    const bool could_start = unit_.hindrance.empty() || seen_.stopped.contains(unit_.failed_requirement);
+    const bool could_start = unit_.hindrance.empty() || is_hindered_by_a_stop();
     if (is_dropped() && could_start && !seen_.has_cycle) return "someone cancelled its start";
     // At its start limit, a service keeps the result of its last run if that failed.
     if (unit_.result_of_service == "start-limit-hit" || unit_.result_of_service == "success")
@@ -189,8 +190,8 @@ Testimony testimony_of(const lifecycle::UnitStates& units, const Sighting& sight
     auto obstacle = witness.obstacle();
     if (!obstacle) continue;
     testimony.unsettled.insert(name);
-    if (unit.activity == Activity::failed) testimony.failed.insert(name);
-    if (!unit.failed_requirement.empty()) testimony.failed.insert(unit.failed_requirement);
+    if (unit.activity == Activity::failed) testimony.maybe_stopped.insert(name);
+    if (!unit.failed_requirement.empty()) testimony.maybe_stopped.insert(unit.failed_requirement);
     const auto rank = [](const Obstacle& each) { return std::pair(each.kind, each.may_pass_in); };
     if (!testimony.worst || rank(*obstacle) > rank(*testimony.worst)) testimony.worst = std::move(obstacle);
   }

@@ -58,7 +58,8 @@ struct Testimony {
   std::optional<Obstacle> worst;
   std::set<std::string> unsettled;    // Each of these is an obstacle.
   std::set<std::string> failed_jobs;  // Those of them that may work in another boot.
-  std::set<std::string> failed;  // Those of them that systemd has failed, and any such unit that one of them requires.
+  // The failed units among the unsettled and their requirements. Only the journal tells whether someone stopped them.
+  std::set<std::string> maybe_stopped;
   std::vector<std::string> warnings;
 };
 

@@ -2,7 +2,7 @@
 
 import pytest
 from test_trial_commands import agent, apply_and_reboot, wait_for_verdict
-from test_trial_evidence import WANTED, config, node, reason  # noqa: F401
+from test_trial_evidence import CHECK, WANTED, config, node, reason  # noqa: F401
 
 from rigs.kube import wait_for
 from rigs.node import Node
@@ -148,25 +148,27 @@ def test_a_crash_is_not_taken_for_a_stop(node: Node, ending: str, script: str) -
 @pytest.mark.parametrize(
     ("program", "relation", "helper", "why"),
     [
-        (STAYS, "BindsTo", "", "has stopped: it requires helper.service, which has failed"),
-        (UNCLEAN["tuner.service"], "BindsTo", "", "has failed with result exit-code"),
-        (STAYS, "BindsTo", "Restart=always\nRestartSec=6", "has stopped: it requires helper.service, which failed at first"),
-        (STAYS, "Requires", "Type=notify\nRestart=always\nRestartSec=6", "cannot start: it requires helper.service"),
+        (STAYS, "BindsTo=helper", "", "has stopped: it requires helper.service, which has failed"),
+        (UNCLEAN["tuner.service"], "BindsTo=helper", "", "has failed with result exit-code"),
+        (STAYS, "BindsTo=helper", "Restart=always\nRestartSec=6", "has stopped: it requires helper.service, which failed at first"),
+        (UNCLEAN["tuner.service"], "BindsTo=middle", "", "has failed with result exit-code"),
+        (STAYS, "Requires=helper", "Type=notify\nRestart=always\nRestartSec=6", "cannot start: it requires helper.service"),
     ],
-    ids=["cleanly", "uncleanly", "before a restart", "before its start"],
+    ids=["cleanly", "uncleanly", "before a restart", "through another", "before its start"],
 )
 def test_a_service_that_a_new_units_crash_takes_down_goes_back(
     node: Node, program: str, relation: str, helper: str, why: str
 ) -> None:
     add_units_of_os(node, {"tuner.service": program})
-    needs = file("/etc/systemd/system/tuner.service.d/a.conf", f"[Unit]\n{relation}=helper.service\nAfter=helper.service\n")
+    needs = file("/etc/systemd/system/tuner.service.d/a.conf", f"[Unit]\n{relation}.service\nAfter=helper.service\n")
+    middle = {"name": "middle.service", "contents": "[Unit]\nBindsTo=helper.service\nAfter=helper.service\n" + STAYS}
     crashes = {"name": "helper.service", "contents": f"[Service]\nExecStart=sh -c 'sleep 1; exit 1'\n{helper}\n"}
-    apply_and_reboot(node, config("a", "fine", needs, units=(crashes,)))
+    apply_and_reboot(node, config("a", "fine", needs, units=(middle, crashes)))
     wait_for_verdict(node, boots=3)
     assert f"went back to edge: tuner.service {why}" in reason(node)
 
 
-def test_a_bound_service_that_comes_back_with_the_other_passes(node: Node) -> None:
+def test_a_bound_service_that_comes_back_with_the_other_passes_and_may_then_be_stopped(node: Node) -> None:
     once = "sh -c 'sleep 1; ! rm /var/crashes-once && exec sleep infinity'"
     helper = f"[Unit]\nWants=tuner.service\n[Service]\nExecStart={once}\nRestart=always\nRestartSec=6\n"
     write_files(node.path(), {"/usr/lib/systemd/system/helper.service": helper})
@@ -177,6 +179,12 @@ def test_a_bound_service_that_comes_back_with_the_other_passes(node: Node) -> No
     wait_for_verdict(node, boots=2)
     assert node.path("/etc/motd").read_text() == "b"
     assert node.run(["systemctl", "show", "--value", "--property=NRestarts", "helper"]).stdout == "1\n"
+
+    # The check fails once, so that the units are looked at again.
+    check = file(CHECK, "#!/bin/sh\nsystemctl stop tuner; ! mkdir /run/looked\n", 0o755)
+    stopped = agent(node, "apply", given=config("b", "fine", check))
+    assert stopped.returncode == 0, stopped.stderr
+    assert node.run(["systemctl", "is-active", "tuner"], check=False).stdout == "inactive\n"
 
 
 def test_a_service_that_stops_uncleanly_in_a_restart_has_not_failed(node: Node) -> None:

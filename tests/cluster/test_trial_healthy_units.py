@@ -1,6 +1,6 @@
 """Each way in which a unit of OpenShift's templates or of RHCOS fails, stalls, exits or restarts on a healthy node.
 
-The units here only behave as those do. docs/health.md says which behaves in which way.
+The units here only behave as those do.
 """
 
 import json

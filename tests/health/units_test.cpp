@@ -127,6 +127,14 @@ TEST_CASE_METHOD(OnTrial, "a unit that fails only as someone stops it") {
     };
     CHECK(passes());
   }
+  SECTION("may be followed by another while the journal is read") {
+    trial.working_units.insert("needed.service");
+    wanted.insert("needed.service");
+    units["app.service"] = failed;
+    units["needed.service"] = {Activity::starting};
+    while_journal_is_read = [&] { units["needed.service"] = failed; };
+    CHECK(passes());
+  }
   SECTION("has until the timeout if it must run") {
     units[kubelet_unit] = failed;
     CHECK_FALSE(watch(9min));
