@@ -121,13 +121,18 @@ UnitState with_nature(Connection& connection, const std::string& unit, UnitState
 std::set<std::string> units_of_boot(Connection& connection) {
   std::set<std::string> seen;
   for (std::vector<std::string> pending{"default.target"}; !pending.empty();) {
-    const auto object = unit_object(pending.back());
+    const auto unit = std::move(pending.back());
     pending.pop_back();
+    std::set<std::string> found;
     for (const char* kind : {"Wants", "Requires", "BindsTo"}) {
-      for (auto& name : connection.get(object, kind).texts()) {
-        if (!name.ends_with(".device") && seen.insert(name).second) pending.push_back(std::move(name));
+      for (auto& name : connection.get(unit_object(unit), kind).texts()) {
+        if (!name.ends_with(".device") && !seen.contains(name)) found.insert(std::move(name));
       }
     }
+    // A masked unit still lists what its `.wants` directory has, but starts none of it.
+    if (found.empty() || connection.is_gone(unit)) continue;
+    pending.insert(pending.end(), found.begin(), found.end());
+    seen.merge(found);
   }
   return seen;
 }

@@ -129,6 +129,17 @@ def test_a_service_that_the_update_turns_off_is_not_missed(node: Node) -> None:
     assert node.status()["lastResult"]["reason"] is None and node.status()["healthy"]
 
 
+def test_a_service_whose_target_the_update_masks_is_not_missed(node: Node) -> None:
+    app = {"name": "app.service", "enabled": True, "contents": "[Service]\nExecStart=sleep 1d\n[Install]\nWantedBy=apps.target\n"}
+    wants = file("/etc/systemd/system/multi-user.target.d/apps.conf", "[Unit]\nWants=apps.target\n")
+    targets: list[Json] = [{"contents": "[Unit]\nDescription=Apps\n"}, {"mask": True}]
+    for boots, target in enumerate(targets, start=2):
+        apply_and_reboot(node, config("a", "fine", wants, units=(app, {"name": "apps.target"} | target)))
+        wait_for_verdict(node, boots)
+        assert node.status()["lastResult"]["reason"] is None
+    assert node.run(["systemctl", "is-active", "app"], check=False).stdout == "inactive\n"
+
+
 def test_a_quadlet_and_a_unit_with_a_restart_rule_come_change_and_go(node: Node) -> None:
     def with_both(command: str) -> Json:
         text = f"[Service]\nExecStart={command}\n"
